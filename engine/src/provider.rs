@@ -1,0 +1,229 @@
+//! What the engine asks of a cloud: one [`Provider`] per resource type, found through a [`Cloud`].
+//!
+//! Providers see clear values, coerced by the type's schema. The engine owns retries, deadlines, secrets and the
+//! journal, so a provider makes its calls once, waits until the resource is ready, and says how it went.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backstay_journal::{Identifier, Physical, Properties, Route, Tags};
+
+pub use crate::failure::{Effect, Failure, FailureKind};
+use crate::schema::Schema;
+
+/// The account and region that a stack lives in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Environment {
+    pub account: String,
+    pub region: String,
+    pub partition: String,
+    pub url_suffix: String,
+}
+
+#[async_trait]
+pub trait Cloud: Send + Sync {
+    fn environment(&self) -> &Environment;
+
+    /// The schema of a type that the bundle lacks, or `None` if the cloud does not know the type either.
+    async fn describe_type(&self, type_name: &str) -> Result<Option<Schema>, Failure>;
+
+    /// The provider of a type on one route, if the type can go that way.
+    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>>;
+
+    /// The zones that `Fn::GetAZs` gives for a region.
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure>;
+
+    /// The value behind an SSM-valued template parameter, or `None` if there is no such parameter.
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure>;
+}
+
+/// The settings of one resource.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// The template's properties. A generated name is already among them.
+    pub properties: Properties,
+    /// Tags to set beside the template's own, if the resource can carry tags. They prove ownership.
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug)]
+pub struct Create {
+    pub settings: Settings,
+    /// Letters and digits, the same for as long as the outcome of this create is unknown.
+    pub token: String,
+}
+
+/// Writes what differs between `previous` and `desired`, and returns what `desired` lacks to its default.
+///
+/// The cloud may hold any mix of the two, because an update can be half applied, repeated or reverted. So adding
+/// what is there and removing what is not must both succeed. To finish an interrupted create, `previous` holds only
+/// the create-only properties and no tags.
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub physical: Physical,
+    pub previous: Settings,
+    pub desired: Settings,
+    pub token: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delete {
+    pub physical: Physical,
+    pub properties: Properties,
+    /// Take a final snapshot first. Only asked of providers that [can](Provider::can_snapshot).
+    pub snapshot: bool,
+    pub token: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub physical: Physical,
+    /// What was last deployed, for types that are found through their properties.
+    pub properties: Properties,
+}
+
+/// A resource as it is now.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub physical: Physical,
+    /// The live settings, spelt as a template spells them.
+    pub properties: Properties,
+}
+
+/// A resource that a create may have made, or would collide with.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub physical: Physical,
+    /// All its tags, or `None` if it cannot have any or they cannot be read.
+    pub tags: Option<Tags>,
+}
+
+/// How a create is found again when its reply was lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    /// Sending the create again with the same token gives the same resource.
+    Token,
+    /// The call that makes the resource also sets its tags, so the candidate with this create's tags is the one.
+    Tags,
+    /// The candidates are journaled before the create, so the one that is new afterwards is the one.
+    Listing,
+    /// There is no way. The user is asked.
+    Undecidable,
+}
+
+/// The name that the engine makes up when the template gives none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Naming {
+    /// The top-level property that takes the name.
+    pub property: String,
+    pub max_length: usize,
+    pub lowercase: bool,
+    /// Between stack, logical id and suffix: a hyphen, unless the type's alphabet has none.
+    pub separator: &'static str,
+    /// What the name must end in, such as `.fifo`.
+    pub ending: &'static str,
+}
+
+impl Naming {
+    pub fn new(property: impl Into<String>, max_length: usize) -> Self {
+        Self { property: property.into(), max_length, lowercase: false, separator: "-", ending: "" }
+    }
+}
+
+/// Something that only one resource in the account and region can hold at a time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Claim {
+    pub kind: ClaimKind,
+    /// Types that compete for the same things name the same space. It reads in a sentence: "queue name".
+    pub space: String,
+    /// Property values, copied whole and unaltered: at plan time one may be a marker for an unknown or a secret.
+    pub key: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ClaimKind {
+    /// A name that the user could have chosen otherwise. Deleting its holder first takes `--replace`.
+    Name,
+    /// A place on another resource, such as a bucket's policy. Its holder is deleted first with no flag.
+    Slot,
+}
+
+impl Claim {
+    pub fn name(space: impl Into<String>, key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { kind: ClaimKind::Name, space: space.into(), key: key.into_iter().map(Into::into).collect() }
+    }
+
+    pub fn slot(space: impl Into<String>, key: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { kind: ClaimKind::Slot, ..Self::name(space, key) }
+    }
+}
+
+/// The plain methods also run at plan time, when any part of `properties` may be a marker (see [`crate::marker`]).
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn recovery(&self) -> Recovery;
+
+    /// Whether creating a resource that exists succeeds, by returning or overwriting it. The engine then calls
+    /// [`find`](Self::find) first, and refuses to go on if something is there.
+    fn create_overwrites(&self) -> bool {
+        false
+    }
+
+    fn naming(&self, _properties: &Properties) -> Option<Naming> {
+        None
+    }
+
+    /// What a resource with these properties holds alone. Nothing, where they lack the name.
+    fn claims(&self, _properties: &Properties) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    /// The dotted paths among `properties` that this provider would not honour.
+    fn unmapped(&self, _properties: &Properties) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The dotted paths whose change needs a replacement, beyond those that the schema marks as create-only.
+    fn replacing(&self, _previous: &Properties, _desired: &Properties) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether this update in place can change the attribute. It never changes `Ref`.
+    fn changes_attribute(&self, _attribute: &str, _previous: &Properties, _desired: &Properties) -> bool {
+        false
+    }
+
+    fn can_snapshot(&self) -> bool {
+        false
+    }
+
+    fn can_read(&self) -> bool {
+        true
+    }
+
+    /// How long one operation may take, retries and waits included.
+    fn deadline(&self) -> Duration {
+        Duration::from_mins(30)
+    }
+
+    /// Returns once the resource is ready for use. A failure after it came to exist carries it as the
+    /// [remnant](Failure::remnant).
+    async fn create(&self, request: &Create) -> Result<Physical, Failure>;
+
+    /// Everything that could be the result of this create: what holds its name, its slot or its tags.
+    async fn find(&self, request: &Create) -> Result<Vec<Candidate>, Failure>;
+
+    /// `None` only for a definite not-found.
+    async fn read(&self, request: &Read) -> Result<Option<Observed>, Failure>;
+
+    /// Returns once the resource is ready for use.
+    async fn update(&self, request: &Update) -> Result<Physical, Failure>;
+
+    /// Returns once the resource is gone. The engine takes a [not-found](FailureKind::NotFound) as success.
+    async fn delete(&self, request: &Delete) -> Result<(), Failure>;
+
+    /// Removes from a read what belongs to `sibling`, another resource of the stack: a role's inline policy that an
+    /// `AWS::IAM::Policy` put there is no drift of the role.
+    fn disown(&self, _observed: &mut Observed, _sibling_type: &str, _sibling: &Properties) {}
+}

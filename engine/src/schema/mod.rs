@@ -1,0 +1,6 @@
+//! Resource schemas.
+
+#[derive(Debug)]
+pub struct Schema {
+    pub type_name: String,
+}

@@ -1,0 +1,5 @@
+//! Everything in backstay that talks to AWS.
+
+pub mod client;
+mod cloud_control;
+mod native;
