@@ -2,4 +2,5 @@
 
 pub mod client;
 mod cloud_control;
+pub mod emulator;
 mod native;

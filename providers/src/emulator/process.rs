@@ -1,0 +1,101 @@
+//! The emulator's process, and the files through which `serve.py` reports on it.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+
+use super::error::{EmulatorError, tail};
+use super::files;
+
+/// All that the emulator, and so every function in it, sees of the user's environment. No credentials are among it.
+const INHERITED: [&str; 7] = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "NODE_PATH"];
+const START_LIMIT: Duration = Duration::from_mins(2);
+
+/// Written by the emulator once it serves.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(super) struct Ready {
+    pub pid: u32,
+    pub port: u16,
+}
+
+impl Ready {
+    pub fn endpoint(self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// Only for a process whose lock was just seen held: any other pid may have been reused.
+    pub async fn signal(self, name: &str) -> Result<(), EmulatorError> {
+        let script = format!("kill -s {name} {}", self.pid);
+        tokio::process::Command::new("/bin/sh").args(["-c", &script]).output().await?;
+        Ok(())
+    }
+}
+
+/// The folder that holds one emulator's contents.
+#[derive(Clone, Debug)]
+pub(super) struct Home(pub PathBuf);
+
+impl Home {
+    pub fn ready(&self) -> Option<Ready> {
+        serde_json::from_slice(&fs_err::read(self.0.join("ready.json")).ok()?).ok()
+    }
+
+    /// The port of the last run, if that run saved its contents.
+    pub fn saved_port(&self) -> Option<u16> {
+        fs_err::read_to_string(self.0.join("saved")).ok()?.parse().ok()
+    }
+
+    pub fn clear(&self) -> Result<(), EmulatorError> {
+        // This goes first, so that what an interrupted removal leaves is never loaded.
+        files::removed(fs_err::remove_file(self.0.join("saved")))?;
+        Ok(files::removed(fs_err::remove_dir_all(&self.0))?)
+    }
+
+    pub fn spawn(&self, python: &Path, mode: &str, stdin: Stdio) -> Result<Child, EmulatorError> {
+        fs_err::create_dir_all(&self.0)?;
+        files::removed(fs_err::remove_file(self.0.join("ready.json")))?;
+        let script = self.0.join("serve.py");
+        fs_err::write(&script, include_str!("serve.py"))?;
+        let log = fs_err::File::create(self.log())?.into_file();
+        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let mut command = Command::new(python);
+        command.arg("-I").args([&script, &self.0]).arg(self.saved_port().unwrap_or(0).to_string()).arg(mode);
+        command.env_clear().envs(inherited).current_dir(&self.0);
+        Ok(command.stdin(stdin).stdout(log.try_clone()?).stderr(log).spawn()?)
+    }
+
+    /// Waits until the emulator serves. `None` if it ends first.
+    pub async fn wait(&self, mut alive: impl FnMut() -> std::io::Result<bool>) -> Result<Option<Ready>, EmulatorError> {
+        let began = Instant::now();
+        while alive()? {
+            if let Some(ready) = self.ready() {
+                return Ok(Some(ready));
+            }
+            if began.elapsed() > START_LIMIT {
+                return Err(self.failed());
+            }
+            tokio::time::sleep(files::POLL).await;
+        }
+        Ok(None)
+    }
+
+    /// Waits until a process that was just spawned serves, and leaves none behind if it does not.
+    pub async fn wait_for(&self, child: &mut Child) -> Result<Ready, EmulatorError> {
+        if let Ok(Some(ready)) = self.wait(|| Ok(child.try_wait()?.is_none())).await {
+            return Ok(ready);
+        }
+        child.kill()?;
+        child.wait()?;
+        Err(self.failed())
+    }
+
+    fn log(&self) -> PathBuf {
+        self.0.join("emulator.log")
+    }
+
+    fn failed(&self) -> EmulatorError {
+        EmulatorError::Start { tail: tail(&fs_err::read(self.log()).unwrap_or_default()), log: self.log() }
+    }
+}

@@ -1,0 +1,1 @@
+//! End-to-end tests: the real binary and the real providers, over HTTP, against the emulator and doubles.
