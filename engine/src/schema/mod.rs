@@ -1,6 +1,177 @@
-//! Resource schemas.
+//! Resource schemas: what a type's properties are, which of them force a replacement, and when two values are the same.
 
-#[derive(Debug)]
+mod bundle;
+mod coerce;
+mod compare;
+mod naming;
+mod path;
+mod policy;
+mod replace;
+mod scalar;
+mod shape;
+mod tagging;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde_json::Value;
+
+pub use compare::Difference;
+pub use path::PropertyPath;
+use shape::Shape;
+pub use tagging::Tagging;
+
+/// An operation that Cloud Control can run on a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handler {
+    Create,
+    Read,
+    Update,
+    Delete,
+    List,
+}
+
+impl Handler {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Read => "read",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::List => "list",
+        }
+    }
+}
+
 pub struct Schema {
     pub type_name: String,
+    document: Value,
+    create_only: Vec<PropertyPath>,
+    conditional_create_only: Vec<PropertyPath>,
+    write_only: Vec<PropertyPath>,
+    read_only: Vec<PropertyPath>,
+    primary_identifier: Vec<PropertyPath>,
+    ref_paths: Vec<PropertyPath>,
+    /// A name that ends in `*` stands for all that start like it.
+    attributes: BTreeSet<String>,
+    tagging: Option<Tagging>,
+}
+
+impl Schema {
+    /// Reads a schema in the form of the CloudFormation registry.
+    ///
+    /// Three more keys say what the registry does not: `stateful`, `refProperties` (property names) and `attributes`
+    /// (names beyond the read-only properties).
+    pub fn parse(registry_json: &str) -> Result<Self, String> {
+        let document: Value =
+            serde_json::from_str(registry_json).map_err(|error| format!("the schema is not JSON: {error}"))?;
+        let type_name = document["typeName"].as_str().ok_or("the schema has no `typeName`")?.to_owned();
+        if !document["properties"].is_object() {
+            return Err(format!("the schema of {type_name} has no `properties`"));
+        }
+        let list = |key: &str| {
+            texts(&document[key]).ok_or_else(|| format!("`{key}` in the schema of {type_name} is not a list of text"))
+        };
+        let paths = |key: &str| list(key).map(|list| list.into_iter().map(PropertyPath::parse).collect::<Vec<_>>());
+
+        let read_only = paths("readOnlyProperties")?;
+        let attributes = (read_only.iter().filter(|path| !path.has_wildcard()).map(PropertyPath::to_string))
+            .chain(list("attributes")?.into_iter().map(str::to_owned))
+            .collect();
+        let mut schema = Self {
+            create_only: paths("createOnlyProperties")?,
+            conditional_create_only: paths("conditionalCreateOnlyProperties")?,
+            write_only: paths("writeOnlyProperties")?,
+            primary_identifier: paths("primaryIdentifier")?,
+            ref_paths: paths("refProperties")?,
+            read_only,
+            attributes,
+            tagging: None,
+            type_name,
+            document,
+        };
+        schema.tagging = Tagging::of(&schema);
+        Ok(schema)
+    }
+
+    /// The names that `Fn::GetAtt` takes, dotted.
+    pub fn attributes(&self) -> impl Iterator<Item = &str> {
+        self.attributes.iter().map(String::as_str).filter(|name| !name.ends_with('*'))
+    }
+
+    /// Also true of the names that a resource chooses itself, such as a nested stack's `Outputs.Name`.
+    pub fn has_attribute(&self, name: &str) -> bool {
+        self.attributes.contains(name)
+            || self.attributes.iter().filter_map(|each| each.strip_suffix('*')).any(|start| name.starts_with(start))
+    }
+
+    /// Whether deleting such a resource loses data.
+    pub fn is_stateful(&self) -> bool {
+        self.document["stateful"] == true
+    }
+
+    /// Whether the two halves of a replacement cannot exist together.
+    pub fn deletes_before_creating(&self) -> bool {
+        self.document["replacementStrategy"] == "delete_then_create"
+    }
+
+    pub fn handles(&self, handler: Handler) -> bool {
+        self.document["handlers"].get(handler.name()).is_some()
+    }
+
+    /// The IAM actions that a handler may need.
+    pub fn permissions(&self, handler: Handler) -> Vec<&str> {
+        texts(&self.document["handlers"][handler.name()]["permissions"]).unwrap_or_default()
+    }
+
+    pub fn create_only(&self) -> &[PropertyPath] {
+        &self.create_only
+    }
+
+    /// Properties that can be changed in place only in some cases, which the schema does not describe.
+    pub fn conditional_create_only(&self) -> &[PropertyPath] {
+        &self.conditional_create_only
+    }
+
+    pub fn write_only(&self) -> &[PropertyPath] {
+        &self.write_only
+    }
+
+    pub fn read_only(&self) -> &[PropertyPath] {
+        &self.read_only
+    }
+
+    pub fn primary_identifier(&self) -> &[PropertyPath] {
+        &self.primary_identifier
+    }
+
+    /// The properties whose values, joined by `|`, are what `Ref` gives.
+    pub fn ref_paths(&self) -> &[PropertyPath] {
+        if self.ref_paths.is_empty() { &self.primary_identifier } else { &self.ref_paths }
+    }
+
+    /// How the resource itself is tagged, if it can be.
+    pub fn tagging(&self) -> Option<&Tagging> {
+        self.tagging.as_ref()
+    }
+
+    fn shape(&self) -> Shape<'_> {
+        Shape::root(&self.document)
+    }
+
+    /// Whether the service stores this top-level property in lower case, however it was sent.
+    fn lowercases(&self, property: &str) -> bool {
+        self.document["propertyTransform"][format!("/properties/{property}")] == format!("$lowercase({property})")
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Schema").field("type_name", &self.type_name).finish_non_exhaustive()
+    }
+}
+
+/// The items of a list of text. An absent list is empty.
+fn texts(list: &Value) -> Option<Vec<&str>> {
+    if list.is_null() { Some(Vec::new()) } else { list.as_array()?.iter().map(Value::as_str).collect() }
 }

@@ -1,0 +1,57 @@
+//! What services do to the values that they store, and the schemas leave unsaid.
+
+use serde_json::Value;
+
+use crate::schema::shape::Shape;
+
+/// Lists whose order means nothing and is not kept, though some schemas do not mark them so.
+const SETS: [&str; 17] = [
+    "AllowedMethods",
+    "AnalyticsConfigurations",
+    "AttributeDefinitions",
+    "GlobalSecondaryIndexes",
+    "IntelligentTieringConfigurations",
+    "InventoryConfigurations",
+    "LambdaConfigurations",
+    "LocalSecondaryIndexes",
+    "MetricsConfigurations",
+    "NonKeyAttributes",
+    "QueueConfigurations",
+    "SecurityGroupIds",
+    "SecurityGroups",
+    "SubnetIds",
+    "Subnets",
+    "TagFilters",
+    "TopicConfigurations",
+];
+
+/// Members that tell an item of a list from the others, the most telling first.
+const LABELS: [&str; 9] = ["Key", "TagKey", "key", "Id", "Sid", "Name", "PolicyName", "IndexName", "AttributeName"];
+
+pub fn is_tags(name: &str) -> bool {
+    name.ends_with("Tags") || name == "TagList"
+}
+
+/// Whether AWS or backstay, and not the user, sets this tag.
+pub fn is_system_tag(key: &str) -> bool {
+    key.starts_with("aws:") || key.starts_with("backstay:") || key == "AmazonECSManaged"
+}
+
+/// Whether a service never fills this in by itself, so that anything in it counts even where the template is silent.
+pub fn is_user_collection(name: &str) -> bool {
+    is_tags(name) || ["Variables", "EnvironmentVariables", "StageVariables"].contains(&name)
+}
+
+/// Whether this is a list of key and value, like `LoadBalancerAttributes`, that is read back with every default in it.
+pub fn is_settings_list(name: &str, shape: &Shape<'_>) -> bool {
+    name.ends_with("Attributes") && shape.item().has_member("Key")
+}
+
+pub fn is_set(name: &str, shape: &Shape<'_>) -> bool {
+    shape.keyword("insertionOrder").is_some_and(|ordered| ordered == false)
+        || (!shape.is_free() && (is_tags(name) || SETS.contains(&name) || is_settings_list(name, shape)))
+}
+
+pub fn label(item: &Value) -> Option<&str> {
+    LABELS.iter().find_map(|name| item[name].as_str().filter(|label| !label.is_empty()))
+}

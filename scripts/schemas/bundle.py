@@ -1,0 +1,197 @@
+"""Builds the schema bundle from a cfn-lint wheel and an aws-service-spec tarball. Run by scripts/bundle-schemas.
+
+schemas.bin holds each type's schema as JSON, deflated by itself so that it can be read alone. schemas.index has a line
+for each type, in the same order: name, offset, length.
+"""
+
+import argparse
+import gzip
+import hashlib
+import json
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections import defaultdict
+from email.parser import BytesParser
+from pathlib import Path
+from typing import Any
+
+import corrections
+
+Json = dict[str, Any]
+
+SCHEMAS = "cfnlint/data/schemas"
+# New properties reach this region first, so its schema wins where regions differ.
+FIRST_REGION = "us-east-1"
+
+RESOURCE_KEYWORDS = (
+    "typeName",
+    "primaryIdentifier",
+    "createOnlyProperties",
+    "conditionalCreateOnlyProperties",
+    "readOnlyProperties",
+    "writeOnlyProperties",
+    "replacementStrategy",
+    "taggable",
+    "tagging",
+    "handlers",
+)
+SHAPE_KEYWORDS = ("$ref", "type", "required", "default", "insertionOrder")
+# Only generated names are held to these, and a name is a top-level property.
+NAME_KEYWORDS = ("pattern", "maxLength")
+
+NOTICE = """\
+schemas.bin and schemas.index are made by scripts/bundle-schemas from the packages below. Descriptions and most value
+constraints are removed, and the facts in scripts/schemas/corrections.py are applied.
+
+CloudFormation resource schemas
+  cfn-lint {lint_version}, https://github.com/aws-cloudformation/cfn-lint
+  Copyright Amazon.com, Inc. or its affiliates. Licence: {lint_licence}
+
+Ref values, attribute names and which types hold data
+  @aws-cdk/aws-service-spec {spec_version}, https://github.com/cdklabs/awscdk-service-spec
+  Copyright Amazon.com, Inc. or its affiliates. Licence: {spec_licence}
+"""
+
+
+def read_schemas(wheel: zipfile.ZipFile) -> dict[str, Json]:
+    """The schema of every type that any region has. The SAM types belong to a transform, not to a region."""
+    regions = [
+        name
+        for name in sorted(wheel.namelist())
+        if name.startswith(f"{SCHEMAS}/providers/") and name.endswith(".json") and Path(name).stem != "sam"
+    ]
+    files: dict[str, str] = {}
+    for region in sorted(regions, key=lambda name: Path(name).stem != FIRST_REGION):
+        files = json.loads(wheel.read(region)) | files
+    return {name: json.loads(wheel.read(f"{SCHEMAS}/resources/{file}.json")) for name, file in files.items()}
+
+
+def read_member(tarball: tarfile.TarFile, name: str) -> bytes:
+    member = tarball.extractfile(f"package/{name}")
+    if member is None:
+        sys.exit(f"{name} is not a file in the aws-service-spec package")
+    return member.read()
+
+
+def read_facts(tarball: tarfile.TarFile) -> dict[str, Json]:
+    """What aws-service-spec knows of each type, with its nested structures by name under `structures`."""
+    database = json.loads(gzip.decompress(read_member(tarball, "db.json.gz")))["schema"]
+    structures = {entity["$id"]: entity for entity in database["typeDefinition"]["entities"]}
+    facts: dict[str, Json] = defaultdict(dict)
+    for resource in database["resource"]["entities"]:
+        used = [structures[link["$id"]] for link in database["usesType"]["forward"].get(resource["$id"], [])]
+        facts[resource["cloudFormationType"]] = resource | {"structures": {each["name"]: each for each in used}}
+    return facts
+
+
+def trim(shape: Any, also: tuple[str, ...] = ()) -> Any:
+    """A JSON schema with only the keywords that the engine reads."""
+    if not isinstance(shape, dict):
+        return shape
+    kept = {key: shape[key] for key in SHAPE_KEYWORDS + also if key in shape}
+    for key in ("properties", "patternProperties"):
+        if key in shape:
+            kept[key] = {name: trim(member) for name, member in shape[key].items()}
+    for key in ("items", "additionalProperties"):
+        if key in shape:
+            kept[key] = trim(shape[key])
+    for key in ("allOf", "anyOf", "oneOf"):
+        if branches := [branch for branch in map(trim, shape.get(key, [])) if branch]:
+            kept[key] = branches
+    return kept
+
+
+def narrow_json_text(structure: Json, facts: Json) -> None:
+    """Marks the documents that the service takes only as text, where cfn-lint allows a map too."""
+    for name, member in structure.get("properties", {}).items():
+        declared = facts.get("properties", {}).get(name, {}).get("type")
+        if member.get("type") in (["object", "string"], ["string", "object"]) and declared == {"type": "string"}:
+            member.update(type="string", format="json")
+
+
+def attributes(schema: Json, facts: Json) -> list[str]:
+    """The names that Fn::GetAtt takes, beyond the read-only properties."""
+    read_only = {path.removeprefix("/properties/").replace("/", ".") for path in schema.get("readOnlyProperties", [])}
+    return sorted(set(facts.get("attributes", {})) - read_only)
+
+
+def convert(schema: Json, facts: Json) -> Json:
+    kept: Json = trim(schema) | {key: schema[key] for key in RESOURCE_KEYWORDS if key in schema}
+    for key in ("properties", "definitions"):
+        kept[key] = {name: trim(member, NAME_KEYWORDS) for name, member in schema.get(key, {}).items()}
+    narrow_json_text(kept, facts)
+    for name, definition in kept["definitions"].items():
+        narrow_json_text(definition, facts.get("structures", {}).get(name, {}))
+    transforms = schema.get("propertyTransform", {})
+    extras = {
+        "propertyTransform": {path: rule for path, rule in transforms.items() if rule.startswith("$lowercase(")},
+        "attributes": attributes(schema, facts),
+        "refProperties": facts.get("cfnRefIdentifier"),
+        "stateful": facts.get("isStateful"),
+    }
+    return kept | {key: value for key, value in extras.items() if value}
+
+
+def correct(schemas: dict[str, Json]) -> None:
+    for name in corrections.STATEFUL:
+        schemas[name]["stateful"] = True
+    for name, properties in corrections.REF.items():
+        schemas[name]["refProperties"] = properties
+    for name, names in corrections.ATTRIBUTES.items():
+        schemas[name].setdefault("attributes", []).extend(names)
+    for path, values in corrections.MAP_VALUES.items():
+        shape: Json = schemas
+        for key in path:
+            shape = shape[key]
+        shape["patternProperties"] = dict.fromkeys(shape["patternProperties"], values)
+
+
+def write(schemas: dict[str, Json], folder: Path) -> None:
+    data, index = bytearray(), []
+    for name, schema in sorted(schemas.items()):
+        deflater = zlib.compressobj(level=9, wbits=-zlib.MAX_WBITS)
+        packed = deflater.compress(json.dumps(schema, sort_keys=True, separators=(",", ":")).encode())
+        packed += deflater.flush()
+        index.append(f"{name} {len(data)} {len(packed)}\n")
+        data += packed
+    (folder / "schemas.bin").write_bytes(data)
+    (folder / "schemas.index").write_bytes("".join(index).encode())
+    print(f"{len(schemas)} types, {len(data)} bytes")
+
+
+def notice(wheel: zipfile.ZipFile, tarball: tarfile.TarFile) -> str:
+    metadata = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
+    lint = BytesParser().parsebytes(wheel.read(metadata))
+    spec = json.loads(read_member(tarball, "package.json"))
+    return NOTICE.format(
+        lint_version=lint["Version"],
+        lint_licence=lint["License-Expression"],
+        spec_version=spec["version"],
+        spec_licence=spec["license"],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path)
+    parser.add_argument("tarball", type=Path)
+    parser.add_argument("tarball_sha256")
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+
+    digest = hashlib.sha256(arguments.tarball.read_bytes()).hexdigest()
+    if digest != arguments.tarball_sha256:
+        sys.exit(f"{arguments.tarball.name} has the SHA-256 {digest}, not the one pinned in npm-package.txt")
+
+    with zipfile.ZipFile(arguments.wheel) as wheel, tarfile.open(arguments.tarball) as tarball:
+        facts = read_facts(tarball)
+        schemas = {name: convert(schema, facts[name]) for name, schema in read_schemas(wheel).items()}
+        correct(schemas)
+        write(schemas, arguments.folder)
+        (arguments.folder / "NOTICE").write_bytes(notice(wheel, tarball).encode())
+
+
+if __name__ == "__main__":
+    main()
