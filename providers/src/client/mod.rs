@@ -1,1 +1,146 @@
-//! client
+//! One client for every AWS service, driven by botocore's service models.
+//!
+//! A call is validated against the model, encoded in the service's protocol, sent to the endpoint that the service's
+//! rules choose, and decoded. Signing, credentials and connections are the smithy runtime's.
+
+mod bundle;
+mod classify;
+mod config;
+mod customize;
+mod endpoint;
+mod error;
+pub mod model;
+mod paginate;
+mod path;
+mod traits;
+mod transport;
+mod validate;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use serde_json::Value;
+use tokio::time::Instant;
+
+pub(crate) use self::classify::classify;
+pub use self::config::load_config;
+use self::endpoint::Endpoint;
+pub use self::endpoint::partition;
+pub use self::error::CallError;
+use self::model::{Model, Operation};
+use self::paginate::Listing;
+use self::transport::Transport;
+use self::wire::{Fault, Reply, Request};
+
+/// The client only smooths over blips. Longer waits belong to the engine, which knows the deadline and the graph.
+const MAX_ATTEMPTS: u32 = 4;
+const RESEND_WINDOW: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+
+const NO_REGION: &str = "no AWS region is set. Pass --region, set AWS_REGION, or add a region to the profile.";
+
+/// Clones share their connections and credentials.
+#[derive(Clone)]
+pub struct Client {
+    config: Arc<SdkConfig>,
+    transport: Arc<Transport>,
+    region: Arc<str>,
+}
+
+impl Client {
+    pub fn new(config: &SdkConfig) -> Client {
+        let region = config.region().map_or("", |region| region.as_ref()).into();
+        Client { config: Arc::new(config.clone()), transport: Arc::new(Transport::new(config)), region }
+    }
+
+    /// Empty if none is configured. Every call then fails, and says how to set one.
+    pub fn region(&self) -> &str {
+        &self.region
+    }
+
+    pub fn in_region(&self, region: &str) -> Client {
+        Client { region: region.into(), ..self.clone() }
+    }
+
+    /// `service` is botocore's name: `sqs`, `logs`, `events`. Blobs are base64 text and timestamps RFC 3339 text.
+    /// A null member is an absent one. A write whose outcome is unknown is never sent again.
+    pub async fn call(&self, service: &str, operation: &str, input: Value) -> Result<Value, CallError> {
+        self.invoke(find(service, operation)?, input).await
+    }
+
+    /// Follows the model's paginator, if the operation has one, and gives one reply with the results joined.
+    pub async fn call_all(&self, service: &str, operation: &str, mut input: Value) -> Result<Value, CallError> {
+        let found = find(service, operation)?;
+        let Some(paginator) = &found.traits.paginator else { return self.invoke(found, input).await };
+        let mut listing = Listing::new(paginator);
+        loop {
+            let page = self.invoke(found, input.clone()).await?;
+            if !listing.add(page, &mut input).map_err(|reason| CallError::refused(service, operation, reason))? {
+                return Ok(listing.finish());
+            }
+        }
+    }
+
+    async fn invoke(&self, operation: &'static Operation, input: Value) -> Result<Value, CallError> {
+        let (endpoint, request) = self
+            .prepare(operation, input)
+            .map_err(|reason| CallError::refused(&operation.model.service, operation.name, reason))?;
+        let started = Instant::now();
+        for resends in 0..MAX_ATTEMPTS - 1 {
+            match self.attempt(operation, &endpoint, &request).await {
+                Err(error) if error.can_resend() && started.elapsed() < RESEND_WINDOW => {
+                    tokio::time::sleep((FIRST_BACKOFF * (1 << resends)).mul_f64(0.5 + fastrand::f64())).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.attempt(operation, &endpoint, &request).await
+    }
+
+    fn prepare(&self, operation: &'static Operation, mut input: Value) -> Result<(Endpoint, Request), String> {
+        if self.region.is_empty() {
+            return Err(NO_REGION.to_owned());
+        }
+        customize::input(operation, &mut input)?;
+        validate::check(operation.input, &input)?;
+        let mut request = wire::encode(operation, &input)?;
+        customize::request(operation, &mut request)?;
+        Ok((endpoint::resolve(&self.config, &self.region, operation, &input)?, request))
+    }
+
+    async fn attempt(
+        &self,
+        operation: &'static Operation,
+        endpoint: &Endpoint,
+        request: &Request,
+    ) -> Result<Value, CallError> {
+        let started = Instant::now();
+        let reply = self.transport.send(operation, endpoint, request).await;
+        tracing::debug!(
+            service = operation.model.service,
+            operation = operation.name,
+            status = reply.as_ref().ok().map(|reply| reply.status),
+            elapsed = ?started.elapsed(),
+            "AWS call"
+        );
+        interpret(operation, &reply.map_err(|silence| CallError::unanswered(operation, endpoint, silence))?)
+    }
+}
+
+fn find(service: &str, operation: &str) -> Result<&'static Operation, CallError> {
+    Model::load(service)
+        .and_then(|model| model.operation(operation))
+        .map_err(|error| CallError::refused(service, operation, error.to_string()))
+}
+
+fn interpret(operation: &Operation, reply: &Reply) -> Result<Value, CallError> {
+    if let Some(fault) = Fault::find(operation, reply) {
+        return Err(CallError::answered(operation, reply.status, fault));
+    }
+    let mut output =
+        wire::decode(operation, reply).map_err(|reason| CallError::unreadable(operation, reply.status, &reason))?;
+    customize::output(operation, &mut output);
+    Ok(output)
+}

@@ -1,0 +1,140 @@
+//! The one table that says what an AWS error means. Nothing else in backstay matches on a service's wording.
+
+use backstay_engine::provider::FailureKind::{
+    self, AccessDenied, AlreadyExists, Busy, Cooldown, NoCredentials, NotFound, Other, PrincipalNotVisible, Throttled,
+    Transient,
+};
+
+/// Each column holds alternatives separated by `|`, in which `*` stands for any text. Case is ignored.
+struct Rule {
+    kind: FailureKind,
+    /// `service:Operation`
+    call: &'static str,
+    code: &'static str,
+    message: &'static str,
+}
+
+const fn code(kind: FailureKind, code: &'static str) -> Rule {
+    Rule { kind, call: "*", code, message: "*" }
+}
+
+const fn during(kind: FailureKind, call: &'static str, code: &'static str) -> Rule {
+    Rule { kind, call, code, message: "*" }
+}
+
+/// Wordings are tied to no service, because Cloud Control passes them on under its own name and codes.
+const fn saying(kind: FailureKind, code: &'static str, message: &'static str) -> Rule {
+    Rule { kind, call: "*", code, message }
+}
+
+/// Requests that were turned away before the service looked at them. Some come with a 5xx status.
+const THROTTLES: &[Rule] = &[
+    code(Throttled, "Throttling|ThrottlingException|Throttled|ThrottledException|RequestThrottled*"),
+    code(Throttled, "TooManyRequests*|RequestLimitExceeded|SlowDown|PriorRequestNotComplete|BandwidthLimitExceeded"),
+    code(Throttled, "ProvisionedThroughputExceededException|EC2ThrottledException|KMSThrottl*|KMS.ThrottlingException"),
+    saying(Throttled, "LimitExceededException", "*rate exceeded*"),
+];
+
+/// The first rule that fits decides, so exceptions stand above the families that they belong to.
+#[rustfmt::skip]
+const RULES: &[Rule] = &[
+    // A wrong clock is reported under the codes of wrong credentials.
+    saying(Other, "InvalidSignatureException|SignatureDoesNotMatch", "Signature expired*|Signature not yet current*"),
+    code(NoCredentials, "ExpiredToken|ExpiredTokenException|TokenRefreshRequired|RequestExpired|InvalidCredentials"),
+    code(NoCredentials, "InvalidClientTokenId|UnrecognizedClientException|InvalidAccessKeyId"),
+    code(NoCredentials, "SignatureDoesNotMatch|InvalidSignatureException|MissingAuthenticationToken"),
+    during(NoCredentials, "s3:*", "InvalidToken"),
+    saying(NoCredentials, "AuthFailure", "*validate the provided access credentials*"),
+
+    // IAM is eventually consistent, and each service has its own words for a principal that it cannot see yet.
+    // Lambda
+    saying(PrincipalNotVisible, "*", "*cannot be assumed by*|*execution role does not have permissions*"),
+    saying(PrincipalNotVisible, "*", "*ensure the role can perform*|*KMS key is invalid for CreateGrant*"),
+    saying(PrincipalNotVisible, "*", "*Lambda was unable to configure access to your environment variables*"),
+    saying(PrincipalNotVisible, "*", "*provided principal was invalid*|*function's execution role does not have*"),
+    // Resource policies: IAM, S3, KMS, SQS, SNS, Secrets Manager, ECR, EventBridge
+    saying(PrincipalNotVisible, "*", "*invalid principal in policy*|*one or more invalid principals*"),
+    saying(PrincipalNotVisible, "*", "*invalid value for the parameter Policy*|*PrincipalNotFound*"),
+    saying(PrincipalNotVisible, "*", "*contains an unsupported principal*|*invalid repository policy provided*"),
+    saying(PrincipalNotVisible, "*", "*policy contains an invalid principal*|*will not allow you to update the key policy*"),
+    // Step Functions, Scheduler, Pipes, Firehose, ECS, Cognito, SNS
+    saying(PrincipalNotVisible, "*", "*authorized to assume the provided role*|*must allow * to assume the role*"),
+    saying(PrincipalNotVisible, "*", "*state machine IAM role is not authorized*|*not authorized to create managed-rule*"),
+    saying(PrincipalNotVisible, "*", "*unable to assume*role*|*could not assume*role*|*cannot assume*role*"),
+    saying(PrincipalNotVisible, "*", "*role does not have a trust relationship*|*verify that the ECS service role*"),
+    saying(PrincipalNotVisible, "*", "*is not a valid role to allow SNS*|*role does not have permission to publish with SNS*"),
+    // CloudWatch Logs, API Gateway, EC2, Auto Scaling, RDS
+    saying(PrincipalNotVisible, "*", "*could not deliver test message*|*could not execute the lambda function*"),
+    saying(PrincipalNotVisible, "*", "*role ARN does not have required permissions*|*invalid IAM instance profile*"),
+    saying(PrincipalNotVisible, "*", "*IAM role ARN value is invalid or does not include the required permissions*"),
+
+    code(Cooldown, "*QueueDeletedRecently|StateMachineDeleting"),
+    saying(Cooldown, "*", "*secret with this name is already scheduled for deletion*|*wait 60 seconds after deleting a queue*"),
+
+    // One code for both "it exists" and "it is being changed".
+    saying(Busy, "ResourceConflictException", "*in progress*|*currently in the following state*|*concurrent update*"),
+    saying(AlreadyExists, "ResourceConflictException|ConflictException", "*already exist*|*already associated*"),
+    during(AlreadyExists, "lambda:Create*|lambda:AddPermission|lambda:AddLayerVersionPermission", "ResourceConflictException"),
+    saying(Cooldown, "ResourceInUseException", "*is being deleted*"),
+    during(AlreadyExists, "dynamodb:CreateTable|kinesis:CreateStream|firehose:CreateDeliveryStream", "ResourceInUseException"),
+    // A bucket of the same account is no more this stack's than anyone else's is.
+    code(AlreadyExists, "BucketAlreadyOwnedByYou|QueueNameExists|ResourceExistsException|*AlreadyExist*|*.Duplicate"),
+    code(AlreadyExists, "DuplicateLoadBalancerName|DuplicateTargetGroupName|DuplicateListener|Resource.AlreadyAssociated"),
+    saying(AlreadyExists, "InvalidChangeBatch", "*but it already exists*"),
+
+    code(Busy, "ResourceConflict|ResourceConflictException|ResourceNotReady*|OperationAborted*|ConditionalRequestConflict"),
+    code(Busy, "ConcurrentModification*|ConcurrentAccess*|ConcurrentUpdateException|ConcurrentOperationException"),
+    code(Busy, "DependencyViolation|ResourceInUse*|*.InUse|ResourceContention|ScalingActivityInProgress|TooManyUpdates"),
+    code(Busy, "IncorrectState|IncorrectInstanceState|InvalidDB*State|InvalidDB*StateFault|UpdateInProgressException"),
+    code(Busy, "EntityTemporarilyUnmodifiable|TableInUseException|ContinuousBackupsUnavailableException"),
+    saying(Busy, "ConflictException", "*concurrent*|*in progress*|*try again*"),
+    // These limit the operations under way, not the resources.
+    saying(Busy, "LimitExceededException", "*simultaneous*|*concurrently*"),
+    // API Gateway reports a used-up quota with the status of a throttle.
+    code(Other, "LimitExceededException"),
+
+    // What is missing is the encryption key, and not the thing that was asked for.
+    code(Other, "KMS*NotFound*"),
+    code(NotFound, "*NotFound|*NotFoundException|*NotFoundFault|*NotFoundError|NoSuch*"),
+    code(NotFound, "*NonExistentQueue|QueueDoesNotExist|StateMachineDoesNotExist"),
+    during(NotFound, "ssm:*Tags*Resource", "InvalidResourceId"),
+    Rule { kind: NotFound, call: "autoscaling:*", code: "ValidationError", message: "AutoScalingGroup name not found*" },
+    saying(NotFound, "InvalidChangeBatch", "*tried to delete*but it was not found*"),
+
+    code(AccessDenied, "AccessDenied*|*AccessDeniedException|UnauthorizedOperation|UnauthorizedException|AuthFailure"),
+    code(AccessDenied, "AuthorizationError|NotAuthorized*|Forbidden*|AllAccessDisabled|OptInRequired"),
+
+    code(Transient, "RequestTimeout|RequestTimeoutException|InternalError|InternalFailure|InternalServerError"),
+    code(Transient, "InternalServerException|InternalServiceError|ServiceUnavailable*|ServiceInternalError|NetworkFailure"),
+];
+
+/// `service` is botocore's name for it. `operation` may be empty, and `status` absent, where they are not known.
+pub(crate) fn classify(service: &str, operation: &str, code: &str, message: &str, status: Option<u16>) -> FailureKind {
+    let call = format!("{service}:{operation}");
+    let first = |rules: &[Rule]| {
+        let fitting = |rule: &&Rule| fits(rule.code, code) && fits(rule.call, &call) && fits(rule.message, message);
+        rules.iter().find(fitting).map(|rule| rule.kind)
+    };
+    first(THROTTLES).unwrap_or_else(|| match status {
+        Some(501) => Other,
+        // A service that failed has said nothing definite about the resource.
+        Some(500..) => Transient,
+        // A bare 404 is not a not-found: a proxy or a wrong endpoint gives one too.
+        _ => first(RULES).unwrap_or(match status {
+            Some(403) => AccessDenied,
+            Some(408) => Transient,
+            Some(429) => Throttled,
+            _ => Other,
+        }),
+    })
+}
+
+fn fits(alternatives: &str, text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    alternatives.to_ascii_lowercase().split('|').any(|pattern| {
+        let mut pieces = pattern.split('*');
+        let Some(rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
+        let Some(last) = pieces.next_back() else { return rest.is_empty() };
+        pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some_and(|rest| rest.ends_with(last))
+    })
+}
