@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_journal::{Identifier, Physical, Properties, Route, Tags};
+pub use backstay_journal::Settings;
+use backstay_journal::{Physical, Properties, Route, Tags};
 
 pub use crate::failure::{Effect, Failure, FailureKind};
 use crate::schema::Schema;
@@ -36,15 +37,6 @@ pub trait Cloud: Send + Sync {
 
     /// The value behind an SSM-valued template parameter, or `None` if there is no such parameter.
     async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure>;
-}
-
-/// The settings of one resource.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Settings {
-    /// The template's properties. A generated name is already among them.
-    pub properties: Properties,
-    /// Tags to set beside the template's own, if the resource can carry tags. They prove ownership.
-    pub tags: Tags,
 }
 
 #[derive(Clone, Debug)]
@@ -211,10 +203,16 @@ pub trait Provider: Send + Sync {
     /// [remnant](Failure::remnant).
     async fn create(&self, request: &Create) -> Result<Physical, Failure>;
 
+    /// For [`Recovery::Token`]: learns the outcome of a create that may have been sent before. A rejection must mean
+    /// that the create itself failed, not that this second request was turned away.
+    async fn resume(&self, request: &Create) -> Result<Physical, Failure> {
+        self.create(request).await
+    }
+
     /// Everything that could be the result of this create: what holds its name, its slot or its tags.
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>, Failure>;
 
-    /// `None` only for a definite not-found.
+    /// `None` only for a definite not-found. A resource that is being deleted is a [busy](FailureKind::Busy) failure.
     async fn read(&self, request: &Read) -> Result<Option<Observed>, Failure>;
 
     /// Returns once the resource is ready for use.

@@ -73,3 +73,85 @@ pub enum Policy {
     RetainExceptOnCreate,
     Snapshot,
 }
+
+/// The settings of one resource.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The template's properties. A generated name is already among them.
+    pub properties: Properties,
+    /// Tags to set beside the template's own, if the resource can carry tags. They prove ownership.
+    pub tags: Tags,
+}
+
+/// An object's place in the stack. It changes without a call to the cloud.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Placement {
+    pub logical_id: String,
+    pub dependencies: Vec<Dependency>,
+    pub deletion_policy: Policy,
+    pub update_replace_policy: Policy,
+    /// The property that holds a name which backstay made up.
+    pub generated_name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dependency {
+    pub on: Generation,
+    pub bond: Bond,
+}
+
+/// How tightly an object hangs on another, from loose to tight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bond {
+    /// `DependsOn` alone.
+    Ordered,
+    /// A property that can be updated reads the other.
+    Reads,
+    /// It cannot outlive the other: a create-only property reads it, or it is attached to it.
+    Anchored,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    Whole,
+    /// Its create or its delete stopped half way. Writing every setting again makes it whole.
+    Partial,
+    /// Its create failed. It can only be deleted.
+    Broken,
+    /// Someone else deleted it.
+    Missing,
+}
+
+/// One resource that the stack owns. A replacement is two objects, so each keeps its own type and route.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Object {
+    pub generation: Generation,
+    pub resource_type: String,
+    pub provisioned_by: Route,
+    pub physical: Physical,
+    pub placement: Placement,
+    /// What the last operation that succeeded wrote.
+    pub settings: Settings,
+    /// What updates since then tried to write. The cloud may hold any mix of these and `settings`.
+    pub attempted: Vec<Settings>,
+    pub condition: Condition,
+    /// It has outlived the run that made it, so it may hold data that someone relies on.
+    pub established: bool,
+}
+
+impl Object {
+    pub fn logical_id(&self) -> &str {
+        &self.placement.logical_id
+    }
+
+    /// Whether an update can bring it to any settings that its create-only properties allow.
+    pub fn is_usable(&self) -> bool {
+        matches!(self.condition, Condition::Whole | Condition::Partial)
+    }
+}

@@ -1,0 +1,25 @@
+//! What can go wrong with a journal.
+
+use crate::fold::Inconsistency;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{place}:{line}: the journal is damaged: {reason}")]
+    Damaged { place: String, line: usize, reason: String },
+    #[error("{place}:{line}: the journal has format {format}, which is newer than this backstay")]
+    Newer { place: String, line: usize, format: u32 },
+    #[error("another run holds the stack: {holder}")]
+    Held { holder: String },
+    #[error("this run no longer holds the stack")]
+    Fenced,
+    #[error("the journal cannot be read or written: {0}")]
+    Storage(String),
+    #[error("backstay was about to journal a record that makes no sense, since {0}")]
+    Inconsistent(#[from] Inconsistency),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Storage(error.to_string())
+    }
+}

@@ -1,0 +1,276 @@
+//! Everything that a journal can say.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::object::{
+    Attributes, Condition, Generation, Identifier, Object, Physical, Placement, Properties, Route, Settings, Tags,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+pub enum Event {
+    /// The first record.
+    Opened(Stack),
+    Began(Began),
+    /// Durable before the operation's first call.
+    Intent(Arc<Intent>),
+    Done(Box<Done>),
+    Failed(Box<Failed>),
+    /// A create that did not complete left this object.
+    Found {
+        generation: Generation,
+        physical: Physical,
+        condition: Condition,
+    },
+    /// An abandoned create can no longer land.
+    Dismissed {
+        generation: Generation,
+    },
+    /// The object serves its logical id as it is, with no call.
+    Placed {
+        generation: Generation,
+        placement: Placement,
+    },
+    /// Someone else deleted the object.
+    Vanished {
+        generation: Generation,
+    },
+    /// The stack lets go of the object, which stays in the cloud.
+    Forgot {
+        generation: Generation,
+    },
+    /// A read supplied attributes that the record lacked.
+    Healed {
+        generation: Generation,
+        attributes: Attributes,
+    },
+    /// Switches protection for an object, or for the whole stack.
+    Protected {
+        generation: Option<Generation>,
+        on: bool,
+    },
+    /// The run has applied everything, and waits for someone to commit or undo it.
+    Applied(Closing),
+    /// The point of no return. Carries the intent of every cleanup delete.
+    Committed(Closing),
+    /// The last committed revision is back. Carries the intent of every cleanup delete.
+    RolledBack(Closing),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stack {
+    pub name: String,
+    /// What `AWS::StackId` gives.
+    pub id: String,
+    pub account: String,
+    pub region: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Began {
+    pub kind: RunKind,
+    pub actor: Actor,
+    /// What the run is to bring about. A rollback has none: it returns to the committed one.
+    pub target: Option<Arc<Target>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunKind {
+    Deploy,
+    Destroy,
+    Move,
+    /// A return to an earlier committed revision, which makes a new one.
+    Revert,
+    Rollback,
+}
+
+/// Who started a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Actor {
+    pub name: String,
+    pub ci_job: Option<String>,
+    pub git_commit: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    /// The compiled template, in the engine's own form.
+    pub blueprint: Value,
+    /// Stack tags.
+    pub tags: Tags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+/// The change to a logical id that an operation is part of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangeType {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    Adopt,
+    Move,
+}
+
+impl ChangeType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Replace => "replace",
+            Self::Delete => "delete",
+            Self::Adopt => "adopt",
+            Self::Move => "move",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Intent {
+    pub generation: Generation,
+    pub operation: Operation,
+    pub change_type: ChangeType,
+    pub resource_type: String,
+    pub previous_resource_type: Option<String>,
+    pub provisioned_by: Route,
+    pub token: String,
+    pub placement: Placement,
+    pub settings: Settings,
+    /// The before-image: the object itself, or the one that a create replaces.
+    pub previous_state: Option<Arc<Object>>,
+    pub old_resource_retained: bool,
+    /// For a create that is found again by comparison: what was there before it.
+    pub listing: Option<Vec<Identifier>>,
+    /// For a delete: a final snapshot is taken.
+    pub snapshot: bool,
+}
+
+/// Repeats much of its intent, so that one line tells the whole operation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Done {
+    pub generation: Generation,
+    pub logical_id: String,
+    pub operation: Operation,
+    pub change_type: ChangeType,
+    pub resource_type: String,
+    pub previous_resource_type: Option<String>,
+    pub physical_id: String,
+    pub physical: Physical,
+    pub provisioned_by: Route,
+    pub properties: Properties,
+    pub previous_state: Option<Arc<Object>>,
+    pub old_resource_retained: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Failed {
+    pub generation: Generation,
+    pub logical_id: String,
+    pub operation: Operation,
+    pub change_type: ChangeType,
+    pub resource_type: String,
+    pub outcome: Outcome,
+    pub attempted_properties: Properties,
+    pub error: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Rejected,
+    /// The operation stays open, for the next run to settle.
+    Unknown,
+    /// It was unknown, and nothing came of it while we waited. A create may still land, and is looked for again.
+    Abandoned,
+}
+
+impl Intent {
+    pub fn done(&self, physical: Physical) -> Event {
+        Event::Done(Box::new(Done {
+            generation: self.generation,
+            logical_id: self.placement.logical_id.clone(),
+            operation: self.operation,
+            change_type: self.change_type,
+            resource_type: self.resource_type.clone(),
+            previous_resource_type: self.previous_resource_type.clone(),
+            physical_id: physical.identifier.to_string(),
+            physical,
+            provisioned_by: self.provisioned_by,
+            properties: self.settings.properties.clone(),
+            previous_state: self.previous_state.clone(),
+            old_resource_retained: self.old_resource_retained,
+        }))
+    }
+
+    pub fn failed(&self, outcome: Outcome, error: impl Into<String>) -> Event {
+        Event::Failed(Box::new(Failed {
+            generation: self.generation,
+            logical_id: self.placement.logical_id.clone(),
+            operation: self.operation,
+            change_type: self.change_type,
+            resource_type: self.resource_type.clone(),
+            outcome,
+            attempted_properties: self.settings.properties.clone(),
+            error: error.into(),
+        }))
+    }
+}
+
+/// How a run ends.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Closing {
+    pub revision: u64,
+    pub outputs: Outputs,
+    /// What becomes of each object that serves no logical id from now on.
+    pub disposals: BTreeMap<Generation, Disposal>,
+    /// What the run changed, by logical id.
+    pub changes: BTreeMap<String, ChangeType>,
+}
+
+pub type Outputs = BTreeMap<String, Output>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    pub value: String,
+    pub export: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Disposal {
+    Delete,
+    /// Delete, after a final snapshot.
+    Snapshot,
+    /// Leave it in the cloud and forget it.
+    Release,
+    /// Leave it in the cloud and remember it, for a later deploy to take back.
+    Keep,
+}
+
+impl Disposal {
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::Snapshot)
+    }
+}

@@ -1,0 +1,234 @@
+//! The one transition function. The live run and recovery both go through it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::event::{Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome};
+use crate::object::{Condition, Generation, Object, Physical, Placement};
+use crate::record::Record;
+use crate::state::{Dated, Revision, Run, State, Step};
+
+/// Why a record cannot follow those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Inconsistency(&'static str);
+
+type Folded<T = ()> = Result<T, Inconsistency>;
+
+fn require(holds: bool, otherwise: &'static str) -> Folded {
+    if holds { Ok(()) } else { Err(Inconsistency(otherwise)) }
+}
+
+impl State {
+    /// A record that is refused changes nothing.
+    pub fn apply(&mut self, record: &Record) -> Folded {
+        require(self.sequence.checked_add(1) == Some(record.seq), "its number does not follow the one before it")?;
+        let opens = matches!(record.event, Event::Opened(_));
+        require(opens == self.stack.is_none(), "a journal names its stack once, in its first record")?;
+        self.transition(&record.event, record.at)?;
+        self.sequence = record.seq;
+        Ok(())
+    }
+
+    fn transition(&mut self, event: &Event, at: Timestamp) -> Folded {
+        match event {
+            Event::Opened(stack) => self.stack = Some(stack.clone()),
+            Event::Began(began) => {
+                let run = self.run.get_or_insert_default();
+                run.window = None;
+                run.target.clone_from(&began.target);
+            }
+            Event::Intent(intent) => self.intend(intent, at)?,
+            Event::Done(done) => self.complete(done)?,
+            Event::Failed(failed) => self.fail(failed, at)?,
+            Event::Found { generation, physical, condition } => self.find(*generation, physical, *condition)?,
+            Event::Dismissed { generation } => drop(self.suspects.remove(generation)),
+            Event::Placed { generation, placement } => self.place(*generation, placement)?,
+            Event::Vanished { generation } => self.object(*generation)?.condition = Condition::Missing,
+            Event::Forgot { generation } => self.remove(*generation),
+            Event::Healed { generation, attributes } => {
+                self.object(*generation)?.physical.attributes.extend(attributes.clone());
+            }
+            Event::Protected { generation: None, on } => self.stack_protected = *on,
+            Event::Protected { generation: Some(generation), on: true } => drop(self.protected.insert(*generation)),
+            Event::Protected { generation: Some(generation), on: false } => drop(self.protected.remove(generation)),
+            Event::Applied(closing) => self.run()?.window = Some(closing.clone()),
+            Event::Committed(closing) => self.close(closing, true)?,
+            Event::RolledBack(closing) => self.close(closing, false)?,
+        }
+        Ok(())
+    }
+
+    fn intend(&mut self, intent: &Arc<Intent>, at: Timestamp) -> Folded {
+        let generation = intent.generation;
+        require(self.run.is_some() || intent.operation == Operation::Delete, "it starts an operation outside a run")?;
+        require(!self.open.contains_key(&generation), "it starts a second operation on one object")?;
+        let exists = self.objects.contains_key(&generation);
+        require(exists != (intent.operation == Operation::Create), "its operation does not fit its object")?;
+        if intent.operation == Operation::Update {
+            let object = self.object(generation)?;
+            if object.settings != intent.settings && !object.attempted.contains(&intent.settings) {
+                object.attempted.push(intent.settings.clone());
+            }
+            // Until the update succeeds, the object may hang on its old dependencies and on its new ones.
+            let dependencies = &mut object.placement.dependencies;
+            dependencies.extend(&intent.placement.dependencies);
+            dependencies.sort_unstable();
+            dependencies.dedup();
+        }
+        if let Some(run) = &mut self.run {
+            run.steps.push(Step::of(intent));
+        }
+        self.open.insert(generation, Dated { at, intent: intent.clone() });
+        Ok(())
+    }
+
+    fn complete(&mut self, done: &Done) -> Folded {
+        let intent = self.open_intent(done.generation)?;
+        require(intent.operation == done.operation, "it ends another operation than the one that was started")?;
+        match intent.operation {
+            Operation::Create => self.insert(&intent, &done.physical, Condition::Whole),
+            Operation::Update => {
+                let object = self.object(done.generation)?;
+                object.physical = done.physical.clone();
+                object.settings = intent.settings.clone();
+                object.attempted.clear();
+                if object.condition == Condition::Partial {
+                    object.condition = Condition::Whole;
+                }
+            }
+            Operation::Delete => {
+                self.remove(done.generation);
+                return Ok(());
+            }
+        }
+        self.open.remove(&done.generation);
+        self.place(done.generation, &intent.placement)
+    }
+
+    fn fail(&mut self, failed: &Failed, at: Timestamp) -> Folded {
+        let intent = self.open_intent(failed.generation)?;
+        match (failed.outcome, intent.operation) {
+            (Outcome::Unknown, _) => return Ok(()),
+            (Outcome::Abandoned, Operation::Create) => {
+                self.suspects.insert(failed.generation, Dated { at, intent });
+            }
+            (_, Operation::Delete) => {
+                let object = self.object(failed.generation)?;
+                if object.condition == Condition::Whole {
+                    object.condition = Condition::Partial;
+                }
+            }
+            _ => {}
+        }
+        self.open.remove(&failed.generation);
+        Ok(())
+    }
+
+    fn find(&mut self, generation: Generation, physical: &Physical, condition: Condition) -> Folded {
+        let dated = self.open.get(&generation).or(self.suspects.get(&generation));
+        let create = dated.map(|dated| dated.intent.clone()).filter(|intent| intent.operation == Operation::Create);
+        let intent = create.ok_or(Inconsistency("it finds an object that no create was meant to make"))?;
+        self.open.remove(&generation);
+        self.suspects.remove(&generation);
+        self.insert(&intent, physical, condition);
+        if self.run.is_none() {
+            // It landed after its run had ended without it.
+            self.disposals.insert(generation, Disposal::Delete);
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, intent: &Intent, physical: &Physical, condition: Condition) {
+        let object = Object {
+            generation: intent.generation,
+            resource_type: intent.resource_type.clone(),
+            provisioned_by: intent.provisioned_by,
+            physical: physical.clone(),
+            placement: intent.placement.clone(),
+            settings: intent.settings.clone(),
+            attempted: Vec::new(),
+            condition,
+            established: false,
+        };
+        self.objects.insert(intent.generation, Arc::new(object));
+    }
+
+    fn place(&mut self, generation: Generation, placement: &Placement) -> Folded {
+        self.unseat(generation);
+        self.object(generation)?.placement = placement.clone();
+        self.current.insert(placement.logical_id.clone(), generation);
+        Ok(())
+    }
+
+    fn unseat(&mut self, generation: Generation) {
+        if let Some(object) = self.objects.get(&generation).filter(|object| self.is_current(object)) {
+            self.current.remove(object.logical_id());
+        }
+    }
+
+    fn remove(&mut self, generation: Generation) {
+        self.unseat(generation);
+        self.objects.remove(&generation);
+        self.open.remove(&generation);
+        self.disposals.remove(&generation);
+        self.protected.remove(&generation);
+    }
+
+    fn close(&mut self, closing: &Closing, commits: bool) -> Folded {
+        require(self.open.is_empty(), "it ends a run that has an open operation")?;
+        let known = closing.disposals.keys().all(|generation| self.objects.contains_key(generation));
+        require(known, "it disposes of an object that the stack does not have")?;
+        let run = std::mem::take(self.run()?);
+        self.run = None;
+        self.disposals.clone_from(&closing.disposals);
+        for (&generation, &disposal) in &closing.disposals {
+            self.unseat(generation);
+            if disposal == Disposal::Release {
+                self.remove(generation);
+            }
+        }
+        for object in self.objects.values_mut().filter(|object| !object.established) {
+            if !self.disposals.get(&object.generation).is_some_and(|disposal| disposal.deletes()) {
+                Arc::make_mut(object).established = true;
+            }
+        }
+        let serving = self.current.keys().filter_map(|id| Some((id.clone(), self.serving(id)?.clone())));
+        self.committed = Revision {
+            number: closing.revision,
+            target: if commits { run.target } else { self.committed.target.clone() },
+            objects: serving.collect(),
+            outputs: closing.outputs.clone(),
+        };
+        Ok(())
+    }
+
+    fn object(&mut self, generation: Generation) -> Folded<&mut Object> {
+        let object = self.objects.get_mut(&generation);
+        object.map(Arc::make_mut).ok_or(Inconsistency("it names an object that the stack does not have"))
+    }
+
+    fn open_intent(&self, generation: Generation) -> Folded<Arc<Intent>> {
+        let dated = self.open.get(&generation).ok_or(Inconsistency("it ends an operation that was not started"))?;
+        Ok(dated.intent.clone())
+    }
+
+    fn run(&mut self) -> Folded<&mut Run> {
+        self.run.as_mut().ok_or(Inconsistency("it ends a run that was not started"))
+    }
+}
+
+impl Step {
+    fn of(intent: &Intent) -> Self {
+        let before = intent.previous_state.as_ref().map(|object| &object.resource_type);
+        Self {
+            generation: intent.generation,
+            logical_id: intent.placement.logical_id.clone(),
+            resource_type: intent.resource_type.clone(),
+            operation: intent.operation,
+            change_type: intent.change_type,
+            previous_types: intent.previous_resource_type.iter().chain(before).cloned().collect(),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Records as lines of JSON: versioned, numbered and checksummed.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+use crate::event::Event;
+use crate::state::State;
+
+/// The format that this build writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+const CHECKSUM_KEY: &str = ",\"crc\":\"";
+/// The key, eight hexadecimal digits, a quote and a brace.
+const TRAILER_LENGTH: usize = CHECKSUM_KEY.len() + 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// The format.
+    pub v: u32,
+    pub seq: u64,
+    pub at: Timestamp,
+    pub event: Event,
+}
+
+impl Record {
+    /// One line, which ends in the CRC-32 of all that comes before the checksum's field.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).expect("records have only text and numbers as keys");
+        line.pop();
+        line.extend(trailer(&line).bytes());
+        line.push(b'\n');
+        line
+    }
+
+    /// The reasons name a field at most. Values may be private.
+    fn decode(line: &[u8]) -> Result<Self, Fault> {
+        #[derive(Deserialize)]
+        struct Version {
+            v: u32,
+        }
+        let intact = has_checksum(line);
+        let record = serde_json::from_slice::<Self>(line).ok();
+        if let Some(record) = record.filter(|record| intact && record.v == FORMAT) {
+            return Ok(record);
+        }
+        let reason = match serde_json::from_slice::<Version>(line) {
+            Ok(Version { v }) if v > FORMAT => return Err(Fault::Newer(v)),
+            Ok(_) => match serde_path_to_error::deserialize::<_, Self>(&mut serde_json::Deserializer::from_slice(line))
+            {
+                Err(error) => format!("`{}` does not have the form that a journal gives it", error.path()),
+                Ok(_) if intact => "its format is not one that was ever written".to_owned(),
+                Ok(_) => "its checksum does not match".to_owned(),
+            },
+            Err(_) => "it is not a journal record".to_owned(),
+        };
+        Err(Fault::Damaged(reason))
+    }
+}
+
+enum Fault {
+    Newer(u32),
+    Damaged(String),
+}
+
+fn trailer(body: &[u8]) -> String {
+    format!("{CHECKSUM_KEY}{:08x}\"}}", crc32fast::hash(body))
+}
+
+fn has_checksum(line: &[u8]) -> bool {
+    let line = line.trim_ascii_end();
+    let split = line.len().checked_sub(TRAILER_LENGTH).map(|at| line.split_at(at));
+    split.is_some_and(|(body, end)| end == trailer(body).as_bytes())
+}
+
+/// A run of records as a store holds it.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    /// Where it is, for error messages.
+    pub place: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Segment {
+    /// The bytes without a torn tail: a last line that has neither its line feed nor its checksum.
+    pub fn whole(&self) -> &[u8] {
+        let last_line = self.bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        if has_checksum(&self.bytes[last_line..]) { &self.bytes } else { &self.bytes[..last_line] }
+    }
+}
+
+/// Folds the segments' records, and shows each to `visit` with the state after it.
+pub fn replay(segments: &[Segment], mut visit: impl FnMut(&Record, &State)) -> Result<State, Error> {
+    let mut state = State::default();
+    for (index, segment) in segments.iter().enumerate() {
+        let bytes = if index + 1 == segments.len() { segment.whole() } else { &segment.bytes };
+        for (line, text) in (1..).zip(bytes.split_inclusive(|&byte| byte == b'\n')) {
+            let damaged = |reason| Error::Damaged { place: segment.place.clone(), line, reason };
+            let record = Record::decode(text).map_err(|fault| match fault {
+                Fault::Newer(format) => Error::Newer { place: segment.place.clone(), line, format },
+                Fault::Damaged(reason) => damaged(reason),
+            })?;
+            state.apply(&record).map_err(|inconsistency| damaged(inconsistency.to_string()))?;
+            visit(&record, &state);
+        }
+    }
+    Ok(state)
+}
+
+/// The state that the segments fold to.
+pub fn fold(segments: &[Segment]) -> Result<State, Error> {
+    replay(segments, |_, _| ())
+}

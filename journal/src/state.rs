@@ -1,0 +1,103 @@
+//! What a journal folds to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{ChangeType, Closing, Disposal, Intent, Operation, Outputs, Stack, Target};
+use crate::object::{Generation, Object};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct State {
+    /// The number of the last record.
+    pub sequence: u64,
+    /// `None` until the first run.
+    pub stack: Option<Stack>,
+    /// Everything that the stack owns.
+    pub objects: BTreeMap<Generation, Arc<Object>>,
+    /// The object that serves each logical id now.
+    pub current: BTreeMap<String, Generation>,
+    /// Where a rollback returns to.
+    pub committed: Revision,
+    /// The work since the last commit, if it has not ended.
+    pub run: Option<Run>,
+    /// Operations whose outcome is unknown.
+    pub open: BTreeMap<Generation, Dated>,
+    /// Abandoned creates, which may still land.
+    pub suspects: BTreeMap<Generation, Dated>,
+    /// What the last run that ended left to be deleted or taken back.
+    pub disposals: BTreeMap<Generation, Disposal>,
+    pub protected: BTreeSet<Generation>,
+    pub stack_protected: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Revision {
+    /// 0 before the first commit.
+    pub number: u64,
+    pub target: Option<Arc<Target>>,
+    pub objects: BTreeMap<String, Arc<Object>>,
+    pub outputs: Outputs,
+}
+
+/// A failed or killed run, and those that took it up, count as one until a commit or a rollback ends them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub target: Option<Arc<Target>>,
+    /// Its operations, in the order of their first intents.
+    pub steps: Vec<Step>,
+    /// Set while a commit window is open.
+    pub window: Option<Closing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Step {
+    pub generation: Generation,
+    pub logical_id: String,
+    pub resource_type: String,
+    pub operation: Operation,
+    pub change_type: ChangeType,
+    /// The old type, once for each field of the intent that records it.
+    pub previous_types: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dated {
+    pub at: Timestamp,
+    pub intent: Arc<Intent>,
+}
+
+impl State {
+    /// The object that serves a logical id now.
+    pub fn serving(&self, logical_id: &str) -> Option<&Arc<Object>> {
+        self.objects.get(self.current.get(logical_id)?)
+    }
+
+    pub fn is_current(&self, object: &Object) -> bool {
+        self.current.get(object.logical_id()) == Some(&object.generation)
+    }
+
+    /// Objects that cleanup has yet to delete, each with whether a snapshot comes first.
+    pub fn pending_deletes(&self) -> impl Iterator<Item = (&Arc<Object>, bool)> {
+        let doomed = self.disposals.iter().filter(|(_, disposal)| disposal.deletes());
+        doomed
+            .filter_map(|(generation, disposal)| Some((self.objects.get(generation)?, *disposal == Disposal::Snapshot)))
+            .filter(|(object, _)| !self.is_current(object))
+    }
+
+    pub fn window(&self) -> Option<&Closing> {
+        self.run.as_ref()?.window.as_ref()
+    }
+
+    /// Whether the stack owns nothing and has nothing left to do: never deployed, or destroyed.
+    pub fn is_vacant(&self) -> bool {
+        self.objects.is_empty() && self.open.is_empty() && self.run.is_none() && self.committed.outputs.is_empty()
+    }
+}
