@@ -5,6 +5,7 @@ for each type, in the same order: name, offset, length.
 """
 
 import argparse
+import ast
 import gzip
 import hashlib
 import json
@@ -12,7 +13,6 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections import defaultdict
 from email.parser import BytesParser
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,6 @@ RESOURCE_KEYWORDS = (
     "replacementStrategy",
     "taggable",
     "tagging",
-    "handlers",
 )
 SHAPE_KEYWORDS = ("$ref", "type", "required", "default", "insertionOrder")
 # Only generated names are held to these, and a name is a top-level property.
@@ -76,58 +75,62 @@ def read_member(tarball: tarfile.TarFile, name: str) -> bytes:
 
 
 def read_facts(tarball: tarfile.TarFile) -> dict[str, Json]:
-    """What aws-service-spec knows of each type, with its nested structures by name under `structures`."""
+    """What aws-service-spec knows of each type."""
     database = json.loads(gzip.decompress(read_member(tarball, "db.json.gz")))["schema"]
-    structures = {entity["$id"]: entity for entity in database["typeDefinition"]["entities"]}
-    facts: dict[str, Json] = defaultdict(dict)
-    for resource in database["resource"]["entities"]:
-        used = [structures[link["$id"]] for link in database["usesType"]["forward"].get(resource["$id"], [])]
-        facts[resource["cloudFormationType"]] = resource | {"structures": {each["name"]: each for each in used}}
-    return facts
+    return {resource["cloudFormationType"]: resource for resource in database["resource"]["entities"]}
 
 
-def trim(shape: Any, also: tuple[str, ...] = ()) -> Any:
+def read_readable_types(wheel: zipfile.ZipFile) -> set[str]:
+    """The types whose ordinary properties Fn::GetAtt reads too. cfn-lint lists them only in its source."""
+    for statement in ast.parse(wheel.read("cfnlint/schema/_getatts.py")).body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id="_all_property_types")], value=names):
+                return set(ast.literal_eval(names))
+    sys.exit("cfn-lint no longer has the list _all_property_types")
+
+
+def trim(shape: Json, also: tuple[str, ...] = ()) -> Json:
     """A JSON schema with only the keywords that the engine reads."""
-    if not isinstance(shape, dict):
-        return shape
     kept = {key: shape[key] for key in SHAPE_KEYWORDS + also if key in shape}
     for key in ("properties", "patternProperties"):
         if key in shape:
             kept[key] = {name: trim(member) for name, member in shape[key].items()}
     for key in ("items", "additionalProperties"):
         if key in shape:
-            kept[key] = trim(shape[key])
+            kept[key] = trim(shape[key]) if isinstance(shape[key], dict) else shape[key]
     for key in ("allOf", "anyOf", "oneOf"):
         if branches := [branch for branch in map(trim, shape.get(key, [])) if branch]:
             kept[key] = branches
     return kept
 
 
-def narrow_json_text(structure: Json, facts: Json) -> None:
-    """Marks the documents that the service takes only as text, where cfn-lint allows a map too."""
-    for name, member in structure.get("properties", {}).items():
-        declared = facts.get("properties", {}).get(name, {}).get("type")
-        if member.get("type") in (["object", "string"], ["string", "object"]) and declared == {"type": "string"}:
-            member.update(type="string", format="json")
-
-
-def attributes(schema: Json, facts: Json) -> list[str]:
+def attributes(schema: Json, facts: Json, readable: bool) -> list[str]:
     """The names that Fn::GetAtt takes, beyond the read-only properties."""
-    read_only = {path.removeprefix("/properties/").replace("/", ".") for path in schema.get("readOnlyProperties", [])}
-    return sorted(set(facts.get("attributes", {})) - read_only)
+    names = set(facts.get("attributes", {}))
+    if readable:
+        plain = {name for name, member in schema["properties"].items() if is_plain(member)}
+        names |= plain - dotted(schema.get("writeOnlyProperties", []))
+    return sorted(names - dotted(schema.get("readOnlyProperties", [])))
 
 
-def convert(schema: Json, facts: Json) -> Json:
-    kept: Json = trim(schema) | {key: schema[key] for key in RESOURCE_KEYWORDS if key in schema}
+def is_plain(shape: Json) -> bool:
+    """Whether this is a scalar or a list of scalars."""
+    return shape.get("items", shape).get("type") in ("string", "integer", "number", "boolean")
+
+
+def dotted(pointers: list[str]) -> set[str]:
+    return {pointer.removeprefix("/properties/").replace("/", ".") for pointer in pointers}
+
+
+def convert(schema: Json, facts: Json, readable: bool) -> Json:
+    kept = trim(schema) | {key: schema[key] for key in RESOURCE_KEYWORDS if key in schema}
     for key in ("properties", "definitions"):
         kept[key] = {name: trim(member, NAME_KEYWORDS) for name, member in schema.get(key, {}).items()}
-    narrow_json_text(kept, facts)
-    for name, definition in kept["definitions"].items():
-        narrow_json_text(definition, facts.get("structures", {}).get(name, {}))
-    transforms = schema.get("propertyTransform", {})
+    handlers, transforms = schema.get("handlers", {}), schema.get("propertyTransform", {})
     extras = {
+        "handlers": {name: {"permissions": handler.get("permissions", [])} for name, handler in handlers.items()},
         "propertyTransform": {path: rule for path, rule in transforms.items() if rule.startswith("$lowercase(")},
-        "attributes": attributes(schema, facts),
+        "attributes": attributes(schema, facts, readable),
         "refProperties": facts.get("cfnRefIdentifier"),
         "stateful": facts.get("isStateful"),
     }
@@ -137,6 +140,10 @@ def convert(schema: Json, facts: Json) -> Json:
 def correct(schemas: dict[str, Json]) -> None:
     for name in corrections.STATEFUL:
         schemas[name]["stateful"] = True
+    for name in corrections.UNTAGGABLE:
+        schemas[name]["tagging"]["taggable"] = False
+    for name in corrections.UNNAMED:
+        schemas[name]["unnamed"] = True
     for name, properties in corrections.REF.items():
         schemas[name]["refProperties"] = properties
     for name, names in corrections.ATTRIBUTES.items():
@@ -186,8 +193,10 @@ def main() -> None:
         sys.exit(f"{arguments.tarball.name} has the SHA-256 {digest}, not the one pinned in npm-package.txt")
 
     with zipfile.ZipFile(arguments.wheel) as wheel, tarfile.open(arguments.tarball) as tarball:
-        facts = read_facts(tarball)
-        schemas = {name: convert(schema, facts[name]) for name, schema in read_schemas(wheel).items()}
+        facts, readable = read_facts(tarball), read_readable_types(wheel)
+        schemas = {
+            name: convert(schema, facts.get(name, {}), name in readable) for name, schema in read_schemas(wheel).items()
+        }
         correct(schemas)
         write(schemas, arguments.folder)
         (arguments.folder / "NOTICE").write_bytes(notice(wheel, tarball).encode())

@@ -41,6 +41,18 @@ REF = {
     "AWS::Logs::MetricFilter": ["FilterName"],
 }
 
+# Types whose tag keys cannot hold a colon, and so cannot carry backstay's own tags.
+UNTAGGABLE = ["AWS::SSMContacts::Contact", "AWS::SSMContacts::Rotation", "AWS::SSO::Application"]
+
+# Types with an optional name that must not be made up: it is given elsewhere, or it means something to the outside.
+UNNAMED = [
+    "AWS::ApiGateway::Stage",
+    "AWS::Glue::Database",
+    "AWS::Glue::Table",
+    "AWS::IdentityStore::User",
+    "AWS::Route53::HostedZone",
+]
+
 # Attributes that no schema lists. A final `*` stands for any name.
 ATTRIBUTES = {
     "AWS::CloudFormation::CustomResource": ["*"],

@@ -76,13 +76,13 @@ impl<'a> Walk<'a> {
             Value::NoValue => None,
             Value::Null => shape.is_free().then_some(Json::Null),
             Value::Bool(flag) => self.scalar(Scalar::Bool(*flag), &node.span, shape),
+            Value::Number(_) if shape.is_free() && self.vault.is_some() => node.to_json(self.vault?).ok(),
             Value::Number(text) => self.scalar(Scalar::Number(text), &node.span, shape),
             Value::Text(text) => self.text(text, &node.span, shape),
             Value::List(items) if allows(Kind::List) => Some(self.list(items, shape)),
             Value::List(_) => self.mismatch("a list", &node.span, shape),
             Value::Map(entries) if self.vault.is_none() && entries.keys().any(|key| is_macro(key)) => None,
             Value::Map(entries) if allows(Kind::Map) => Some(self.map(entries, &node.span, shape).into()),
-            Value::Map(entries) if shape.is_json_text() => self.json_text(entries, &node.span, shape),
             Value::Map(_) => self.mismatch("a map", &node.span, shape),
             Value::Call(function, argument) => {
                 if let (Function::If, Value::List(arguments), None) = (function, &argument.value, self.vault) {
@@ -94,8 +94,10 @@ impl<'a> Walk<'a> {
             }
             Value::Secret(secret) => self.secret(&secret.expose().into(), &node.span, shape),
             // Without the key it can still be compared, and whatever has to send it says that the key is missing.
-            #[allow(unreachable_patterns)]
-            _ => None,
+            Value::Sealed(sealed) => match self.vault.and_then(|vault| vault.open(sealed).ok()) {
+                Some(clear) => self.secret(&clear, &node.span, shape),
+                None => Some(sealed.as_str().into()),
+            },
         }
     }
 
@@ -144,9 +146,8 @@ impl<'a> Walk<'a> {
     }
 
     fn scalar(&mut self, written: Scalar<'_>, span: &Span, shape: &Shape<'_>) -> Option<Json> {
-        let coerced = if shape.is_free() { Some(written.as_written()) } else { written.coerce(shape) };
         let spelling = written.spelling();
-        match coerced {
+        match written.coerce(shape) {
             None if self.in_secret => self.mismatch("the secret that it was given", span, shape),
             None if spelling.is_empty() => self.mismatch("empty text", span, shape),
             None if spelling.len() > LONGEST_QUOTED || spelling.contains('\n') => self.mismatch("text", span, shape),
@@ -157,20 +158,6 @@ impl<'a> Walk<'a> {
                 }
                 Some(value)
             }
-        }
-    }
-
-    /// A map, where the service takes the document only as text.
-    fn json_text(&mut self, entries: &IndexMap<String, Entry>, span: &Span, shape: &Shape<'_>) -> Option<Json> {
-        let mut document = Json::Object(self.map(entries, span, shape));
-        if marker::has_unknown(&document) {
-            Some(marker::UNKNOWN.into())
-        } else if !marker::has_sealed(&document) {
-            Some(document.to_string().into())
-        } else if self.vault?.reveal(&mut document).is_ok() {
-            self.secret(&document.to_string().into(), span, shape)
-        } else {
-            Some(document)
         }
     }
 
@@ -243,7 +230,7 @@ fn surprise(written: Scalar<'_>, value: &Json, span: &Span) -> Option<Diagnostic
     }
 }
 
-fn node_from(json: &Json, span: &Span) -> Node {
+pub(super) fn node_from(json: &Json, span: &Span) -> Node {
     let entry = |item| Entry { key_span: span.clone(), node: node_from(item, span) };
     let value = match json {
         Json::Null => Value::Null,

@@ -10,6 +10,8 @@ mod replace;
 mod scalar;
 mod shape;
 mod tagging;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -60,8 +62,8 @@ pub struct Schema {
 impl Schema {
     /// Reads a schema in the form of the CloudFormation registry.
     ///
-    /// Three more keys say what the registry does not: `stateful`, `refProperties` (property names) and `attributes`
-    /// (names beyond the read-only properties).
+    /// More keys say what the registry does not: `stateful`, `unnamed` (no name may be made up), `refProperties`
+    /// (property names) and `attributes` (names beyond the read-only properties).
     pub fn parse(registry_json: &str) -> Result<Self, String> {
         let document: Value =
             serde_json::from_str(registry_json).map_err(|error| format!("the schema is not JSON: {error}"))?;

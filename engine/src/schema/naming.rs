@@ -7,8 +7,8 @@ use super::shape::Kind;
 use super::{PropertyPath, Schema};
 use crate::provider::Naming;
 
-/// For a schema that states no limit. Load balancers have the tightest of the common ones.
-const SAFE_LENGTH: usize = 32;
+/// For a schema that states no limit. Search domains have the tightest of the common ones.
+const SAFE_LENGTH: usize = 28;
 const LONGEST: usize = 255;
 /// Anything shorter has no room for a unique suffix.
 const SHORTEST: usize = 16;
@@ -16,7 +16,7 @@ const SHORTEST: usize = 16;
 impl Schema {
     /// How to name a resource that the template leaves unnamed, as far as the schema alone tells.
     pub fn naming(&self) -> Option<Naming> {
-        let property = self.name_property()?;
+        let property = self.name_property().filter(|_| self.document["unnamed"] != true)?;
         let shape = self.shape().member(&property);
         let stated = shape.keyword("maxLength").and_then(Value::as_u64).and_then(|it| usize::try_from(it).ok());
         let limit = stated.unwrap_or(SAFE_LENGTH).min(LONGEST);
@@ -30,7 +30,8 @@ impl Schema {
             ["-", "_", ""].into_iter().flat_map(|separator| cases.iter().map(move |case| (separator, *case)));
         styles.find_map(|(separator, lowercase)| {
             let fits = |length: &usize| pattern.is_match(&sample(*length, separator, lowercase)).unwrap_or(false);
-            let max_length = (SHORTEST..=limit).rev().find(fits)?;
+            let bounded_by_pattern = stated.is_none() && !fits(&(LONGEST + 1));
+            let max_length = (SHORTEST..=if bounded_by_pattern { LONGEST } else { limit }).rev().find(fits)?;
             Some(Naming { lowercase, separator, ..Naming::new(&property, max_length) })
         })
     }

@@ -13,8 +13,10 @@ const FIRST_VERSION: &str = "2008-10-17";
 
 /// Whether `map` is a policy, or one statement of a policy.
 pub(super) fn is_policy(map: &Properties) -> bool {
+    let is_statement =
+        |map: &Properties| map.contains_key("Effect") && (map.contains_key("Action") || map.contains_key("NotAction"));
     let statements = map.get("Statement").map(one_or_many).unwrap_or_default();
-    map.contains_key("Effect") || statements.iter().any(|statement| statement.get("Effect").is_some())
+    is_statement(map) || statements.iter().filter_map(Value::as_object).any(is_statement)
 }
 
 /// A policy may give a list of one as that one.

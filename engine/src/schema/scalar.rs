@@ -29,6 +29,9 @@ impl<'a> Scalar<'a> {
     /// The one form that `shape` gives this value, or `None` if it has none.
     pub fn coerce(self, shape: &Shape<'_>) -> Option<Value> {
         let text = self.spelling();
+        if shape.is_free() {
+            return Some(if let Self::Bool(flag) = self { flag.into() } else { text.into() });
+        }
         let narrow = if let Some(flag) = boolean(text) {
             shape.declares(Kind::Boolean).then_some(Value::Bool(flag))
         } else {
@@ -44,18 +47,6 @@ impl<'a> Scalar<'a> {
             return Some(text.into());
         }
         narrow.filter(|value| spelling(value).as_deref() == Some(text)).or_else(|| Some(text.into()))
-    }
-
-    /// The value where no schema asks for a kind. A number that JSON cannot carry as written stays text.
-    pub fn as_written(self) -> Value {
-        match self {
-            Self::Bool(flag) => flag.into(),
-            Self::Number(text) => match text.strip_prefix('+').unwrap_or(text).parse::<Number>() {
-                Ok(number) if !(number.is_f64() && is_digits(text)) => number.into(),
-                _ => number(text).filter(|_| text.contains('.')).unwrap_or_else(|| text.into()),
-            },
-            Self::Text(text) => text.into(),
-        }
     }
 }
 

@@ -146,11 +146,6 @@ impl<'a> Shape<'a> {
         self.kinds().eq([kind])
     }
 
-    /// Whether this is text that holds a JSON document, which a template may also write as a map.
-    pub fn is_json_text(&self) -> bool {
-        self.is_only(Kind::Text) && self.keyword("format").is_some_and(|format| format == "json")
-    }
-
     pub fn members(&self) -> impl Iterator<Item = &'a str> {
         let maps = self.parts.iter().filter_map(|part| part.rules["properties"].as_object());
         maps.flat_map(|map| map.keys().map(String::as_str))

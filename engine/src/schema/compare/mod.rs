@@ -132,7 +132,7 @@ impl<'a> Place<'a> {
     fn document<'v>(&self, value: &'v Value) -> Option<Cow<'v, Properties>> {
         match value {
             Value::Object(map) => Some(Cow::Borrowed(map)),
-            Value::String(text) if self.is_drift() || self.shape.declares(Kind::Map) || self.shape.is_json_text() => {
+            Value::String(text) if self.is_drift() || self.shape.declares(Kind::Map) => {
                 serde_json::from_str(text).ok().map(Cow::Owned)
             }
             _ => None,

@@ -1,0 +1,153 @@
+use std::sync::Arc;
+
+use backstay_journal::Tags;
+use serde_json::json;
+
+use super::{bundled, custom, properties};
+use crate::provider::Naming;
+use crate::schema::{Handler, PropertyPath, Schema};
+
+fn dotted(paths: &[PropertyPath]) -> Vec<String> {
+    paths.iter().map(PropertyPath::to_string).collect()
+}
+
+fn ownership() -> Tags {
+    Tags::from([("backstay:stack".into(), "shop".into())])
+}
+
+#[test]
+fn every_bundled_schema_decodes_and_is_whole() {
+    assert!(Schema::bundled_names().count() > 1900);
+    for name in Schema::bundled_names() {
+        let schema = Schema::bundled(name).unwrap();
+        assert_eq!(schema.type_name, name);
+        assert!(!schema.ref_paths().is_empty(), "{name}");
+        assert!(schema.ref_paths().iter().all(|path| schema.shape().has_member(&path.segments()[0])), "{name}");
+        assert!(!schema.document.to_string().contains(r#""description":""#), "{name} has prose");
+        assert!(schema.naming().is_none_or(|naming| naming.max_length >= 16), "{name}");
+        if let Some(tagging) = schema.tagging() {
+            let mut tagged = properties(json!({}));
+            tagging.merge(&mut tagged, &ownership());
+            assert_eq!(tagging.read(&tagged), ownership(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_type_is_decoded_once_and_found_only_by_its_whole_name() {
+    assert!(Arc::ptr_eq(&bundled("SQS::Queue"), &bundled("SQS::Queue")));
+    for name in ["", "AWS::SQS::Que", "aws::sqs::queue", "AWS::SQS::Queue 1", "AWS::Serverless::Function"] {
+        assert!(Schema::bundled(name).is_none(), "{name}");
+    }
+}
+
+#[test]
+fn a_malformed_schema_is_refused_with_the_reason() {
+    for (text, reason) in [
+        ("", "not JSON"),
+        ("[]", "no `typeName`"),
+        (r#"{"typeName": "A::B::C"}"#, "no `properties`"),
+        (r#"{"typeName": "A::B::C", "properties": {}, "createOnlyProperties": [1]}"#, "`createOnlyProperties`"),
+    ] {
+        assert!(Schema::parse(text).unwrap_err().contains(reason), "{text}");
+    }
+}
+
+#[test]
+fn stores_of_data_are_stateful_and_topics_are_not() {
+    for name in ["S3::Bucket", "DynamoDB::Table", "SQS::Queue", "Logs::LogGroup", "RDS::DBCluster", "ECR::Repository"] {
+        assert!(bundled(name).is_stateful(), "{name}");
+    }
+    for name in ["SNS::Topic", "SSM::Parameter", "Lambda::Function"] {
+        assert!(!bundled(name).is_stateful(), "{name}");
+    }
+}
+
+#[test]
+fn handlers_and_their_permissions_are_kept() {
+    assert!(bundled("SQS::Queue").permissions(Handler::Create).contains(&"sqs:CreateQueue"));
+    assert!(bundled("IAM::Policy").handles(Handler::Update));
+    assert!(!bundled("IAM::Policy").handles(Handler::Read));
+    assert!(!bundled("CDK::Metadata").handles(Handler::Create));
+    assert!(bundled("EC2::SubnetRouteTableAssociation").deletes_before_creating());
+    assert!(!bundled("SQS::Queue").deletes_before_creating());
+}
+
+#[test]
+fn ref_is_the_childs_own_id_and_not_the_composite_identifier() {
+    assert_eq!(dotted(bundled("ApiGateway::Resource").primary_identifier()), ["RestApiId", "ResourceId"]);
+    for (name, property) in [
+        ("ApiGateway::Resource", "ResourceId"),
+        ("AppConfig::ConfigurationProfile", "ConfigurationProfileId"),
+        ("Backup::BackupSelection", "SelectionId"),
+        ("SQS::Queue", "QueueUrl"),
+    ] {
+        assert_eq!(dotted(bundled(name).ref_paths()), [property]);
+    }
+}
+
+#[test]
+fn attributes_go_beyond_the_read_only_properties() {
+    assert!(bundled("RDS::DBInstance").attributes().any(|name| name == "Endpoint.Address"));
+    assert!(bundled("SQS::Queue").has_attribute("QueueName"));
+    assert!(bundled("SNS::Topic").has_attribute("DisplayName"));
+    assert!(!bundled("RDS::DBInstance").has_attribute("MasterUserPassword"));
+    assert!(!bundled("Lambda::Function").has_attribute("Timeout"));
+    let stack = bundled("CloudFormation::Stack");
+    assert!(stack.has_attribute("Outputs.Anything") && !stack.has_attribute("Anything"));
+    assert!(stack.attributes().all(|name| !name.contains('*')));
+}
+
+#[test]
+fn a_path_reaches_into_lists_with_or_without_its_wildcard() {
+    for pointer in ["/properties/Users/*/Password", "/properties/Users/Password"] {
+        let path = PropertyPath::parse(pointer);
+        let mut all = properties(json!({"Users": [{"Name": "a", "Password": 1}, {"Name": "b"}, {"Password": 2}]}));
+        assert_eq!(path.values(&all), [&json!(1), &json!(2)]);
+        path.remove(&mut all);
+        assert_eq!(all, properties(json!({"Users": [{"Name": "a"}, {"Name": "b"}, {}]})));
+    }
+}
+
+#[test]
+fn tags_are_merged_in_the_form_that_the_type_takes() {
+    let merged = |name: &str, given| {
+        let mut all = properties(given);
+        bundled(name).tagging().unwrap().merge(&mut all, &ownership());
+        json!(all)
+    };
+    let own = json!({"Key": "env", "Value": "prod"});
+    assert_eq!(
+        merged("SQS::Queue", json!({"Tags": [{"Key": "backstay:stack", "Value": "other"}, own]})),
+        json!({"Tags": [own, {"Key": "backstay:stack", "Value": "shop"}]})
+    );
+    assert_eq!(merged("Cognito::UserPool", json!({})), json!({"UserPoolTags": {"backstay:stack": "shop"}}));
+    assert_eq!(
+        merged("AutoScaling::AutoScalingGroup", json!({})),
+        json!({"Tags": [{"Key": "backstay:stack", "Value": "shop", "PropagateAtLaunch": false}]})
+    );
+    assert!(bundled("SNS::TopicPolicy").tagging().is_none());
+    assert!(bundled("EC2::LaunchTemplate").tagging().is_none());
+}
+
+#[test]
+fn names_keep_to_the_types_length_and_alphabet() {
+    assert_eq!(bundled("Lambda::Function").naming(), Some(Naming::new("FunctionName", 64)));
+    assert_eq!(bundled("IAM::Role").naming(), Some(Naming::new("RoleName", 64)));
+    assert_eq!(bundled("S3::Bucket").naming(), Some(Naming { lowercase: true, ..Naming::new("BucketName", 63) }));
+    assert!(
+        bundled("RDS::DBInstance").naming().is_some_and(|it| it.property == "DBInstanceIdentifier" && it.lowercase)
+    );
+    let strict = custom(json!({
+        "properties": {"ThingName": {"type": "string", "pattern": "[a-z][a-z0-9_]{0,23}", "maxLength": 100}},
+        "createOnlyProperties": ["/properties/ThingName"],
+    }));
+    assert_eq!(strict.naming(), Some(Naming { lowercase: true, separator: "_", ..Naming::new("ThingName", 24) }));
+}
+
+#[test]
+fn a_required_name_or_a_parents_name_is_never_made_up() {
+    for name in ["EC2::VPC", "Events::EventBus", "Lambda::Permission", "IAM::AccessKey", "Glue::Database"] {
+        assert_eq!(bundled(name).naming(), None, "{name}");
+    }
+}
