@@ -1,6 +1,9 @@
 //! Everything in backstay that talks to AWS.
 
+mod aws;
 pub mod client;
 mod cloud_control;
 pub mod emulator;
 mod native;
+
+pub use aws::Aws;

@@ -1,1 +1,5 @@
 //! End-to-end tests: the real binary and the real providers, over HTTP, against the emulator and doubles.
+
+mod emulator;
+mod examples;
+mod harness;

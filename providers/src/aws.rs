@@ -1,0 +1,115 @@
+//! One account and region of AWS, as the engine sees it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_cloudformation::config::retry::RetryConfig;
+use aws_sdk_cloudformation::operation::describe_type::DescribeTypeError;
+use aws_sdk_cloudformation::types::RegistryType;
+use backstay_engine::provider::{Cloud, Environment, Failure, FailureKind, Provider};
+use backstay_engine::schema::Schema;
+use backstay_journal::Route;
+use serde_json::{Value, json};
+
+use crate::client::{Client, partition};
+use crate::cloud_control::{Api, CloudControl, sdk_failure};
+
+pub struct Aws {
+    environment: Environment,
+    client: Client,
+    cloud_control: Api,
+    registry: aws_sdk_cloudformation::Client,
+}
+
+impl Aws {
+    /// Asks AWS whose credentials these are, which also shows early whether they work.
+    pub async fn connect(config: &SdkConfig) -> Result<Self, Failure> {
+        let no_region = "no AWS region is set. Pass --region, set AWS_REGION, or use --local, which needs no account.";
+        let region = config.region().ok_or_else(|| Failure::other(no_region))?.to_string();
+        let client = Client::new(config);
+        let identity = client.call("sts", "GetCallerIdentity", json!({})).await?;
+        let account = identity["Account"].as_str().ok_or_else(|| {
+            Failure::other("sts GetCallerIdentity: the reply names no account. Check AWS_ENDPOINT_URL and any proxy.")
+        })?;
+        let (partition, url_suffix) = partition(&region);
+        // The registry allows few requests a second, and reading it twice does no harm.
+        let registry = aws_sdk_cloudformation::config::Builder::from(config)
+            .retry_config(RetryConfig::standard().with_max_attempts(4))
+            .build();
+        Ok(Self {
+            environment: Environment { account: account.to_owned(), region, partition, url_suffix },
+            client,
+            cloud_control: Api::new(config),
+            registry: aws_sdk_cloudformation::Client::from_conf(registry),
+        })
+    }
+}
+
+#[async_trait]
+impl Cloud for Aws {
+    fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    async fn describe_type(&self, type_name: &str) -> Result<Option<Schema>, Failure> {
+        let request = self.registry.describe_type().r#type(RegistryType::Resource).type_name(type_name);
+        let reply = match request.send().await {
+            Ok(reply) => reply,
+            Err(error) if error.as_service_error().is_some_and(DescribeTypeError::is_type_not_found_exception) => {
+                return Ok(None);
+            }
+            Err(error) => return Err(sdk_failure("cloudformation", "DescribeType", &error)),
+        };
+        let unusable = |why: &str| Failure::other(format!("the registry's schema of {type_name} is unusable: {why}"));
+        let mut schema = Schema::parse(reply.schema().unwrap_or_default()).map_err(|why| unusable(&why))?;
+        // A public extension can be activated under an alias, and only the alias is known to Cloud Control.
+        type_name.clone_into(&mut schema.type_name);
+        Ok(Some(schema))
+    }
+
+    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
+        let native = None; // NATIVE
+        match route {
+            Route::Native => native,
+            Route::CloudControl => Some(Arc::new(CloudControl::new(schema, &self.cloud_control, native)?)),
+        }
+    }
+
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure> {
+        let ec2 = self.client.in_region(if region.is_empty() { &self.environment.region } else { region });
+        let filter = |name: &str, value: &str| json!({"Filters": [{"Name": name, "Values": [value]}]});
+        let (zones, subnets) = futures::try_join!(
+            ec2.call("ec2", "DescribeAvailabilityZones", filter("zone-type", "availability-zone")),
+            ec2.call_all("ec2", "DescribeSubnets", filter("default-for-az", "true")),
+        )?;
+        // As in CloudFormation: the zones that have a default subnet, or all zones if none has.
+        let (mut zones, homes) =
+            (texts(&zones["AvailabilityZones"], "ZoneName"), texts(&subnets["Subnets"], "AvailabilityZone"));
+        if zones.iter().any(|zone| homes.contains(zone)) {
+            zones.retain(|zone| homes.contains(zone));
+        }
+        zones.sort();
+        Ok(zones)
+    }
+
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure> {
+        let reply = match self.client.call("ssm", "GetParameter", json!({"Name": name})).await {
+            Ok(reply) => reply,
+            Err(error) if error.kind() == FailureKind::NotFound => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
+        let parameter = &reply["Parameter"];
+        if parameter["Type"] == "SecureString" {
+            return Err(Failure::other(format!(
+                "{name} is a SecureString, which a template parameter cannot read. Use a String, or a NoEcho parameter."
+            )));
+        }
+        let no_value = || Failure::other(format!("ssm GetParameter: the reply has no value for {name}"));
+        Ok(Some(parameter["Value"].as_str().ok_or_else(no_value)?.to_owned()))
+    }
+}
+
+fn texts(list: &Value, field: &str) -> Vec<String> {
+    list.as_array().into_iter().flatten().filter_map(|item| Some(item[field].as_str()?.to_owned())).collect()
+}

@@ -1,0 +1,220 @@
+//! The calls of the Cloud Control API: a write is submitted once, and then followed to its end.
+
+use std::error::Error;
+use std::time::{Duration, SystemTime};
+
+use aws_config::SdkConfig;
+use aws_sdk_cloudcontrol::Client;
+use aws_sdk_cloudcontrol::config::retry::RetryConfig;
+use aws_sdk_cloudcontrol::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
+use backstay_engine::provider::{Effect, Failure, FailureKind};
+use backstay_journal::Properties;
+use serde_json::Value;
+
+use super::errors::{conflicting_request, handler_kind, is_malformed, sdk_failure};
+
+/// In characters, for a desired state and for a patch.
+const DOCUMENT_LIMIT: usize = 262_144;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// `RetryAfter` is a time on the service's clock, which ours may lag behind.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(1);
+/// After so many failed polls in a row the engine takes over, and comes back with the same token.
+const POLL_FAILURES: u32 = 8;
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    client: Client,
+}
+
+/// A request that has come to its end.
+pub(super) struct Ended {
+    pub identifier: Option<String>,
+    /// What the handler last said of the resource. Often empty.
+    pub model: Properties,
+    /// The handler's error code, or empty text.
+    pub code: String,
+    pub failure: Option<Failure>,
+}
+
+impl Ended {
+    pub fn succeeded(self) -> Result<Properties, Failure> {
+        self.failure.map_or(Ok(self.model), Err)
+    }
+}
+
+/// Pauses that grow, with jitter so that resources which started together do not poll together.
+pub(super) struct Backoff(Duration);
+
+impl Backoff {
+    pub fn new() -> Self {
+        Self(FIRST_PAUSE)
+    }
+
+    pub fn next(&mut self) -> Duration {
+        let pause = self.0.mul_f64(0.75 + fastrand::f64() / 2.0);
+        self.0 = self.0.mul_f64(1.5).min(LONGEST_PAUSE);
+        pause
+    }
+}
+
+pub(super) fn is_passing(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Throttled | FailureKind::Transient | FailureKind::Unreachable)
+}
+
+impl Api {
+    /// The SDK's own retries are off: after one, a refusal would hide that an earlier attempt may have landed.
+    pub fn new(config: &SdkConfig) -> Self {
+        let config = aws_sdk_cloudcontrol::config::Builder::from(config).retry_config(RetryConfig::disabled());
+        Self { client: Client::from_conf(config.build()) }
+    }
+
+    /// `resent` says that a request with this token may have been accepted before.
+    pub(super) async fn create(
+        &self,
+        type_name: &str,
+        state: &Properties,
+        token: &str,
+        resent: bool,
+    ) -> Result<Ended, Failure> {
+        let state = document(type_name, "properties", &state.clone().into())?;
+        let request = self.client.create_resource().type_name(type_name).desired_state(state).client_token(token);
+        self.follow("CreateResource", request.send().await.map(|reply| reply.progress_event), resent).await
+    }
+
+    pub(super) async fn update(&self, type_name: &str, id: &str, patch: &Value, token: &str) -> Result<Ended, Failure> {
+        let patch = document(type_name, "changes", patch)?;
+        let request = self.client.update_resource().type_name(type_name).identifier(id).patch_document(patch);
+        self.follow("UpdateResource", request.client_token(token).send().await.map(|reply| reply.progress_event), false)
+            .await
+    }
+
+    pub(super) async fn delete(&self, type_name: &str, id: &str, token: &str) -> Result<Ended, Failure> {
+        let request = self.client.delete_resource().type_name(type_name).identifier(id).client_token(token);
+        self.follow("DeleteResource", request.send().await.map(|reply| reply.progress_event), false).await
+    }
+
+    /// The live model, or `None` for a definite not-found.
+    pub(super) async fn get(&self, type_name: &str, id: &str) -> Result<Option<Properties>, Failure> {
+        let reply = match self.client.get_resource().type_name(type_name).identifier(id).send().await {
+            Ok(reply) => reply,
+            Err(error) => {
+                let failure = read_failure("GetResource", &error);
+                return if failure.kind == FailureKind::NotFound { Ok(None) } else { Err(failure) };
+            }
+        };
+        let text = reply.resource_description().and_then(|resource| resource.properties()).unwrap_or_default();
+        let unreadable = |_| Failure::other(format!("cloudcontrol GetResource: the {type_name} is no JSON object"));
+        serde_json::from_str(text).map(Some).map_err(unreadable)
+    }
+
+    /// Whether a request on the resource has yet to end.
+    pub(super) async fn is_busy(&self, type_name: &str, id: &str) -> Result<bool, Failure> {
+        let open = vec![OperationStatus::Pending, OperationStatus::InProgress, OperationStatus::CancelInProgress];
+        let filter = ResourceRequestStatusFilter::builder().set_operation_statuses(Some(open)).build();
+        let mut pages =
+            self.client.list_resource_requests().resource_request_status_filter(filter).into_paginator().send();
+        while let Some(page) = pages.try_next().await.map_err(|error| read_failure("ListResourceRequests", &error))? {
+            let mut requests = page.resource_request_status_summaries().iter();
+            if requests.any(|event| event.type_name() == Some(type_name) && event.identifier() == Some(id)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn follow<E>(
+        &self,
+        operation: &str,
+        submitted: Result<Option<ProgressEvent>, SdkError<E>>,
+        resent: bool,
+    ) -> Result<Ended, Failure>
+    where
+        E: ProvideErrorMetadata + Error + 'static,
+    {
+        let event = match submitted {
+            Ok(event) => event,
+            Err(error) => {
+                let failure = sdk_failure("cloudcontrol", operation, &error);
+                let undecided = Failure { effect: Effect::Unknown, ..failure.clone() };
+                if error.code() != Some("ClientTokenConflictException") {
+                    return Err(if resent && !is_malformed(&error) { undecided } else { failure });
+                }
+                Some(ProgressEvent::builder().request_token(conflicting_request(&error).ok_or(undecided)?).build())
+            }
+        };
+        self.poll(operation, event.unwrap_or_else(|| ProgressEvent::builder().build())).await
+    }
+
+    /// The request has been accepted, so whatever goes wrong here leaves its outcome unknown.
+    async fn poll(&self, operation: &str, mut event: ProgressEvent) -> Result<Ended, Failure> {
+        let (mut backoff, mut failures) = (Backoff::new(), 0);
+        let token = event.request_token.clone();
+        loop {
+            if let Some(ended) = ended(operation, &event) {
+                return Ok(ended);
+            }
+            let Some(token) = &token else {
+                let message = format!("cloudcontrol {operation}: the reply has no request token");
+                return Err(Failure::unknown(FailureKind::Transient, message));
+            };
+            tokio::time::sleep(backoff.next().max(retry_after(&event, SystemTime::now()))).await;
+            match self.client.get_resource_request_status().request_token(token).send().await {
+                Ok(reply) => {
+                    let mut next = reply.progress_event.unwrap_or_else(|| event.clone());
+                    next.identifier = next.identifier.or(event.identifier);
+                    (event, failures) = (next, 0);
+                }
+                Err(error) => {
+                    let failure = read_failure("GetResourceRequestStatus", &error);
+                    failures += 1;
+                    if failures == POLL_FAILURES || !is_passing(&failure) {
+                        let message = format!("{failure} (following {operation}, request {token})");
+                        let kind =
+                            if failure.kind == FailureKind::NotFound { FailureKind::Other } else { failure.kind };
+                        return Err(Failure::unknown(kind, message));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn read_failure<E: ProvideErrorMetadata + Error + 'static>(operation: &str, error: &SdkError<E>) -> Failure {
+    Failure { effect: Effect::Rejected, ..sdk_failure("cloudcontrol", operation, error) }
+}
+
+fn document(type_name: &str, what: &str, value: &Value) -> Result<String, Failure> {
+    let text = value.to_string();
+    match text.chars().count() {
+        length if length > DOCUMENT_LIMIT => Err(Failure::other(format!(
+            "the {what} of this {type_name} are {length} characters as JSON, and Cloud Control takes at most \
+             {DOCUMENT_LIMIT}. Move large content out of the template, to S3 for example."
+        ))),
+        _ => Ok(text),
+    }
+}
+
+fn retry_after(event: &ProgressEvent, now: SystemTime) -> Duration {
+    let time = event.retry_after().and_then(|time| SystemTime::try_from(*time).ok());
+    time.and_then(|time| time.duration_since(now).ok()).unwrap_or_default().min(LONGEST_RETRY_AFTER)
+}
+
+fn ended(operation: &str, event: &ProgressEvent) -> Option<Ended> {
+    let code = event.error_code().map_or("", |code| code.as_str());
+    let message = event.status_message().unwrap_or("the handler gave no reason");
+    let failure = match event.operation_status()? {
+        OperationStatus::Success => None,
+        OperationStatus::Failed => {
+            Some(Failure::rejected(handler_kind(code, message), format!("cloudcontrol {operation}: {code}: {message}")))
+        }
+        OperationStatus::CancelComplete => {
+            Some(Failure::other(format!("cloudcontrol {operation}: someone cancelled the request")))
+        }
+        _ => return None,
+    };
+    let model = event.resource_model().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let identifier = event.identifier.clone().filter(|identifier| !identifier.is_empty());
+    Some(Ended { identifier, model, code: code.to_owned(), failure })
+}

@@ -1,0 +1,157 @@
+//! What one end-to-end test works in: an account of its own, a proxy in front of it, and a scratch folder.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use aws_config::SdkConfig;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use backstay_providers::client::{CallError, Client, load_config};
+use backstay_providers::emulator::{Emulator, Tethered};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+use crate::proxy::Proxy;
+use crate::run::{self, Run, Spawned};
+
+pub const REGION: &str = "us-east-1";
+
+/// Where the tests install the emulator. It is under `target/`, so the user's own is left alone.
+pub fn cache_dir() -> PathBuf {
+    run::build_dir().with_file_name("cache")
+}
+
+/// A path in the repository, such as `examples/orders`.
+pub fn repository(path: &str) -> String {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path).display().to_string()
+}
+
+/// The endpoint of the emulator that all tests of this process share.
+pub async fn emulator() -> &'static str {
+    static EMULATOR: OnceCell<Tethered> = OnceCell::const_new();
+    let start = async || Emulator::at(cache_dir()).start_tethered(&|_| {}).await.unwrap_or_else(|e| panic!("{e}"));
+    &EMULATOR.get_or_init(start).await.endpoint
+}
+
+/// Settings that reach `endpoint` as `account`: the emulator takes a 12-digit access key for an account id.
+pub async fn config_for(endpoint: &str, account: &str) -> SdkConfig {
+    let credentials = SharedCredentialsProvider::new(Credentials::new(account, "test", None, None, "lab"));
+    load_config(Some(REGION), None, Some(endpoint)).await.into_builder().credentials_provider(credentials).build()
+}
+
+pub struct Lab {
+    pub account: String,
+    /// The binary and [`config`](Self::config) go through it. [`aws`](Self::aws) does not.
+    pub proxy: Proxy,
+    config: SdkConfig,
+    direct: Client,
+    scratch: TempDir,
+}
+
+impl Lab {
+    /// A new, empty account on the emulator.
+    pub async fn new() -> Self {
+        Self::at(emulator().await).await
+    }
+
+    /// The same on another server, such as a double.
+    pub async fn at(endpoint: &str) -> Self {
+        static ACCOUNTS: AtomicU64 = AtomicU64::new(100_000_000_001);
+        let account = ACCOUNTS.fetch_add(1, Ordering::Relaxed).to_string();
+        let proxy = Proxy::to(endpoint);
+        let config = config_for(&proxy.endpoint(), &account).await;
+        let direct = Client::new(&config_for(endpoint, &account).await);
+        Self { account, proxy, config, direct, scratch: TempDir::with_prefix("backstay-").expect("a scratch folder") }
+    }
+
+    pub fn config(&self) -> SdkConfig {
+        self.config.clone()
+    }
+
+    /// Calls AWS behind backstay's back. The call must succeed.
+    pub async fn aws(&self, service: &str, operation: &str, input: Value) -> Value {
+        self.try_aws(service, operation, input).await.unwrap_or_else(|error| panic!("{service} {operation}: {error:?}"))
+    }
+
+    pub async fn try_aws(&self, service: &str, operation: &str, input: Value) -> Result<Value, CallError> {
+        self.direct.call(service, operation, input).await
+    }
+
+    /// The working folder of every command. The state is in `.backstay` under it.
+    pub fn dir(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// Writes a file in the working folder.
+    pub fn write(&self, name: &str, content: impl std::fmt::Display) {
+        let path = self.dir().join(name);
+        std::fs::create_dir_all(path.parent().expect("a file in the scratch folder")).expect("a writable folder");
+        std::fs::write(path, content.to_string()).expect("a writable folder");
+    }
+
+    /// The binary, cut off from the user's settings, for a test that changes its environment.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(run::binary());
+        for (name, _) in std::env::vars_os() {
+            if ["AWS_", "BACKSTAY_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command.args(args).current_dir(self.dir()).kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", self.account.as_str()),
+            ("AWS_SECRET_ACCESS_KEY", "test"),
+            ("AWS_REGION", REGION),
+            ("AWS_ENDPOINT_URL", &self.proxy.endpoint()),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("NO_COLOR", "1"),
+            ("NO_PROXY", "127.0.0.1"),
+        ]);
+        command.envs([
+            ("AWS_CONFIG_FILE", self.dir().join("aws-config")),
+            ("AWS_SHARED_CREDENTIALS_FILE", self.dir().join("aws-credentials")),
+            ("BACKSTAY_CACHE_DIR", self.dir().join("cache")),
+            ("BACKSTAY_KEY_FILE", self.dir().join("key")),
+        ]);
+        command
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Spawned {
+        Spawned::start(&mut self.command(args))
+    }
+
+    pub async fn run(&self, args: &[&str]) -> Run {
+        self.spawn(args).wait().await
+    }
+
+    /// Starts a command on the stack named `lab`, with `--json`.
+    pub fn spawn_stack(&self, args: &[&str]) -> Spawned {
+        self.spawn(&[args, &["--stack-name", "lab", "--json"]].concat())
+    }
+
+    /// Runs a command on the stack named `lab`, with `--json`.
+    pub async fn stack(&self, args: &[&str]) -> Run {
+        self.spawn_stack(args).wait().await
+    }
+
+    /// Deploys a template, YAML or JSON, as the stack named `lab`.
+    pub async fn deploy(&self, template: impl std::fmt::Display, flags: &[&str]) -> Run {
+        self.write("template.yaml", template);
+        self.stack(&[&["deploy", "template.yaml"], flags].concat()).await
+    }
+}
+
+/// Asks until there is an answer, for what the cloud does in its own time.
+pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {
+    for _ in 0..1200 {
+        if let Some(answer) = ask().await {
+            return answer;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    panic!("never happened: {what}");
+}
