@@ -1,5 +1,71 @@
 //! Templates: from bytes to a blueprint.
+//!
+//! [`Template::parse`] reads a file into one tree of [`Node`]s, [`Template::validate`] checks that tree offline, and
+//! [`Template::compile`] folds it into a [`Blueprint`], in which only the calls that hang on other resources are left.
+//! [`Node::resolve`] runs the same evaluator on those as the resources come to exist.
 
+mod blueprint;
+mod compile;
+mod evaluate;
+mod function;
+mod graph;
+mod limits;
 mod node;
+mod parameter;
+mod parse;
+mod pattern;
+mod reference;
+mod resolve;
+mod stored;
+mod unsupported;
+mod validate;
 
-pub use node::{Entry, Function, Node, Value};
+pub use blueprint::{Blueprint, Definition, Output};
+pub use compile::Inputs;
+pub use function::Function;
+pub use limits::MAX_FILE_BYTES;
+pub use node::{Entry, Node, Value};
+pub use reference::Reference;
+
+use crate::diagnostic::Diagnostic;
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    /// A map of sections.
+    root: Node,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Template {
+    /// What a section declares, without the loops and macros that stand among it.
+    fn section(&self, name: &str) -> impl Iterator<Item = (&str, &Entry)> {
+        self.root.get(name).into_iter().flat_map(Node::entries).filter(|(key, _)| Function::expanding(key).is_none())
+    }
+
+    fn names(&self, section: &str) -> impl Iterator<Item = &str> {
+        self.section(section).map(|(name, _)| name)
+    }
+
+    fn declared(&self, section: &str, name: &str) -> Option<&Node> {
+        self.root.get(section)?.map()?.get(name).map(|entry| &entry.node)
+    }
+
+    fn resource_type(&self, id: &str) -> Option<&str> {
+        self.declared("Resources", id)?.get("Type")?.scalar()
+    }
+
+    /// The macros that rewrite the whole template, each as the node that names it.
+    fn transforms(&self) -> impl Iterator<Item = &Node> {
+        let listed = self.root.get("Transform").into_iter().flat_map(Node::one_or_many);
+        listed.map(|transform| transform.get("Name").unwrap_or(transform))
+    }
+}
+
+/// Adds the near miss, among names short enough to be names: comparing long ones takes quadratic time.
+fn suggest<'a>(diagnostic: Diagnostic, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+    if written.len() > limits::MAX_NAME_LENGTH {
+        return diagnostic;
+    }
+    let alike = candidates.into_iter().filter(|name| name.len().abs_diff(written.len()) <= 4);
+    diagnostic.with_near_miss(written, alike)
+}

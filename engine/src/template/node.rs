@@ -2,7 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::diagnostic::Span;
+use super::function::Function;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::marker;
 use crate::secret::Secret;
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub enum Value {
     Call(Function, Box<Node>),
     /// Text that comes from a secret, whole or in part.
     Secret(Secret),
+    /// A secret still in its marker form.
+    Sealed(String),
     /// `AWS::NoValue`. Evaluation drops it from lists and maps.
     NoValue,
 }
@@ -34,10 +38,127 @@ pub struct Entry {
     pub node: Node,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    Ref,
-    GetAtt,
-    /// Its argument is the list of a condition and two branches.
-    If,
+impl Node {
+    pub fn new(value: Value, span: &Span) -> Self {
+        Self { value, span: span.clone() }
+    }
+
+    pub(super) fn text(text: impl Into<String>, span: &Span) -> Self {
+        Self::new(Value::Text(text.into()), span)
+    }
+
+    pub(super) fn list(items: Vec<Node>, span: &Span) -> Self {
+        Self::new(Value::List(items), span)
+    }
+
+    pub(super) fn call(function: Function, argument: Node, span: &Span) -> Self {
+        Self::new(Value::Call(function, Box::new(argument)), span)
+    }
+
+    /// A literal scalar as text, which is how CloudFormation sees every scalar. Never a secret.
+    pub(super) fn scalar(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) | Value::Number(text) => Some(text),
+            Value::Bool(flag) => Some(if *flag { "true" } else { "false" }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn flag(&self) -> Option<bool> {
+        self.scalar()?.to_ascii_lowercase().parse().ok()
+    }
+
+    pub(super) fn items(&self) -> Option<&[Node]> {
+        if let Value::List(items) = &self.value { Some(items) } else { None }
+    }
+
+    /// The items of a list, or else this node alone.
+    pub(super) fn one_or_many(&self) -> &[Node] {
+        self.items().unwrap_or(std::slice::from_ref(self))
+    }
+
+    pub(super) fn map(&self) -> Option<&IndexMap<String, Entry>> {
+        if let Value::Map(map) = &self.value { Some(map) } else { None }
+    }
+
+    /// Nothing, if this is no map.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.map().into_iter().flatten().map(|(key, entry)| (key.as_str(), entry))
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries().map(|(key, _)| key)
+    }
+
+    /// The value of a key. One that is left empty counts as absent.
+    pub(super) fn get(&self, key: &str) -> Option<&Node> {
+        self.map()?.get(key).map(|entry| &entry.node).filter(|node| !matches!(node.value, Value::Null))
+    }
+
+    pub(super) fn is_call(&self) -> bool {
+        matches!(self.value, Value::Call(..))
+    }
+
+    pub(super) fn children(&self) -> impl Iterator<Item = &Node> {
+        let direct = match &self.value {
+            Value::List(items) => items.as_slice(),
+            Value::Call(_, argument) => std::slice::from_ref(&**argument),
+            _ => &[],
+        };
+        direct.iter().chain(self.entries().map(|(_, entry)| &entry.node))
+    }
+
+    pub(super) fn for_each_child(&mut self, mut visit: impl FnMut(&mut Node)) {
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(visit),
+            Value::Map(map) => map.values_mut().for_each(|entry| visit(&mut entry.node)),
+            Value::Call(_, argument) => visit(argument),
+            _ => {}
+        }
+    }
+
+    /// This node and all below it, in the order in which they are written.
+    pub(super) fn descendants(&self) -> impl Iterator<Item = &Node> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            let first = pending.len();
+            pending.extend(node.children());
+            pending[first..].reverse();
+            Some(node)
+        })
+    }
+
+    /// A copy that reports its errors at `span`, where it is used.
+    pub(super) fn placed(mut self, span: &Span) -> Self {
+        fn place(node: &mut Node, span: &Span) {
+            node.span = span.clone();
+            node.for_each_child(|child| place(child, span));
+        }
+        place(&mut self, span);
+        self
+    }
+
+    /// The value as an error may show it.
+    pub(super) fn describe(&self) -> String {
+        const LONGEST: usize = 80;
+        match &self.value {
+            Value::Null => "null".into(),
+            Value::List(_) => "a list".into(),
+            Value::Map(_) => "a map".into(),
+            Value::Call(function, _) => format!("a call of {function}"),
+            Value::Secret(_) | Value::Sealed(_) => marker::MASK.into(),
+            Value::NoValue => "AWS::NoValue".into(),
+            Value::Bool(flag) => format!("`{flag}`"),
+            Value::Number(text) | Value::Text(text) => match text.split_at_checked(text.floor_char_boundary(LONGEST)) {
+                Some((start, rest)) if !rest.is_empty() => format!("`{start}...`"),
+                _ => format!("`{text}`"),
+            },
+        }
+    }
+
+    /// The error for a value that is not the `wanted` kind.
+    pub(super) fn mismatch(&self, what: impl std::fmt::Display, wanted: &str) -> Diagnostic {
+        Diagnostic::error(&self.span, format!("{what} must be {wanted}, not {}", self.describe()))
+    }
 }

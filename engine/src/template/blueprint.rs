@@ -1,0 +1,167 @@
+//! A template with its parameters, mappings and conditions folded away: all that a deploy or a rollback needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use backstay_journal::Policy;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::graph::{self, Graph};
+use super::stored::{decode, encode};
+use super::{Node, suggest};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::secret::{Vault, VaultError};
+
+#[derive(Clone, Debug, Default)]
+pub struct Blueprint {
+    /// Only values that were given, in this run or an earlier one. Those of NoEcho parameters are sealed.
+    pub parameters: BTreeMap<String, String>,
+    pub resources: IndexMap<String, Definition>,
+    pub outputs: IndexMap<String, Output>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub type_name: String,
+    /// A map. The only calls left in it hang on other resources.
+    pub properties: Node,
+    /// `DependsOn`, and resources named only in values that evaluation discarded.
+    pub depends_on: BTreeSet<String>,
+    pub deletion_policy: Option<Policy>,
+    pub update_replace_policy: Option<Policy>,
+    /// Of the logical id.
+    pub span: Span,
+    /// `file:line:column`. Unlike the span, it survives the journal.
+    pub place: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub value: Node,
+    /// The name to export it under.
+    pub export: Option<Node>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredBlueprint {
+    parameters: BTreeMap<String, String>,
+    resources: IndexMap<String, StoredDefinition>,
+    outputs: IndexMap<String, StoredOutput>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct StoredDefinition {
+    #[serde(rename = "type")]
+    type_name: String,
+    properties: Json,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    depends_on: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deletion_policy: Option<Policy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    update_replace_policy: Option<Policy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredOutput {
+    value: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export: Option<Json>,
+}
+
+impl Blueprint {
+    /// For the journal: deterministic, with secrets sealed. A rollback deploys from this alone.
+    pub fn store(&self, vault: &Vault) -> Result<Json, VaultError> {
+        let stored = StoredBlueprint {
+            parameters: self.parameters.clone(),
+            resources: map_values(&self.resources, |_, definition| definition.store(vault))?,
+            outputs: map_values(&self.outputs, |_, output| {
+                let export = output.export.as_ref().map(|name| encode(name, vault)).transpose()?;
+                Ok(StoredOutput { value: encode(&output.value, vault)?, export })
+            })?,
+        };
+        Ok(serde_json::json!(stored))
+    }
+
+    /// Needs no key: what is sealed stays sealed until evaluation has to read it.
+    pub fn load(stored: &Json) -> Result<Self, Diagnostic> {
+        // Serde's own message would quote the value, which may be a secret.
+        let stored: StoredBlueprint = serde_path_to_error::deserialize(stored)
+            .map_err(|error| damaged(&error.path().to_string(), "a field is missing, unknown or of the wrong type"))?;
+        Ok(Self {
+            resources: map_values(&stored.resources, Definition::load)?,
+            outputs: map_values(&stored.outputs, |name, output| {
+                let load =
+                    |value| decode(value, 0).map_err(|error| damaged(&format!("outputs.{name}"), &error.message));
+                Ok(Output { value: load(&output.value)?, export: output.export.as_ref().map(load).transpose()? })
+            })?,
+            parameters: stored.parameters,
+        })
+    }
+
+    /// Logical ids, dependencies first, in a stable order. A cycle or a dangling reference is an error.
+    pub fn order(&self) -> Result<Vec<&str>, Diagnostic> {
+        let graph: Graph<'_> = self.resources.iter().map(|(id, resource)| (id.as_str(), resource.edges())).collect();
+        let outputs = self.outputs.iter().map(|(name, output)| {
+            (name.as_str(), output.export.iter().chain([&output.value]).flat_map(Node::names).collect())
+        });
+        for (source, edges) in graph.iter().map(|(id, edges)| (*id, edges.clone())).chain(outputs) {
+            if let Some((target, span)) = edges.iter().find(|(target, _)| !graph.contains_key(target)) {
+                let message = format!("`{source}` refers to `{target}`, which is not a resource of the stack");
+                return Err(suggest(Diagnostic::error(span, message), target, graph.keys().copied()));
+            }
+        }
+        graph::order(&graph, "resources")
+    }
+}
+
+impl Definition {
+    fn edges(&self) -> Vec<(&str, &Span)> {
+        self.properties.names().chain(self.depends_on.iter().map(|id| (id.as_str(), &self.span))).collect()
+    }
+
+    fn store(&self, vault: &Vault) -> Result<StoredDefinition, VaultError> {
+        Ok(StoredDefinition {
+            type_name: self.type_name.clone(),
+            properties: encode(&self.properties, vault)?,
+            depends_on: self.depends_on.clone(),
+            deletion_policy: self.deletion_policy,
+            update_replace_policy: self.update_replace_policy,
+            place: self.place.clone(),
+        })
+    }
+
+    fn load(id: &str, stored: &StoredDefinition) -> Result<Self, Diagnostic> {
+        let path = format!("resources.{id}.properties");
+        let properties = decode(&stored.properties, 0).map_err(|error| damaged(&path, &error.message))?;
+        if properties.map().is_none() {
+            return Err(damaged(&path, "it is not a map"));
+        }
+        Ok(Self {
+            type_name: stored.type_name.clone(),
+            properties,
+            depends_on: stored.depends_on.clone(),
+            deletion_policy: stored.deletion_policy,
+            update_replace_policy: stored.update_replace_policy,
+            span: Span::default(),
+            place: stored.place.clone(),
+        })
+    }
+}
+
+fn damaged(path: &str, problem: &str) -> Diagnostic {
+    Diagnostic::general(format!("the template in the journal is damaged at `{path}`: {problem}"))
+}
+
+fn map_values<A, B, E>(
+    map: &IndexMap<String, A>,
+    convert: impl Fn(&str, &A) -> Result<B, E>,
+) -> Result<IndexMap<String, B>, E> {
+    map.iter().map(|(key, value)| Ok((key.clone(), convert(key, value)?))).collect()
+}

@@ -1,0 +1,70 @@
+//! Bounds that keep any input from exhausting the stack or the memory.
+
+use std::cell::Cell;
+
+use super::{Node, Value};
+use crate::diagnostic::{Diagnostic, Span};
+
+const MIB: usize = 1 << 20;
+
+/// Four times what CloudFormation takes.
+pub const MAX_FILE_BYTES: usize = 4 * MIB;
+/// Leaves room for the journal's own nesting within the 128 levels that its JSON reader takes.
+pub(super) const MAX_DEPTH: usize = 96;
+pub(super) const MAX_TEXT_BYTES: usize = 4 * MIB;
+/// In each section. Ten times the resources that CloudFormation takes.
+pub(super) const MAX_DECLARATIONS: usize = 5000;
+pub(super) const MAX_NAME_LENGTH: usize = 255;
+pub(super) const MAX_DIAGNOSTICS: usize = 100;
+/// What aliases, or functions, may add to a template.
+const MAX_GROWTH: usize = 64 * MIB;
+
+pub(super) fn too_deep(span: &Span) -> Diagnostic {
+    Diagnostic::error(span, format!("this value is nested more than {MAX_DEPTH} levels deep"))
+}
+
+pub(super) fn depth(node: &Node) -> usize {
+    node.children().map(|child| depth(child) + 1).max().unwrap_or(0)
+}
+
+pub(super) fn check_text(bytes: usize, span: &Span) -> Result<(), Diagnostic> {
+    if bytes > MAX_TEXT_BYTES {
+        return Err(Diagnostic::error(span, format!("this text would be longer than {} MiB", MAX_TEXT_BYTES / MIB)));
+    }
+    Ok(())
+}
+
+/// The memory that copies may still take.
+pub(super) struct Budget {
+    left: Cell<usize>,
+    /// What spends it, in the plural.
+    spender: &'static str,
+}
+
+impl Budget {
+    pub fn new(spender: &'static str) -> Self {
+        Self { left: Cell::new(MAX_GROWTH), spender }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.left.get() == 0
+    }
+
+    pub fn spend(&self, bytes: usize, span: &Span) -> Result<(), Diagnostic> {
+        self.left.set(self.left.get().saturating_sub(bytes));
+        if self.is_spent() {
+            let message = format!("{} expand the template by more than {} MiB", self.spender, MAX_GROWTH / MIB);
+            return Err(Diagnostic::error(span, message));
+        }
+        Ok(())
+    }
+
+    pub fn spend_on(&self, node: &Node, span: &Span) -> Result<(), Diagnostic> {
+        let own_bytes = |node: &Node| match &node.value {
+            Value::Text(text) | Value::Number(text) | Value::Sealed(text) => text.len(),
+            Value::Secret(secret) => secret.expose().len(),
+            _ => node.keys().map(str::len).sum(),
+        };
+        self.spend(node.descendants().map(|node| size_of::<Node>() + own_bytes(node)).sum(), span)
+    }
+}

@@ -1,0 +1,96 @@
+//! From bytes to a tree with spans.
+
+mod calls;
+mod json;
+mod scalar;
+mod yaml;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::limits::{MAX_DIAGNOSTICS, MAX_FILE_BYTES};
+use super::{Entry, Node, Template, Value, suggest};
+use crate::diagnostic::{Diagnostic, Source, Span};
+
+const WHAT_A_TEMPLATE_IS: &str = "a template is a JSON or YAML map with a `Resources` section";
+
+impl Template {
+    /// Reads JSON or YAML, in UTF-8 or in the encoding that a byte order mark names.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Vec<Diagnostic>> {
+        read(name, bytes).map_err(|error| vec![error])
+    }
+}
+
+fn read(name: &str, bytes: &[u8]) -> Result<Template, Diagnostic> {
+    let source = Arc::new(Source { name: name.to_owned(), text: decode(name, bytes)? });
+    let mut file = File { source: Arc::clone(&source), warnings: Vec::new() };
+    let is_json = source.text.trim_start().starts_with('{');
+    let root = if is_json { Some(json::read(&source.text, &mut file)?) } else { yaml::read(&source.text, &mut file)? };
+    let Some(mut root) = root.filter(|root| !matches!(root.value, Value::Null)) else {
+        return Err(Diagnostic::general(format!("{name} is empty")).with_hint(WHAT_A_TEMPLATE_IS));
+    };
+    if !root.keys().any(|key| matches!(key, "Resources" | "Transform" | "Fn::Transform")) {
+        return Err(no_template(name, &root));
+    }
+    calls::recognise(&mut root);
+    Ok(Template { root, warnings: file.warnings })
+}
+
+fn decode(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
+    if bytes.len() > MAX_FILE_BYTES {
+        let message = format!("{name} is larger than the {} MiB that a template may be", MAX_FILE_BYTES >> 20);
+        return Err(Diagnostic::general(message).with_hint("split it into several stacks"));
+    }
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    // The YAML scanner would take a NUL for the end of the file, and drop the rest unseen.
+    match text.find(|character| character == '\0' || (malformed && character == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text.into_owned()),
+        Some(offset) => {
+            let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+            let message = format!("{name} is not {} text (line {line})", encoding.name());
+            Err(Diagnostic::general(message).with_hint("if it is a template, save it as UTF-8"))
+        }
+    }
+}
+
+fn no_template(name: &str, root: &Node) -> Diagnostic {
+    let misspelt = root.entries().map(|(key, entry)| {
+        let error = Diagnostic::error(&entry.key_span, "the template has no `Resources` section");
+        suggest(error, key, ["Resources"])
+    });
+    misspelt.into_iter().find(|error| error.hint.is_some()).unwrap_or_else(|| {
+        Diagnostic::general(format!("{name} is not a CloudFormation template")).with_hint(WHAT_A_TEMPLATE_IS)
+    })
+}
+
+/// What the two readers share.
+struct File {
+    source: Arc<Source>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl File {
+    fn span(&self, range: Range<usize>) -> Span {
+        Span { source: Some(Arc::clone(&self.source)), range }
+    }
+
+    fn warn(&mut self, warning: impl FnOnce() -> Diagnostic) {
+        if self.warnings.len() < MAX_DIAGNOSTICS {
+            self.warnings.push(warning());
+        }
+    }
+
+    /// The last of two equal keys wins, as in CloudFormation.
+    fn insert(&mut self, map: &mut IndexMap<String, Entry>, key: String, entry: Entry) {
+        if let Some(earlier) = map.get(&key) {
+            self.warn(|| {
+                let line = |entry: &Entry| entry.key_span.position().map_or(0, |(line, _)| line);
+                let message = format!("`{key}` is set on line {} and again on line {}", line(earlier), line(&entry));
+                Diagnostic::warning(&entry.key_span, message).with_hint("the last one wins; remove the other")
+            });
+        }
+        map.insert(key, entry);
+    }
+}

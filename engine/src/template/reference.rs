@@ -1,0 +1,77 @@
+//! Finding the names that a value refers to.
+
+use super::evaluate::sub::{self, Piece};
+use super::{Function, Node, Value};
+use crate::diagnostic::Span;
+
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub resource: String,
+    /// `None` for `Ref`.
+    pub attribute: Option<String>,
+    /// Map keys and list indexes, down to the outermost call.
+    pub path: Vec<String>,
+    pub span: Span,
+}
+
+impl Node {
+    /// Every `Ref` and `Fn::GetAtt`, in order. In a blueprint they all name resources.
+    pub fn references(&self) -> Vec<Reference> {
+        let mut found = Vec::new();
+        self.collect_references(&mut Vec::new(), &mut found);
+        found
+    }
+
+    fn collect_references(&self, path: &mut Vec<String>, found: &mut Vec<Reference>) {
+        let mut below = |step: String, child: &Node| {
+            path.push(step);
+            child.collect_references(path, found);
+            path.pop();
+        };
+        match &self.value {
+            Value::List(items) => items.iter().enumerate().for_each(|(index, item)| below(index.to_string(), item)),
+            Value::Map(map) => map.iter().for_each(|(key, entry)| below(key.clone(), &entry.node)),
+            Value::Call(..) => found.extend(self.descendants().flat_map(|node| {
+                node.targets().into_iter().map(|(resource, attribute)| Reference {
+                    resource: resource.to_owned(),
+                    attribute: attribute.map(str::to_owned),
+                    path: path.clone(),
+                    span: node.span.clone(),
+                })
+            })),
+            _ => {}
+        }
+    }
+
+    /// The names, with their attributes, that this call itself spells out. An attribute that a function gives is empty.
+    pub(super) fn targets(&self) -> Vec<(&str, Option<&str>)> {
+        let Value::Call(function, argument) = &self.value else { return Vec::new() };
+        let [first, rest @ ..] = argument.one_or_many() else { return Vec::new() };
+        match (function, first.scalar(), rest.first()) {
+            (Function::Ref, Some(name), None) => vec![(name, None)],
+            (Function::GetAtt, Some(name), Some(attribute)) => vec![(name, Some(attribute.scalar().unwrap_or("")))],
+            (Function::Sub, Some(text), variables) if !variables.is_some_and(Node::is_call) => {
+                let is_defined = |name: &str| variables.and_then(Node::map).is_some_and(|map| map.contains_key(name));
+                let free = sub::pieces(text).into_iter().filter_map(|piece| match piece {
+                    Piece::Variable(name) if !is_defined(name) => Some(sub::target(name)),
+                    _ => None,
+                });
+                free.collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The names that this value refers to, each with the place that does.
+    pub(super) fn names(&self) -> impl Iterator<Item = (&str, &Span)> {
+        self.descendants().flat_map(|node| node.targets().into_iter().map(|(name, _)| (name, &node.span)))
+    }
+
+    /// The condition that this call itself names.
+    pub(super) fn condition_name(&self) -> Option<&Node> {
+        match &self.value {
+            Value::Call(Function::If | Function::Condition, argument) => argument.one_or_many().first(),
+            _ => None,
+        }
+    }
+}

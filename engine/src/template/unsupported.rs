@@ -1,0 +1,87 @@
+//! What is valid in a template but cannot be deployed. Each is refused by name, where it is written.
+
+use super::{Function, Node, Template, Value};
+use crate::diagnostic::{Diagnostic, Span};
+
+const DYNAMIC_REFERENCE: &str = "{{resolve:";
+
+pub(super) fn refusal(at: &Span, what: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(at, format!("backstay does not support {what} yet"))
+}
+
+pub(super) fn function(function: Function, argument: &Node, at: &Span) -> Option<Diagnostic> {
+    match function {
+        Function::Transform => Some(macro_call(argument.get(function.name()).unwrap_or(argument), at)),
+        Function::RefAll | Function::ValueOf | Function::ValueOfAll => {
+            Some(refusal(at, function).with_hint("it looks values up in the account; remove the assertion"))
+        }
+        Function::ImportValue | Function::GetStackOutput => {
+            Some(refusal(at, function).with_hint("pass the value as a parameter"))
+        }
+        Function::ForEach | Function::Length | Function::ToJsonString => Some(refusal(at, function)),
+        _ => None,
+    }
+}
+
+fn macro_call(call: &Node, at: &Span) -> Diagnostic {
+    match call.get("Name") {
+        Some(name) => refusal(at, format_args!("Fn::Transform (the macro {})", name.describe())),
+        None => refusal(at, Function::Transform),
+    }
+}
+
+pub(super) fn resource_type(type_name: &str, at: &Span) -> Option<Diagnostic> {
+    let kind = match type_name {
+        "AWS::CloudFormation::Stack" => "nested stacks",
+        "AWS::CloudFormation::WaitCondition" | "AWS::CloudFormation::WaitConditionHandle" => "wait conditions",
+        _ if is_custom(type_name) => "custom resources",
+        _ if is_module(type_name) => "modules",
+        _ => return None,
+    };
+    Some(refusal(at, format_args!("{kind} (`{type_name}`)")))
+}
+
+pub(super) fn is_custom(type_name: &str) -> bool {
+    type_name == "AWS::CloudFormation::CustomResource" || type_name.starts_with("Custom::")
+}
+
+pub(super) fn is_module(type_name: &str) -> bool {
+    type_name.ends_with("::MODULE")
+}
+
+/// Sent as it is, the reference itself would become the value: a password, often.
+pub(super) fn dynamic_references(node: &Node) -> Result<(), Diagnostic> {
+    let holds_one = |node: &&Node| match &node.value {
+        Value::Text(text) => text.contains(DYNAMIC_REFERENCE),
+        Value::Secret(secret) => secret.expose().contains(DYNAMIC_REFERENCE),
+        _ => false,
+    };
+    node.descendants().find(holds_one).map_or(Ok(()), |node| {
+        let error = refusal(&node.span, format_args!("dynamic references (`{DYNAMIC_REFERENCE}...}}}}`)"));
+        Err(error.with_hint("pass the value as a NoEcho or an SSM-valued parameter"))
+    })
+}
+
+impl Template {
+    /// The macros and loops that decide what the template declares. No condition can switch them off.
+    pub(super) fn expansions(&self) -> Vec<Diagnostic> {
+        let transforms = self.transforms().map(|name| {
+            let alias = if name.scalar().is_some_and(is_serverless_transform) { " (SAM)" } else { "" };
+            refusal(&name.span, format_args!("the transform {}{alias}", name.describe()))
+        });
+        let sections = || self.root.entries().filter(|(name, _)| *name != "Metadata").map(|(_, entry)| &entry.node);
+        let declarations = sections().flat_map(Node::children).filter(|node| node.get("Condition").is_none());
+        let mapping_keys = self.section("Mappings").flat_map(|(_, mapping)| mapping.node.children());
+        let maps = std::iter::once(&self.root).chain(sections()).chain(declarations).chain(mapping_keys);
+        transforms.chain(maps.filter_map(expansion_in)).collect()
+    }
+}
+
+/// The refusal of a macro or a loop that stands among the keys of `map`.
+pub(super) fn expansion_in(map: &Node) -> Option<Diagnostic> {
+    map.entries().find_map(|(key, entry)| function(Function::expanding(key)?, map, &entry.key_span))
+}
+
+pub(super) fn is_serverless_transform(name: &str) -> bool {
+    name.starts_with("AWS::Serverless")
+}
