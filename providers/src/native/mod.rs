@@ -1,1 +1,52 @@
-//! native
+//! Providers that call each service's own API. [`kit`] holds what they share.
+
+// Each provider uses most of the kit's vocabulary, as one would a prelude.
+#![allow(clippy::wildcard_imports)]
+
+mod cdk;
+mod dynamodb;
+mod events;
+mod iam;
+mod kit;
+mod lambda;
+mod logs;
+mod s3;
+mod sns;
+mod sqs;
+mod ssm;
+
+use std::sync::Arc;
+
+use backstay_engine::provider::{Environment, Provider};
+use backstay_engine::schema::Schema;
+
+use self::kit::policy_holder::PolicyOn;
+use self::kit::{Context, Kit};
+use crate::client::Client;
+
+pub(crate) fn provider(schema: &Arc<Schema>, client: &Client, environment: &Environment) -> Option<Arc<dyn Provider>> {
+    let context = Context { schema: Arc::clone(schema), client: client.clone(), environment: environment.clone() };
+    let kit = |spec| Kit::new(spec, context);
+    Some(match schema.type_name.strip_prefix("AWS::")? {
+        "CDK::Metadata" => Arc::new(cdk::Metadata),
+        "DynamoDB::Table" => Arc::new(dynamodb::Table(kit(&dynamodb::TABLE))),
+        "Events::EventBus" => Arc::new(events::EventBus(kit(&events::EVENT_BUS))),
+        "Events::Rule" => Arc::new(events::Rule(kit(&events::RULE))),
+        "IAM::ManagedPolicy" => Arc::new(iam::ManagedPolicy(kit(&iam::MANAGED_POLICY))),
+        "IAM::Policy" => Arc::new(PolicyOn(iam::Principals(kit(&iam::POLICY)))),
+        "IAM::Role" => Arc::new(iam::Role(kit(&iam::ROLE))),
+        "Lambda::EventSourceMapping" => Arc::new(lambda::EventSourceMapping(kit(&lambda::EVENT_SOURCE_MAPPING))),
+        "Lambda::Function" => Arc::new(lambda::Function(kit(&lambda::FUNCTION))),
+        "Lambda::Permission" => Arc::new(lambda::Permission(kit(&lambda::PERMISSION))),
+        "Logs::LogGroup" => Arc::new(logs::LogGroup(kit(&logs::LOG_GROUP))),
+        "S3::Bucket" => Arc::new(s3::Bucket(kit(&s3::BUCKET))),
+        "S3::BucketPolicy" => Arc::new(PolicyOn(s3::Buckets(kit(&s3::BUCKET_POLICY)))),
+        "SNS::Subscription" => Arc::new(sns::Subscription(kit(&sns::SUBSCRIPTION))),
+        "SNS::Topic" => Arc::new(sns::Topic(kit(&sns::TOPIC))),
+        "SNS::TopicPolicy" => Arc::new(PolicyOn(sns::Topics(kit(&sns::TOPIC_POLICY)))),
+        "SQS::Queue" => Arc::new(sqs::Queue(kit(&sqs::QUEUE))),
+        "SQS::QueuePolicy" => Arc::new(PolicyOn(sqs::Queues(kit(&sqs::QUEUE_POLICY)))),
+        "SSM::Parameter" => Arc::new(ssm::Parameter(kit(&ssm::PARAMETER))),
+        _ => return None,
+    })
+}

@@ -1,0 +1,33 @@
+//! `AWS::CDK::Metadata`, which tells AWS what built a stack. It has nothing behind it in the cloud.
+
+use super::kit::*;
+
+pub struct Metadata;
+
+#[async_trait]
+impl Provider for Metadata {
+    fn recovery(&self) -> Recovery {
+        Recovery::Token
+    }
+
+    async fn create(&self, request: &Create) -> Result<Physical> {
+        Ok(physical(&[&request.token], &request.token, json!({})))
+    }
+
+    async fn find(&self, _: &Create) -> Result<Vec<Candidate>> {
+        Ok(Vec::new())
+    }
+
+    /// The record is all there is, so it cannot drift.
+    async fn read(&self, request: &Read) -> Result<Option<Observed>> {
+        Ok(Some(Observed { physical: request.physical.clone(), properties: request.properties.clone() }))
+    }
+
+    async fn update(&self, request: &Update) -> Result<Physical> {
+        Ok(request.physical.clone())
+    }
+
+    async fn delete(&self, _: &Delete) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,7 @@
+//! Amazon EventBridge.
+
+mod bus;
+mod rule;
+
+pub use self::bus::{EVENT_BUS, EventBus};
+pub use self::rule::{RULE, Rule};

@@ -1,0 +1,277 @@
+//! What every native provider is built from.
+//!
+//! A type describes itself in a [`Spec`] and makes its calls through a [`Kit`]. Template properties become requests
+//! by [`Kit::request`], and replies become properties again by [`Kit::observe`], both through the same renames.
+
+mod change;
+mod defaults;
+pub mod document;
+mod mapper;
+pub mod policy_holder;
+mod spelling;
+pub mod tags;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod wait;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use async_trait::async_trait;
+pub use backstay_engine::provider::{
+    Candidate, Claim, Create, Delete, Environment, Failure, FailureKind, Naming, Observed, Provider, Read, Recovery,
+    Update,
+};
+use backstay_engine::schema::Schema;
+use backstay_journal::{Identifier, RefValue};
+pub use backstay_journal::{Physical, Properties, Tags};
+pub use serde_json::{Value, json};
+
+pub use self::change::Change;
+pub use self::defaults::ANY;
+use self::mapper::{Mapper, Renames};
+pub use self::tags::Tagging;
+use self::tree::is_within;
+pub use self::tree::{Tree, differing, merged, property};
+pub use self::wait::Poll;
+use crate::client::model::{Model, Shape};
+use crate::client::{CallError, Client};
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// How the properties of one type reach its service.
+pub struct Spec {
+    /// botocore's name for the service.
+    pub service: &'static str,
+    /// The operations whose input takes properties by name.
+    pub operations: &'static [&'static str],
+    pub renames: Renames,
+    /// Dotted paths that the provider's own code honours, with everything below them.
+    pub by_hand: &'static [&'static str],
+    pub tagging: Option<Tagging>,
+}
+
+impl Spec {
+    pub const fn of(service: &'static str) -> Self {
+        Self { service, operations: &[], renames: &[], by_hand: &[], tagging: None }
+    }
+}
+
+/// Where a provider works.
+#[derive(Clone)]
+pub struct Context {
+    pub schema: Arc<Schema>,
+    pub client: Client,
+    pub environment: Environment,
+}
+
+#[derive(Clone)]
+pub struct Kit {
+    spec: &'static Spec,
+    context: Context,
+}
+
+impl Kit {
+    pub fn new(spec: &'static Spec, context: Context) -> Self {
+        Self { spec, context }
+    }
+
+    pub fn in_region(&self, region: &str) -> Self {
+        let mut moved = self.clone();
+        moved.context.client = self.context.client.in_region(region);
+        moved.context.environment.region = region.to_owned();
+        moved
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.context.environment
+    }
+
+    /// The ARN of a resource of this service in the stack's account and region.
+    pub fn arn(&self, resource: &str) -> String {
+        let Environment { partition, region, account, .. } = self.environment();
+        format!("arn:{partition}:{}:{region}:{account}:{resource}", self.spec.service)
+    }
+
+    /// The leaves of `properties` that neither an operation nor the provider's own code takes.
+    pub fn unmapped(&self, properties: &Properties) -> Vec<String> {
+        self.untaken(&Value::Object(properties.clone()))
+    }
+
+    fn untaken(&self, properties: &Value) -> Vec<String> {
+        let mut left: BTreeSet<String> = tree::leaves(properties, "").into_iter().collect();
+        let by_hand = self.by_hand();
+        // A leaf above a path stands for all of it: an empty list, say, or a value that is not known yet.
+        left.retain(|path| !by_hand.iter().any(|root| is_within(path, root) || is_within(root, path)));
+        for shape in self.inputs() {
+            let (_, refused) = Mapper::fit(properties, shape, self.spec.renames);
+            left.retain(|path| refused.contains(path));
+        }
+        left.into_iter().collect()
+    }
+
+    /// The input of `operation`, made of those properties that it takes.
+    pub fn request(&self, operation: &str, properties: &Value) -> Result<Value> {
+        // A value that was unknown at plan time may have brought leaves that the plan could not check.
+        let untaken = self.untaken(properties);
+        if !untaken.is_empty() {
+            let (type_name, paths) = (&self.context.schema.type_name, untaken.join(", "));
+            return Err(Failure::other(format!("the native provider of {type_name} cannot set {paths}")));
+        }
+        Ok(Mapper::fit(properties, self.input(operation)?, self.spec.renames).0)
+    }
+
+    /// Spells `live` as the template would, and leaves out the `defaults` on which `template` is silent.
+    pub fn observe(&self, physical: Physical, live: &Value, template: &Properties, defaults: &Value) -> Observed {
+        Self::observed(physical, self.spell(live), template, defaults)
+    }
+
+    /// The properties that a reply holds, under the template's names. What no template can set is left out.
+    pub fn spell(&self, live: &Value) -> Value {
+        let spelt = self.inputs().map(|shape| spelling::spell(live, shape, self.spec.renames, ""));
+        let by_hand = spelling::select(live, &self.by_hand(), "");
+        spelt.chain([by_hand]).fold(json!({}), |properties, more| merged(&properties, &more))
+    }
+
+    /// As [`observe`](Self::observe), for properties that are [spelt](Self::spell) already.
+    pub fn observed(physical: Physical, mut spelt: Value, template: &Properties, defaults: &Value) -> Observed {
+        defaults::reconcile(&mut spelt, &Value::Object(template.clone()), defaults);
+        let properties = if let Value::Object(properties) = spelt { properties } else { Properties::new() };
+        Observed { physical, properties }
+    }
+
+    pub async fn call(&self, operation: &str, input: Value) -> Result<Value> {
+        Ok(self.send(operation, &input).await??)
+    }
+
+    /// Calls `operation` with those properties that it takes.
+    pub async fn call_with(&self, operation: &str, properties: &Value) -> Result<Value> {
+        self.call(operation, self.request(operation, properties)?).await
+    }
+
+    /// Every page of a listing, joined.
+    pub async fn list(&self, operation: &str, input: Value) -> Result<Value> {
+        Ok(self.context.client.call_all(self.spec.service, operation, self.fit(operation, &input)?).await?)
+    }
+
+    /// `None` if the service does not find the thing.
+    pub async fn get(&self, operation: &str, input: Value) -> Result<Option<Value>> {
+        found(self.call(operation, input).await)
+    }
+
+    /// Succeeds if the thing is gone already.
+    pub async fn remove(&self, operation: &str, input: Value) -> Result<()> {
+        self.get(operation, input).await.map(drop)
+    }
+
+    /// Null if the reply is not `needed`, or if the service does not find the thing.
+    pub async fn get_if(&self, needed: bool, operation: &str, input: Value) -> Result<Value> {
+        Ok(if needed { self.get(operation, input).await?.unwrap_or_default() } else { Value::Null })
+    }
+
+    /// Sets a sub-configuration of `target` by passing `value` as `member`, or removes it if `value` is blank.
+    pub async fn put_or_remove(
+        &self,
+        [put, delete]: [&str; 2],
+        target: &Value,
+        member: &str,
+        value: &Value,
+    ) -> Result<()> {
+        if value.is_blank() {
+            return self.remove(delete, target.clone()).await;
+        }
+        self.call(put, merged(target, &json!({member: value}))).await.map(drop)
+    }
+
+    /// `None` if the service answers with one of these error codes.
+    pub async fn call_unless(&self, codes: &[&str], operation: &str, input: Value) -> Result<Option<Value>> {
+        match self.send(operation, &input).await? {
+            Err(error) if codes.contains(&error.code.as_str()) => Ok(None),
+            reply => Ok(Some(reply?)),
+        }
+    }
+
+    /// For a caller that tells errors apart by their code.
+    pub async fn send(&self, operation: &str, input: &Value) -> Result<Result<Value, CallError>> {
+        Ok(self.context.client.call(self.spec.service, operation, self.fit(operation, input)?).await)
+    }
+
+    /// Input written by hand gets the mapper's conversions too, but all of it must fit.
+    fn fit(&self, operation: &str, input: &Value) -> Result<Value> {
+        let (input, refused) = Mapper::fit(input, self.input(operation)?, &[]);
+        match refused.first() {
+            None => Ok(input),
+            Some(path) => Err(Failure::other(format!("{} {operation} does not take {path}", self.spec.service))),
+        }
+    }
+
+    fn by_hand(&self) -> Vec<&'static str> {
+        self.spec.by_hand.iter().copied().chain(self.spec.tagging.as_ref().map(|_| "Tags")).collect()
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &'static Shape> {
+        self.spec.operations.iter().filter_map(|operation| self.input(operation).ok())
+    }
+
+    fn input(&self, operation: &str) -> Result<&'static Shape> {
+        let operation = Model::load(self.spec.service).and_then(|model| model.operation(operation));
+        operation.map(|operation| operation.input).map_err(|error| Failure::other(error.to_string()))
+    }
+}
+
+/// Turns a not-found into `None`.
+pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Runs the calls of a create that follow the one that made `physical`, which a failure then carries as its remnant.
+pub async fn finish<T>(physical: Physical, rest: impl Future<Output = Result<T>>) -> Result<Physical> {
+    match rest.await {
+        Ok(_) => Ok(physical),
+        Err(failure) => Err(failure.with_remnant(physical)),
+    }
+}
+
+/// Like `try_join_all`, but a failure lets the other calls end, so that none is in flight when the engine hears of it.
+pub async fn all<T>(calls: impl IntoIterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+    futures::future::join_all(calls).await.into_iter().collect()
+}
+
+/// `attributes` is an object. Those of them that are null are left out.
+pub fn physical(identifier: &[&str], reference: &str, attributes: Value) -> Physical {
+    let attributes = if let Value::Object(attributes) = attributes { attributes } else { Properties::new() };
+    Physical {
+        identifier: Identifier(identifier.iter().map(|&part| part.to_owned()).collect()),
+        reference: RefValue(reference.to_owned()),
+        attributes: attributes.into_iter().filter(|(_, value)| !value.is_null()).collect(),
+    }
+}
+
+/// The claim on the name in `key`, if there is one.
+pub fn name_claim(space: &str, properties: &Properties, key: &str) -> Vec<Claim> {
+    property(properties, key).as_str().map(|name| Claim::name(space, [name])).into_iter().collect()
+}
+
+/// One of the six fields of an ARN, or empty text.
+pub fn arn_field(arn: &str, index: usize) -> &str {
+    arn.strip_prefix("arn:").and(arn.splitn(6, ':').nth(index)).unwrap_or_default()
+}
+
+/// What follows the last `/` or `:`, which is the name in most ARNs and URLs.
+pub fn last_segment(text: &str) -> &str {
+    text.rsplit(['/', ':']).next().unwrap_or(text)
+}
+
+/// Removes a sibling's items from the list in `key`, and the list itself if they were all of it.
+pub fn disown_items(observed: &mut Observed, key: &str, is_siblings: impl Fn(&Value) -> bool) {
+    let Some(Value::Array(items)) = observed.properties.get_mut(key) else { return };
+    let before = items.len();
+    items.retain(|item| !is_siblings(item));
+    if items.is_empty() && before > 0 {
+        observed.properties.shift_remove(key);
+    }
+}

@@ -1,0 +1,59 @@
+//! Tags, which every service keeps in the same way under different names.
+
+use super::{Candidate, Change, Kit, Physical, Result, Tags, Tree, Value, found, json, merged};
+
+/// The operations that take a `Tags` member, take a `TagKeys` member, and return the tags.
+pub struct Tagging {
+    pub add: &'static str,
+    pub remove: &'static str,
+    pub list: &'static str,
+}
+
+impl Tagging {
+    pub const fn new(add: &'static str, remove: &'static str, list: &'static str) -> Option<Self> {
+        Some(Self { add, remove, list })
+    }
+
+    /// The most common names.
+    pub const RESOURCE: Option<Self> = Self::new("TagResource", "UntagResource", "ListTagsForResource");
+}
+
+/// From a map, or from a list of `Key` and `Value` pairs.
+pub fn parse(tags: &Value) -> Tags {
+    let text =
+        |value: &Value| if value.is_string() || value.is_null() { value.text().into() } else { value.to_string() };
+    let pairs = tags.items().iter().map(|pair| (text(&pair["Key"]), text(&pair["Value"])));
+    pairs.chain(tags.entries().map(|(key, value)| (key.clone(), text(value)))).collect()
+}
+
+pub fn list(tags: &Tags) -> Value {
+    tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect()
+}
+
+/// In each of these, `target` holds the members that name the resource to the tagging operations.
+impl Kit {
+    pub async fn retag(&self, target: Value, change: &Change) -> Result<()> {
+        let Some(tagging) = &self.spec.tagging else { return Ok(()) };
+        let (set, gone) = change.tags();
+        // Removals go first, to make room under the limit of 50.
+        if !gone.is_empty() {
+            self.call(tagging.remove, merged(&target, &json!({"TagKeys": gone}))).await?;
+        }
+        if !set.is_empty() {
+            self.call(tagging.add, merged(&target, &json!({"Tags": list(&set)}))).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn tags(&self, target: Value) -> Result<Tags> {
+        let Some(tagging) = &self.spec.tagging else { return Ok(Tags::new()) };
+        let reply = self.list(tagging.list, target).await?;
+        Ok(["Tags", "tags", "TagList"].iter().flat_map(|member| parse(&reply[member])).collect())
+    }
+
+    /// `physical` with its tags, or nothing if the service does not find it.
+    pub async fn candidate(&self, physical: Physical, target: Value) -> Result<Vec<Candidate>> {
+        let tags = found(self.tags(target).await)?;
+        Ok(tags.map(|tags| Candidate { physical, tags: Some(tags) }).into_iter().collect())
+    }
+}

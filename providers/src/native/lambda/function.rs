@@ -1,0 +1,276 @@
+//! `AWS::Lambda::Function`.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::try_join;
+
+use super::{TAGGING, inline_code};
+use crate::native::kit::*;
+
+pub const FUNCTION: Spec = Spec {
+    operations: &["CreateFunction", "PutFunctionConcurrency", "PutFunctionRecursionConfig", "PutFunctionScalingConfig"],
+    renames: &[("KmsKeyArn", "KMSKeyArn")],
+    by_hand: &[
+        "PublishToLatestPublished",
+        "RuntimeManagementConfig.RuntimeVersionArn",
+        "RuntimeManagementConfig.UpdateRuntimeOn",
+    ],
+    tagging: TAGGING,
+    ..Spec::of("lambda")
+};
+
+/// What `UpdateFunctionConfiguration` writes.
+const CONFIGURATION: &[&str] = &[
+    "CapacityProviderConfig",
+    "DeadLetterConfig",
+    "Description",
+    "DurableConfig",
+    "Environment",
+    "EphemeralStorage",
+    "FileSystemConfigs",
+    "Handler",
+    "ImageConfig",
+    "KmsKeyArn",
+    "Layers",
+    "LoggingConfig",
+    "MemorySize",
+    "Role",
+    "Runtime",
+    "SnapStart",
+    "Timeout",
+    "TracingConfig",
+    "VpcConfig",
+];
+
+/// The version that a function on managed instances runs, and so the one that scales.
+const LATEST_PUBLISHED: &str = "$LATEST.PUBLISHED";
+
+fn defaults(name: &str) -> Value {
+    json!({
+        "Architectures": ["x86_64"],
+        "DeadLetterConfig": {"TargetArn": ""},
+        "Description": "",
+        "DurableConfig": {"RetentionPeriodInDays": 14},
+        "Environment": {"Variables": {}},
+        "EphemeralStorage": {"Size": 512},
+        "FileSystemConfigs": [],
+        "ImageConfig": {},
+        "KmsKeyArn": "",
+        "Layers": [],
+        "LoggingConfig": {"LogFormat": "Text", "LogGroup": format!("/aws/lambda/{name}")},
+        "MemorySize": 128,
+        "PackageType": "Zip",
+        "RecursiveLoop": "Terminate",
+        "RuntimeManagementConfig": {"UpdateRuntimeOn": "Auto"},
+        "SnapStart": {"ApplyOn": "None"},
+        "Timeout": 3,
+        "TracingConfig": {"Mode": "PassThrough"},
+        "VpcConfig": {"SubnetIds": [], "SecurityGroupIds": [], "Ipv6AllowedForDualStack": false},
+    })
+}
+
+fn function(configuration: &Value) -> Physical {
+    let (name, snap_start) = (configuration["FunctionName"].text(), &configuration["SnapStart"]);
+    let attributes = json!({
+        "Arn": configuration["FunctionArn"],
+        "SnapStartResponse.ApplyOn": snap_start["ApplyOn"],
+        "SnapStartResponse.OptimizationStatus": snap_start["OptimizationStatus"],
+    });
+    physical(&[name], name, attributes)
+}
+
+/// `Code`, with inline source packed.
+fn code(properties: &Value) -> Result<Value> {
+    let mut code = properties["Code"].clone();
+    if let Some(source) = code["ZipFile"].as_str() {
+        let package = inline_code::package(source, properties["Runtime"].text(), properties["Handler"].text())?;
+        code.set("ZipFile", BASE64_STANDARD.encode(package));
+    }
+    Ok(code)
+}
+
+/// A function on managed instances is published unless the template says otherwise.
+fn publishes(properties: &Value) -> bool {
+    properties["PublishToLatestPublished"].as_bool().unwrap_or(!properties["CapacityProviderConfig"].is_null())
+}
+
+pub struct Function(pub Kit);
+
+impl Function {
+    /// Starts from the reply of the call that made the change, which often says that it is complete.
+    async fn settle(&self, mut configuration: Value) -> Result<Value> {
+        let (target, mut poll) = (configuration.pick(&["FunctionName"]), Poll::start());
+        while configuration["State"] == "Pending" || configuration["LastUpdateStatus"] == "InProgress" {
+            poll.pause().await;
+            configuration = self.0.call("GetFunctionConfiguration", target.clone()).await?;
+        }
+        for status in ["LastUpdateStatus", "State"] {
+            if configuration[status] == "Failed" {
+                let [code, reason] = ["ReasonCode", "Reason"].map(|key| configuration[format!("{status}{key}")].text());
+                let kind = if code == "InsufficientRolePermissions" {
+                    FailureKind::PrincipalNotVisible
+                } else {
+                    FailureKind::Other
+                };
+                return Err(Failure::rejected(kind, format!("the function failed to become ready: {code}: {reason}")));
+            }
+        }
+        Ok(configuration)
+    }
+
+    /// The settings that have calls of their own.
+    async fn configure(&self, name: &str, change: &Change) -> Result<()> {
+        let (target, defaults) = (json!({"FunctionName": name}), defaults(name));
+        for (key, operations) in [
+            ("ReservedConcurrentExecutions", ["PutFunctionConcurrency", "DeleteFunctionConcurrency"]),
+            ("CodeSigningConfigArn", ["PutFunctionCodeSigningConfig", "DeleteFunctionCodeSigningConfig"]),
+        ] {
+            if let Some(value) = change.changed(key) {
+                self.0.put_or_remove(operations, &target, key, value).await?;
+            }
+        }
+        if change.touches("RecursiveLoop") {
+            let input = merged(&target, &change.delta(&["RecursiveLoop"], &defaults));
+            self.0.call("PutFunctionRecursionConfig", input).await?;
+        }
+        if let Some(config) = change.changed("RuntimeManagementConfig") {
+            let input = merged(&target, config.or(&defaults["RuntimeManagementConfig"]));
+            self.0.call("PutRuntimeManagementConfig", input).await?;
+        }
+        Ok(())
+    }
+
+    async fn scale(&self, name: &str, change: &Change) -> Result<()> {
+        let Some(config) = change.changed("FunctionScalingConfig") else { return Ok(()) };
+        let input = json!({"FunctionName": name, "Qualifier": LATEST_PUBLISHED, "FunctionScalingConfig": config});
+        self.0.call("PutFunctionScalingConfig", input).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Provider for Function {
+    fn recovery(&self) -> Recovery {
+        Recovery::Tags
+    }
+
+    fn naming(&self, _: &Properties) -> Option<Naming> {
+        Some(Naming::new("FunctionName", 64))
+    }
+
+    fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        name_claim("function name", properties, "FunctionName")
+    }
+
+    fn unmapped(&self, properties: &Properties) -> Vec<String> {
+        self.0.unmapped(properties)
+    }
+
+    /// These can be adjusted, but neither added to a function nor taken from it.
+    fn replacing(&self, previous: &Properties, desired: &Properties) -> Vec<String> {
+        let mut keys = differing(&["CapacityProviderConfig", "DurableConfig"], previous, desired);
+        keys.retain(|key| previous.contains_key(key) != desired.contains_key(key));
+        keys
+    }
+
+    fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
+        attribute.starts_with("SnapStartResponse") && previous.get("SnapStart") != desired.get("SnapStart")
+    }
+
+    async fn create(&self, request: &Create) -> Result<Physical> {
+        let mut change = self.0.creation(request);
+        let mut input = self.0.request("CreateFunction", &change.new)?;
+        input.set("Code", code(&change.new)?);
+        input.set("PublishTo", publishes(&change.new).then_some("LATEST_PUBLISHED"));
+        let reply = self.0.call("CreateFunction", input).await?;
+        change.old = change.new.pick(&["CodeSigningConfigArn"]);
+        let name = reply["FunctionName"].text();
+        finish(function(&reply), async {
+            self.settle(reply.clone()).await?;
+            self.configure(name, &change).await?;
+            self.scale(name, &change).await
+        })
+        .await
+    }
+
+    async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
+        let name = property(&request.settings.properties, "FunctionName");
+        let reply = self.0.get("GetFunction", json!({"FunctionName": name})).await?;
+        let candidate = |reply: &Value| Candidate {
+            physical: function(&reply["Configuration"]),
+            tags: reply["TagsError"].is_null().then(|| tags::parse(&reply["Tags"])),
+        };
+        Ok(reply.iter().map(candidate).collect())
+    }
+
+    async fn read(&self, request: &Read) -> Result<Option<Observed>> {
+        let name = request.physical.identifier.part(0);
+        let target = json!({"FunctionName": name});
+        let Some(reply) = self.0.get("GetFunction", target.clone()).await? else { return Ok(None) };
+        let configuration = &reply["Configuration"];
+        // Lambda answers without the parts that the caller may not see, which would pass for drift.
+        for error in [&reply["TagsError"], &configuration["Environment"]["Error"]] {
+            if !error.is_null() {
+                return Err(Failure::rejected(
+                    FailureKind::AccessDenied,
+                    format!("lambda GetFunction: {}", error["Message"].text()),
+                ));
+            }
+        }
+        let stated = |key| request.properties.contains_key(key);
+        let published = json!({"FunctionName": name, "Qualifier": LATEST_PUBLISHED});
+        let (signing, recursion, runtime, scaling) = try_join!(
+            self.0.get_if(stated("CodeSigningConfigArn"), "GetFunctionCodeSigningConfig", target.clone()),
+            self.0.get_if(stated("RecursiveLoop"), "GetFunctionRecursionConfig", target.clone()),
+            self.0.get_if(stated("RuntimeManagementConfig"), "GetRuntimeManagementConfig", target.clone()),
+            self.0.get_if(stated("FunctionScalingConfig"), "GetFunctionScalingConfig", published),
+        )?;
+        let rest = json!({
+            "CodeSigningConfigArn": signing["CodeSigningConfigArn"],
+            "FunctionScalingConfig": scaling["RequestedFunctionScalingConfig"],
+            "ImageConfig": configuration["ImageConfigResponse"]["ImageConfig"],
+            "Layers": configuration["Layers"].items().iter().map(|layer| &layer["Arn"]).collect::<Vec<_>>(),
+            "RecursiveLoop": recursion["RecursiveLoop"],
+            "ReservedConcurrentExecutions": reply["Concurrency"]["ReservedConcurrentExecutions"],
+            "RuntimeManagementConfig": runtime,
+            "Tags": tags::list(&tags::parse(&reply["Tags"])),
+        });
+        let mut defaults = defaults(name);
+        defaults =
+            merged(&defaults, &json!({"LoggingConfig": {"ApplicationLogLevel": "INFO", "SystemLogLevel": "INFO"}}));
+        Ok(Some(self.0.observe(function(configuration), &merged(configuration, &rest), &request.properties, &defaults)))
+    }
+
+    async fn update(&self, request: &Update) -> Result<Physical> {
+        let (name, change) = (request.physical.identifier.part(0), self.0.change(request));
+        let (target, defaults) = (json!({"FunctionName": name}), defaults(name));
+        let moves_inline_code = !change.new["Code"]["ZipFile"].is_null() && change.touches_any(&["Handler", "Runtime"]);
+        let new_code = (change.touches_any(&["Architectures", "Code"]) || moves_inline_code).then(|| code(&change.new));
+        let new_code = new_code.transpose()?;
+        // An interrupted create or update may still be under way.
+        let mut live = self.0.call("GetFunctionConfiguration", target.clone()).await?;
+        if live["State"] == "Pending" || live["LastUpdateStatus"] == "InProgress" {
+            live = self.settle(live).await?;
+        }
+        self.configure(name, &change).await?;
+        if change.touches_any(CONFIGURATION) {
+            let input = merged(&target, &change.delta(CONFIGURATION, &defaults));
+            live = self.settle(self.0.call_with("UpdateFunctionConfiguration", &input).await?).await?;
+        }
+        if let Some(code) = &new_code {
+            let mut input = merged(&target, code);
+            input.set("Architectures", change.new["Architectures"].or(&defaults["Architectures"]).clone());
+            live = self.settle(self.0.call("UpdateFunctionCode", input).await?).await?;
+        }
+        if publishes(&change.new)
+            && (new_code.is_some() || change.touches_any(CONFIGURATION) || !publishes(&change.old))
+        {
+            self.0.call("PublishVersion", json!({"FunctionName": name, "PublishTo": "LATEST_PUBLISHED"})).await?;
+        }
+        self.scale(name, &change).await?;
+        self.0.retag(json!({"Resource": live["FunctionArn"]}), &change).await?;
+        Ok(function(&live))
+    }
+
+    async fn delete(&self, request: &Delete) -> Result<()> {
+        self.0.remove("DeleteFunction", json!({"FunctionName": request.physical.identifier.part(0)})).await
+    }
+}

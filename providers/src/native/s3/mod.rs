@@ -1,0 +1,10 @@
+//! Amazon S3.
+
+mod bucket;
+mod dialect;
+mod metadata;
+mod parts;
+mod policy;
+
+pub use self::bucket::{BUCKET, Bucket};
+pub use self::policy::{BUCKET_POLICY, Buckets};

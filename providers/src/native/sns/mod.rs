@@ -1,0 +1,23 @@
+//! Amazon SNS.
+
+mod policy;
+mod subscription;
+mod topic;
+
+pub use self::policy::{TOPIC_POLICY, Topics};
+pub use self::subscription::{SUBSCRIPTION, Subscription};
+pub use self::topic::{TOPIC, Topic};
+use super::kit::*;
+
+/// A listing has a word such as `PendingConfirmation` in the place of an ARN that cannot be used yet.
+fn is_confirmed(subscription: &Value) -> bool {
+    subscription["SubscriptionArn"].text().starts_with("arn:")
+}
+
+fn is_same_endpoint(one: &Value, other: &Value) -> bool {
+    one["Protocol"].text().eq_ignore_ascii_case(other["Protocol"].text()) && one["Endpoint"] == other["Endpoint"]
+}
+
+async fn subscriptions(kit: &Kit, topic: &str) -> Result<Vec<Value>> {
+    Ok(kit.list("ListSubscriptionsByTopic", json!({"TopicArn": topic})).await?["Subscriptions"].items().to_vec())
+}

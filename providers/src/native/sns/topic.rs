@@ -1,0 +1,215 @@
+//! `AWS::SNS::Topic`.
+
+use futures::try_join;
+
+use super::{is_confirmed, is_same_endpoint, subscriptions};
+use crate::native::kit::*;
+
+pub const TOPIC: Spec = Spec {
+    operations: &["CreateTopic"],
+    renames: &[("TopicName", "Name")],
+    by_hand: &[
+        "ArchivePolicy",
+        "ContentBasedDeduplication",
+        "DeliveryStatusLogging.FailureFeedbackRoleArn",
+        "DeliveryStatusLogging.Protocol",
+        "DeliveryStatusLogging.SuccessFeedbackRoleArn",
+        "DeliveryStatusLogging.SuccessFeedbackSampleRate",
+        "DisplayName",
+        "FifoThroughputScope",
+        "FifoTopic",
+        "KmsMasterKeyId",
+        "MaximumMessageSize",
+        "SignatureVersion",
+        "Subscription.Endpoint",
+        "Subscription.Protocol",
+        "TracingConfig",
+    ],
+    tagging: Tagging::RESOURCE,
+    ..Spec::of("sns")
+};
+
+const ATTRIBUTES: &[&str] = &[
+    "ArchivePolicy",
+    "ContentBasedDeduplication",
+    "DisplayName",
+    "FifoThroughputScope",
+    "KmsMasterKeyId",
+    "MaximumMessageSize",
+    "SignatureVersion",
+    "TracingConfig",
+];
+
+/// Each protocol's delivery logging is three attributes: one of these prefixes, and a key of [`feedback_defaults`].
+const PROTOCOLS: [(&str, &str); 5] = [
+    ("http/s", "HTTP"),
+    ("sqs", "SQS"),
+    ("lambda", "Lambda"),
+    ("firehose", "Firehose"),
+    ("application", "Application"),
+];
+
+fn feedback_defaults() -> Value {
+    json!({"SuccessFeedbackRoleArn": "", "SuccessFeedbackSampleRate": "0", "FailureFeedbackRoleArn": ""})
+}
+
+fn defaults() -> Value {
+    json!({
+        "ArchivePolicy": {},
+        "ContentBasedDeduplication": false,
+        "DeliveryStatusLogging": [feedback_defaults()],
+        "DisplayName": "",
+        "FifoThroughputScope": "Topic",
+        "FifoTopic": false,
+        "KmsMasterKeyId": "",
+        "MaximumMessageSize": 262_144,
+        "SignatureVersion": "1",
+        "TracingConfig": "PassThrough",
+    })
+}
+
+/// A standard topic refuses the attributes of a FIFO topic, even when they say `false`.
+fn accepted(mut attributes: Value, properties: &Value) -> Value {
+    if properties["FifoTopic"] != true && attributes["ContentBasedDeduplication"] == false {
+        attributes.pull("ContentBasedDeduplication");
+    }
+    attributes
+}
+
+fn logging_attributes(change: &Change) -> Value {
+    let (mut attributes, defaults) = (json!({}), feedback_defaults());
+    let keys: Vec<&str> = defaults.entries().map(|(key, _)| key.as_str()).collect();
+    for (protocol, prefix) in PROTOCOLS {
+        let logging = change.item("DeliveryStatusLogging", "Protocol", &protocol.into());
+        for (key, value) in logging.delta(&keys, &defaults).entries() {
+            attributes.set(&format!("{prefix}{key}"), value.clone());
+        }
+    }
+    attributes
+}
+
+fn live_logging(attributes: &Value) -> Value {
+    let defaults = feedback_defaults();
+    let entry = |(protocol, prefix): (&str, &str)| {
+        let live = defaults.entries().map(|(key, _)| (key.clone(), attributes[format!("{prefix}{key}")].clone()));
+        let entry = merged(&defaults, &live.collect());
+        (entry != defaults).then(|| merged(&entry, &json!({"Protocol": protocol})))
+    };
+    PROTOCOLS.into_iter().filter_map(entry).collect()
+}
+
+fn topic(arn: &str) -> Physical {
+    physical(&[arn], arn, json!({"TopicArn": arn, "TopicName": last_segment(arn)}))
+}
+
+pub struct Topic(pub Kit);
+
+impl Topic {
+    async fn configure(&self, arn: &str, change: &Change) -> Result<()> {
+        let attributes = accepted(change.delta(ATTRIBUTES, &defaults()), &change.new);
+        for (name, value) in merged(&attributes, &logging_attributes(change)).entries() {
+            let input = json!({"TopicArn": arn, "AttributeName": name, "AttributeValue": value});
+            self.0.call("SetTopicAttributes", input).await?;
+        }
+        if let Some(policy) = change.changed("DataProtectionPolicy") {
+            let input = json!({"ResourceArn": arn, "DataProtectionPolicy": policy.or(&json!(""))});
+            self.0.call("PutDataProtectionPolicy", input).await?;
+        }
+        let added = change.added("Subscription");
+        all(added.iter().map(|new| self.0.call("Subscribe", merged(new, &json!({"TopicArn": arn}))))).await?;
+        let mut removed = change.removed("Subscription");
+        removed.retain(|old| !added.iter().any(|new| is_same_endpoint(old, new)));
+        if !removed.is_empty() {
+            let mut live = subscriptions(&self.0, arn).await?;
+            live.retain(|one| is_confirmed(one) && removed.iter().any(|old| is_same_endpoint(old, one)));
+            all(live.iter().map(|one| self.0.remove("Unsubscribe", one.pick(&["SubscriptionArn"])))).await?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Provider for Topic {
+    fn recovery(&self) -> Recovery {
+        Recovery::Tags
+    }
+
+    fn create_overwrites(&self) -> bool {
+        true
+    }
+
+    fn naming(&self, properties: &Properties) -> Option<Naming> {
+        let ending = if property(properties, "FifoTopic").is_true() { ".fifo" } else { "" };
+        Some(Naming { ending, ..Naming::new("TopicName", 256) })
+    }
+
+    fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        name_claim("topic name", properties, "TopicName")
+    }
+
+    fn unmapped(&self, properties: &Properties) -> Vec<String> {
+        self.0.unmapped(properties)
+    }
+
+    async fn create(&self, request: &Create) -> Result<Physical> {
+        let mut change = self.0.creation(request);
+        let mut attributes = accepted(change.new.pick(ATTRIBUTES), &change.new);
+        attributes.set("FifoTopic", change.new["FifoTopic"].is_true().then_some(true));
+        let input = merged(&change.new, &json!({"Attributes": attributes}));
+        let reply = self.0.call_with("CreateTopic", &input).await?;
+        change.old = change.new.pick(&[ATTRIBUTES, &["DataProtectionPolicy"]].concat());
+        let arn = reply["TopicArn"].text();
+        finish(topic(arn), self.configure(arn, &change)).await
+    }
+
+    async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
+        let arn = self.0.arn(property(&request.settings.properties, "TopicName").text());
+        if self.0.get("GetTopicAttributes", json!({"TopicArn": arn})).await?.is_none() {
+            return Ok(Vec::new());
+        }
+        self.0.candidate(topic(&arn), json!({"ResourceArn": arn})).await
+    }
+
+    async fn read(&self, request: &Read) -> Result<Option<Observed>> {
+        let (arn, template) = (request.physical.identifier.part(0), &request.properties);
+        let Some(reply) = self.0.get("GetTopicAttributes", json!({"TopicArn": arn})).await? else { return Ok(None) };
+        let protected = template.contains_key("DataProtectionPolicy");
+        let (tags, mut subscribed, protection) = try_join!(
+            self.0.tags(json!({"ResourceArn": arn})),
+            subscriptions(&self.0, arn),
+            self.0.get_if(protected, "GetDataProtectionPolicy", json!({"ResourceArn": arn})),
+        )?;
+        let stated = property(template, "Subscription").items();
+        for one in &mut subscribed {
+            *one = stated.iter().find(|stated| is_same_endpoint(stated, one)).unwrap_or(one).clone();
+        }
+        let rest = json!({
+            "Name": last_segment(arn),
+            "DataProtectionPolicy": protection["DataProtectionPolicy"],
+            "DeliveryStatusLogging": live_logging(&reply["Attributes"]),
+            "Subscription": subscribed,
+            "Tags": tags::list(&tags),
+        });
+        Ok(Some(self.0.observe(topic(arn), &merged(&reply["Attributes"], &rest), template, &defaults())))
+    }
+
+    async fn update(&self, request: &Update) -> Result<Physical> {
+        let (arn, change) = (request.physical.identifier.part(0), self.0.change(request));
+        self.configure(arn, &change).await?;
+        self.0.retag(json!({"ResourceArn": arn}), &change).await?;
+        Ok(topic(arn))
+    }
+
+    async fn delete(&self, request: &Delete) -> Result<()> {
+        self.0.remove("DeleteTopic", json!({"TopicArn": request.physical.identifier.part(0)})).await
+    }
+
+    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
+        if sibling_type == "AWS::SNS::Subscription"
+            && property(sibling, "TopicArn") == observed.physical.identifier.part(0)
+        {
+            let sibling = Value::Object(sibling.clone());
+            disown_items(observed, "Subscription", |one| is_same_endpoint(one, &sibling));
+        }
+    }
+}

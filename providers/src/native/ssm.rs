@@ -1,0 +1,116 @@
+//! `AWS::SSM::Parameter`.
+
+use futures::try_join;
+
+use super::kit::*;
+
+pub const PARAMETER: Spec = Spec {
+    operations: &["PutParameter"],
+    tagging: Tagging::new("AddTagsToResource", "RemoveTagsFromResource", "ListTagsForResource"),
+    ..Spec::of("ssm")
+};
+
+const SETTINGS: &[&str] = &["AllowedPattern", "DataType", "Description", "Policies", "Tier", "Type", "Value"];
+
+/// `Tier` has none: it follows a setting of the account, and an advanced parameter cannot become a standard one.
+fn defaults() -> Value {
+    json!({"AllowedPattern": "", "DataType": "text", "Description": "", "Policies": "[{}]"})
+}
+
+fn target(name: &str) -> Value {
+    json!({"ResourceType": "Parameter", "ResourceId": name})
+}
+
+pub struct Parameter(pub Kit);
+
+impl Parameter {
+    fn physical(&self, name: &str, parameter: &Value) -> Physical {
+        let arn = self.0.arn(&format!("parameter/{}", name.trim_start_matches('/')));
+        physical(&[name], name, json!({"Arn": arn, "Type": parameter["Type"], "Value": parameter["Value"]}))
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Value>> {
+        Ok(self.0.get("GetParameter", json!({"Name": name})).await?.map(|mut reply| reply.pull("Parameter")))
+    }
+
+    /// An image id is validated after the call has returned, and only then stored.
+    async fn wait(&self, name: &str, properties: &Value, reply: &Value) -> Result<()> {
+        let mut poll = Poll::start();
+        while properties["DataType"] == "aws:ec2:image"
+            && self.get(name).await?.is_none_or(|live| live["Version"].as_u64() < reply["Version"].as_u64())
+        {
+            poll.pause().await;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Provider for Parameter {
+    fn recovery(&self) -> Recovery {
+        Recovery::Tags
+    }
+
+    fn naming(&self, _: &Properties) -> Option<Naming> {
+        Some(Naming::new("Name", 255))
+    }
+
+    fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        name_claim("parameter name", properties, "Name")
+    }
+
+    fn unmapped(&self, properties: &Properties) -> Vec<String> {
+        self.0.unmapped(properties)
+    }
+
+    fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
+        matches!(attribute, "Type" | "Value") && previous.get(attribute) != desired.get(attribute)
+    }
+
+    async fn create(&self, request: &Create) -> Result<Physical> {
+        let new = self.0.creation(request).new;
+        let name = new["Name"].text();
+        let reply = self.0.call_with("PutParameter", &new).await?;
+        finish(self.physical(name, &new), self.wait(name, &new, &reply)).await
+    }
+
+    async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
+        let name = property(&request.settings.properties, "Name").text();
+        let Some(live) = self.get(name).await? else { return Ok(Vec::new()) };
+        self.0.candidate(self.physical(name, &live), target(name)).await
+    }
+
+    async fn read(&self, request: &Read) -> Result<Option<Observed>> {
+        let name = request.physical.identifier.part(0);
+        let Some(parameter) = self.get(name).await? else { return Ok(None) };
+        let filter = json!({"ParameterFilters": [{"Key": "Name", "Option": "Equals", "Values": [name]}]});
+        let (listed, tags) = try_join!(self.0.list("DescribeParameters", filter), self.0.tags(target(name)))?;
+        let mut live = merged(&listed["Parameters"][0], &parameter);
+        let policies: Value = live["Policies"].items().iter().map(|one| document::parse(&one["PolicyText"])).collect();
+        live.set("Policies", (!policies.is_blank()).then(|| policies.to_string()));
+        live.set("Name", name);
+        live.pull("KeyId");
+        live.set("Tags", json!(tags));
+        if property(&request.properties, "Tier") == "Intelligent-Tiering" {
+            live.set("Tier", "Intelligent-Tiering");
+        }
+        let defaults = merged(&defaults(), &json!({"Tier": ANY}));
+        Ok(Some(self.0.observe(self.physical(name, &parameter), &live, &request.properties, &defaults)))
+    }
+
+    async fn update(&self, request: &Update) -> Result<Physical> {
+        let (name, change) = (request.physical.identifier.part(0), self.0.change(request));
+        if change.touches_any(SETTINGS) {
+            let settings = merged(&change.delta(SETTINGS, &defaults()), &change.new.pick(SETTINGS));
+            let input = merged(&settings, &json!({"Name": name, "Overwrite": true}));
+            let reply = self.0.call_with("PutParameter", &input).await?;
+            self.wait(name, &change.new, &reply).await?;
+        }
+        self.0.retag(target(name), &change).await?;
+        Ok(self.physical(name, &change.new))
+    }
+
+    async fn delete(&self, request: &Delete) -> Result<()> {
+        self.0.remove("DeleteParameter", json!({"Name": request.physical.identifier.part(0)})).await
+    }
+}
