@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, partition};
 use crate::cloud_control::{Api, CloudControl, sdk_failure};
+use crate::native;
 
 pub struct Aws {
     environment: Environment,
@@ -69,7 +70,7 @@ impl Cloud for Aws {
     }
 
     fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
-        let native = None; // NATIVE
+        let native = native::provider(schema, &self.client, &self.environment);
         match route {
             Route::Native => native,
             Route::CloudControl => Some(Arc::new(CloudControl::new(schema, &self.cloud_control, native)?)),

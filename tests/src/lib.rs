@@ -1,5 +1,6 @@
 //! What the end-to-end tests stand on: a [`Lab`] for each test, a [`proxy`] for faults, and doubles.
 
+pub mod double;
 pub mod http;
 mod lab;
 pub mod proxy;

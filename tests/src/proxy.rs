@@ -54,6 +54,7 @@ enum Action {
     Answer(Response),
     DropRequest,
     DropReply,
+    ReplaceReply(Response),
     HoldRequest(Gate),
     HoldReply(Gate),
 }
@@ -112,6 +113,7 @@ impl Proxy {
                 Some(Action::Answer(response)) => Some(response),
                 Some(Action::DropRequest) => None,
                 Some(Action::DropReply) => upstream(request).and(None),
+                Some(Action::ReplaceReply(response)) => upstream(request).and(Some(response)),
                 Some(Action::HoldRequest(gate)) => gate.pass().then(|| upstream(request))?,
                 Some(Action::HoldReply(gate)) => upstream(request).filter(|_| gate.pass()),
             }
@@ -181,6 +183,11 @@ impl When<'_> {
     /// Replies in place of the server, which never sees the call.
     pub fn answer(self, response: Response) {
         self.then(Action::Answer(response));
+    }
+
+    /// Replies in place of the server, after the server has carried the call out.
+    pub fn replace_reply(self, response: Response) {
+        self.then(Action::ReplaceReply(response));
     }
 
     /// Breaks the connection before the server sees the call.

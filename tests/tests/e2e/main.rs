@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary and the real providers, over HTTP, against the emulator and doubles.
 
+mod cloud_control;
 mod emulator;
 mod examples;
 mod harness;

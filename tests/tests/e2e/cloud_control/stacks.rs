@@ -1,0 +1,189 @@
+//! Whole stacks through the binary.
+
+use backstay_tests::http::Response;
+use serde_json::{Value, json};
+
+use super::{ALIAS, STREAM, VPC, WIDGET, lab_on_double};
+
+fn template(resources: impl Into<Value>) -> Value {
+    json!({"Resources": resources.into()})
+}
+
+fn network() -> Value {
+    template(json!({"Network": {"Type": VPC, "Properties": {"CidrBlock": "10.0.0.0/16"}}}))
+}
+
+fn stream(hours: &str) -> Value {
+    json!({"Type": STREAM, "Properties": {"ShardCount": 1, "RetentionPeriodHours": hours}})
+}
+
+fn alias() -> Value {
+    json!({"Type": ALIAS, "Properties": {"AliasName": "alias/shared", "TargetKeyId": "mine"}})
+}
+
+#[tokio::test]
+async fn a_stack_is_deployed_updated_checked_for_drift_and_destroyed() {
+    let (lab, double) = lab_on_double().await;
+    let api = |hours| {
+        let path = json!({"RestApiId": "api", "ParentId": "root", "PathPart": "orders"});
+        let method = json!({"RestApiId": "api", "ResourceId": {"Ref": "Path"}, "HttpMethod": "GET"});
+        json!({
+            "Resources": {
+                "Events": stream(hours),
+                "Path": {"Type": "AWS::ApiGateway::Resource", "Properties": path},
+                "Get": {"Type": "AWS::ApiGateway::Method", "Properties": method},
+            },
+            "Outputs": {"Arn": {"Value": {"Fn::GetAtt": ["Events", "Arn"]}}},
+        })
+    };
+    let deployed = lab.deploy(api("24"), &[]).await.succeeds();
+    let events = double.only(STREAM);
+    assert_eq!(events["Arn"], deployed.output("Arn"));
+    assert!(events["Name"].as_str().unwrap().starts_with("lab-Events-") && events["Tags"].is_array(), "{events}");
+    assert_eq!(
+        double.only("AWS::ApiGateway::Method")["ResourceId"],
+        double.only("AWS::ApiGateway::Resource")["ResourceId"]
+    );
+    assert!(lab.deploy(api("24"), &[]).await.succeeds().actions().is_empty());
+
+    assert_eq!(json!(lab.deploy(api("48"), &[]).await.succeeds().actions()), json!({"Events": "update"}));
+    assert_eq!(double.only(STREAM)["RetentionPeriodHours"], 48);
+    lab.stack(&["drift"]).await.succeeds();
+
+    double.edit(STREAM, |state| state["ShardCount"] = 4.into());
+    double.remove("AWS::ApiGateway::Method");
+    let statuses = lab.stack(&["drift"]).await.exits(3).statuses();
+    assert_eq!(json!(statuses), json!({"Events": "drifted", "Get": "deleted", "Path": "in-sync"}));
+
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert!(double.is_empty());
+}
+
+#[tokio::test]
+async fn a_failed_deploy_is_undone_at_once_or_by_rollback() {
+    for flags in [&[][..], &["--no-rollback"]] {
+        let (lab, double) = lab_on_double().await;
+        lab.deploy(template(json!({"Events": stream("24")})), &[]).await.succeeds();
+        let mut next = network();
+        next["Resources"]["Events"] = stream("48");
+        next["Resources"]["Alias"] = super::with(&alias(), json!({"DependsOn": ["Events", "Network"]}));
+        double.fail("CREATE", ALIAS, "InvalidRequest", "no such key");
+
+        let failed = lab.deploy(next, flags).await.says("no such key");
+        if flags.is_empty() {
+            failed.exits(1);
+        } else {
+            failed.exits(4);
+            assert_eq!(double.only(STREAM)["RetentionPeriodHours"], 48);
+            lab.stack(&["rollback"]).await.succeeds();
+        }
+        assert_eq!(double.only(STREAM)["RetentionPeriodHours"], 24);
+        assert!(double.all(VPC).is_empty());
+    }
+}
+
+#[tokio::test]
+async fn an_update_that_half_applied_is_reverted() {
+    let (lab, double) = lab_on_double().await;
+    lab.deploy(template(json!({"Events": stream("24")})), &[]).await.succeeds();
+    double.fail_late("UPDATE", STREAM, "NotStabilized", "did not settle");
+    lab.deploy(template(json!({"Events": stream("48")})), &[]).await.exits(1);
+    assert_eq!(double.only(STREAM)["RetentionPeriodHours"], 24);
+}
+
+#[tokio::test]
+async fn a_private_type_is_deployed_from_its_registry_schema_or_not_at_all() {
+    let (lab, double) = lab_on_double().await;
+    let shop =
+        |size| template(json!({"W": {"Type": WIDGET, "Properties": {"Shelf": "a|b", "Pin": "1", "Size": size}}}));
+    lab.deploy(shop("1"), &[]).await.succeeds();
+    lab.deploy(shop("2"), &[]).await.succeeds();
+    assert_eq!((&double.only(WIDGET)["Size"], &double.only(WIDGET)["Pin"]), (&json!(2), &json!("1")));
+    lab.stack(&["drift"]).await.succeeds();
+
+    lab.proxy.on("*:DescribeType").always().answer(Response::query_error(403, "AccessDenied", "no registry for you"));
+    lab.deploy(shop("3"), &[]).await.exits(1).says("no registry for you");
+    assert_eq!(double.only(WIDGET)["Size"], 2);
+
+    lab.proxy.clear();
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert!(double.is_empty());
+}
+
+#[tokio::test]
+async fn a_type_with_no_route_is_refused_before_anything_is_made() {
+    let (lab, double) = lab_on_double().await;
+    for type_name in ["AWS::SDB::Domain", "Acme::Shop::Nothing"] {
+        let mut both = network();
+        both["Resources"]["Stranded"] = json!({"Type": type_name});
+        lab.deploy(both, &[]).await.exits(1).says(type_name);
+        lab.stack(&["plan", "template.yaml"]).await.exits(1).says(type_name);
+    }
+    assert!(double.is_empty() && lab.proxy.calls("*:CreateResource").is_empty());
+}
+
+#[tokio::test]
+async fn what_already_existed_is_left_alone_by_rollback_and_destroy() {
+    let (lab, double) = lab_on_double().await;
+    double.insert(ALIAS, json!({"AliasName": "alias/shared", "TargetKeyId": "theirs"}));
+    lab.deploy(template(json!({"Alias": alias()})), &[]).await.exits(1).says("AlreadyExists");
+    lab.stack(&["destroy", "--yes"]).await;
+    assert_eq!(double.only(ALIAS)["TargetKeyId"], "theirs");
+    assert!(lab.proxy.calls("*:DeleteResource").is_empty());
+}
+
+#[tokio::test]
+async fn a_remnant_never_blocks_the_next_try() {
+    let (lab, double) = lab_on_double().await;
+    let aliased = template(json!({"Alias": alias()}));
+    double.fail_late("CREATE", ALIAS, "GeneralServiceException", "did not settle");
+    lab.deploy(&aliased, &[]).await.exits(1);
+    assert!(double.is_empty());
+
+    double.fail_late("CREATE", ALIAS, "GeneralServiceException", "did not settle");
+    lab.deploy(&aliased, &["--no-rollback"]).await.exits(4);
+    assert_eq!(double.all(ALIAS).len(), 1);
+    lab.deploy(&aliased, &[]).await.succeeds();
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert!(double.is_empty());
+}
+
+#[tokio::test]
+async fn a_retriable_failure_takes_a_new_token_and_leaves_one_resource() {
+    let (lab, double) = lab_on_double().await;
+    double.fail_late("CREATE", VPC, "ServiceInternalError", "oops");
+    lab.deploy(network(), &[]).await.succeeds();
+    assert_eq!(double.all(VPC).len(), 1);
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert!(double.is_empty());
+}
+
+#[tokio::test]
+async fn a_500_after_the_create_is_retried_with_the_same_token() {
+    let (lab, double) = lab_on_double().await;
+    lab.proxy.on("*:CreateResource").replace_reply(Response::json_error(500, "InternalFailure", "oops"));
+    lab.proxy.on("*:CreateResource").answer(Response::json_error(400, "ThrottlingException", "Rate exceeded"));
+    lab.deploy(network(), &[]).await.succeeds();
+    assert_eq!(double.all(VPC).len(), 1);
+}
+
+#[tokio::test]
+async fn a_create_that_was_killed_is_finished_or_undone_by_the_next_command() {
+    for (point, next, left) in [
+        ("*:CreateResource", &["deploy", "template.yaml"][..], 1),
+        ("*:GetResourceRequestStatus", &["deploy", "template.yaml"], 1),
+        ("*:CreateResource", &["rollback"], 0),
+        ("*:GetResource", &["destroy", "--yes"], 0),
+    ] {
+        let (lab, double) = lab_on_double().await;
+        lab.write("template.yaml", network());
+        let held = lab.proxy.on(point).hold_reply();
+        let deploy = lab.spawn_stack(&["deploy", "template.yaml"]);
+        held.reached().await;
+        deploy.kill().await;
+        let made = double.only(VPC);
+
+        lab.stack(next).await.succeeds();
+        assert_eq!(double.all(VPC), vec![made; left], "{next:?} after a kill at {point}");
+    }
+}
