@@ -28,7 +28,7 @@ OPERATION_KEYS = "endpoint http httpChecksum readonly staticContextParams"
 PAGINATOR_KEYS = "input_token more_results output_token result_key"
 SHAPE_KEYS = "document enum required type"
 TRAIT_KEYS = """
-    contextParam flattened hostLabel idempotencyToken location locationName payload queryName resultWrapper shape
+    contextParam flattened hostLabel idempotencyToken location locationName payload queryName shape
     timestampFormat union xmlAttribute xmlNamespace
 """
 

@@ -10,6 +10,8 @@ use super::model::Operation;
 use super::transport::Silence;
 use super::wire::Fault;
 
+const SUPPLY_CREDENTIALS: &str = "Run `aws configure` or `aws sso login`, check --profile, set AWS_ACCESS_KEY_ID and \
+                                  AWS_SECRET_ACCESS_KEY, or use --local, which needs no account.";
 const RENEW_CREDENTIALS: &str = "Renew them (`aws sso login`, `aws configure`), or choose others with --profile.";
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -80,21 +82,20 @@ impl CallError {
         let origin = endpoint.url.origin();
         let (kind, message) = match silence {
             Silence::Malformed(cause) => (FailureKind::Other, format!("the request is not valid HTTP: {cause}")),
-            Silence::NoCredentials => (
-                FailureKind::NoCredentials,
-                "no AWS credentials were found. Run `aws configure` or `aws sso login`, pass --profile, set \
-                 AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use --local, which needs no account."
-                    .to_owned(),
-            ),
+            // A list of every provider that was tried helps nobody. One line, such as an undefined profile, does.
+            Silence::NoCredentials(cause) if cause.contains('\n') => {
+                (FailureKind::NoCredentials, format!("no AWS credentials were found. {SUPPLY_CREDENTIALS}"))
+            }
+            Silence::NoCredentials(cause) => {
+                (FailureKind::NoCredentials, format!("no AWS credentials were found ({cause}). {SUPPLY_CREDENTIALS}"))
+            }
             Silence::BadCredentials(cause) => (
                 FailureKind::NoCredentials,
                 format!("the AWS credentials could not be loaded ({cause}). {RENEW_CREDENTIALS}"),
             ),
             Silence::NotConnected(cause) => (
                 FailureKind::Unreachable,
-                format!(
-                    "cannot connect to {origin} ({cause}). Check the network, the region, AWS_ENDPOINT_URL and any proxy."
-                ),
+                format!("cannot connect to {origin} ({cause}). Check the network, region, proxy and AWS_ENDPOINT_URL."),
             ),
             Silence::Lost(cause) => (FailureKind::Transient, format!("no complete reply came from {origin} ({cause})")),
         };

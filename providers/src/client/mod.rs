@@ -12,8 +12,10 @@ mod error;
 pub mod model;
 mod paginate;
 mod path;
+#[cfg(test)]
+mod tests;
 mod traits;
-mod transport;
+pub(crate) mod transport;
 mod validate;
 mod wire;
 

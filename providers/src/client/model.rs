@@ -196,6 +196,11 @@ impl Member {
         self.traits.location.filter(|_| self.model.metadata.protocol.is_rest())
     }
 
+    /// A reply has no path and no query, so a member that is bound to one comes in the body.
+    pub(super) fn is_in_reply_body(&self) -> bool {
+        matches!(self.location(), None | Some(Location::Uri | Location::Querystring))
+    }
+
     pub(super) fn is_flattened(&self) -> bool {
         self.traits.flattened || self.shape().traits.flattened
     }

@@ -46,7 +46,7 @@ pub(super) struct Transport {
 /// Why there is no reply. Only after `Lost` can the service have seen the request.
 pub(super) enum Silence {
     Malformed(String),
-    NoCredentials,
+    NoCredentials(String),
     BadCredentials(String),
     NotConnected(String),
     Lost(String),
@@ -81,7 +81,9 @@ impl Transport {
             .timeout_config(self.timeouts_for(operation, request))
             .no_retry()
             .with_connection_poisoning()
-            .runtime_plugin(self.signer(endpoint).ok_or(Silence::NoCredentials)?)
+            .runtime_plugin(
+                self.signer(endpoint).ok_or_else(|| Silence::NoCredentials("no provider is set".to_owned()))?,
+            )
             .interceptor(signed.clone())
             .serializer(|message: HttpRequest| Ok(message))
             .deserializer(|response| {
@@ -157,7 +159,7 @@ fn explain(error: &(dyn Error + 'static), signed: bool) -> Silence {
     let root = causes().last().unwrap_or(error).to_string();
     if !signed {
         return match causes().find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
-            Some(CredentialsError::CredentialsNotLoaded(_)) => Silence::NoCredentials,
+            Some(CredentialsError::CredentialsNotLoaded(_)) => Silence::NoCredentials(root),
             _ => Silence::BadCredentials(root),
         };
     }

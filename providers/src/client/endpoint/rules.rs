@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::functions;
-use crate::client::bundle;
+use crate::client::{bundle, path};
 
 #[derive(Deserialize)]
 pub struct RuleSet {
@@ -106,7 +106,7 @@ impl<'a> Scope<'a> {
         for piece in pieces {
             let (reference, rest) = piece.split_once('}').unwrap_or(("", piece));
             let (name, path) = reference.split_once('#').unwrap_or((reference, ""));
-            text.push_str(crate::client::path::get(self.get(name), path).and_then(Value::as_str).unwrap_or_default());
+            text.push_str(path::get(self.get(name), path).and_then(Value::as_str).unwrap_or_default());
             text.push_str(rest);
         }
         text

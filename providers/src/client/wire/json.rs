@@ -44,7 +44,7 @@ pub fn decode(shape: &Shape, body: &[u8]) -> Result<Map<String, Value>, String> 
 
 fn decode_structure(shape: &Shape, mut fields: Map<String, Value>) -> Result<Map<String, Value>, String> {
     let mut decoded = Map::new();
-    for member in shape.members().iter().filter(|member| member.location().is_none()) {
+    for member in shape.members().iter().filter(|member| member.is_in_reply_body()) {
         let value = decode_member(member, fields.swap_remove(member.wire_name()).unwrap_or_default())?;
         if !value.is_null() {
             decoded.insert(member.name.clone(), value);

@@ -6,7 +6,7 @@ mod query;
 mod rest;
 pub(super) mod scalar;
 mod xml;
-mod xml_tree;
+pub(super) mod xml_tree;
 
 use std::fmt;
 
@@ -89,9 +89,9 @@ fn decode_query(operation: &Operation, root: &Element) -> Result<Map<String, Val
     if !root.name.ends_with("Response") {
         return Err(format!("expected <{}Response>, found <{}>", operation.name, root.name));
     }
-    let result = match &operation.traits.output.result_wrapper {
-        Some(wrapper) => root.child(wrapper),
-        None => Some(root),
+    let result = match operation.model.metadata.protocol {
+        Protocol::Query => root.child(&format!("{}Result", operation.name)),
+        _ => Some(root),
     };
     result.map_or_else(|| Ok(Map::new()), |result| xml::decode(operation.output, result))
 }

@@ -158,7 +158,7 @@ fn read_body(operation: &Operation, body: &[u8]) -> Result<Map<String, Value>, S
     let is_blank = body.trim_ascii().is_empty();
     let Some(payload) = shape.payload() else {
         return match shape.members() {
-            members if is_blank || members.iter().all(|member| member.location().is_some()) => Ok(Map::new()),
+            members if is_blank || !members.iter().any(Member::is_in_reply_body) => Ok(Map::new()),
             _ if is_json => json::decode(shape, body),
             // The root of this one reply is the member itself. It is empty for us-east-1.
             [member] if operation.name == "GetBucketLocation" => {

@@ -71,7 +71,7 @@ fn write_repeated(parent: &mut ScopeWriter<'_, '_>, flattened_as: Option<&str>, 
 /// The members of a structure that travel in the body.
 pub fn decode(shape: &Shape, element: &Element) -> Result<Map<String, Value>, String> {
     let mut fields = Map::new();
-    for member in shape.members().iter().filter(|member| member.location().is_none()) {
+    for member in shape.members().iter().filter(|member| member.is_in_reply_body()) {
         let name = member.wire_name();
         let value = match element.child(name) {
             _ if member.traits.xml_attribute => {

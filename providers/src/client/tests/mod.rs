@@ -1,0 +1,7 @@
+mod bundled;
+mod corpus;
+mod meanings;
+mod outcomes;
+mod replies;
+mod requests;
+mod server;
