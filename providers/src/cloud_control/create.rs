@@ -11,7 +11,7 @@ use super::{CloudControl, about_another, identity};
 /// What was known of the identifier before the create was sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Before {
-    /// AWS assigns it, so it is new.
+    /// AWS makes it up, so it is new.
     Assigned,
     Free,
     Taken,
@@ -22,7 +22,8 @@ impl CloudControl {
     pub(super) async fn make(&self, request: &Create, resent: bool) -> Result<Physical, Failure> {
         let given = &request.settings.properties;
         let before = match identity::predicted(&self.schema, given) {
-            None => Before::Assigned,
+            None if identity::is_fresh(&self.schema, given) => Before::Assigned,
+            None => Before::Unknown,
             Some(_) if resent => Before::Unknown,
             // Not a reason to refuse: settings of an account or of a parent are there before anyone creates them.
             Some(identifier) => match self.get(&identifier).await {

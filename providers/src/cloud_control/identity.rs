@@ -24,6 +24,18 @@ pub(super) fn predicted(schema: &Schema, properties: &Properties) -> Option<Iden
     parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty()).map(Identifier)
 }
 
+/// Whether AWS makes up a new identifier for each create. One that it only derives, from the account, a name or a
+/// route's destination, can be that of a resource which was there before.
+pub(super) fn is_fresh(schema: &Schema, properties: &Properties) -> bool {
+    let is_made_up = |path: &PropertyPath| {
+        let is_among = |endings: &[&str]| endings.iter().any(|ending| leaf(path).ends_with(ending));
+        let is_id =
+            is_among(&["Id", "ID", "Arn", "ARN", "Number"]) && !is_among(&["AccountId", "RegistryId", "CatalogId"]);
+        schema.read_only().contains(path) && (is_id || is_own(schema, leaf(path)))
+    };
+    schema.primary_identifier().iter().any(is_made_up) && name_in_arn(schema, properties).is_none()
+}
+
 /// Takes a joined identifier apart. A part may hold the separator, so the properties help to find the seams. Text
 /// that cannot be divided with certainty stays one part, and goes back to AWS as it came.
 pub(super) fn parse(schema: &Schema, joined: &str, properties: &Properties) -> Identifier {
@@ -75,19 +87,26 @@ pub(super) fn physical(
     let part = |path: &PropertyPath| {
         let index = primary.iter().position(|known| known == path).filter(|_| primary.len() == identifier.0.len());
         let found = index.map(|index| identifier.part(index).to_owned());
-        found.or_else(|| text_at(path, model)).or_else(|| text_at(path, given)).ok_or_else(|| {
-            Failure::other(format!("Cloud Control gave no {path} for this {}, so it has no Ref", schema.type_name))
-        })
+        found.or_else(|| text_at(path, model)).or_else(|| text_at(path, given))
     };
     let reference = if schema.ref_paths() == primary {
         identifier.to_string()
     } else {
-        schema.ref_paths().iter().map(part).collect::<Result<Vec<_>, _>>()?.join("|")
+        // A scope that the template leaves to its default, such as a rule's event bus, is no part of Ref.
+        let is_implied = |path: &PropertyPath| {
+            let is_optional = !primary.contains(path) && !schema.read_only().contains(path);
+            is_optional && !is_own(schema, leaf(path)) && text_at(path, given).is_none() && schema.ref_paths().len() > 1
+        };
+        let missing = |path| {
+            Failure::other(format!("Cloud Control gave no {path} for this {}, so it has no Ref", schema.type_name))
+        };
+        let paths = schema.ref_paths().iter().filter(|path| !is_implied(path));
+        paths.map(|path| part(path).ok_or_else(|| missing(path))).collect::<Result<Vec<_>, _>>()?.join("|")
     };
     let mut attributes: Attributes =
         schema.attributes().filter_map(|name| Some((name.to_owned(), attribute(model, name)?.clone()))).collect();
     for path in primary.iter().filter(|path| schema.has_attribute(&path.to_string())) {
-        if let Ok(value) = part(path) {
+        if let Some(value) = part(path) {
             attributes.entry(path.to_string()).or_insert(value.into());
         }
     }

@@ -188,3 +188,12 @@ async fn an_invalid_or_oversized_state_is_a_definite_refusal() {
     let failure = bench.provider.resume(&creation(&widget(json!({"Size": "big"})))).await.unwrap_err();
     assert!(failure.effect == Effect::Rejected && failure.message.contains("#/Size"), "{failure:?}");
 }
+
+#[tokio::test]
+async fn an_identifier_that_aws_only_derives_proves_no_ownership() {
+    let bench = Bench::of("AWS::EC2::Route").await;
+    bench.double.fail_late("CREATE", "AWS::EC2::Route", "GeneralServiceException", "something went wrong");
+    let failure =
+        bench.create(&json!({"RouteTableId": "table", "DestinationCidrBlock": "0.0.0.0/0"})).await.unwrap_err();
+    assert!(failure.remnant.is_none() && failure.message.contains("left alone"), "{failure:?}");
+}

@@ -116,3 +116,10 @@ async fn only_identifying_attributes_are_sure_to_outlast_an_update() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_ref_of_a_rule_names_its_bus_only_if_the_template_does() {
+    let bench = Bench::of("AWS::Events::Rule").await;
+    assert_eq!(bench.create(&json!({"Name": "r"})).await.unwrap().reference.0, "r");
+    assert_eq!(bench.create(&json!({"Name": "r", "EventBusName": "bus"})).await.unwrap().reference.0, "bus|r");
+}
