@@ -15,8 +15,11 @@ mod parameter;
 mod parse;
 mod pattern;
 mod reference;
+mod rename;
 mod resolve;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 mod validate;
 

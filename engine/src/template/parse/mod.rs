@@ -1,6 +1,7 @@
 //! From bytes to a tree with spans.
 
 mod calls;
+mod indent;
 mod json;
 mod scalar;
 mod yaml;

@@ -6,6 +6,7 @@ use std::str::Chars;
 use indexmap::IndexMap;
 use saphyr_parser::{BufferedInput, Event, Marker, Parser, ScalarStyle, Tag};
 
+use super::indent::{self, Padding};
 use super::{File, scalar};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::template::limits::{self, Budget, MAX_DEPTH, too_deep};
@@ -13,9 +14,27 @@ use crate::template::{Entry, Function, Node, Value, suggest};
 
 /// `None` for a file that holds no document.
 pub(super) fn read(text: &str, file: &mut File) -> Result<Option<Node>, Diagnostic> {
+    read_padded(text, &Padding::new(), file).or_else(|strict| {
+        let padding = indent::padding(text);
+        if padding.is_empty() {
+            return Err(strict);
+        }
+        file.warnings.clear();
+        // Of two errors the later one is real, since the other reading got past the earlier.
+        read_padded(text, &padding, file)
+            .map_err(|lenient| if lenient.span.range.start > strict.span.range.start { lenient } else { strict })
+    })
+}
+
+fn read_padded(text: &str, padding: &Padding, file: &mut File) -> Result<Option<Node>, Diagnostic> {
+    let characters = text.char_indices().flat_map(|(offset, character)| {
+        let spaces = padding.get(&offset).copied().unwrap_or(0);
+        std::iter::repeat_n((offset, ' '), spaces).chain([(offset, character)])
+    });
+    let (offsets, padded): (Vec<usize>, String) = characters.unzip();
     let mut reader = Reader {
-        parser: Parser::new_from_iter(text.chars()),
-        offsets: text.char_indices().map(|(offset, _)| offset).collect(),
+        parser: Parser::new_from_iter(padded.chars()),
+        offsets,
         anchors: HashMap::new(),
         budget: Budget::new("anchors and aliases"),
         file,
@@ -42,7 +61,7 @@ pub(super) fn read(text: &str, file: &mut File) -> Result<Option<Node>, Diagnost
 
 struct Reader<'a> {
     parser: Parser<'a, BufferedInput<Chars<'a>>>,
-    /// The byte offset of each character, since the parser counts characters.
+    /// The byte offset in the file of each character, since the parser counts characters.
     offsets: Vec<usize>,
     anchors: HashMap<usize, Node>,
     budget: Budget,

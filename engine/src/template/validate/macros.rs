@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::template::unsupported::{is_module, is_serverless_transform};
-use crate::template::{Function, Node, Template};
+use crate::template::{Entry, Function, Node, Template};
 
 pub(super) const SERVERLESS: &str = "AWS::Serverless::";
 
@@ -53,7 +53,7 @@ impl Macros {
                 || name.starts_with("AWS::SecretsManager-")
                 || matches!(*name, "AWS::LanguageExtensions" | "AWS::CodeDeployBlueGreen")
         };
-        let generates = |(id, resource): &(&str, &crate::template::Entry)| {
+        let generates = |(id, resource): &(&str, &Entry)| {
             let type_name = template.resource_type(id).unwrap_or_default();
             type_name.starts_with(SERVERLESS) || is_module(type_name) || resource.node.get("Connectors").is_some()
         };

@@ -79,6 +79,16 @@ impl Checker<'_> {
         }
     }
 
+    /// Runs a check for something that CloudFormation lets pass, so that what it finds are warnings.
+    fn tolerating<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let errors = self.errors.len();
+        let result = check(self);
+        for error in self.errors.split_off(errors) {
+            self.report(Diagnostic { severity: Severity::Warning, ..error });
+        }
+        result
+    }
+
     /// Whether `node` is a map. Reports it if not, and any key that is not among `known`.
     fn check_keys(&mut self, node: &Node, what: &str, known: &[&str]) -> bool {
         if node.map().is_none() {

@@ -20,7 +20,10 @@ impl Checker<'_> {
     pub(super) fn check_resources(&mut self) {
         let keys = [KEYS, if self.macros.serverless { SERVERLESS_KEYS } else { &[] }].concat();
         for (id, entry) in self.template.section("Resources") {
-            if !self.is_full() && self.check_declaration("resource", id, entry, &keys) {
+            let declare = |checker: &mut Self| checker.check_declaration("resource", id, entry, &keys);
+            // SAM drops the keys that it does not know from its own resources.
+            let is_serverless = self.template.resource_type(id).is_some_and(|name| name.starts_with(SERVERLESS));
+            if !self.is_full() && if is_serverless { self.tolerating(declare) } else { declare(self) } {
                 self.check_directives(&entry.node);
                 self.check_body(id, entry);
             }
@@ -70,7 +73,9 @@ impl Checker<'_> {
         match written.scalar() {
             None => self.report(written.mismatch("`Type`", "text")),
             Some(type_name) if is_custom(type_name) => {
-                if properties.map().is_some_and(|map| !map.contains_key("ServiceToken")) {
+                // One that a condition always leaves out is the usual filler for a template of outputs alone.
+                let is_certain = entry.node.get("Condition").is_none();
+                if is_certain && properties.map().is_some_and(|map| !map.contains_key("ServiceToken")) {
                     self.error(&entry.key_span, format!("custom resource `{id}` needs the property `ServiceToken`"));
                 }
             }

@@ -114,11 +114,12 @@ impl Checker<'_> {
                 continue;
             };
             for assertion in assertions {
-                if self.check_keys(assertion, "an assertion", &["Assert", "AssertDescription"]) {
-                    match assertion.get("Assert") {
-                        Some(test) => self.check_test(test, Place::Rule),
-                        None => self.error(&assertion.span, "this assertion has no `Assert`"),
-                    }
+                self.tolerating(|checker| {
+                    checker.check_keys(assertion, "an assertion", &["Assert", "AssertDescription"])
+                });
+                match assertion.get("Assert") {
+                    Some(test) => self.check_test(test, Place::Rule),
+                    None => self.error(&assertion.span, "this assertion has no `Assert`"),
                 }
             }
         }

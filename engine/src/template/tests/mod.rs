@@ -1,0 +1,130 @@
+//! Tests through the public interface, and what they share.
+
+mod blueprints;
+mod corpus;
+mod functions;
+mod generated;
+mod parameters;
+mod parsing;
+mod refusals;
+mod validation;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_journal::Route;
+use futures::FutureExt as _;
+use serde_json::Value as Json;
+
+use super::{Blueprint, Inputs, Node, Template};
+use crate::diagnostic::Diagnostic;
+use crate::provider::{Cloud, Environment, Failure, FailureKind, Provider};
+use crate::schema::Schema;
+use crate::secret::Vault;
+
+/// One line that makes a template of any other sections.
+const A_QUEUE: &str = "Resources: {Queue: {Type: AWS::SQS::Queue}}\n";
+
+struct Account(Environment);
+
+#[async_trait]
+impl Cloud for Account {
+    fn environment(&self) -> &Environment {
+        &self.0
+    }
+
+    async fn describe_type(&self, _: &str) -> Result<Option<Schema>, Failure> {
+        Ok(None)
+    }
+
+    fn provider(&self, _: &Arc<Schema>, _: Route) -> Option<Arc<dyn Provider>> {
+        None
+    }
+
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure> {
+        match region {
+            "nowhere" => Err(Failure::other("no such region")),
+            _ => Ok(["a", "b", "c"].map(|zone| format!("{region}{zone}")).into()),
+        }
+    }
+
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure> {
+        match name {
+            "/denied" => Err(Failure::rejected(FailureKind::AccessDenied, "not authorised")),
+            "/image" => Ok(Some("ami-1".into())),
+            "/subnets" => Ok(Some("s-1,s-2".into())),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn vault() -> Vault {
+    Vault::new(|| Ok([7; 32]))
+}
+
+fn keyless() -> Vault {
+    Vault::new(|| Err("no key file".into()))
+}
+
+fn lines(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+}
+
+fn parse(text: &str) -> Template {
+    Template::parse("t.yaml", text.as_bytes()).unwrap_or_else(|errors| panic!("{}", lines(&errors)))
+}
+
+/// The errors of `validate`, one a line.
+fn errors(text: &str) -> String {
+    lines(&parse(text).validate().into_iter().filter(Diagnostic::is_error).collect::<Vec<_>>())
+}
+
+fn compile_with(
+    template: &Template,
+    given: &[(&str, &str)],
+    remembered: &BTreeMap<String, String>,
+    vault: &Vault,
+) -> Result<Blueprint, String> {
+    let cloud = Account(Environment {
+        account: "111122223333".into(),
+        region: "eu-west-1".into(),
+        partition: "aws".into(),
+        url_suffix: "amazonaws.com".into(),
+    });
+    let given = given.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
+    let inputs = Inputs { stack_name: "shop", stack_id: "id-1", given: &given, remembered, cloud: &cloud, vault };
+    let compiling: Box<dyn Future<Output = _> + Send> = Box::new(template.compile(&inputs));
+    Box::into_pin(compiling).now_or_never().expect("the account answers at once").map_err(|errors| lines(&errors))
+}
+
+fn compile(text: &str, given: &[(&str, &str)]) -> Result<Blueprint, String> {
+    compile_with(&parse(text), given, &BTreeMap::new(), &vault())
+}
+
+/// A template whose resource `It` has `value` as its property `V`. The value is on line 2.
+fn holding(value: &str, sections: &str) -> String {
+    format!(
+        "Resources:\n  It: {{Type: Test::Any::Thing, Properties: {{V: {value}}}}}
+  Queue: {{Type: AWS::SQS::Queue}}\n{sections}"
+    )
+}
+
+fn folded(value: &str, sections: &str) -> Result<Node, String> {
+    let blueprint = compile(&holding(value, sections), &[])?;
+    Ok(blueprint.resources["It"].properties.get("V").expect("the property is there").clone())
+}
+
+/// What `value` compiles to, in stored form.
+fn value_in(value: &str, sections: &str) -> Json {
+    folded(value, sections).unwrap().to_json(&vault()).unwrap()
+}
+
+fn value(value: &str) -> Json {
+    value_in(value, "")
+}
+
+#[track_caller]
+fn assert_says(message: &str, expected: &str) {
+    assert!(message.contains(expected), "expected `{expected}` in:\n{message}");
+}
