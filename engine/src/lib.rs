@@ -1,9 +1,26 @@
 //! Templates, plans and their execution. The clock, randomness, the store and the cloud are handed in.
 
+mod catalog;
+mod command;
 pub mod diagnostic;
+pub mod drift;
+mod driver;
+mod error;
+mod execute;
 mod failure;
+mod heal;
 pub mod marker;
+mod observer;
+pub mod ownership;
+pub mod plan;
 pub mod provider;
+mod retry;
 pub mod schema;
 pub mod secret;
+mod session;
 pub mod template;
+
+pub use command::{DeployOptions, Engine, Finish, Report, RollbackOptions, TemplateInput};
+pub use error::{Error, ErrorKind};
+pub use execute::LANDING_WINDOW;
+pub use observer::{Gate, Observer, Signal};

@@ -27,11 +27,11 @@ pub fn has_sealed(value: &Value) -> bool {
     any_text(value, &is_sealed)
 }
 
-pub(crate) fn any_text(value: &Value, test: &dyn Fn(&str) -> bool) -> bool {
+pub(crate) fn any_text(value: &Value, holds: &dyn Fn(&str) -> bool) -> bool {
     match value {
-        Value::String(text) => test(text),
-        Value::Array(items) => items.iter().any(|item| any_text(item, test)),
-        Value::Object(map) => map.values().any(|item| any_text(item, test)),
+        Value::String(text) => holds(text),
+        Value::Array(items) => items.iter().any(|item| any_text(item, holds)),
+        Value::Object(map) => map.values().any(|item| any_text(item, holds)),
         _ => false,
     }
 }
@@ -43,6 +43,11 @@ pub fn mask_text(text: &str) -> &str {
         _ if is_sealed(text) => MASK,
         _ => text,
     }
+}
+
+/// An identifier as it may be shown.
+pub fn mask_identifier(identifier: &backstay_journal::Identifier) -> String {
+    identifier.0.iter().map(|part| mask_text(part)).collect::<Vec<_>>().join("|")
 }
 
 /// `value` as it may be shown.

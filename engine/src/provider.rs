@@ -151,6 +151,13 @@ impl Claim {
     }
 }
 
+impl std::fmt::Display for Claim {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let key: Vec<&str> = self.key.iter().map(|part| crate::marker::mask_text(part)).collect();
+        write!(f, "the {} `{}`", self.space, key.join(" / "))
+    }
+}
+
 /// The plain methods also run at plan time, when any part of `properties` may be a marker (see [`crate::marker`]).
 #[async_trait]
 pub trait Provider: Send + Sync {

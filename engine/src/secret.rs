@@ -95,6 +95,33 @@ impl Vault {
         Ok(())
     }
 
+    /// Opens the markers in `value` that this key can open, and leaves the others.
+    pub fn reveal_what_opens(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.reveal_what_opens(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.reveal_what_opens(item)),
+            _ => drop(self.reveal(value)),
+        }
+    }
+
+    /// `text` in clear, whether it is sealed or not.
+    pub fn open_text(&self, text: &str) -> Result<String, VaultError> {
+        if !marker::is_sealed(text) {
+            return Ok(text.to_owned());
+        }
+        self.open(text).map(|clear| clear.as_str().map_or_else(|| clear.to_string(), str::to_owned))
+    }
+
+    /// The clear values of the markers in `value` that this key can open.
+    pub fn secrets_in(&self, value: &Value) -> Vec<Value> {
+        match value {
+            Value::String(text) if marker::is_sealed(text) => self.open(text).into_iter().collect(),
+            Value::Array(items) => items.iter().flat_map(|item| self.secrets_in(item)).collect(),
+            Value::Object(map) => map.values().flat_map(|item| self.secrets_in(item)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Has `secret` masked wherever it turns up from now on.
     pub fn remember(&self, secret: &str) {
         if secret.len() >= SHORTEST_SOUGHT {

@@ -1,0 +1,208 @@
+//! A provider as the engine uses it: secrets opened on the way in and sealed on the way out, and panics caught.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings};
+use futures::FutureExt;
+use serde_json::Value;
+
+use crate::marker;
+use crate::provider::{Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Update};
+use crate::schema::Schema;
+use crate::secret::{Vault, VaultError};
+
+#[derive(Clone)]
+pub(crate) struct Driver {
+    pub schema: Arc<Schema>,
+    pub route: Route,
+    pub provider: Arc<dyn Provider>,
+    pub vault: Arc<Vault>,
+}
+
+impl Driver {
+    /// `properties` with every secret opened that the key can open.
+    pub fn clear(&self, properties: &Properties) -> Properties {
+        let mut clear = properties.clone();
+        clear.values_mut().for_each(|value| self.vault.reveal_what_opens(value));
+        clear
+    }
+
+    pub fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        self.provider.claims(&self.clear(properties))
+    }
+
+    /// What the object holds, or may hold after a half-applied update.
+    pub fn held_claims(&self, object: &Object) -> Vec<Claim> {
+        let settings = std::iter::once(&object.settings).chain(&object.attempted);
+        settings.flat_map(|settings| self.claims(&settings.properties)).collect()
+    }
+
+    /// The paths whose change no update can make.
+    pub fn replacing(&self, previous: &Properties, desired: &Properties) -> Vec<String> {
+        let (previous, desired) = (self.clear(previous), self.clear(desired));
+        let mut paths = self.provider.replacing(&previous, &desired);
+        paths.extend(self.schema.replacing(&previous, &desired));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// The least that a resource with these settings is sure to have: what only its create can set.
+    pub fn skeleton(&self, settings: &Settings) -> Settings {
+        let fixed = settings.properties.iter().filter(|(key, _)| self.schema.is_create_only(std::slice::from_ref(key)));
+        Settings { properties: fixed.map(|(key, value)| (key.clone(), value.clone())).collect(), ..Settings::default() }
+    }
+
+    pub async fn create(&self, intent: &Intent) -> Result<Physical, Failure> {
+        let request = self.create_request(&intent.settings, &intent.token)?;
+        let made = self.call(self.provider.create(&request)).await;
+        self.seal_outcome(made, &intent.settings.properties, None)
+    }
+
+    pub async fn resume(&self, intent: &Intent) -> Result<Physical, Failure> {
+        let undecided = |failure: Failure| Failure::unknown(failure.kind, failure.message);
+        let request = self.create_request(&intent.settings, &intent.token).map_err(undecided)?;
+        let made = self.call(self.provider.resume(&request)).await;
+        self.seal_outcome(made, &intent.settings.properties, None)
+    }
+
+    pub async fn find(&self, settings: &Settings, token: &str) -> Result<Vec<Candidate>, Failure> {
+        let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
+        let found = self.call(self.provider.find(&Create { settings: clear, token: token.to_owned() })).await?;
+        let seal = |found: Candidate| {
+            Ok(Candidate { physical: self.seal(found.physical, &settings.properties, None)?, tags: found.tags })
+        };
+        found.into_iter().map(seal).collect()
+    }
+
+    /// The physical part comes back sealed, and the properties in clear.
+    pub async fn read(&self, object: &Object) -> Result<Option<Observed>, Failure> {
+        let properties = &object.settings.properties;
+        let request = Read { physical: self.open(&object.physical)?, properties: self.clear(properties) };
+        let Some(observed) = self.call(self.provider.read(&request)).await? else { return Ok(None) };
+        Ok(Some(Observed { physical: self.seal(observed.physical, properties, Some(&object.physical))?, ..observed }))
+    }
+
+    pub async fn update(
+        &self,
+        physical: &Physical,
+        previous: &Settings,
+        desired: &Settings,
+        token: String,
+    ) -> Result<Physical, Failure> {
+        let request = Update {
+            physical: self.open(physical)?,
+            previous: Settings { properties: self.clear(&previous.properties), tags: previous.tags.clone() },
+            desired: self.open_settings(desired)?,
+            token,
+        };
+        let updated = self.call(self.provider.update(&request)).await;
+        self.seal_outcome(updated, &desired.properties, Some(physical))
+    }
+
+    pub async fn delete(&self, object: &Object, intent: &Intent) -> Result<(), Failure> {
+        let request = Delete {
+            physical: self.open(&object.physical)?,
+            properties: self.clear(&object.settings.properties),
+            snapshot: intent.snapshot,
+            token: intent.token.clone(),
+        };
+        match self.call(self.provider.delete(&request)).await {
+            Err(failure) if failure.kind == FailureKind::NotFound => Ok(()),
+            deleted => deleted,
+        }
+    }
+
+    async fn call<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let outcome = AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let message =
+                format!("the provider of {} panicked: {}", self.schema.type_name, text.unwrap_or("no message"));
+            Err(Failure::unknown(FailureKind::Other, message))
+        });
+        outcome.map_err(|failure| Failure { message: self.vault.redact(&failure.message), ..failure })
+    }
+
+    fn create_request(&self, settings: &Settings, token: &str) -> Result<Create, Failure> {
+        Ok(Create { settings: self.open_settings(settings)?, token: token.to_owned() })
+    }
+
+    fn open_settings(&self, settings: &Settings) -> Result<Settings, Failure> {
+        let mut clear = settings.clone();
+        clear.properties.values_mut().try_for_each(|value| self.vault.reveal(value))?;
+        Ok(clear)
+    }
+
+    /// Attributes that the key cannot open stay sealed. Only the identifier is needed to reach a resource.
+    fn open(&self, physical: &Physical) -> Result<Physical, Failure> {
+        let mut clear = physical.clone();
+        for text in clear.identifier.0.iter_mut().chain([&mut clear.reference.0]) {
+            *text = self.vault.open_text(text)?;
+        }
+        clear.attributes.values_mut().for_each(|value| self.vault.reveal_what_opens(value));
+        Ok(clear)
+    }
+
+    fn seal_outcome(
+        &self,
+        outcome: Result<Physical, Failure>,
+        properties: &Properties,
+        recorded: Option<&Physical>,
+    ) -> Result<Physical, Failure> {
+        match outcome {
+            Ok(physical) => self.seal(physical, properties, recorded),
+            Err(mut failure) => Err(match failure.remnant.take() {
+                Some(remnant) => failure.with_remnant(self.seal(*remnant, properties, recorded)?),
+                None => failure,
+            }),
+        }
+    }
+
+    /// Seals what echoes a secret of `properties`. A value that has not changed keeps its `recorded` form, so that
+    /// its readers see no change.
+    fn seal(
+        &self,
+        mut physical: Physical,
+        properties: &Properties,
+        recorded: Option<&Physical>,
+    ) -> Result<Physical, Failure> {
+        let secrets: Vec<Value> = properties.values().flat_map(|value| self.vault.secrets_in(value)).collect();
+        let echoes = |text: &str| {
+            let is_secret =
+                || secrets.iter().any(|secret| secret.as_str() == Some(text)) || self.vault.recognises(text);
+            !secrets.is_empty() && is_secret()
+        };
+        let stored = |clear: Value, before: Option<Value>| -> Result<Value, VaultError> {
+            let mut opened = before.clone().unwrap_or_default();
+            self.vault.reveal_what_opens(&mut opened);
+            let secret =
+                secrets.contains(&clear) || marker::any_text(&clear, &|text| echoes(text) || marker::is_marker(text));
+            match before {
+                Some(before) if opened == clear => Ok(before),
+                _ if secret => self.vault.seal(&clear).map(Value::from),
+                _ => Ok(clear),
+            }
+        };
+        let stored_text = |clear: &mut String, before: Option<&String>| -> Result<(), VaultError> {
+            if let Value::String(text) = stored(clear.as_str().into(), before.map(|text| text.as_str().into()))? {
+                *clear = text;
+            }
+            Ok(())
+        };
+        for (index, part) in physical.identifier.0.iter_mut().enumerate() {
+            stored_text(part, recorded.and_then(|recorded| recorded.identifier.0.get(index)))?;
+        }
+        stored_text(&mut physical.reference.0, recorded.map(|recorded| &recorded.reference.0))?;
+        for (name, value) in &mut physical.attributes {
+            *value = stored(value.take(), recorded.and_then(|recorded| recorded.attributes.get(name).cloned()))?;
+        }
+        Ok(physical)
+    }
+}
+
+impl From<VaultError> for Failure {
+    fn from(error: VaultError) -> Self {
+        Self::other(error.to_string())
+    }
+}

@@ -1,0 +1,96 @@
+//! How a command can end badly.
+
+use backstay_journal::Error as JournalError;
+
+use crate::diagnostic::Diagnostic;
+use crate::secret::VaultError;
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// What made a run fail. The observer heard of each when it happened.
+    pub causes: Vec<Diagnostic>,
+    /// Why the command was refused, or where the failure leaves the stack.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Nothing was changed.
+    Refused,
+    /// A run failed and was undone.
+    RolledBack,
+    /// Work is left for a later command.
+    Unsettled,
+    /// Another run holds the stack.
+    Held,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Self {
+        Self { kind, causes: Vec::new(), diagnostics: vec![diagnostic] }
+    }
+
+    pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Diagnostic::general(message).with_hint(hint).into()
+    }
+
+    pub(crate) fn unsettled(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unsettled, Diagnostic::general(message).with_hint(hint))
+    }
+
+    /// A journal that fails once a run has begun leaves the run unfinished.
+    pub(crate) fn mid_run(error: &JournalError) -> Self {
+        Self::unsettled(
+            format!("the run stopped, because {error}"),
+            "once the state can be written, `backstay deploy` finishes the run and `backstay rollback` undoes it",
+        )
+    }
+
+    pub(crate) fn caused_by(mut self, causes: Vec<Diagnostic>) -> Self {
+        self.causes.splice(..0, causes);
+        self
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lines: Vec<String> = self.causes.iter().chain(&self.diagnostics).map(ToString::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Vec<Diagnostic>> for Error {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { kind: ErrorKind::Refused, causes: Vec::new(), diagnostics }
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        vec![diagnostic].into()
+    }
+}
+
+impl From<VaultError> for Error {
+    fn from(error: VaultError) -> Self {
+        Diagnostic::general(error.to_string()).into()
+    }
+}
+
+/// For a journal that cannot be opened.
+impl From<JournalError> for Error {
+    fn from(error: JournalError) -> Self {
+        let (kind, hint) = match error {
+            JournalError::Held { .. } => (ErrorKind::Held, "wait until it ends"),
+            JournalError::Damaged { .. } => {
+                (ErrorKind::Refused, "nothing was changed; restore the journal from a backup")
+            }
+            JournalError::Newer { .. } => (ErrorKind::Refused, "nothing was changed; upgrade backstay"),
+            _ => (ErrorKind::Refused, "check the place that `--state` names, and the permission to use it"),
+        };
+        Self::new(kind, Diagnostic::general(error.to_string()).with_hint(hint))
+    }
+}

@@ -1,0 +1,241 @@
+//! The apply phase: each step is resolved again once its dependencies are ready, and does no more than was planned.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use backstay_journal::{ChangeType, Closing, Condition, Disposal, Generation, Object, Operation};
+
+use super::job::Job;
+use super::put::Put;
+use super::walk::walk;
+use super::{Run, Stop};
+use crate::diagnostic::Diagnostic;
+use crate::driver::Driver;
+use crate::observer::Signal;
+use crate::plan::{Need, Obstacle, Plan, Step, Task, Wanted, are_distinct};
+use crate::provider::Claim;
+use crate::retry::Circumstances;
+use crate::template::Reference;
+
+pub(super) struct Apply<'a> {
+    pub run: &'a Run<'a>,
+    pub plan: &'a Plan,
+    pub halt: Signal,
+    /// The steps that are done, each with whether a role or policy is new in it or upstream of it.
+    finished: RefCell<BTreeMap<&'a str, bool>>,
+    changes: RefCell<BTreeMap<String, ChangeType>>,
+    holders: BTreeMap<Claim, Vec<Generation>>,
+    taken: RefCell<BTreeMap<Claim, &'a str>>,
+    /// The attributes that are read, by logical id.
+    pub read_attributes: BTreeMap<String, BTreeSet<String>>,
+    /// The types of which something was, or will be, deleted before the commit.
+    freed_types: BTreeSet<String>,
+}
+
+impl Run<'_> {
+    /// Gives what the record that ends the run is to say. A deploy stops at its first failure; a rollback undoes
+    /// all that it can.
+    pub async fn apply(&self, plan: &Plan) -> Result<Closing, Vec<Stop>> {
+        let apply = Apply::new(self, plan);
+        let mut stops = walk(&plan.graph, |task| apply.perform(task)).await;
+        if stops.is_empty() {
+            match apply.closing().await {
+                Ok(closing) => return self.record_heals().map(|()| closing).map_err(|error| vec![error.into()]),
+                Err(diagnostic) => stops.push(diagnostic.into()),
+            }
+            self.report(&stops);
+        }
+        stops.extend(self.record_heals().err().map(Stop::from));
+        Err(stops)
+    }
+}
+
+impl<'a> Apply<'a> {
+    fn new(run: &'a Run<'a>, plan: &'a Plan) -> Self {
+        let (state, blueprint) = (run.state(Clone::clone), &plan.goal.blueprint);
+        let mut holders = BTreeMap::<_, Vec<_>>::new();
+        for object in state.objects.values().filter(|object| object.condition != Condition::Missing) {
+            for claim in run.session.catalog.of(object).iter().flat_map(|driver| driver.held_claims(object)) {
+                holders.entry(claim).or_default().push(object.generation);
+            }
+        }
+        let mut read_attributes = BTreeMap::<_, BTreeSet<_>>::new();
+        let nodes = blueprint
+            .resources
+            .values()
+            .map(|each| &each.properties)
+            .chain(blueprint.outputs.values().map(|each| &each.value));
+        for reference in nodes.flat_map(crate::template::Node::references) {
+            read_attributes.entry(reference.resource).or_default().extend(reference.attribute);
+        }
+        let deletes = state.run.iter().flat_map(|run| &run.steps).filter(|step| step.operation == Operation::Delete);
+        let mut freed_types: BTreeSet<String> = deletes.map(|step| step.resource_type.clone()).collect();
+        for (generation, obstacles) in &plan.clears {
+            freed_types.extend(state.objects.get(generation).map(|object| object.resource_type.clone()));
+            let waiting = obstacles.iter().filter_map(|obstacle| plan.steps.get(&obstacle.to));
+            freed_types.extend(waiting.map(|step| step.wanted.resource_type.clone()));
+        }
+        let (finished, changes, taken) = Default::default();
+        Self { run, plan, halt: Signal::default(), finished, changes, holders, taken, read_attributes, freed_types }
+    }
+
+    async fn perform(&self, task: &'a Task) -> Result<(), Stop> {
+        if self.halt.is_raised() || self.run.is_interrupted() {
+            return Err(Stop::Halted);
+        }
+        let outcome = match task {
+            Task::Put(id) => self.put(&self.plan.steps[id]).await,
+            Task::Clear(generation) => self.clear(*generation).await,
+        };
+        let undoes = self.plan.goal.undoes();
+        outcome.inspect_err(|stop| {
+            if !undoes || matches!(stop, Stop::Journal(_)) {
+                self.halt.raise();
+            }
+            if !(undoes && matches!(stop, Stop::Unforeseen(_))) {
+                self.run.report([stop]);
+            }
+        })
+    }
+
+    async fn clear(&self, generation: Generation) -> Result<(), Stop> {
+        let mut needed = false;
+        for obstacle in &self.plan.clears[&generation] {
+            needed = needed || self.obstructs(obstacle).await?;
+        }
+        let disposal = self.plan.disposals.get(&generation).filter(|disposal| needed && disposal.deletes());
+        let (Some(object), Some(&disposal)) = (self.run.object(generation), disposal) else { return Ok(()) };
+        let driver = self.run.session.catalog.of(&object)?;
+        Job::new(self.run, driver, Circumstances::default(), &self.halt)
+            .delete(&object, disposal == Disposal::Snapshot)
+            .await
+    }
+
+    /// Whether an obstacle that hung on unknown values has turned out to be one.
+    async fn obstructs(&self, obstacle: &Obstacle) -> Result<bool, Stop> {
+        let step = &self.plan.steps[&obstacle.to];
+        let is_ready =
+            |id: &String| self.finished.borrow().contains_key(id.as_str()) || !self.plan.steps.contains_key(id);
+        let decidable = !obstacle.certain && step.dependencies.iter().all(is_ready);
+        let Some(holder) = self.run.object(obstacle.holder).filter(|_| decidable) else { return Ok(true) };
+        let (wanted, driver) = (self.resolve(step).await?, self.run.session.catalog.of(&holder)?);
+        if step.subject_is(holder.generation) && self.need(&wanted, &holder, &driver) < Need::Create {
+            return Ok(false);
+        }
+        let distinct = are_distinct(&step.driver.claims(&wanted.properties), &driver.held_claims(&holder));
+        Ok(!distinct || driver.schema.deletes_before_creating())
+    }
+
+    async fn put(&self, step: &'a Step) -> Result<(), Stop> {
+        let (id, wanted) = (step.wanted.logical_id.as_str(), self.resolve(step).await?);
+        let subject = step.subject.as_ref().and_then(|subject| self.run.object(subject.generation));
+        let need = match &subject {
+            Some(subject) => self.need(&wanted, subject, &self.run.session.catalog.of(subject)?),
+            None => Need::Create,
+        };
+        if need > step.fit.need {
+            let message = format!("`{id}` needs more than the plan showed, because a value that it reads has changed");
+            return Err(Stop::Unforeseen(Diagnostic::error(&wanted.span, message).with_hint("deploy again")));
+        }
+        let upstream = step.dependencies.iter().any(|id| self.finished.borrow().get(id.as_str()) == Some(&true));
+        let circumstances =
+            Circumstances { new_principal: upstream, freed_name: self.freed_types.contains(&wanted.resource_type) };
+        let fresh = need > Need::Nothing || subject.as_ref().is_some_and(|subject| !subject.established);
+        let change_type = step.change_type(need);
+        let put = Put {
+            apply: self,
+            step,
+            wanted: &wanted,
+            circumstances,
+            change_type: change_type.unwrap_or(ChangeType::Update),
+        };
+        match subject {
+            Some(subject) if need == Need::Nothing => put.keep(&subject)?,
+            Some(subject) if need == Need::Update => put.update(&subject).await?,
+            _ => put.create().await?,
+        }
+        self.changes.borrow_mut().extend(change_type.map(|change_type| (id.to_owned(), change_type)));
+        self.finished.borrow_mut().insert(id, upstream || (fresh && wanted.resource_type.starts_with("AWS::IAM::")));
+        Ok(())
+    }
+
+    fn need(&self, wanted: &Wanted, object: &Object, driver: &Driver) -> Need {
+        let goal = &self.plan.goal;
+        if goal.leaves_alone(object) {
+            return Need::Nothing;
+        }
+        let need = wanted.fit(object, driver, goal.replace.named.contains(&wanted.logical_id)).need;
+        if self.run.state(|state| goal.has_lost_footing(state, object)) { need.max(Need::Update) } else { need }
+    }
+
+    async fn resolve(&self, step: &Step) -> Result<Wanted, Stop> {
+        if step.literal || step.dependencies.is_empty() {
+            return Ok(step.wanted.clone());
+        }
+        let source = |reference: &Reference| self.serving(&reference.resource);
+        Wanted::resolve(&self.run.session, &self.plan.goal, &step.wanted.logical_id, false, &source)
+            .await
+            .map_err(Stop::Failed)
+    }
+
+    pub fn serving(&self, logical_id: &str) -> Option<Arc<Object>> {
+        self.run.state(|state| self.plan.goal.orphan(state, logical_id).or_else(|| state.serving(logical_id).cloned()))
+    }
+
+    /// Takes `claims` for a step, unless another object or step of the stack has one of them.
+    pub fn claim(&self, step: &'a Step, claims: Vec<Claim>, own: Option<Generation>) -> Result<(), Stop> {
+        let id = step.wanted.logical_id.as_str();
+        for claim in claims {
+            let others = self.holders.get(&claim).into_iter().flatten().filter(|holder| Some(**holder) != own);
+            let holds = |object: &Arc<Object>| {
+                self.run.session.catalog.of(object).is_ok_and(|driver| driver.held_claims(object).contains(&claim))
+            };
+            let holder = others.filter_map(|holder| self.run.object(*holder)).find(holds);
+            let holder = holder.map(|holder| holder.logical_id().to_owned());
+            let taker = self.taken.borrow_mut().insert(claim.clone(), id).filter(|taker| *taker != id);
+            if let Some(other) = holder.or(taker.map(str::to_owned)) {
+                return Err(collision(step, &self.run.session.engine.vault.redact(&claim.to_string()), &other));
+            }
+        }
+        Ok(())
+    }
+
+    async fn closing(&self) -> Result<Closing, Diagnostic> {
+        let (goal, source) = (&self.plan.goal, |reference: &Reference| self.serving(&reference.resource));
+        let planned = &self.plan.preview.outputs;
+        let outputs = if goal.undoes() && self.plan.preview.output_changes.is_empty() {
+            planned.clone()
+        } else {
+            self.run.session.outputs(&goal.blueprint, &source).await?
+        };
+        let serving: BTreeSet<Generation> =
+            goal.blueprint.resources.keys().filter_map(|id| Some(self.serving(id)?.generation)).collect();
+        let mut changes = self.changes.take();
+        let deletions = self.plan.preview.changes.iter().filter(|change| change.action == ChangeType::Delete);
+        changes.extend(deletions.map(|change| (change.id.clone(), ChangeType::Delete)));
+        Ok(self.run.state(|state| {
+            let left = state.objects.keys().filter(|generation| !serving.contains(generation));
+            // An object that the plan does not know is the remnant of a create in this very run.
+            let disposal =
+                |generation: &Generation| self.plan.disposals.get(generation).copied().unwrap_or(Disposal::Delete);
+            let disposals = left.map(|generation| (*generation, disposal(generation))).collect();
+            Closing { revision: state.committed.number, outputs, disposals, changes }
+        }))
+    }
+}
+
+pub(super) fn collision(step: &Step, claimed: &str, holder: &str) -> Stop {
+    let id = &step.wanted.logical_id;
+    let (whose, hint) = if holder == id {
+        (
+            "its old resource".to_owned(),
+            format!("choose another name, or pass `--replace={id}` to delete the old resource first"),
+        )
+    } else {
+        (format!("`{holder}`"), "choose another name, or free this one in a deploy of its own".to_owned())
+    };
+    Stop::Unforeseen(
+        Diagnostic::error(&step.wanted.span, format!("`{id}` needs {claimed}, which {whose} holds")).with_hint(hint),
+    )
+}

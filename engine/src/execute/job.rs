@@ -1,0 +1,78 @@
+//! The work on one resource: its operations share a deadline, and each is journaled before its first call.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backstay_journal::{Event, Generation, Intent, Operation};
+use tokio::time::sleep;
+
+use super::{Run, Stop};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::driver::Driver;
+use crate::observer::Signal;
+use crate::provider::Failure;
+use crate::retry::{Circumstances, Retry};
+
+pub(super) struct Job<'a> {
+    pub run: &'a Run<'a>,
+    pub driver: Driver,
+    pub retry: Retry,
+    pub span: Span,
+    /// Raised when another job's failure stops the run.
+    halt: Signal,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(run: &'a Run<'a>, driver: Driver, circumstances: Circumstances, halt: &Signal) -> Self {
+        let retry = Retry::new(driver.provider.deadline(), circumstances, run.session.random());
+        Self { run, driver, retry, span: Span::default(), halt: halt.clone() }
+    }
+
+    pub fn at(self, span: &Span) -> Self {
+        Self { span: span.clone(), ..self }
+    }
+
+    /// Journals an attempt at `draft` under a new token, and waits until that is durable.
+    pub async fn intend(&self, draft: &Intent) -> Result<Arc<Intent>, Stop> {
+        if self.halt.is_raised() || self.run.is_interrupted() {
+            return Err(Stop::Halted);
+        }
+        let generation = match draft.operation {
+            // The number of the record that starts it is unique, and says which of two objects is newer.
+            Operation::Create => Generation(self.run.state(|state| state.sequence + 1)),
+            _ => draft.generation,
+        };
+        let intent = Arc::new(Intent { generation, token: self.run.session.token(), ..draft.clone() });
+        self.run.session.healer.rewriting(generation);
+        self.run.record(Event::Intent(intent.clone()))?;
+        self.run.journal.sync().await?;
+        Ok(intent)
+    }
+
+    /// Waits until `failure` may be tried again, or gives up.
+    pub async fn back_off(&mut self, intent: &Intent, failure: &Failure) -> Result<(), Stop> {
+        let pause = self.retry.pause_after(failure).ok_or_else(|| self.diagnose(intent, failure))?;
+        self.wait(intent, failure, pause).await
+    }
+
+    pub async fn wait(&self, intent: &Intent, failure: &Failure, pause: Duration) -> Result<(), Stop> {
+        let engine = self.run.session.engine;
+        engine.observer.retrying(&intent.placement.logical_id, failure);
+        tokio::select! {
+            biased;
+            () = self.halt.raised() => Err(Stop::Halted),
+            () = engine.interrupt.raised() => Err(Stop::Halted),
+            () = sleep(pause) => Ok(()),
+        }
+    }
+
+    pub fn diagnose(&self, intent: &Intent, failure: &Failure) -> Diagnostic {
+        let verb = match intent.operation {
+            Operation::Create => "create",
+            Operation::Update => "update",
+            Operation::Delete => "delete",
+        };
+        let (id, resource_type) = (&intent.placement.logical_id, &intent.resource_type);
+        Diagnostic::error(&self.span, format!("cannot {verb} `{id}` ({resource_type}): {failure}"))
+    }
+}

@@ -1,0 +1,137 @@
+//! The one executor. It carries out plans, and holds no policy of its own.
+//!
+//! `apply` walks a plan's graph, `cleanup` deletes what a commit or a rollback left, and `settle` learns the outcomes
+//! that a failed or killed run did not. Each works through a `Job`, which journals every operation before its first
+//! call.
+
+mod apply;
+mod cleanup;
+mod create;
+mod job;
+mod mutate;
+mod placement;
+mod put;
+mod settle;
+mod walk;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backstay_journal::{Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, State};
+
+use crate::diagnostic::Diagnostic;
+use crate::session::Session;
+
+/// How long a call that got no reply may take to land.
+pub const LANDING_WINDOW: Duration = Duration::from_secs(8);
+
+/// A command that holds the stack.
+pub(crate) struct Run<'a> {
+    pub session: Session<'a>,
+    pub journal: &'a Journal,
+    /// May name objects that are gone.
+    identities: RefCell<BTreeMap<(String, Identifier), Vec<Generation>>>,
+}
+
+/// Why a piece of work did not get done.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// The run is stopping for another reason.
+    Halted,
+    Failed(Vec<Diagnostic>),
+    /// It would take more than the plan allows. A new plan knows more.
+    Unforeseen(Diagnostic),
+    Journal(JournalError),
+}
+
+impl From<JournalError> for Stop {
+    fn from(error: JournalError) -> Self {
+        Self::Journal(error)
+    }
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Failed(vec![diagnostic])
+    }
+}
+
+impl Stop {
+    fn diagnostics(&self) -> &[Diagnostic] {
+        match self {
+            Self::Failed(diagnostics) => diagnostics,
+            Self::Unforeseen(diagnostic) => std::slice::from_ref(diagnostic),
+            Self::Halted | Self::Journal(_) => &[],
+        }
+    }
+
+    /// The causes among `stops`, unless the journal failed, which outweighs them.
+    pub fn causes(stops: &[Self]) -> Result<Vec<Diagnostic>, JournalError> {
+        let cause = |stop: &Self| match stop {
+            Self::Journal(error) => Err(error.clone()),
+            _ => Ok(stop.diagnostics().to_vec()),
+        };
+        Ok(stops.iter().map(cause).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
+        let run = Self { session, journal, identities: RefCell::default() };
+        run.state(|state| state.objects.values().for_each(|object| run.index(object)));
+        run
+    }
+
+    pub fn state<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&self.journal.state())
+    }
+
+    pub fn object(&self, generation: Generation) -> Option<Arc<Object>> {
+        self.state(|state| state.objects.get(&generation).cloned())
+    }
+
+    pub fn record(&self, event: Event) -> Result<(), JournalError> {
+        self.journal.record(event.clone())?;
+        self.session.engine.observer.recorded(&event);
+        let generation = match event {
+            Event::Done(done) => done.generation,
+            Event::Found { generation, .. } => generation,
+            _ => return Ok(()),
+        };
+        self.object(generation).inspect(|object| self.index(object));
+        Ok(())
+    }
+
+    pub fn record_heals(&self) -> Result<(), JournalError> {
+        self.state(|state| self.session.healer.events(state)).into_iter().try_for_each(|event| self.record(event))
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.session.engine.interrupt.is_raised()
+    }
+
+    /// The objects that are this resource. One identifier under two types is two resources.
+    fn holders(&self, resource_type: &str, identifier: &Identifier) -> Vec<Arc<Object>> {
+        let generations = self.identities.borrow().get(&(resource_type.to_owned(), identifier.clone())).cloned();
+        let objects = generations.into_iter().flatten().filter_map(|generation| self.object(generation));
+        objects
+            .filter(|object| object.condition != Condition::Missing && object.physical.identifier == *identifier)
+            .collect()
+    }
+
+    fn index(&self, object: &Object) {
+        let mut identities = self.identities.borrow_mut();
+        let known = identities.entry((object.resource_type.clone(), object.physical.identifier.clone())).or_default();
+        if !known.contains(&object.generation) {
+            known.push(object.generation);
+        }
+    }
+
+    pub fn report<'s>(&self, stops: impl IntoIterator<Item = &'s Stop>) {
+        for diagnostic in stops.into_iter().flat_map(Stop::diagnostics) {
+            self.session.engine.observer.diagnosed(diagnostic);
+        }
+    }
+}

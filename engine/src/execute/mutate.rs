@@ -1,0 +1,206 @@
+//! Updating and deleting. Both can be repeated safely, so a lost reply is answered by calling again.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use backstay_journal::{
+    ChangeType, Condition, Event, Intent, Object, Operation, Outcome, Physical, Properties, Settings,
+};
+use tokio::time::{Instant, sleep_until};
+
+use super::job::Job;
+use super::{LANDING_WINDOW, Stop};
+use crate::diagnostic::Diagnostic;
+use crate::driver::Driver;
+use crate::heal::{self, Reading};
+use crate::ownership::STACK_TAG;
+use crate::provider::{Effect, Failure, FailureKind, Recovery};
+use crate::retry::patiently;
+
+/// An update of one object.
+pub(super) struct Rewrite<'a> {
+    pub object: &'a Arc<Object>,
+    pub draft: Intent,
+    /// Write every setting, not only those that changed.
+    pub everything: bool,
+    /// The attributes that others read.
+    pub read_attributes: &'a BTreeSet<String>,
+}
+
+pub(super) enum Updated {
+    Written,
+    /// Someone else had deleted it.
+    Vanished,
+}
+
+impl Job<'_> {
+    pub async fn update(&mut self, rewrite: &Rewrite<'_>) -> Result<Updated, Stop> {
+        let (driver, object, desired) = (self.driver.clone(), rewrite.object, &rewrite.draft.settings);
+        let everything = rewrite.everything || object.condition == Condition::Partial;
+        let call = async |intent: &Intent| {
+            let mut physical = object.physical.clone();
+            for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
+                match driver.update(&physical, previous, desired, format!("{}{pass}", intent.token)).await {
+                    Ok(updated) => physical = updated,
+                    Err(failure) if failure.effect == Effect::Rejected && !everything => {
+                        return if never_applied(&driver, object, desired).await { Ok(physical) } else { Err(failure) };
+                    }
+                    Err(failure) => return Err(failure),
+                }
+            }
+            Ok(complete(&driver, object, physical, rewrite.read_attributes).await)
+        };
+        let Err(failure) = self.repeat(&rewrite.draft, call).await? else { return Ok(Updated::Written) };
+        let missing = failure.kind == FailureKind::NotFound && driver.provider.can_read();
+        if missing && matches!(patiently(|| driver.read(object)).await, Ok(None)) {
+            self.run.record(Event::Vanished { generation: object.generation })?;
+            return Ok(Updated::Vanished);
+        }
+        Err(self.diagnose(&rewrite.draft, &failure).into())
+    }
+
+    pub async fn delete(&mut self, object: &Arc<Object>, snapshot: bool) -> Result<(), Stop> {
+        let (run, driver) = (self.run, self.driver.clone());
+        let draft = Intent {
+            generation: object.generation,
+            operation: Operation::Delete,
+            change_type: ChangeType::Delete,
+            resource_type: object.resource_type.clone(),
+            previous_resource_type: None,
+            provisioned_by: object.provisioned_by,
+            token: String::new(),
+            placement: object.placement.clone(),
+            settings: Settings::default(),
+            previous_state: Some(object.clone()),
+            old_resource_retained: false,
+            listing: None,
+            snapshot,
+        };
+        let holders = run.holders(&object.resource_type, &object.physical.identifier);
+        if holders.iter().any(|holder| holder.generation != object.generation) {
+            // Another record is the same resource, so there is only this record to drop.
+            return Ok(run.record(Event::Forgot { generation: object.generation })?);
+        }
+        // Where a mistake would cost data, or an earlier delete may have freed the name, the tags are checked first.
+        let careful = Cell::new(driver.schema.is_stateful() || object.condition == Condition::Partial);
+        let call = async |intent: &Intent| {
+            if careful.replace(true) && is_usurped(&driver, object, intent).await? {
+                let (id, name) = (object.logical_id(), crate::marker::mask_identifier(&object.physical.identifier));
+                let message =
+                    format!("{name} no longer has this stack's tags, so it was left alone and `{id}` forgotten");
+                run.session
+                    .engine
+                    .observer
+                    .diagnosed(&Diagnostic::warning(&crate::diagnostic::Span::default(), message));
+            } else {
+                driver.delete(object, intent).await?;
+            }
+            Ok(object.physical.clone())
+        };
+        self.repeat(&draft, call).await?.map_err(|failure| self.diagnose(&draft, &failure).into())
+    }
+
+    /// Journals and retries `call`. An intent stays open, under one token, for as long as a call may yet land.
+    async fn repeat(
+        &mut self,
+        draft: &Intent,
+        call: impl AsyncFn(&Intent) -> Result<Physical, Failure>,
+    ) -> Result<Result<(), Failure>, Stop> {
+        loop {
+            let intent = self.intend(draft).await?;
+            let mut quiet_at = None;
+            let outcome = loop {
+                match self.retry.within(call(&intent)).await {
+                    Err(failure) if failure.effect == Effect::Unknown => {
+                        quiet_at = Some(Instant::now() + LANDING_WINDOW);
+                        self.run.record(intent.failed(Outcome::Unknown, &failure.message))?;
+                        self.back_off(&intent, &failure).await?;
+                    }
+                    answered => break answered,
+                }
+            };
+            // A call that lands after the next operation would undo it.
+            if let Some(quiet_at) =
+                quiet_at.filter(|_| outcome.is_err() || self.driver.provider.recovery() != Recovery::Token)
+            {
+                sleep_until(quiet_at).await;
+            }
+            let failure = match outcome {
+                Ok(physical) => return Ok(Ok(self.run.record(intent.done(physical))?)),
+                Err(failure) => failure,
+            };
+            self.run.record(intent.failed(Outcome::Rejected, &failure.message))?;
+            match self.retry.pause_after(&failure) {
+                Some(pause) => self.wait(&intent, &failure, pause).await?,
+                None => return Ok(Err(failure)),
+            }
+        }
+    }
+}
+
+/// The cloud may hold any mix of what was recorded and what was attempted since. Writing the difference from each
+/// in turn reaches `desired` from all of them, and touches no other path.
+fn starting_points(driver: &Driver, object: &Object, desired: &Settings, everything: bool) -> Vec<Settings> {
+    let mut points: Vec<Settings> = object.attempted.iter().rev().chain([&object.settings]).cloned().collect();
+    points.retain(|point| point != desired);
+    if everything {
+        points.push(driver.skeleton(desired));
+    }
+    if points.is_empty() {
+        points.push(object.settings.clone());
+    }
+    points
+}
+
+/// Whether a read shows that failed updates left the object as it is recorded and wanted. Without this, an update
+/// that is denied could never be rolled back, since its revert is denied too.
+async fn never_applied(driver: &Driver, object: &Object, desired: &Settings) -> bool {
+    let readable = driver.provider.can_read() && object.attempted.iter().all(|each| each.tags == desired.tags);
+    if object.settings != *desired || object.attempted.is_empty() || !readable {
+        return false;
+    }
+    let Ok(Some(live)) = driver.read(object).await else { return false };
+    let desired = driver.clear(&desired.properties);
+    object.attempted.iter().map(|attempted| driver.clear(&attempted.properties)).all(|attempted| {
+        let visible = driver.schema.write_only().iter().all(|path| path.values(&attempted) == path.values(&desired));
+        let only = |properties: &Properties, key: &String| {
+            properties.get_key_value(key).map(|(k, v)| (k.clone(), v.clone())).into_iter().collect::<Properties>()
+        };
+        let matches = |properties: &Properties, key| {
+            driver.schema.differences(&only(properties, key), &only(&live.properties, key)).is_empty()
+        };
+        let mut touched = attempted.keys().chain(desired.keys()).filter(|key| attempted.get(*key) != desired.get(*key));
+        visible
+            && touched.all(|key| matches(&desired, key) && !(attempted.contains_key(key) && matches(&attempted, key)))
+    })
+}
+
+/// An update is a provider's last word on a record in this run, so what its readers need must be in it.
+async fn complete(driver: &Driver, object: &Object, mut physical: Physical, needed: &BTreeSet<String>) -> Physical {
+    let lacks = needed.iter().any(|name| heal::recorded(&physical.attributes, name).is_none());
+    if lacks && driver.provider.can_read() {
+        let updated = Object { physical: physical.clone(), ..object.clone() };
+        if let Ok(reading) = Reading::take(driver, &updated).await {
+            physical.attributes.extend(reading.beyond(&updated.physical.attributes));
+        }
+    }
+    physical
+}
+
+/// Whether the object's name now belongs to a resource that someone else made.
+async fn is_usurped(driver: &Driver, object: &Object, intent: &Intent) -> Result<bool, Failure> {
+    let was_tagged = object.established || driver.provider.recovery() == Recovery::Tags;
+    let named_by_user =
+        object.placement.generated_name.is_none() && !driver.claims(&object.settings.properties).is_empty();
+    if !(was_tagged && named_by_user) {
+        return Ok(false);
+    }
+    let found = match driver.find(&object.settings, &intent.token).await {
+        // Ownership that cannot be read is unknown, not foreign.
+        Err(failure) if failure.kind == FailureKind::AccessDenied => return Ok(false),
+        found => found?,
+    };
+    let same = found.into_iter().find(|candidate| candidate.physical.identifier == object.physical.identifier);
+    Ok(same.and_then(|same| same.tags).is_some_and(|tags| tags.get(STACK_TAG) != object.settings.tags.get(STACK_TAG)))
+}

@@ -1,0 +1,137 @@
+//! Makes one logical id what the goal wants, once it is known what that takes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use backstay_journal::{ChangeType, Event, Generation, Intent, Object, Operation, Placement, Settings};
+
+use super::Stop;
+use super::apply::{Apply, collision};
+use super::create::Created;
+use super::job::Job;
+use super::mutate::{Rewrite, Updated};
+use super::placement::placement;
+use crate::diagnostic::Diagnostic;
+use crate::driver::Driver;
+use crate::ownership::{self, TOKEN_TAG};
+use crate::plan::{Step, Wanted};
+use crate::retry::Circumstances;
+
+pub(super) struct Put<'a, 'b> {
+    pub apply: &'b Apply<'a>,
+    pub step: &'a Step,
+    pub wanted: &'b Wanted,
+    pub circumstances: Circumstances,
+    pub change_type: ChangeType,
+}
+
+impl Put<'_, '_> {
+    pub fn keep(&self, object: &Object) -> Result<(), Stop> {
+        let run = self.apply.run;
+        let placement = self.placement(&run.session.catalog.of(object)?, self.wanted.generated_name_on(object));
+        if placement != object.placement || !run.state(|state| state.is_current(object)) {
+            run.record(Event::Placed { generation: object.generation, placement })?;
+        }
+        Ok(())
+    }
+
+    pub async fn update(&self, object: &Arc<Object>) -> Result<(), Stop> {
+        let driver = self.apply.run.session.catalog.of(object)?;
+        self.wanted.check_mapped(&driver)?;
+        let claims = driver.claims(&self.wanted.settings_on(object, &driver).properties);
+        self.apply.claim(self.step, claims, Some(object.generation))?;
+        self.rewrite(&mut self.job(driver), object).await
+    }
+
+    pub async fn create(&self) -> Result<(), Stop> {
+        let (session, wanted, driver) = (&self.apply.run.session, self.wanted, &self.step.driver);
+        wanted.check_mapped(driver)?;
+        let mut settings = Settings { properties: wanted.properties.clone(), tags: wanted.tags.clone() };
+        settings.tags.insert(TOKEN_TAG.to_owned(), session.token());
+        let mut generated_name = wanted.generated_name.clone();
+        let naming = driver.provider.naming(&driver.clear(&wanted.properties));
+        if let Some(naming) = naming.filter(|naming| !wanted.properties.contains_key(&naming.property)) {
+            let name =
+                ownership::generate_name(&naming, &session.engine.stack_name, &wanted.logical_id, &session.token());
+            settings.properties.insert(naming.property.clone(), name.into());
+            generated_name = Some(naming.property);
+        }
+        self.apply.claim(self.step, driver.claims(&settings.properties), None)?;
+        let old = self.step.predecessor.as_ref();
+        let disposal = old.and_then(|old| self.apply.plan.disposals.get(&old.generation));
+        let draft = Intent {
+            old_resource_retained: disposal.is_some_and(|disposal| !disposal.deletes()),
+            ..self.draft(Operation::Create, driver, old, settings, generated_name)
+        };
+        let mut job = self.job(driver.clone());
+        match job.create(draft).await? {
+            Created::Whole => Ok(()),
+            Created::Partial(object) => self.rewrite(&mut job, &object).await,
+            // What a rollback is handed back is the new half, which is then the one to keep.
+            Created::HandedBack(object)
+                if self.apply.plan.goal.undoes() && object.logical_id() == wanted.logical_id =>
+            {
+                self.rewrite(&mut job, &object).await
+            }
+            Created::HandedBack(object) => Err(collision(self.step, "an identity of its own", object.logical_id())),
+        }
+    }
+
+    async fn rewrite(&self, job: &mut Job<'_>, object: &Arc<Object>) -> Result<(), Stop> {
+        let (run, goal, id) = (self.apply.run, &self.apply.plan.goal, &self.wanted.logical_id);
+        let settings = self.wanted.settings_on(object, &job.driver);
+        let none = BTreeSet::new();
+        let rewrite = Rewrite {
+            object,
+            draft: self.draft(
+                Operation::Update,
+                &job.driver,
+                Some(object),
+                settings,
+                self.wanted.generated_name_on(object),
+            ),
+            everything: run.state(|state| goal.has_lost_footing(state, object)),
+            read_attributes: self.apply.read_attributes.get(id).unwrap_or(&none),
+        };
+        if let Updated::Written = job.update(&rewrite).await? {
+            return Ok(());
+        }
+        let message = format!("`{id}` ({}) was deleted outside backstay", object.resource_type);
+        let diagnostic = Diagnostic::error(&self.wanted.span, message).with_hint("the next deploy creates it again");
+        Err(Stop::Unforeseen(diagnostic))
+    }
+
+    fn draft(
+        &self,
+        operation: Operation,
+        driver: &Driver,
+        previous: Option<&Arc<Object>>,
+        settings: Settings,
+        generated_name: Option<String>,
+    ) -> Intent {
+        Intent {
+            generation: previous.map_or(Generation(0), |previous| previous.generation),
+            operation,
+            change_type: self.change_type,
+            resource_type: self.wanted.resource_type.clone(),
+            previous_resource_type: previous.map(|previous| previous.resource_type.clone()),
+            provisioned_by: driver.route,
+            token: String::new(),
+            placement: self.placement(driver, generated_name),
+            settings,
+            previous_state: previous.cloned(),
+            old_resource_retained: false,
+            listing: None,
+            snapshot: false,
+        }
+    }
+
+    fn placement(&self, driver: &Driver, generated_name: Option<String>) -> Placement {
+        let definition = &self.apply.plan.goal.blueprint.resources[&self.wanted.logical_id];
+        placement(definition, self.wanted, driver, generated_name, |id| Some(self.apply.serving(id)?.generation))
+    }
+
+    fn job(&self, driver: Driver) -> Job<'_> {
+        Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.wanted.span)
+    }
+}

@@ -1,0 +1,111 @@
+//! Learns the outcomes that a failed or killed run left unknown, before anything is planned on them.
+
+use std::collections::BTreeSet;
+
+use backstay_journal::{Condition, Dated, Event, Intent, Operation, Outcome};
+use futures::future::join_all;
+use jiff::SignedDuration;
+use tokio::time::sleep;
+
+use super::create::Attempt;
+use super::job::Job;
+use super::{LANDING_WINDOW, Run, Stop};
+use crate::diagnostic::Diagnostic;
+use crate::observer::Signal;
+use crate::ownership::Verdict;
+use crate::provider::{Failure, Recovery};
+use crate::retry::{Circumstances, patiently};
+
+/// AWS refuses a request whose signature is older than this, so nothing lands later.
+const SIGNATURE_LIFE: SignedDuration = SignedDuration::from_mins(15);
+/// After this, Cloud Control takes a token for a new request.
+const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(36);
+
+impl Run<'_> {
+    /// A create for one of `orphans` is given up on, if its outcome cannot be learnt.
+    pub async fn settle(&self, orphans: &BTreeSet<String>) -> Vec<Stop> {
+        let state = self.state(Clone::clone);
+        self.session.catalog.load(&state, []).await;
+        let open = join_all(state.open.values().map(|open| async move {
+            match self.settle_one(open).await {
+                Err(Stop::Failed(_)) if orphans.contains(&open.intent.placement.logical_id) => {
+                    Ok(self.record(open.intent.failed(Outcome::Rejected, "orphaned, with its outcome unknown"))?)
+                }
+                settled => settled,
+            }
+        }));
+        let mut outcomes = open.await;
+        // One at a time, since two abandoned attempts at one resource would both find it.
+        for suspect in state.suspects.values() {
+            outcomes.push(self.recheck(suspect).await);
+        }
+        outcomes.into_iter().filter_map(Result::err).collect()
+    }
+
+    async fn settle_one(&self, open: &Dated) -> Result<(), Stop> {
+        let intent = &*open.intent;
+        let mut job = self.job_for(intent)?;
+        let by_token = job.driver.provider.recovery() == Recovery::Token;
+        match intent.operation {
+            Operation::Create if by_token && self.age(open) > TOKEN_LIFE => {
+                Err(undecided(intent, &Failure::other("its request token has expired")))
+            }
+            Operation::Create => match job.recover(intent).await? {
+                Attempt::Open(failure) => Err(undecided(intent, &failure)),
+                _ => Ok(()),
+            },
+            Operation::Update | Operation::Delete => {
+                sleep(LANDING_WINDOW).await;
+                let Some(object) = self.object(intent.generation).filter(|_| intent.operation == Operation::Delete)
+                else {
+                    // The next update starts from both the recorded and the attempted settings.
+                    return Ok(self.record(intent.failed(Outcome::Abandoned, "it may be partly applied"))?);
+                };
+                // A delete that never landed is not finished here: a rollback may still want the data.
+                let looks = job.driver.provider.can_read() && !by_token && self.state(|state| state.run.is_some());
+                if looks
+                    && patiently(|| job.driver.read(&object))
+                        .await
+                        .map_err(|failure| undecided(intent, &failure))?
+                        .is_none()
+                {
+                    return Ok(self.record(intent.done(object.physical.clone()))?);
+                }
+                self.record(intent.failed(Outcome::Abandoned, "the resource may still exist"))?;
+                let doomed = self.state(|state| state.run.is_none());
+                match self.object(intent.generation).filter(|_| !looks && !doomed) {
+                    Some(object) => job.delete(&object, intent.snapshot).await,
+                    None => Ok(()),
+                }
+            }
+        }
+    }
+
+    /// Looks once more for a create that was abandoned. Only proof counts now, since anyone may have had the name.
+    async fn recheck(&self, suspect: &Dated) -> Result<(), Stop> {
+        let (intent, expired) = (&*suspect.intent, self.age(suspect) > SIGNATURE_LIFE);
+        let job = self.job_for(intent)?;
+        match job.look(intent, Verdict::Proven).await {
+            Ok(Some(physical)) => job.found(intent, physical, Condition::Partial).map(drop),
+            Ok(None) if expired => Ok(self.record(Event::Dismissed { generation: intent.generation })?),
+            Ok(None) | Err(_) => Ok(()),
+        }
+    }
+
+    fn job_for(&self, intent: &Intent) -> Result<Job<'_>, Stop> {
+        let driver = self.session.catalog.driver(&intent.resource_type, intent.provisioned_by)?;
+        Ok(Job::new(self, driver, Circumstances::default(), &Signal::default()))
+    }
+
+    fn age(&self, dated: &Dated) -> SignedDuration {
+        (self.session.engine.clock)().duration_since(dated.at)
+    }
+}
+
+fn undecided(intent: &Intent, failure: &Failure) -> Stop {
+    let (id, resource_type) = (&intent.placement.logical_id, &intent.resource_type);
+    let verb = if intent.operation == Operation::Create { "created" } else { "deleted" };
+    Diagnostic::general(format!("cannot tell whether `{id}` ({resource_type}) was {verb}: {failure}"))
+        .with_hint(format!("try again; or delete it by hand if it exists, and run `backstay rollback --orphan {id}`"))
+        .into()
+}

@@ -1,0 +1,52 @@
+//! The engine's side of talking to a user. It prints nothing itself.
+
+use async_trait::async_trait;
+use backstay_journal::{Event, Outputs};
+use tokio::sync::watch;
+
+use crate::diagnostic::Diagnostic;
+use crate::plan::{Change, Preview};
+use crate::provider::Failure;
+
+#[async_trait(?Send)]
+pub trait Observer {
+    /// What a run is about to do.
+    fn planned(&self, _preview: &Preview) {}
+
+    /// Whether the data of these resources may be lost.
+    async fn consents(&self, _losses: &[&Change]) -> bool {
+        false
+    }
+
+    fn recorded(&self, _event: &Event) {}
+
+    fn retrying(&self, _logical_id: &str, _failure: &Failure) {}
+
+    /// A warning, or the cause of a failure at the moment when it happens.
+    fn diagnosed(&self, _diagnostic: &Diagnostic) {}
+}
+
+/// Decides, between apply and commit, whether a deploy stays.
+#[async_trait(?Send)]
+pub trait Gate {
+    async fn admits(&self, outputs: &Outputs) -> Result<(), Diagnostic>;
+}
+
+/// A flag that is raised once, and can be waited for.
+#[derive(Clone, Default)]
+pub struct Signal(watch::Sender<bool>);
+
+impl Signal {
+    pub fn raise(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        *self.0.borrow()
+    }
+
+    pub async fn raised(&self) {
+        // The sender is this very value, so the channel cannot close.
+        let _ = self.0.subscribe().wait_for(|raised| *raised).await;
+    }
+}

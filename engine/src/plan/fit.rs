@@ -1,0 +1,199 @@
+//! What it takes to make one object into what a logical id wants. The planner and the executor ask the same way.
+
+use backstay_journal::{Condition, Object, Policy, Properties, Settings, Tags};
+use serde_json::Value;
+
+use super::Goal;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::driver::Driver;
+use crate::ownership::{self, TOKEN_TAG};
+use crate::session::{Session, Source};
+use crate::{marker, provider::Claim};
+
+/// One logical id of a goal, resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct Wanted {
+    pub logical_id: String,
+    pub resource_type: String,
+    pub properties: Properties,
+    /// The property among them that holds a name which was generated earlier.
+    pub generated_name: Option<String>,
+    /// Lacks the token, which each object has for itself.
+    pub tags: Tags,
+    pub deletion_policy: Policy,
+    pub update_replace_policy: Policy,
+    pub span: Span,
+}
+
+/// From least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
+    Nothing,
+    Update,
+    Create,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fit {
+    pub need: Need,
+    /// False if values that are not known yet could make it less.
+    pub certain: bool,
+    /// Why the object must be replaced.
+    pub causes: Vec<String>,
+}
+
+impl Fit {
+    pub fn new(need: Need, certain: bool) -> Self {
+        Self { need, certain, causes: Vec::new() }
+    }
+
+    pub fn replacement(cause: impl Into<String>, certain: bool) -> Self {
+        Self { need: Need::Create, certain, causes: vec![cause.into()] }
+    }
+
+    /// Whether the object may turn out to serve.
+    pub fn is_possible(&self) -> bool {
+        self.need < Need::Create || !self.certain
+    }
+}
+
+impl Wanted {
+    /// With `literally`, the properties are those recorded for the object that the goal restores.
+    pub async fn resolve(
+        session: &Session<'_>,
+        goal: &Goal,
+        logical_id: &str,
+        literally: bool,
+        source: Source<'_>,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let definition = &goal.blueprint.resources[logical_id];
+        let original = goal.restore.get(logical_id);
+        let (resource_type, mut properties) = if let Some(original) = original.filter(|_| literally) {
+            (original.resource_type.clone(), original.settings.properties.clone())
+        } else {
+            let schema = session.catalog.schema(&definition.type_name, &definition.span).map_err(|one| vec![one])?;
+            let resolved = session.resolve(&definition.properties, source).await.map_err(|one| vec![one])?;
+            (definition.type_name.clone(), schema.coerce(&resolved, &definition.span, &session.engine.vault)?)
+        };
+        let original = original.filter(|original| original.resource_type == resource_type);
+        let generated_name = original.and_then(|original| {
+            let property = original.placement.generated_name.clone()?;
+            properties.insert(property.clone(), original.settings.properties.get(&property)?.clone());
+            Some(property)
+        });
+        Ok(Self {
+            logical_id: logical_id.to_owned(),
+            deletion_policy: definition.deletion_policy.unwrap_or_else(|| default_policy(&resource_type, &properties)),
+            update_replace_policy: definition.update_replace_policy.unwrap_or(Policy::Delete),
+            tags: ownership::tags(&goal.tags, &session.engine.stack_name, logical_id, None),
+            span: definition.span.clone(),
+            resource_type,
+            properties,
+            generated_name,
+        })
+    }
+
+    /// The property of `object` whose generated name stays, if it comes to serve.
+    pub fn generated_name_on(&self, object: &Object) -> Option<String> {
+        let kept = object.placement.generated_name.clone().filter(|property| !self.properties.contains_key(property));
+        self.generated_name.clone().or(kept)
+    }
+
+    /// The settings that `object` gets if it comes to serve.
+    pub fn settings_on(&self, object: &Object, driver: &Driver) -> Settings {
+        let mut settings = Settings { properties: self.properties.clone(), tags: object.settings.tags.clone() };
+        if let Some((key, name)) =
+            self.generated_name_on(object).and_then(|key| object.settings.properties.get_key_value(&key))
+        {
+            settings.properties.entry(key).or_insert_with(|| name.clone());
+        }
+        if driver.schema.tagging().is_some_and(|tagging| tagging.updatable) {
+            settings.tags.retain(|key, _| key == TOKEN_TAG);
+            settings.tags.extend(self.tags.clone());
+        }
+        settings
+    }
+
+    /// An existing object keeps its route, so a property that its provider does not map cannot be set at all.
+    pub fn check_mapped(&self, driver: &Driver) -> Result<(), Diagnostic> {
+        let unmapped = driver.provider.unmapped(&driver.clear(&self.properties)).join(", ");
+        if unmapped.is_empty() {
+            return Ok(());
+        }
+        let message = format!("the provider of `{}` cannot set {unmapped}", self.logical_id);
+        Err(Diagnostic::error(&self.span, message)
+            .with_hint("remove the property, or declare a new resource with it, which goes through Cloud Control"))
+    }
+
+    /// `named` says that the user asked for this replacement, so that conditionally create-only properties count.
+    pub fn fit(&self, object: &Object, driver: &Driver, named: bool) -> Fit {
+        if object.resource_type != self.resource_type {
+            return Fit::replacement(format!("Type (was {})", object.resource_type), true);
+        }
+        if !object.is_usable() {
+            return Fit::replacement("it no longer exists, or never came up", true);
+        }
+        let (recorded, desired) = (&object.settings, self.settings_on(object, driver));
+        let whole = object.condition == Condition::Whole && object.attempted.is_empty();
+        let same = |desired: &Settings| {
+            recorded.tags == desired.tags && driver.schema.same(&recorded.properties, &desired.properties)
+        };
+        if same(&desired) {
+            return Fit::new(if whole { Need::Nothing } else { Need::Update }, true);
+        }
+        let replacing = |desired: &Properties| {
+            let mut paths = driver.replacing(&recorded.properties, desired);
+            if named {
+                paths.extend(driver.schema.conditionally_replacing(&recorded.properties, desired));
+            }
+            paths
+        };
+        let at_best =
+            Settings { properties: assume_unchanged(&desired.properties, &recorded.properties), ..desired.clone() };
+        let causes = replacing(&desired.properties);
+        if causes.is_empty() {
+            return Fit::new(Need::Update, !whole || !same(&at_best));
+        }
+        let certain_causes = replacing(&at_best.properties);
+        let certain = !certain_causes.is_empty();
+        Fit { need: Need::Create, certain, causes: if certain { certain_causes } else { causes } }
+    }
+}
+
+fn default_policy(resource_type: &str, properties: &Properties) -> Policy {
+    match resource_type {
+        "AWS::RDS::DBCluster" => Policy::Snapshot,
+        "AWS::RDS::DBInstance" if !properties.contains_key("DBClusterIdentifier") => Policy::Snapshot,
+        _ => Policy::Delete,
+    }
+}
+
+/// `desired`, as it would be if every unknown value came out as it is recorded.
+fn assume_unchanged(desired: &Properties, recorded: &Properties) -> Properties {
+    fn assume(desired: &Value, recorded: Option<&Value>) -> Option<Value> {
+        match (desired, recorded) {
+            (Value::String(text), _) if text == marker::UNKNOWN => recorded.cloned(),
+            (Value::Object(map), Some(Value::Object(before))) => Some(assume_unchanged(map, before).into()),
+            (Value::Array(items), Some(Value::Array(before))) => {
+                Some(items.iter().enumerate().filter_map(|(index, item)| assume(item, before.get(index))).collect())
+            }
+            _ => Some(desired.clone()),
+        }
+    }
+    desired.iter().filter_map(|(key, value)| Some((key.clone(), assume(value, recorded.get(key))?))).collect()
+}
+
+/// Whether the two sets surely name different things.
+pub(crate) fn are_distinct(ours: &[Claim], theirs: &[Claim]) -> bool {
+    let declared = !ours.is_empty() || !theirs.is_empty();
+    declared && !ours.iter().any(|claim| theirs.iter().any(|other| may_coincide(claim, other)))
+}
+
+pub(crate) fn may_coincide(ours: &Claim, theirs: &Claim) -> bool {
+    let mut parts = ours.key.iter().zip(&theirs.key);
+    ours.space == theirs.space && parts.all(|(ours, theirs)| ours == theirs || ours == marker::UNKNOWN)
+}
+
+pub(crate) fn is_known(claim: &Claim) -> bool {
+    !claim.key.iter().any(|part| part == marker::UNKNOWN)
+}

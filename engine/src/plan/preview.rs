@@ -1,0 +1,288 @@
+//! A plan as people and scripts see it. Secrets are masked.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use backstay_journal::{
+    ChangeType, Closing, Disposal, Generation, Object, Operation, Output, Outputs, Properties, Route, State,
+};
+use serde_json::{Value, json};
+
+use super::{Clears, Direction, Draft, Need, Planner, Step};
+use crate::marker;
+use crate::schema::Difference;
+
+#[derive(Clone, Debug, Default)]
+pub struct Preview {
+    pub direction: Direction,
+    /// The last committed revision.
+    pub revision: u64,
+    /// One for each logical id that is touched.
+    pub changes: Vec<Change>,
+    /// Objects from earlier runs that serve no logical id, and go too.
+    pub leftovers: Vec<Change>,
+    pub outputs: Outputs,
+    pub output_changes: Vec<OutputChange>,
+    /// For a rollback: what it makes of each step in the journal, the last step first.
+    pub undoing: Vec<Undoing>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub id: String,
+    pub resource_type: String,
+    pub previous_type: Option<String>,
+    pub action: ChangeType,
+    /// False if `action` is the worst case of values that are not known yet.
+    pub certain: bool,
+    pub route: Route,
+    pub moved_from: Option<String>,
+    /// Why it is replaced.
+    pub causes: Vec<String>,
+    /// `expected` is the old value, and `actual` the new one.
+    pub differences: Vec<Difference>,
+    /// What becomes of the old resource.
+    pub disposal: Option<Disposal>,
+    /// The old resource goes before the commit, so a rollback cannot bring back what it held.
+    pub deletes_first: bool,
+    pub loses_data: bool,
+    pub note: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputChange {
+    pub name: String,
+    pub before: Option<Output>,
+    pub after: Option<Output>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Undoing {
+    pub id: String,
+    pub resource_type: String,
+    pub operation: Operation,
+    pub becomes: &'static str,
+}
+
+impl Preview {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.leftovers.is_empty() && self.output_changes.is_empty()
+    }
+
+    /// For a command that would only finish cleaning up.
+    pub(crate) fn of_cleanup(state: &State) -> Self {
+        Self {
+            direction: Direction::Undo,
+            revision: state.committed.number,
+            leftovers: state.pending_deletes().map(|(object, _)| Change::deletion(object)).collect(),
+            outputs: state.committed.outputs.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// What committing an open window brings to an end.
+    pub(crate) fn of_window(state: &State, closing: &Closing) -> Self {
+        let changes = closing.changes.iter().filter_map(|(id, &action)| {
+            let object = state.serving(id).or(state.committed.objects.get(id))?;
+            Some(Change::new(id, &object.resource_type, object.provisioned_by, action))
+        });
+        Self { changes: changes.collect(), ..Self::default() }
+    }
+
+    pub fn losses(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().chain(&self.leftovers).filter(|change| change.loses_data)
+    }
+}
+
+impl Change {
+    fn new(id: &str, resource_type: &str, route: Route, action: ChangeType) -> Self {
+        Self {
+            id: id.to_owned(),
+            resource_type: resource_type.to_owned(),
+            previous_type: None,
+            action,
+            certain: true,
+            route,
+            moved_from: None,
+            causes: Vec::new(),
+            differences: Vec::new(),
+            disposal: None,
+            deletes_first: false,
+            loses_data: false,
+            note: None,
+        }
+    }
+
+    /// The change, for a replacement that did not come about.
+    pub(crate) fn in_place(self) -> Self {
+        Self { causes: Vec::new(), disposal: None, deletes_first: false, loses_data: false, ..self }
+    }
+
+    pub(crate) fn deletion(object: &Object) -> Self {
+        Self::new(object.logical_id(), &object.resource_type, object.provisioned_by, ChangeType::Delete)
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn preview(
+        &self,
+        draft: &Draft,
+        clears: &Clears,
+        disposals: &BTreeMap<Generation, Disposal>,
+    ) -> Preview {
+        let with_fate = |change: Change, old: &Object| match disposals.get(&old.generation) {
+            Some(&disposal) => Change {
+                disposal: Some(disposal),
+                deletes_first: clears.contains_key(&old.generation),
+                loses_data: self.loses_data(old, disposal),
+                ..change
+            },
+            None => change,
+        };
+        let (mut changes, mut leftovers, mut told) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for step in draft.steps.values() {
+            let Some(change) = self.change(step) else { continue };
+            let old = step.predecessor.as_ref().or(step.subject.as_ref());
+            told.extend(old.map(|old| old.generation));
+            changes.push(old.map_or(change.clone(), |old| with_fate(change, old)));
+        }
+        let mut removed = BTreeSet::new();
+        for object in disposals.keys().rev().filter(|each| !told.contains(each)).map(|each| &self.state.objects[each]) {
+            let standing = self.standing_disposal(object);
+            let change = with_fate(Change::deletion(object), object);
+            if standing == Some(Disposal::Keep) && change.disposal == standing {
+                continue;
+            }
+            if standing.is_none() && !self.goal.declares(object.logical_id()) && removed.insert(object.logical_id()) {
+                changes.push(change);
+            } else {
+                leftovers.push(change);
+            }
+        }
+        Preview {
+            direction: self.goal.direction,
+            revision: self.state.committed.number,
+            changes,
+            leftovers,
+            outputs: draft.outputs.clone(),
+            output_changes: output_changes(&self.state.committed.outputs, &draft.outputs),
+            undoing: if self.goal.undoes() { self.undoing(draft, disposals) } else { Vec::new() },
+            notes: Vec::new(),
+        }
+    }
+
+    fn change(&self, step: &Step) -> Option<Change> {
+        let (wanted, action) = (&step.wanted, step.change_type(step.fit.need)?);
+        let kept = step.subject.as_ref().filter(|_| step.fit.need < Need::Create);
+        let old = kept.or(step.predecessor.as_ref()).filter(|old| old.resource_type == wanted.resource_type);
+        let recreated = kept.is_none() && self.goal.restore.contains_key(&wanted.logical_id);
+        let note = match action {
+            _ if recreated && step.driver.schema.is_stateful() => Some("it comes back empty"),
+            ChangeType::Replace if kept.is_some() => Some("the earlier resource, which still exists, serves again"),
+            ChangeType::Adopt => Some("the stack takes back a resource that it had kept"),
+            ChangeType::Create if kept.is_some() => Some("an earlier run made it, and this one finishes it"),
+            ChangeType::Create if step.predecessor.is_some() => Some("it was deleted outside backstay"),
+            _ => None,
+        };
+        let previous_type = step.predecessor.as_ref().map(|old| old.resource_type.clone());
+        Some(Change {
+            previous_type: previous_type.filter(|previous| *previous != wanted.resource_type),
+            certain: step.fit.certain || (step.fit.need == Need::Update && step.change_type(Need::Nothing).is_some()),
+            moved_from: kept.map(|kept| kept.logical_id().to_owned()).filter(|from| *from != wanted.logical_id),
+            causes: if action == ChangeType::Replace { step.fit.causes.clone() } else { Vec::new() },
+            differences: old.map(|old| differences(step, old)).unwrap_or_default(),
+            note,
+            ..Change::new(&wanted.logical_id, &wanted.resource_type, step.driver.route, action)
+        })
+    }
+
+    fn undoing(&self, draft: &Draft, disposals: &BTreeMap<Generation, Disposal>) -> Vec<Undoing> {
+        let subjects: BTreeMap<Generation, Need> =
+            draft.steps.values().filter_map(|step| Some((step.subject.as_ref()?.generation, step.fit.need))).collect();
+        let mut seen = BTreeSet::new();
+        let journaled = self.state.run.iter().flat_map(|run| run.steps.iter().rev());
+        let distinct = journaled.filter(|step| seen.insert((step.generation, step.operation as u8)));
+        let undoing = distinct.map(|step| {
+            let generation = &step.generation;
+            let original = self.goal.restore.get(&step.logical_id).is_some_and(|each| each.generation == *generation);
+            let becomes = match (disposals.get(generation), subjects.get(generation)) {
+                _ if self.goal.orphans.contains(&step.logical_id) => "left as it is",
+                _ if self.state.open.contains_key(generation) => "looked up first, since its outcome is unknown",
+                (Some(Disposal::Delete), _) => "deleted",
+                (Some(Disposal::Snapshot), _) => "deleted after a snapshot",
+                (Some(Disposal::Keep), _) => "retained, for the next deploy to take back",
+                (Some(Disposal::Release), _) => "skipped: the resource is gone",
+                (None, Some(_)) if !self.state.objects[generation].is_usable() => "skipped: someone else deleted it",
+                (None, Some(Need::Update)) => "reverted",
+                (None, None) if original && step.operation == Operation::Delete => "created again",
+                (None, _) => "skipped: nothing is left to undo",
+            };
+            let (id, resource_type) = (step.logical_id.clone(), step.resource_type.clone());
+            Undoing { id, resource_type, operation: step.operation, becomes }
+        });
+        undoing.collect()
+    }
+}
+
+fn differences(step: &Step, old: &Object) -> Vec<Difference> {
+    let with_directives = |mut properties: Properties, deletion, update_replace, tags: &backstay_journal::Tags| {
+        let stack_tags = tags.iter().filter(|(key, _)| !key.starts_with("backstay:"));
+        let directives = json!({
+            "DeletionPolicy": deletion,
+            "UpdateReplacePolicy": update_replace,
+            "(stack tags)": stack_tags.collect::<BTreeMap<_, _>>(),
+        });
+        properties.extend(directives.as_object().cloned().unwrap_or_default());
+        Value::from(properties)
+    };
+    let (wanted, placement) = (&step.wanted, &old.placement);
+    let desired = wanted.settings_on(old, &step.driver);
+    // After a failed update, the revert is from what that update tried to write.
+    let before = old.attempted.last().filter(|_| old.settings == desired).unwrap_or(&old.settings);
+    let mut found = Vec::new();
+    compare(
+        "",
+        &with_directives(
+            before.properties.clone(),
+            placement.deletion_policy,
+            placement.update_replace_policy,
+            &before.tags,
+        ),
+        &with_directives(desired.properties, wanted.deletion_policy, wanted.update_replace_policy, &desired.tags),
+        &mut found,
+    );
+    found
+}
+
+fn compare(path: &str, before: &Value, after: &Value, found: &mut Vec<Difference>) {
+    match (before, after) {
+        _ if before == after => {}
+        (Value::Object(old), Value::Object(new)) => {
+            for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
+                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                compare(&path, &before[key], &after[key], found);
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                compare(&format!("{path}[{index}]"), old, new, found);
+            }
+        }
+        _ => found.push(Difference {
+            path: path.to_owned(),
+            expected: marker::mask(before),
+            actual: marker::mask(after),
+        }),
+    }
+}
+
+fn output_changes(before: &Outputs, after: &Outputs) -> Vec<OutputChange> {
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let changed = names.into_iter().filter(|name| before.get(*name) != after.get(*name));
+    let change = |name: &String| OutputChange {
+        name: name.clone(),
+        before: before.get(name).cloned(),
+        after: after.get(name).cloned(),
+    };
+    changed.map(change).collect()
+}

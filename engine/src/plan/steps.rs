@@ -1,0 +1,228 @@
+//! Gives each logical id the object that is to serve it, and says what that object needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use backstay_journal::{Bond, Condition, Generation, Object};
+use indexmap::IndexMap;
+
+use super::moves::Moves;
+use super::{Clears, Draft, Fit, NESTED_STACK, Need, Planner, Step, Wanted};
+use crate::diagnostic::Diagnostic;
+use crate::template::Reference;
+use crate::{heal, marker};
+
+/// The objects that no step has taken yet, by the logical id that they last had.
+pub(super) type Spares = BTreeMap<String, BTreeMap<Generation, Arc<Object>>>;
+
+impl Planner<'_> {
+    pub(super) async fn draft(&self, clears: &Clears) -> Result<Draft, Vec<Diagnostic>> {
+        let mut spares = Spares::new();
+        for object in self.state.objects.values() {
+            spares.entry(object.logical_id().to_owned()).or_default().insert(object.generation, object.clone());
+        }
+        let moves = Moves::new(self);
+        let (mut steps, mut errors) = (IndexMap::new(), Vec::new());
+        // What had to be made again, and everything downstream of that: their recorded settings are out of date.
+        let mut disturbed = BTreeSet::new();
+        for id in self.goal.blueprint.order().map_err(|one| vec![one])? {
+            if self.goal.orphans.contains(id) {
+                continue;
+            }
+            let definition = &self.goal.blueprint.resources[id];
+            let mut dependencies = definition.depends_on.clone();
+            dependencies.extend(definition.properties.references().into_iter().map(|reference| reference.resource));
+            let original = self.goal.restore.get(id);
+            let literal = original.is_some() && dependencies.is_disjoint(&disturbed);
+            let source = |reference: &Reference| self.answerer(&steps, reference);
+            let step = Wanted::resolve(self.session, self.goal, id, literal, &source).await.and_then(|wanted| {
+                let chosen = self.choose(&wanted, &spares, &moves, clears).map_err(|one| vec![one])?;
+                self.step(wanted, literal, dependencies, chosen).map_err(|one| vec![one])
+            });
+            match step {
+                Ok(step) => {
+                    if let Some(subject) = &step.subject {
+                        spares.entry(subject.logical_id().to_owned()).or_default().remove(&subject.generation);
+                    }
+                    let restored = original.is_some_and(|original| step.subject_is(original.generation));
+                    if !(literal && restored && step.fit.need < Need::Create) {
+                        disturbed.insert(id.to_owned());
+                    }
+                    steps.insert(id.to_owned(), step);
+                }
+                Err(diagnostics) => errors.extend(diagnostics),
+            }
+        }
+        let outputs = if self.goal.undoes() && disturbed.is_empty() {
+            Ok(self.state.committed.outputs.clone())
+        } else {
+            self.session.outputs(&self.goal.blueprint, &|reference| self.answerer(&steps, reference)).await
+        };
+        match outputs {
+            Ok(outputs) if errors.is_empty() => Ok(Draft { steps, outputs }),
+            outputs => Err(errors.into_iter().chain(outputs.err()).collect()),
+        }
+    }
+
+    /// The object whose record will still answer `reference` once its step is done.
+    fn answerer(&self, steps: &IndexMap<String, Step>, reference: &Reference) -> Option<Arc<Object>> {
+        let Some(step) = steps.get(&reference.resource) else {
+            return self.goal.orphan(self.state, &reference.resource);
+        };
+        let subject = step.subject.as_ref().filter(|_| step.fit.need < Need::Create)?;
+        let stays = |attribute: &String| {
+            let desired = step.wanted.settings_on(subject, &step.driver);
+            let skeleton = step.driver.skeleton(&desired);
+            let partial = (subject.condition == Condition::Partial).then_some(&skeleton);
+            let mut previous = subject.attempted.iter().chain([&subject.settings]).chain(partial);
+            let desired = step.driver.clear(&desired.properties);
+            heal::recorded(&subject.physical.attributes, attribute).is_some()
+                && !previous.any(|previous| {
+                    step.driver.provider.changes_attribute(
+                        attribute,
+                        &step.driver.clear(&previous.properties),
+                        &desired,
+                    )
+                })
+        };
+        (step.fit.need == Need::Nothing || reference.attribute.as_ref().is_none_or(stays)).then(|| subject.clone())
+    }
+
+    /// The best object that may serve: one that surely fits before one that might, then the one that is serving,
+    /// then the one that served at the last commit, then the newest.
+    fn choose(
+        &self,
+        wanted: &Wanted,
+        spares: &Spares,
+        moves: &Moves,
+        clears: &Clears,
+    ) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
+        let id = wanted.logical_id.as_str();
+        let spare = |generation: Generation| {
+            spares.get(self.state.objects.get(&generation)?.logical_id())?.get(&generation).cloned()
+        };
+        let original = self.goal.restore.get(id).and_then(|original| spare(original.generation));
+        if let Some(original) = original.clone().filter(|original| self.goal.leaves_alone(original)) {
+            return Ok(Some((original, Fit::new(Need::Nothing, true))));
+        }
+        let earlier = self.goal.earlier.get(id).copied().and_then(spare);
+        let earlier = earlier.filter(|object| object.logical_id() == id || !self.goal.declares(object.logical_id()));
+        let own = spares.get(id).into_iter().flat_map(BTreeMap::values).cloned();
+        let own = own.filter(|object| !self.goal.restores_elsewhere(id, object));
+        let mut ranked = Vec::new();
+        for object in own.chain(original.clone()).chain(earlier.clone()) {
+            let fit = self.fit(wanted, &object)?;
+            let is =
+                |other: &Option<Arc<Object>>| other.as_ref().is_some_and(|other| other.generation == object.generation);
+            let serving = self.state.current.get(id) == Some(&object.generation);
+            ranked.push((
+                (is(&original), fit.need < Need::Create, serving, is(&earlier), object.generation),
+                object,
+                fit,
+            ));
+        }
+        let best = ranked.into_iter().filter(|(_, _, fit)| fit.is_possible()).max_by_key(|(rank, ..)| *rank);
+        let best = match best {
+            Some((_, object, fit)) => Some((object, fit)),
+            None if self.state.serving(id).is_none() => moves.source(self, wanted, &spare),
+            None => None,
+        };
+        Ok(best.map(|(object, fit)| {
+            let fit = self.aggravate(&object, fit, clears);
+            (object, fit)
+        }))
+    }
+
+    pub(super) fn fit(&self, wanted: &Wanted, object: &Object) -> Result<Fit, Diagnostic> {
+        let driver = self.session.catalog.of(object)?;
+        Ok(wanted.fit(object, &driver, self.goal.replace.named.contains(&wanted.logical_id)))
+    }
+
+    /// Adds what deleting first does to an object: it goes too, or loses what it had on the deleted one.
+    fn aggravate(&self, object: &Object, fit: Fit, clears: &Clears) -> Fit {
+        let cleared = |generation| Some(clears.get(generation)?.iter().any(|obstacle| obstacle.certain));
+        if let Some(certain) = cleared(&object.generation) {
+            return match fit.need {
+                Need::Create => Fit { certain, ..fit },
+                _ => Fit::replacement("it is in the way of another resource's replacement", certain),
+            };
+        }
+        if fit.need > Need::Nothing {
+            return fit;
+        }
+        if self.goal.has_lost_footing(self.state, object) {
+            return Fit::new(Need::Update, true);
+        }
+        let read = object.placement.dependencies.iter().filter(|dependency| dependency.bond >= Bond::Reads);
+        read.filter_map(|dependency| cleared(&dependency.on))
+            .max()
+            .map_or(fit, |certain| Fit::new(Need::Update, certain))
+    }
+
+    fn step(
+        &self,
+        wanted: Wanted,
+        literal: bool,
+        dependencies: BTreeSet<String>,
+        chosen: Option<(Arc<Object>, Fit)>,
+    ) -> Result<Step, Diagnostic> {
+        let (id, catalog) = (wanted.logical_id.as_str(), &self.session.catalog);
+        let predecessor = self.state.serving(id).cloned();
+        let (subject, fit) = match (chosen, &predecessor) {
+            (Some((subject, fit)), _) => (Some(subject), fit),
+            (None, Some(predecessor)) => {
+                (None, Fit { need: Need::Create, certain: true, ..self.fit(&wanted, predecessor)? })
+            }
+            (None, None) => (None, Fit::new(Need::Create, true)),
+        };
+        if let Some(predecessor) = &predecessor {
+            self.check_replacement(&wanted, predecessor, &fit)?;
+        }
+        let original = self.goal.restore.get(id).filter(|original| original.resource_type == wanted.resource_type);
+        let (driver, properties) = if let Some(subject) = subject.as_ref().filter(|_| fit.need < Need::Create) {
+            let driver = catalog.of(subject)?;
+            let properties = wanted.settings_on(subject, &driver).properties;
+            if fit.need == Need::Update {
+                wanted.check_mapped(&driver)?;
+            }
+            (driver, properties)
+        } else {
+            let routed = || {
+                catalog.route(&catalog.schema(&wanted.resource_type, &wanted.span)?, &wanted.properties, &wanted.span)
+            };
+            (original.map_or_else(routed, |original| catalog.of(original))?, wanted.properties.clone())
+        };
+        Ok(Step {
+            claims: driver.claims(&properties),
+            wanted,
+            literal,
+            dependencies,
+            subject,
+            predecessor,
+            fit,
+            driver,
+        })
+    }
+
+    fn check_replacement(&self, wanted: &Wanted, old: &Object, fit: &Fit) -> Result<(), Diagnostic> {
+        let refuse = |reason: &str| Diagnostic::error(&wanted.span, format!("`{}` {reason}", wanted.logical_id));
+        if old.resource_type != wanted.resource_type
+            && [&*old.resource_type, &wanted.resource_type].contains(&NESTED_STACK)
+        {
+            return Err(
+                refuse("cannot change its type to or from a nested stack").with_hint("give it a new logical id")
+            );
+        }
+        if fit.need == Need::Create && old.resource_type == wanted.resource_type {
+            let recorded = self.session.catalog.of(old)?.clear(&old.settings.properties);
+            let unreadable = |path: &String| {
+                path.split(['.', '[']).next().and_then(|key| recorded.get(key)).is_some_and(marker::has_sealed)
+            };
+            if let Some(path) = fit.causes.iter().find(|path| unreadable(path)) {
+                return Err(refuse(&format!("may need replacing, but its {path} was sealed with another key"))
+                    .with_hint("use the key that the stack was deployed with"));
+            }
+        }
+        Ok(())
+    }
+}
