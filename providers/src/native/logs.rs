@@ -7,7 +7,7 @@ use super::kit::*;
 pub const LOG_GROUP: Spec = Spec {
     operations: &["CreateLogGroup", "PutRetentionPolicy", "PutBearerTokenAuthentication"],
     by_hand: &["DataProtectionPolicy", "FieldIndexPolicies", "ResourcePolicyDocument"],
-    tagging: Tagging::RESOURCE,
+    tagging: Some(Tagging::RESOURCE),
     ..Spec::of("logs")
 };
 
@@ -132,13 +132,13 @@ impl Provider for LogGroup {
         let stated = |key| !property(&request.properties, key).is_blank();
         let protected = live["dataProtectionStatus"] == "ACTIVATED" || stated("DataProtectionPolicy");
         let indexed = stated("FieldIndexPolicies");
-        let (tags, protection, indexes, policy) = try_join!(
+        let (tags, protection, listed, policy) = try_join!(
             self.0.tags(json!({"resourceArn": self.arn(name)})),
             self.0.get_if(protected, "GetDataProtectionPolicy", json!({"logGroupIdentifier": name})),
             self.0.get_if(indexed, "DescribeIndexPolicies", json!({"logGroupIdentifiers": [name]})),
             self.resource_policy(name),
         )?;
-        let own = indexes["indexPolicies"].items().iter().filter(|policy| policy["source"] != "ACCOUNT");
+        let own = listed["indexPolicies"].items().iter().filter(|policy| policy["source"] != "ACCOUNT");
         live.set("FieldIndexPolicies", own.map(|policy| policy["policyDocument"].clone()).collect::<Value>());
         live.set("DataProtectionPolicy", protection["policyDocument"].clone());
         live.set("ResourcePolicyDocument", policy["policyDocument"].clone());

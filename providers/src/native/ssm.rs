@@ -6,7 +6,7 @@ use super::kit::*;
 
 pub const PARAMETER: Spec = Spec {
     operations: &["PutParameter"],
-    tagging: Tagging::new("AddTagsToResource", "RemoveTagsFromResource", "ListTagsForResource"),
+    tagging: Some(Tagging::new("AddTagsToResource", "RemoveTagsFromResource", "ListTagsForResource")),
     ..Spec::of("ssm")
 };
 
@@ -26,7 +26,8 @@ pub struct Parameter(pub Kit);
 impl Parameter {
     fn physical(&self, name: &str, parameter: &Value) -> Physical {
         let arn = self.0.arn(&format!("parameter/{}", name.trim_start_matches('/')));
-        physical(&[name], name, json!({"Arn": arn, "Type": parameter["Type"], "Value": parameter["Value"]}))
+        let settings = merged(&defaults(), parameter).pick(&["DataType", "Type", "Value"]);
+        physical(&[name], name, merged(&settings, &json!({"Arn": arn, "Name": name})))
     }
 
     async fn get(&self, name: &str) -> Result<Option<Value>> {
@@ -64,7 +65,7 @@ impl Provider for Parameter {
     }
 
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
-        matches!(attribute, "Type" | "Value") && previous.get(attribute) != desired.get(attribute)
+        previous.get(attribute) != desired.get(attribute)
     }
 
     async fn create(&self, request: &Create) -> Result<Physical> {

@@ -4,3 +4,4 @@ mod cloud_control;
 mod emulator;
 mod examples;
 mod harness;
+mod providers;

@@ -21,7 +21,7 @@ pub const TABLE: Spec = Spec {
         "StreamSpecification.ResourcePolicy.PolicyDocument",
         "StreamSpecification.Tags",
     ],
-    tagging: Tagging::new("TagResource", "UntagResource", "ListTagsOfResource"),
+    tagging: Some(Tagging::new("TagResource", "UntagResource", "ListTagsOfResource")),
     ..Spec::of("dynamodb")
 };
 

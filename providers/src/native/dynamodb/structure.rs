@@ -27,7 +27,9 @@ pub fn creation(kit: &Kit, properties: &Value) -> Result<Value> {
     // Templates that choose the billing mode by a condition give zero for the capacity that it does not use.
     let unused = &defaults()["ProvisionedThroughput"];
     let drop_unused = |owner: &mut Value| {
-        drop((owner["ProvisionedThroughput"] == *unused).then(|| owner.pull("ProvisionedThroughput")))
+        if owner["ProvisionedThroughput"] == *unused {
+            owner.pull("ProvisionedThroughput");
+        }
     };
     input.items_at("/GlobalSecondaryIndexes").iter_mut().for_each(drop_unused);
     drop_unused(&mut input);

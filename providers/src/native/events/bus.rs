@@ -2,8 +2,12 @@
 
 use crate::native::kit::*;
 
-pub const EVENT_BUS: Spec =
-    Spec { operations: &["CreateEventBus"], by_hand: &["Policy"], tagging: Tagging::RESOURCE, ..Spec::of("events") };
+pub const EVENT_BUS: Spec = Spec {
+    operations: &["CreateEventBus"],
+    by_hand: &["Policy"],
+    tagging: Some(Tagging::RESOURCE),
+    ..Spec::of("events")
+};
 
 const SETTINGS: &[&str] = &["DeadLetterConfig", "Description", "KmsKeyIdentifier", "LogConfig"];
 
@@ -55,14 +59,16 @@ impl Provider for EventBus {
     }
 
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
-        attribute == "Policy" && previous.get(attribute) != desired.get(attribute)
+        previous.get(attribute) != desired.get(attribute)
     }
 
     async fn create(&self, request: &Create) -> Result<Physical> {
         let change = self.0.creation(request);
         self.0.call_with("CreateEventBus", &change.new).await?;
         let name = change.new["Name"].text();
-        finish(self.physical(name, &change.new["Policy"]), self.set_policy(name, &change)).await
+        let bus = self.physical(name, &change.new["Policy"]);
+        finish(self.0.with_settings(bus, &request.settings.properties, &defaults()), self.set_policy(name, &change))
+            .await
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
@@ -75,7 +81,12 @@ impl Provider for EventBus {
         let name = request.physical.identifier.part(0);
         let Some(mut live) = self.0.get("DescribeEventBus", json!({"Name": name})).await? else { return Ok(None) };
         live.set("Tags", tags::list(&self.0.tags(json!({"ResourceARN": self.arn(name)})).await?));
-        Ok(Some(self.0.observe(self.physical(name, &live["Policy"]), &live, &request.properties, &defaults())))
+        Ok(Some(self.0.observe_with_settings(
+            self.physical(name, &live["Policy"]),
+            &live,
+            &request.properties,
+            &defaults(),
+        )))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
@@ -88,7 +99,7 @@ impl Provider for EventBus {
         }
         self.set_policy(name, &change).await?;
         self.0.retag(json!({"ResourceARN": self.arn(name)}), &change).await?;
-        Ok(self.physical(name, &change.new["Policy"]))
+        Ok(self.0.with_settings(self.physical(name, &change.new["Policy"]), &request.desired.properties, &defaults()))
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

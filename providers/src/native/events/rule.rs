@@ -11,7 +11,7 @@ pub const RULE: Spec = Spec {
         ("EcsParameters.PlacementStrategies", "PlacementStrategy"),
         ("EcsParameters.TagList", "Tags"),
     ],
-    tagging: Tagging::RESOURCE,
+    tagging: Some(Tagging::RESOURCE),
     ..Spec::of("events")
 };
 

@@ -9,7 +9,7 @@ pub const MANAGED_POLICY: Spec = Spec {
     operations: &["CreatePolicy"],
     renames: &[("ManagedPolicyName", "PolicyName")],
     by_hand: &["Groups", "Roles", "Users"],
-    tagging: Tagging::new("TagPolicy", "UntagPolicy", "ListPolicyTags"),
+    tagging: Some(Tagging::new("TagPolicy", "UntagPolicy", "ListPolicyTags")),
     ..Spec::of("iam")
 };
 

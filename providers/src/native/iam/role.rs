@@ -8,7 +8,7 @@ use crate::native::kit::*;
 pub const ROLE: Spec = Spec {
     operations: &["CreateRole"],
     by_hand: &["ManagedPolicyArns", "Policies.PolicyDocument", "Policies.PolicyName"],
-    tagging: Tagging::new("TagRole", "UntagRole", "ListRoleTags"),
+    tagging: Some(Tagging::new("TagRole", "UntagRole", "ListRoleTags")),
     ..Spec::of("iam")
 };
 

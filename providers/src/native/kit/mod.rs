@@ -80,7 +80,7 @@ impl Kit {
     pub fn in_region(&self, region: &str) -> Self {
         let mut moved = self.clone();
         moved.context.client = self.context.client.in_region(region);
-        moved.context.environment.region = region.to_owned();
+        region.clone_into(&mut moved.context.environment.region);
         moved
     }
 
@@ -131,7 +131,7 @@ impl Kit {
     pub fn spell(&self, live: &Value) -> Value {
         let spelt = self.inputs().map(|shape| spelling::spell(live, shape, self.spec.renames, ""));
         let by_hand = spelling::select(live, &self.by_hand(), "");
-        spelt.chain([by_hand]).fold(json!({}), |properties, more| merged(&properties, &more))
+        spelt.chain(by_hand).fold(json!({}), |properties, more| merged(&properties, &more))
     }
 
     /// As [`observe`](Self::observe), for properties that are [spelt](Self::spell) already.
@@ -139,6 +139,29 @@ impl Kit {
         defaults::reconcile(&mut spelt, &Value::Object(template.clone()), defaults);
         let properties = if let Value::Object(properties) = spelt { properties } else { Properties::new() };
         Observed { physical, properties }
+    }
+
+    /// For a few types `Fn::GetAtt` also reads plain settings. Adds those, with `defaults` for the ones left out.
+    pub fn with_settings(&self, mut physical: Physical, properties: &Properties, defaults: &Value) -> Physical {
+        for name in self.context.schema.attributes() {
+            let value = property(properties, name).or(&defaults[name]);
+            if !value.is_blank() {
+                physical.attributes.entry(name.to_owned()).or_insert_with(|| value.clone());
+            }
+        }
+        physical
+    }
+
+    /// As [`observe`](Self::observe), for the types that need [`with_settings`](Self::with_settings).
+    pub fn observe_with_settings(
+        &self,
+        physical: Physical,
+        live: &Value,
+        template: &Properties,
+        defaults: &Value,
+    ) -> Observed {
+        let Observed { physical, properties } = self.observe(physical, live, template, defaults);
+        Observed { physical: self.with_settings(physical, &properties, defaults), properties }
     }
 
     pub async fn call(&self, operation: &str, input: Value) -> Result<Value> {

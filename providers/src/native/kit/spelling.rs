@@ -17,8 +17,8 @@ pub(super) fn spell(live: &Value, shape: &Shape, renames: Renames, path: &str) -
         }
         (Kind::Map { .. }, Value::Object(map)) => {
             let name = |key: &String| {
-                let renamed = renames_below(renames, path).find(|(_, target)| target == key);
-                renamed.map_or_else(|| key.clone(), |(name, _)| name.to_owned())
+                let pair = renames_below(renames, path).find(|(_, target)| target == key);
+                pair.map_or_else(|| key.clone(), |(name, _)| name.to_owned())
             };
             Value::Object(map.iter().map(|(key, value)| (name(key), value.clone())).collect())
         }
@@ -27,9 +27,9 @@ pub(super) fn spell(live: &Value, shape: &Shape, renames: Renames, path: &str) -
 }
 
 fn structure(live: &Value, shape: &Shape, renames: Renames, path: &str) -> Value {
-    let renamed =
+    let located =
         renames_below(renames, path).filter_map(|(key, target)| Some((key.to_owned(), locate(shape, target)?)));
-    let mut sources: Vec<_> = renamed.collect();
+    let mut sources: Vec<_> = located.collect();
     for member in shape.members() {
         if !sources.iter().any(|(_, (names, _))| names.first() == Some(&member.name.as_str())) {
             sources.push((capitalised(&member.name), (vec![member.name.as_str()], member.shape())));
@@ -47,17 +47,16 @@ fn structure(live: &Value, shape: &Shape, renames: Renames, path: &str) -> Value
 }
 
 /// The parts of `live` that lie at or below `roots`. They are under the template's names already.
-pub(super) fn select(live: &Value, roots: &[&str], path: &str) -> Value {
-    match live {
-        _ if roots.iter().any(|root| is_within(path, root)) => live.clone(),
-        Value::Array(items) => items.iter().map(|item| select(item, roots, path)).collect(),
+pub(super) fn select(live: &Value, roots: &[&str], path: &str) -> Option<Value> {
+    let selected: Value = match live {
+        _ if roots.iter().any(|root| is_within(path, root)) => return Some(live.clone()),
+        Value::Array(items) => items.iter().filter_map(|item| select(item, roots, path)).collect(),
         Value::Object(map) => {
-            let entries = map.iter().map(|(key, value)| (key, value, child(path, key)));
-            let wanted = entries.filter(|(.., path)| roots.iter().any(|root| is_within(root, path)));
-            Value::Object(wanted.map(|(key, value, path)| (key.clone(), select(value, roots, &path))).collect())
+            map.iter().filter_map(|(key, value)| Some((key, select(value, roots, &child(path, key))?))).collect()
         }
-        _ => Value::Null,
-    }
+        _ => return None,
+    };
+    (!selected.is_blank()).then_some(selected)
 }
 
 fn any_case<'a>(value: &'a Value, name: &str) -> &'a Value {

@@ -10,12 +10,12 @@ pub struct Tagging {
 }
 
 impl Tagging {
-    pub const fn new(add: &'static str, remove: &'static str, list: &'static str) -> Option<Self> {
-        Some(Self { add, remove, list })
+    pub const fn new(add: &'static str, remove: &'static str, list: &'static str) -> Self {
+        Self { add, remove, list }
     }
 
     /// The most common names.
-    pub const RESOURCE: Option<Self> = Self::new("TagResource", "UntagResource", "ListTagsForResource");
+    pub const RESOURCE: Self = Self::new("TagResource", "UntagResource", "ListTagsForResource");
 }
 
 /// From a map, or from a list of `Key` and `Value` pairs.

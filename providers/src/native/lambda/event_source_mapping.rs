@@ -6,7 +6,7 @@ use crate::native::kit::*;
 pub const EVENT_SOURCE_MAPPING: Spec = Spec {
     operations: &["CreateEventSourceMapping"],
     renames: &[("KmsKeyArn", "KMSKeyArn"), ("Endpoints.KafkaBootstrapServers", "KAFKA_BOOTSTRAP_SERVERS")],
-    tagging: TAGGING,
+    tagging: Some(TAGGING),
     ..Spec::of("lambda")
 };
 

@@ -14,7 +14,7 @@ pub const FUNCTION: Spec = Spec {
         "RuntimeManagementConfig.RuntimeVersionArn",
         "RuntimeManagementConfig.UpdateRuntimeOn",
     ],
-    tagging: TAGGING,
+    tagging: Some(TAGGING),
     ..Spec::of("lambda")
 };
 
@@ -72,6 +72,7 @@ fn function(configuration: &Value) -> Physical {
     let (name, snap_start) = (configuration["FunctionName"].text(), &configuration["SnapStart"]);
     let attributes = json!({
         "Arn": configuration["FunctionArn"],
+        "SnapStartResponse": snap_start,
         "SnapStartResponse.ApplyOn": snap_start["ApplyOn"],
         "SnapStartResponse.OptimizationStatus": snap_start["OptimizationStatus"],
     });
@@ -233,9 +234,10 @@ impl Provider for Function {
             "RuntimeManagementConfig": runtime,
             "Tags": tags::list(&tags::parse(&reply["Tags"])),
         });
-        let mut defaults = defaults(name);
-        defaults =
-            merged(&defaults, &json!({"LoggingConfig": {"ApplicationLogLevel": "INFO", "SystemLogLevel": "INFO"}}));
+        let defaults = merged(
+            &defaults(name),
+            &json!({"LoggingConfig": {"ApplicationLogLevel": "INFO", "SystemLogLevel": "INFO"}}),
+        );
         Ok(Some(self.0.observe(function(configuration), &merged(configuration, &rest), &request.properties, &defaults)))
     }
 
@@ -245,20 +247,16 @@ impl Provider for Function {
         let moves_inline_code = !change.new["Code"]["ZipFile"].is_null() && change.touches_any(&["Handler", "Runtime"]);
         let new_code = (change.touches_any(&["Architectures", "Code"]) || moves_inline_code).then(|| code(&change.new));
         let new_code = new_code.transpose()?;
-        // An interrupted create or update may still be under way.
-        let mut live = self.0.call("GetFunctionConfiguration", target.clone()).await?;
-        if live["State"] == "Pending" || live["LastUpdateStatus"] == "InProgress" {
-            live = self.settle(live).await?;
-        }
+        let mut physical = request.physical.clone();
         self.configure(name, &change).await?;
         if change.touches_any(CONFIGURATION) {
             let input = merged(&target, &change.delta(CONFIGURATION, &defaults));
-            live = self.settle(self.0.call_with("UpdateFunctionConfiguration", &input).await?).await?;
+            physical = function(&self.settle(self.0.call_with("UpdateFunctionConfiguration", &input).await?).await?);
         }
         if let Some(code) = &new_code {
             let mut input = merged(&target, code);
             input.set("Architectures", change.new["Architectures"].or(&defaults["Architectures"]).clone());
-            live = self.settle(self.0.call("UpdateFunctionCode", input).await?).await?;
+            physical = function(&self.settle(self.0.call("UpdateFunctionCode", input).await?).await?);
         }
         if publishes(&change.new)
             && (new_code.is_some() || change.touches_any(CONFIGURATION) || !publishes(&change.old))
@@ -266,8 +264,8 @@ impl Provider for Function {
             self.0.call("PublishVersion", json!({"FunctionName": name, "PublishTo": "LATEST_PUBLISHED"})).await?;
         }
         self.scale(name, &change).await?;
-        self.0.retag(json!({"Resource": live["FunctionArn"]}), &change).await?;
-        Ok(function(&live))
+        self.0.retag(json!({"Resource": self.0.arn(&format!("function:{name}"))}), &change).await?;
+        Ok(physical)
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

@@ -10,7 +10,7 @@ pub use self::function::{FUNCTION, Function};
 pub use self::permission::{PERMISSION, Permission};
 use super::kit::Tagging;
 
-const TAGGING: Option<Tagging> = Tagging::new("TagResource", "UntagResource", "ListTags");
+const TAGGING: Tagging = Tagging::new("TagResource", "UntagResource", "ListTags");
 
 /// The name and the qualifier, if any, of a function that is given by name, by partial ARN or by ARN.
 fn function_name(function: &str) -> &str {

@@ -25,7 +25,7 @@ pub const TOPIC: Spec = Spec {
         "Subscription.Protocol",
         "TracingConfig",
     ],
-    tagging: Tagging::RESOURCE,
+    tagging: Some(Tagging::RESOURCE),
     ..Spec::of("sns")
 };
 
@@ -151,6 +151,10 @@ impl Provider for Topic {
         self.0.unmapped(properties)
     }
 
+    fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
+        previous.get(attribute) != desired.get(attribute)
+    }
+
     async fn create(&self, request: &Create) -> Result<Physical> {
         let mut change = self.0.creation(request);
         let mut attributes = accepted(change.new.pick(ATTRIBUTES), &change.new);
@@ -159,7 +163,11 @@ impl Provider for Topic {
         let reply = self.0.call_with("CreateTopic", &input).await?;
         change.old = change.new.pick(&[ATTRIBUTES, &["DataProtectionPolicy"]].concat());
         let arn = reply["TopicArn"].text();
-        finish(topic(arn), self.configure(arn, &change)).await
+        finish(
+            self.0.with_settings(topic(arn), &request.settings.properties, &defaults()),
+            self.configure(arn, &change),
+        )
+        .await
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
@@ -190,14 +198,14 @@ impl Provider for Topic {
             "Subscription": subscribed,
             "Tags": tags::list(&tags),
         });
-        Ok(Some(self.0.observe(topic(arn), &merged(&reply["Attributes"], &rest), template, &defaults())))
+        Ok(Some(self.0.observe_with_settings(topic(arn), &merged(&reply["Attributes"], &rest), template, &defaults())))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (arn, change) = (request.physical.identifier.part(0), self.0.change(request));
         self.configure(arn, &change).await?;
         self.0.retag(json!({"ResourceArn": arn}), &change).await?;
-        Ok(topic(arn))
+        Ok(self.0.with_settings(topic(arn), &request.desired.properties, &defaults()))
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

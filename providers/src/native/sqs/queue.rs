@@ -7,7 +7,7 @@ use crate::native::kit::*;
 pub const QUEUE: Spec = Spec {
     operations: &["CreateQueue"],
     by_hand: ATTRIBUTES,
-    tagging: Tagging::new("TagQueue", "UntagQueue", "ListQueueTags"),
+    tagging: Some(Tagging::new("TagQueue", "UntagQueue", "ListQueueTags")),
     ..Spec::of("sqs")
 };
 
@@ -89,11 +89,17 @@ impl Provider for Queue {
         self.0.unmapped(properties)
     }
 
+    fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
+        let differs = |key| previous.get(key) != desired.get(key);
+        differs(attribute) || attribute == "SqsManagedSseEnabled" && differs("KmsMasterKeyId")
+    }
+
     async fn create(&self, request: &Create) -> Result<Physical> {
         let mut new = self.0.creation(request).new;
         let attributes = accepted(new.pick(ATTRIBUTES), &new);
         new.set("Attributes", (!attributes.is_blank()).then_some(attributes));
-        Ok(self.physical(self.0.call_with("CreateQueue", &new).await?["QueueUrl"].text()))
+        let queue = self.physical(self.0.call_with("CreateQueue", &new).await?["QueueUrl"].text());
+        Ok(self.0.with_settings(queue, &request.settings.properties, &defaults(&new)))
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
@@ -108,7 +114,7 @@ impl Provider for Queue {
         let replies = try_join!(attributes, self.0.tags(json!({"QueueUrl": url})));
         let Some((reply, tags)) = found(replies)? else { return Ok(None) };
         let live = merged(&reply["Attributes"], &json!({"QueueName": last_segment(url), "Tags": tags::list(&tags)}));
-        Ok(Some(self.0.observe(self.physical(url), &live, &request.properties, &defaults(&live))))
+        Ok(Some(self.0.observe_with_settings(self.physical(url), &live, &request.properties, &defaults(&live))))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
@@ -125,7 +131,7 @@ impl Provider for Queue {
             self.0.call("SetQueueAttributes", json!({"QueueUrl": url, "Attributes": attributes})).await?;
         }
         self.0.retag(json!({"QueueUrl": url}), &change).await?;
-        Ok(self.physical(url))
+        Ok(self.0.with_settings(self.physical(url), &request.desired.properties, &defaults))
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

@@ -1,0 +1,163 @@
+use backstay_tests::Lab;
+use serde_json::json;
+
+use super::{Case, case, first_tags, second_tags};
+use crate::providers::{fixture, policy, queue, topic};
+
+fn queue_arn(name: &str) -> String {
+    format!("arn:aws:sqs:<region>:<account>:{name}")
+}
+
+fn open_policy(action: &str) -> serde_json::Value {
+    policy(action, &json!({"Principal": {"Service": "events.amazonaws.com"}}))
+}
+
+#[tokio::test]
+async fn sqs_queue() {
+    let lab = Lab::new().await;
+    queue(&lab, "dead").await;
+    let first = json!({
+        "DelaySeconds": 5, "MaximumMessageSize": 2048, "MessageRetentionPeriod": 120, "VisibilityTimeout": 60,
+        "RedrivePolicy": {"deadLetterTargetArn": queue_arn("dead"), "maxReceiveCount": 3}, "Tags": first_tags(),
+    });
+    let second = json!({
+        "DelaySeconds": 6, "ReceiveMessageWaitTimeSeconds": 20, "KmsMasterKeyId": "alias/aws/sqs", "KmsDataKeyReusePeriodSeconds": 600,
+        "RedriveAllowPolicy": {"redrivePermission": "denyAll"}, "Tags": second_tags(),
+    });
+    let returns = json!({"Arn": queue_arn("jobs"), "QueueName": "jobs"});
+    Case {
+        returns,
+        absent: &["KmsMasterKeyId"],
+        ..case("SQS::Queue", json!({"QueueName": "jobs", "FifoQueue": false}), first, second)
+    }
+    .run(&lab)
+    .await;
+}
+
+#[tokio::test]
+async fn sqs_fifo_queue() {
+    let least = json!({"QueueName": "jobs.fifo", "FifoQueue": true});
+    let second = json!({"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId", "SqsManagedSseEnabled": false});
+    Case {
+        absent: &["KmsMasterKeyId"],
+        ..case("SQS::Queue", least, json!({"ContentBasedDeduplication": true}), second)
+    }
+    .run(&Lab::new().await)
+    .await;
+}
+
+#[tokio::test]
+async fn sqs_queue_policy() {
+    let lab = Lab::new().await;
+    let (one, two) = (queue(&lab, "one").await.reference, queue(&lab, "two").await.reference);
+    let least = json!({"Queues": [one], "PolicyDocument": open_policy("sqs:SendMessage")});
+    let second = json!({"Queues": [two], "PolicyDocument": open_policy("sqs:*")});
+    case("SQS::QueuePolicy", least, json!({"Queues": [one, two]}), second).run(&lab).await;
+}
+
+#[tokio::test]
+async fn sns_topic() {
+    let lab = Lab::new().await;
+    let to = |name| json!({"Protocol": "sqs", "Endpoint": queue_arn(name)});
+    let role = "arn:aws:iam::<account>:role/logger";
+    let first = json!({
+        "DisplayName": "First", "SignatureVersion": "2", "Subscription": [to("one"), to("two")], "Tags": first_tags(),
+        "DeliveryStatusLogging": [{"Protocol": "sqs", "SuccessFeedbackRoleArn": role, "SuccessFeedbackSampleRate": "50"}],
+    });
+    let second = json!({
+        "DisplayName": "Second", "TracingConfig": "Active", "KmsMasterKeyId": "alias/aws/sns", "MaximumMessageSize": 2048,
+        "Subscription": [to("two"), to("three")], "Tags": second_tags(),
+        "DeliveryStatusLogging": [{"Protocol": "http/s", "FailureFeedbackRoleArn": role}],
+    });
+    let returns = json!({"Ref": "arn:aws:sns:<region>:<account>:news", "TopicName": "news"});
+    Case { returns, absent: &["KmsMasterKeyId"], ..case("SNS::Topic", json!({"TopicName": "news"}), first, second) }
+        .run(&lab)
+        .await;
+}
+
+#[tokio::test]
+async fn sns_fifo_topic() {
+    let least = json!({"TopicName": "news.fifo", "FifoTopic": true});
+    let second = json!({"ArchivePolicy": {"MessageRetentionPeriod": "7"}, "FifoThroughputScope": "MessageGroup"});
+    Case {
+        absent: &["DisplayName", "KmsMasterKeyId"],
+        ..case("SNS::Topic", least, json!({"ContentBasedDeduplication": true}), second)
+    }
+    .run(&Lab::new().await)
+    .await;
+}
+
+#[tokio::test]
+async fn sns_topic_policy() {
+    let lab = Lab::new().await;
+    let (one, two) = (topic(&lab, "one").await.reference, topic(&lab, "two").await.reference);
+    let least = json!({"Topics": [one], "PolicyDocument": open_policy("sns:Publish")});
+    let second = json!({"Topics": [two], "PolicyDocument": open_policy("sns:Subscribe")});
+    case("SNS::TopicPolicy", least, json!({"Topics": [one, two]}), second).run(&lab).await;
+}
+
+#[tokio::test]
+async fn sns_subscription() {
+    let lab = Lab::new().await;
+    let least =
+        json!({"TopicArn": topic(&lab, "news").await.reference, "Protocol": "sqs", "Endpoint": queue_arn("jobs")});
+    let first = json!({"RawMessageDelivery": true, "FilterPolicy": {"kind": ["a"]}});
+    let second = json!({
+        "FilterPolicyScope": "MessageBody", "FilterPolicy": {"order": {"size": [7]}}, "Region": "<region>",
+        "RedrivePolicy": {"deadLetterTargetArn": queue_arn("dead")},
+    });
+    case("SNS::Subscription", least, first, second).run(&lab).await;
+}
+
+#[tokio::test]
+async fn events_event_bus() {
+    let first = json!({"Description": "first",  "Tags": first_tags()});
+    let second = json!({
+        "Description": "second",  "DeadLetterConfig": {"Arn": queue_arn("dead")},
+        "LogConfig": {"Level": "INFO"}, "Tags": second_tags(),
+    });
+    let returns = json!({"Ref": "orders", "Arn": "arn:aws:events:<region>:<account>:event-bus/orders"});
+    Case {
+        returns,
+        absent: &["KmsKeyIdentifier", "Policy"],
+        ..case("Events::EventBus", json!({"Name": "orders"}), first, second)
+    }
+    .run(&Lab::new().await)
+    .await;
+}
+
+#[tokio::test]
+async fn events_rule() {
+    let task = json!({
+        "TaskDefinitionArn": "arn:aws:ecs:<region>:<account>:task-definition/job:1", "TagList": first_tags(),
+        "NetworkConfiguration": {"AwsVpcConfiguration": {"Subnets": ["subnet-1"]}},
+        "PlacementStrategies": [{"Type": "random"}], "CapacityProviderStrategy": [{"CapacityProvider": "FARGATE", "Weight": 2}],
+    });
+    let first = json!({
+        "Description": "first", "State": "DISABLED", "Tags": first_tags(),
+        "Targets": [{"Id": "a", "Arn": queue_arn("one"), "Input": "{\"a\": 1}"}, {"Id": "b", "Arn": queue_arn("two")}],
+    });
+    let second = json!({
+        "EventPattern": {"source": ["shop"]}, "Tags": second_tags(),
+        "Targets": [
+            {"Id": "a", "Arn": queue_arn("one"), "InputTransformer": {"InputPathsMap": {"id": "$.id"}, "InputTemplate": "<id>"}},
+            {"Id": "c", "Arn": "arn:aws:ecs:<region>:<account>:cluster/main", "RoleArn": "arn:aws:iam::<account>:role/r", "EcsParameters": task},
+        ],
+    });
+    let least = json!({"Name": "nightly", "ScheduleExpression": "rate(1 day)"});
+    let returns = json!({"Ref": "nightly", "Arn": "arn:aws:events:<region>:<account>:rule/nightly"});
+    // The emulator keeps a description that `PutRule` leaves out.
+    Case { returns, emulator_differs: &["Description"], ..case("Events::Rule", least, first, second) }
+        .run(&Lab::new().await)
+        .await;
+}
+
+#[tokio::test]
+async fn events_rule_on_a_custom_bus() {
+    let lab = Lab::new().await;
+    let bus = fixture(&lab, "Events::EventBus", json!({"Name": "orders"})).await;
+    let least = json!({"Name": "paid", "EventBusName": "orders", "EventPattern": {"source": ["shop"]}});
+    let first = json!({"Targets": [{"Id": "a", "Arn": queue_arn("one")}]});
+    let second = json!({"EventBusName": bus.attributes["Arn"], "EventPattern": "{\"source\": [\"till\"]}"});
+    Case { returns: json!({"Ref": "orders|paid"}), ..case("Events::Rule", least, first, second) }.run(&lab).await;
+}

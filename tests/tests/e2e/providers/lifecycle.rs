@@ -1,0 +1,143 @@
+//! The life that every type must get through. A type joins with a [`Case`] in [`cases`](super::cases).
+
+use backstay_engine::provider::{FailureKind, Recovery, Settings};
+use backstay_journal::{Physical, Tags};
+use backstay_tests::Lab;
+use serde_json::{Value, json};
+
+use super::{Subject, overlaid, ownership};
+
+#[derive(Default)]
+pub struct Case {
+    pub type_name: &'static str,
+    /// The fewest properties that make a resource. With these alone, every other setting must be at its default.
+    pub least: Value,
+    /// Two sets of further properties, between which the resource is updated in place.
+    pub first: Value,
+    pub second: Value,
+    /// Values that `Ref` and some attributes must have after the create.
+    pub returns: Value,
+    /// The starts of attribute names that these properties give no value.
+    pub absent: &'static [&'static str],
+    /// Paths at which the emulator departs from AWS's documentation. Each must still do so, or come off the list.
+    pub emulator_differs: &'static [&'static str],
+}
+
+struct Life<'a> {
+    case: &'a Case,
+    subject: Subject,
+    faults: Vec<String>,
+    unseen_departures: Vec<&'static str>,
+}
+
+impl Case {
+    pub async fn run(self, lab: &Lab) {
+        let subject = Subject::of(lab, self.type_name).await;
+        let mut life =
+            Life { case: &self, subject, faults: Vec::new(), unseen_departures: self.emulator_differs.to_vec() };
+        let [first, second] = [&self.first, &self.second].map(|more| overlaid(&self.least, more));
+
+        let mut physical = life.create(&first).await;
+        life.check("create", &physical, &first).await;
+        physical = life.finish_interrupted_create(&physical, &first).await;
+        life.check("finishing an interrupted create", &physical, &first).await;
+        for (step, previous, desired) in [
+            ("update", &first, &second),
+            ("the same update again", &first, &second),
+            ("removing properties", &second, &self.least),
+            ("removing them again", &second, &self.least),
+            ("putting them back", &self.least, &first),
+        ] {
+            physical = life.update(step, &physical, previous, desired).await;
+            life.check(step, &physical, desired).await;
+        }
+        lab.proxy.clear();
+        life.update("no change", &physical, &first, &first).await;
+        let is_read = |name: &String| [":Get", ":GET", ":Describe"].iter().any(|verb| name.contains(verb));
+        assert!(lab.proxy.names().iter().all(is_read), "an update with no change wrote: {:?}", lab.proxy.names());
+
+        life.delete(&physical, &first).await;
+        assert!(life.faults.is_empty(), "{}", life.faults.join("\n"));
+        assert!(life.unseen_departures.is_empty(), "the emulator now agrees on {:?}", life.unseen_departures);
+    }
+}
+
+impl Life<'_> {
+    async fn create(&self, properties: &Value) -> Physical {
+        let Subject { provider, schema, .. } = &self.subject;
+        let request = self.subject.creation(properties);
+        assert_eq!(provider.unmapped(&request.settings.properties), [""; 0]);
+        assert!(provider.find(&request).await.unwrap().is_empty(), "found before it was made");
+        let physical = provider.create(&request).await.unwrap();
+
+        let found = provider.find(&request).await.unwrap();
+        let [candidate] = found.as_slice() else { panic!("found {found:?}") };
+        assert_eq!(
+            (&candidate.physical.identifier, &candidate.physical.reference),
+            (&physical.identifier, &physical.reference)
+        );
+        match provider.recovery() {
+            Recovery::Tags => {
+                assert!(ownership().iter().all(|(key, value)| candidate.tags.as_ref().unwrap().get(key) == Some(value)))
+            }
+            Recovery::Token => assert_eq!(provider.create(&request).await.unwrap(), physical),
+            Recovery::Listing | Recovery::Undecidable => {}
+        }
+
+        let returned = overlaid(&json!(physical.attributes), &json!({"Ref": physical.reference}));
+        for (name, value) in self.subject.expand(&self.case.returns).as_object().into_iter().flatten() {
+            assert_eq!(&returned[name], value, "{name}");
+        }
+        for name in schema.attributes().filter(|name| !self.case.absent.iter().any(|start| name.starts_with(start))) {
+            assert!(physical.attributes.contains_key(name), "no attribute {name}");
+        }
+        physical
+    }
+
+    async fn finish_interrupted_create(&self, physical: &Physical, desired: &Value) -> Physical {
+        let mut properties = self.subject.properties(desired);
+        properties.retain(|key, _| self.subject.schema.is_create_only(std::slice::from_ref(key)));
+        self.subject.update_from(physical, Settings { properties, tags: Tags::new() }, desired).await.unwrap()
+    }
+
+    async fn update(&self, step: &str, before: &Physical, previous: &Value, desired: &Value) -> Physical {
+        let Subject { provider, schema, .. } = &self.subject;
+        let [old, new] = [previous, desired].map(|side| self.subject.properties(side));
+        assert_eq!(
+            [schema.replacing(&old, &new), provider.replacing(&old, &new), provider.unmapped(&new)].concat(),
+            [""; 0]
+        );
+        let after =
+            self.subject.update(before, previous, desired).await.unwrap_or_else(|error| panic!("{step}: {error}"));
+        assert_eq!((&after.identifier, &after.reference), (&before.identifier, &before.reference));
+        for name in schema.attributes().filter(|&name| before.attributes.get(name) != after.attributes.get(name)) {
+            assert!(provider.changes_attribute(name, &old, &new), "{step} changed {name} unannounced");
+        }
+        after
+    }
+
+    /// A read must have everything in `desired`, and nothing else.
+    async fn check(&mut self, step: &str, physical: &Physical, desired: &Value) {
+        let observed = self.subject.read(physical, desired).await.unwrap_or_else(|| panic!("gone after {step}"));
+        assert_eq!(&observed.physical, physical, "after {step}");
+        let mut expected = self.subject.properties(desired);
+        if let Some(tagging) = self.subject.schema.tagging() {
+            tagging.merge(&mut expected, &ownership());
+        }
+        for difference in self.subject.schema.differences_with_additions(&expected, &observed.properties) {
+            match self.case.emulator_differs.iter().find(|path| difference.path.starts_with(*path)) {
+                Some(path) => self.unseen_departures.retain(|unseen| unseen != path),
+                None => self.faults.push(format!("after {step}: {}", json!(difference))),
+            }
+        }
+    }
+
+    async fn delete(&self, physical: &Physical, properties: &Value) {
+        self.subject.delete(physical, properties).await.unwrap();
+        assert!(self.subject.read(physical, properties).await.is_none(), "still there after the delete");
+        assert!(self.subject.provider.find(&self.subject.creation(properties)).await.unwrap().is_empty());
+        if let Err(failure) = self.subject.delete(physical, properties).await {
+            assert_eq!(failure.kind, FailureKind::NotFound, "{failure}");
+        }
+    }
+}
