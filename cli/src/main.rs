@@ -1,1 +1,72 @@
-fn main() {}
+//! The `backstay` command: arguments, input discovery, rendering and exit codes. It holds no deployment logic.
+
+mod app;
+mod args;
+mod backend;
+mod commands;
+mod exit;
+mod input;
+mod key;
+mod render;
+mod signals;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use backstay_engine::secret::Vault;
+use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::app::App;
+use crate::args::Cli;
+use crate::exit::{Exit, Problem};
+use crate::render::Terminal;
+
+/// One thread is enough to wait for AWS, and lets the journal batch what happens in the same instant.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_usage(&error),
+    };
+    let vault = Arc::new(Vault::new(key::load));
+    let terminal = Terminal::new(vault.clone(), cli.common.json);
+    trace(cli.common.verbose);
+    report_panics(terminal.clone());
+    let app = App::new(cli.common, vault, terminal.clone());
+    let outcome = Box::pin(commands::run(&app, cli.command)).await;
+    // Not a return, which would wait for a prompt that an interrupt has left reading the terminal.
+    std::process::exit(terminal.conclude(outcome, app.stack_name().as_deref()) as i32)
+}
+
+fn refuse_usage(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    if std::env::args_os().any(|argument| argument == "--json") {
+        let text = error.to_string();
+        let problem =
+            Problem::usage(text.lines().next().unwrap_or_default().trim_start_matches("error: "), "see --help");
+        Terminal::new(Arc::new(Vault::new(key::load)), true).print_failure(serde_json::json!({}), &problem);
+    }
+    ExitCode::from(Exit::Usage as u8)
+}
+
+/// Only backstay's own events are logged. Those of the AWS libraries can hold request bodies, and so secrets.
+fn trace(verbosity: u8) {
+    if verbosity > 0 {
+        let own = Targets::new().with_target("backstay", if verbosity == 1 { Level::DEBUG } else { Level::TRACE });
+        tracing_subscriber::registry()
+            .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+            .with(own)
+            .init();
+    }
+}
+
+/// The standard report would print the panic's message without masking it.
+fn report_panics(terminal: Terminal) {
+    std::panic::set_hook(Box::new(move |panic| terminal.say(&terminal.plain(&format!("backstay {panic}")))));
+}

@@ -20,6 +20,9 @@ pub trait Observer {
 
     fn recorded(&self, _event: &Event) {}
 
+    /// The outcomes for these are unknown, and are being looked up.
+    fn settling(&self, _logical_ids: &[&str]) {}
+
     fn retrying(&self, _logical_id: &str, _failure: &Failure) {}
 
     /// A warning, or the cause of a failure at the moment when it happens.

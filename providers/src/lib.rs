@@ -7,3 +7,4 @@ pub mod emulator;
 mod native;
 
 pub use aws::Aws;
+pub use aws_config::SdkConfig;

@@ -138,6 +138,11 @@ impl Run<'_> {
     }
 
     async fn settled(&self, orphans: &std::collections::BTreeSet<String>) -> Result<State, Error> {
+        let open: Vec<_> = self.state(|state| state.open.values().map(|open| open.intent.clone()).collect());
+        if !open.is_empty() {
+            let ids: Vec<&str> = open.iter().map(|intent| intent.placement.logical_id.as_str()).collect();
+            self.session.engine.observer.settling(&ids);
+        }
         let undecided = self.causes(&self.settle(orphans).await)?;
         if !undecided.is_empty() {
             return Err(Error { kind: ErrorKind::Unsettled, ..undecided.into() });

@@ -39,6 +39,10 @@ pub async fn load_config(region: Option<&str>, profile: Option<&str>, local_endp
     builder.timeout_config(timeouts()).identity_cache(identity_cache()).build()
 }
 
+pub fn in_region(config: &SdkConfig, region: &str) -> SdkConfig {
+    config.to_builder().region(Region::new(region.to_owned())).build()
+}
+
 fn local(region: Option<Region>, endpoint: &str) -> SdkConfig {
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())

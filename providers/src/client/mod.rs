@@ -27,7 +27,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 pub(crate) use self::classify::classify;
-pub use self::config::load_config;
+pub use self::config::{in_region, load_config};
 use self::endpoint::Endpoint;
 pub use self::endpoint::partition;
 pub use self::error::CallError;

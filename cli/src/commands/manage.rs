@@ -1,0 +1,43 @@
+//! Commands that look after the state and the emulator.
+
+use backstay_engine::Engine;
+use backstay_providers::emulator::Emulator;
+use serde_json::json;
+
+use crate::app::App;
+use crate::args::LocalCommand;
+use crate::exit::{Outcome, Problem};
+
+pub async fn protect(app: &App, ids: &[String], on: bool) -> Result<Outcome, Problem> {
+    let engine = engine(app).await?;
+    engine.protect(ids, on).await?;
+    let what = if ids.is_empty() { format!("the stack {}", engine.stack_name) } else { ids.join(", ") };
+    let text = format!("{} {what}.", if on { "Protected" } else { "Lifted the protection of" });
+    Ok(Outcome::done(app.terminal.plain(&text), json!({"stack": engine.stack_name, "ids": ids, "protected": on})))
+}
+
+pub async fn move_resource(app: &App, old: &str, new: &str) -> Result<Outcome, Problem> {
+    let engine = engine(app).await?;
+    let mut report = engine.move_resource(old, new).await?;
+    report.notes.push(format!("Rename {old} to {new} in the template too, before the next deploy."));
+    Ok(app.terminal.reported(&engine.stack_name, "Changed", report))
+}
+
+pub async fn local(command: &LocalCommand) -> Result<Outcome, Problem> {
+    let emulator = Emulator::in_user_cache()?;
+    let text = match command {
+        LocalCommand::Stop if emulator.stop().await? => {
+            "Stopped the emulator. It keeps its contents for the next --local."
+        }
+        LocalCommand::Stop => "The emulator is not running.",
+        LocalCommand::Reset => {
+            emulator.reset().await.map(|()| "Stopped the emulator, and forgot its contents and its stacks.")?
+        }
+    };
+    Ok(Outcome::done(text, json!({"running": false})))
+}
+
+async fn engine(app: &App) -> Result<Engine, Problem> {
+    let site = app.site().await?;
+    app.interruptible(app.engine_of(&site, &app.require_stack(&site).await?).await??)
+}

@@ -1,0 +1,107 @@
+//! How a command ends: its exit code, and what it has to say.
+
+use backstay_engine::ErrorKind;
+use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::provider::Failure;
+use backstay_providers::emulator::EmulatorError;
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Differences = 3,
+    Unsettled = 4,
+    Held = 5,
+}
+
+/// A command's result, in both forms that stdout can take.
+pub struct Outcome {
+    pub exit: Exit,
+    pub text: String,
+    pub json: Value,
+    /// What went wrong although there is a result.
+    pub problem: Option<Problem>,
+}
+
+impl Outcome {
+    pub fn done(text: impl Into<String>, json: Value) -> Self {
+        Self { exit: Exit::Done, text: text.into(), json, problem: None }
+    }
+
+    pub fn but(self, problem: Problem) -> Self {
+        Self { exit: problem.exit, problem: Some(problem), ..self }
+    }
+}
+
+#[derive(Debug)]
+pub struct Problem {
+    pub exit: Exit,
+    /// Printed when they happened.
+    pub causes: Vec<Diagnostic>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub rolled_back: bool,
+}
+
+impl Problem {
+    pub fn new(exit: Exit, diagnostic: Diagnostic) -> Self {
+        Self { exit, causes: Vec::new(), diagnostics: vec![diagnostic], rolled_back: false }
+    }
+
+    pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Diagnostic::general(message).with_hint(hint).into()
+    }
+
+    pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { exit: Exit::Usage, ..Self::refused(message, hint) }
+    }
+}
+
+impl From<backstay_engine::Error> for Problem {
+    fn from(error: backstay_engine::Error) -> Self {
+        let exit = match error.kind {
+            ErrorKind::Refused | ErrorKind::RolledBack => Exit::Failed,
+            ErrorKind::Unsettled => Exit::Unsettled,
+            ErrorKind::Held => Exit::Held,
+        };
+        let rolled_back = error.kind == ErrorKind::RolledBack;
+        Self { exit, causes: error.causes, diagnostics: error.diagnostics, rolled_back }
+    }
+}
+
+impl From<backstay_journal::Error> for Problem {
+    fn from(error: backstay_journal::Error) -> Self {
+        backstay_engine::Error::from(error).into()
+    }
+}
+
+impl From<Vec<Diagnostic>> for Problem {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        backstay_engine::Error::from(diagnostics).into()
+    }
+}
+
+impl From<Diagnostic> for Problem {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::new(Exit::Failed, diagnostic)
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        Diagnostic::general(failure.message).into()
+    }
+}
+
+impl From<EmulatorError> for Problem {
+    fn from(error: EmulatorError) -> Self {
+        Diagnostic::general(error.to_string()).into()
+    }
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Diagnostic::general(error.to_string()).into()
+    }
+}

@@ -1,0 +1,46 @@
+//! Errors and warnings, with the line that they point at.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use backstay_engine::diagnostic::Diagnostic;
+use serde_json::{Value, json};
+
+use super::Terminal;
+
+impl Terminal {
+    pub fn diagnose(&self, diagnostic: &Diagnostic) {
+        let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+        let mut group = Group::with_title(level.primary_title(self.plain(&diagnostic.message)));
+        let excerpt = self.excerpt(diagnostic);
+        if let (Some((line, number, range)), Some(source)) = (&excerpt, &diagnostic.span.source) {
+            let snippet = Snippet::source(line).line_start(*number).path(self.plain(&source.name));
+            group = group.element(snippet.annotation(AnnotationKind::Primary.span(range.clone())));
+        }
+        if let Some(hint) = &diagnostic.hint {
+            group = group.element(Level::HELP.message(self.plain(hint)));
+        }
+        self.say(&Renderer::styled().render(&[group]));
+    }
+
+    /// The first line of the span with secrets masked, its number, and the span's place in it.
+    fn excerpt(&self, diagnostic: &Diagnostic) -> Option<(String, usize, std::ops::Range<usize>)> {
+        let (span, (number, _)) = (&diagnostic.span, diagnostic.span.position()?);
+        let (before, rest) = span.source.as_ref()?.text.split_at_checked(span.range.start)?;
+        let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or(""));
+        let (marked, after) = rest.split_at_checked(span.range.len()).unwrap_or((rest, ""));
+        let [before, marked, after] = [before, marked, after].map(|part| self.vault.redact(part));
+        let range = before.len()..before.len() + marked.len();
+        Some((before + &marked + &after, number, range))
+    }
+
+    pub fn diagnostic_json(&self, diagnostic: &Diagnostic) -> Value {
+        let position = diagnostic.span.position();
+        json!({
+            "severity": if diagnostic.is_error() { "error" } else { "warning" },
+            "message": self.vault.redact(&diagnostic.message),
+            "hint": diagnostic.hint.as_ref().map(|hint| self.vault.redact(hint)),
+            "file": diagnostic.span.source.as_ref().map(|source| &source.name),
+            "line": position.map(|(line, _)| line),
+            "column": position.map(|(_, column)| column),
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! A run as it happens: its plan, a line for each finished operation, and the question about data loss.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::marker::mask_identifier;
+use backstay_engine::plan::{Change, Preview};
+use backstay_engine::provider::Failure;
+use backstay_engine::{Observer, Signal};
+use backstay_journal::{ChangeType, Event, Operation, Outcome};
+
+use super::plan::symbol;
+use super::{DIM, Terminal, inert};
+use crate::backend::StackKey;
+
+pub struct Progress {
+    terminal: Terminal,
+    /// How plans name the stack. `None` if the plan has been shown already.
+    heading: Option<String>,
+    interrupt: Signal,
+    started: Instant,
+    /// Each resource says only once that it is waiting.
+    waiting: RefCell<BTreeSet<String>>,
+}
+
+impl Progress {
+    pub fn new(terminal: Terminal, stack: &StackKey, interrupt: Signal) -> Self {
+        Self { heading: Some(stack.to_string()), interrupt, ..Self::after_plan(terminal) }
+    }
+
+    pub fn after_plan(terminal: Terminal) -> Self {
+        Self {
+            terminal,
+            heading: None,
+            interrupt: Signal::default(),
+            started: Instant::now(),
+            waiting: RefCell::default(),
+        }
+    }
+
+    fn line(&self, text: &str) {
+        self.terminal.say(&format!("{DIM}{:6.1}s{DIM:#} {text}", self.started.elapsed().as_secs_f64()));
+    }
+}
+
+#[async_trait(?Send)]
+impl Observer for Progress {
+    fn planned(&self, preview: &Preview) {
+        if let Some(heading) = &self.heading {
+            self.terminal.say(&self.terminal.plan_text(heading, preview));
+        }
+    }
+
+    async fn consents(&self, losses: &[&Change]) -> bool {
+        let ids: Vec<&str> = losses.iter().map(|loss| loss.id.as_str()).collect();
+        let question = format!("The data in {} will be lost.", ids.join(", "));
+        tokio::select! {
+            () = self.interrupt.raised() => false,
+            answer = self.terminal.confirm(&question) => answer,
+        }
+    }
+
+    fn recorded(&self, event: &Event) {
+        match event {
+            Event::Done(done) => {
+                let (action, verb) = match done.operation {
+                    Operation::Create => (ChangeType::Create, "created"),
+                    Operation::Update => (ChangeType::Update, "updated"),
+                    Operation::Delete => (ChangeType::Delete, "deleted"),
+                };
+                let (style, name) =
+                    (symbol(action).1, self.terminal.plain(&mask_identifier(&done.physical.identifier)));
+                self.line(&format!("{style}{verb}{style:#} {}  {DIM}{name}{DIM:#}", inert(&done.logical_id)));
+            }
+            Event::Failed(failed) if failed.outcome == Outcome::Abandoned => {
+                self.line(&format!("settled {}: {}", inert(&failed.logical_id), self.terminal.plain(&failed.error)));
+            }
+            _ => {}
+        }
+    }
+
+    fn settling(&self, logical_ids: &[&str]) {
+        self.line(&format!("looking up what an unfinished run did to {}", inert(&logical_ids.join(", "))));
+    }
+
+    fn retrying(&self, logical_id: &str, failure: &Failure) {
+        if self.waiting.borrow_mut().insert(logical_id.to_owned()) {
+            self.line(&format!("retrying {}: {}", inert(logical_id), self.terminal.plain(&failure.message)));
+        }
+    }
+
+    fn diagnosed(&self, diagnostic: &Diagnostic) {
+        self.terminal.diagnose(diagnostic);
+    }
+}

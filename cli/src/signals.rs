@@ -1,0 +1,52 @@
+//! SIGINT and SIGTERM: the first stops new work, and the second exits at once.
+
+use backstay_engine::Signal;
+
+use crate::exit::Exit;
+use crate::render::Terminal;
+
+/// Until this is called, a signal ends the process, which is right for commands that change nothing.
+pub fn listen(interrupt: Signal, terminal: Terminal) -> std::io::Result<()> {
+    let mut signals = Signals::new()?;
+    tokio::spawn(async move {
+        signals.next().await;
+        terminal.say("Interrupted: waiting briefly for the calls in flight. A second signal exits at once.");
+        interrupt.raise();
+        signals.next().await;
+        terminal.abort("interrupted twice; the next `deploy`, `rollback` or `destroy` settles what was under way");
+        std::process::exit(Exit::Unsettled as i32);
+    });
+    Ok(())
+}
+
+#[cfg(unix)]
+struct Signals(tokio::signal::unix::Signal, tokio::signal::unix::Signal);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}
