@@ -87,7 +87,8 @@ async fn set_time_to_live(kit: &Kit, table: &Value, stated: &Value) -> Result<()
         // DynamoDB allows one change an hour, so trying would leave expiry off with no way to roll back.
         _ => {
             let message = format!(
-                "{TIME_TO_LIVE}: items expire by {live}. Deploy with Enabled: false first, then name {wanted} an hour later"
+                "{TIME_TO_LIVE}: items expire by {live}. \
+                 Deploy with Enabled: false first, then name {wanted} an hour later"
             );
             return Err(Failure::other(message));
         }
@@ -175,7 +176,9 @@ pub async fn read(kit: &Kit, live: &Value, template: &Value, spelt: &mut Value) 
     let active = kinesis["KinesisDataStreamDestinations"].items().iter().find(|one| is_on(&one["DestinationStatus"]));
     // A feature that is off forgets its details, so the template's are as true as any.
     let features = json!({
-        TIME_TO_LIVE: {"Enabled": !expiry.is_null(), "AttributeName": expiry.or(&template[TIME_TO_LIVE]["AttributeName"])},
+        TIME_TO_LIVE: {
+            "Enabled": !expiry.is_null(), "AttributeName": expiry.or(&template[TIME_TO_LIVE]["AttributeName"]),
+        },
         BACKUPS: {
             "PointInTimeRecoveryEnabled": is_on(&backups["PointInTimeRecoveryStatus"]),
             "RecoveryPeriodInDays": backups["RecoveryPeriodInDays"].or(&template[BACKUPS]["RecoveryPeriodInDays"]),

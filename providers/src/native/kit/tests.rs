@@ -75,7 +75,11 @@ fn a_delta_has_what_changed_with_defaults_for_what_was_removed() {
 fn a_statement_is_recognised_after_the_service_has_respelt_it() {
     let written =
         json!({"Statement": {"Effect": "Allow", "Principal": {"AWS": ["111122223333"]}, "Action": ["s3:GetObject"]}});
-    let live = |principal: &str| json!({"Statement": [{"Sid": "", "Effect": "Allow", "Principal": {"AWS": principal}, "Action": "s3:GetObject"}]});
+    let live = |principal: &str| {
+        json!({
+            "Statement": [{"Sid": "", "Effect": "Allow", "Principal": {"AWS": principal}, "Action": "s3:GetObject"}],
+        })
+    };
     assert_eq!(document::without(&live("arn:aws:iam::111122223333:root"), &[&written]), None);
     assert_eq!(document::without(&live("AROAEXAMPLEDELETED"), &[&written]), None);
     let foreign = live("arn:aws:iam::444455556666:root");

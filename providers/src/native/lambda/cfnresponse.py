@@ -2,17 +2,21 @@
 
 import json
 import urllib.request
-from typing import Any
+from typing import Any, Protocol
 
 SUCCESS = "SUCCESS"
 FAILED = "FAILED"
 
 
+class Context(Protocol):
+    log_stream_name: str
+
+
 def send(
     event: dict[str, Any],
-    context: Any,
+    context: Context,
     responseStatus: str,
-    responseData: Any,
+    responseData: object,
     physicalResourceId: "str | None" = None,
     noEcho: bool = False,
     reason: "str | None" = None,

@@ -37,7 +37,8 @@ fn files<'a>(source: &'a str, runtime: &str, handler: &str) -> Result<Vec<(Strin
         }
     } else {
         return Err(Failure::other(format!(
-            "Code.ZipFile needs a Python or Node.js Runtime, not `{runtime}`: put the code in S3 and give Code.S3Bucket and Code.S3Key"
+            "Code.ZipFile needs a Python or Node.js Runtime, not `{runtime}`: \
+             put the code in S3 and give Code.S3Bucket and Code.S3Key"
         )));
     }
     Ok(files)

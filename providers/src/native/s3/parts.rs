@@ -157,13 +157,20 @@ const INVENTORY: &str = "InventoryConfigurations";
 const UNSUPPORTED: &[&str] = &["MethodNotAllowed", "NotImplemented", "UnsupportedArgument"];
 
 fn public_access_block(blocked: bool) -> Value {
-    json!({"BlockPublicAcls": blocked, "BlockPublicPolicy": blocked, "IgnorePublicAcls": blocked, "RestrictPublicBuckets": blocked})
+    json!({
+        "BlockPublicAcls": blocked,
+        "BlockPublicPolicy": blocked,
+        "IgnorePublicAcls": blocked,
+        "RestrictPublicBuckets": blocked,
+    })
 }
 
 /// What a new bucket has, and what S3 fills in.
 pub fn defaults(properties: &Value) -> Value {
     let encryption = json!({
-        "ServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"}, "BucketKeyEnabled": false, "BlockedEncryptionTypes": ANY,
+        "ServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"},
+        "BucketKeyEnabled": false,
+        "BlockedEncryptionTypes": ANY,
     });
     let replication = json!({"Id": ANY, "Priority": ANY, "DeleteMarkerReplication": ANY});
     json!({
@@ -180,7 +187,9 @@ pub fn defaults(properties: &Value) -> Value {
         // Once any of the four is written, those that are left out are off.
         "PublicAccessBlockConfiguration": public_access_block(properties["PublicAccessBlockConfiguration"].is_null()),
         "ReplicationConfiguration": {"Rules": [replication]},
-        "VersioningConfiguration": {"Status": if properties["ObjectLockEnabled"] == true { "Enabled" } else { "Suspended" }},
+        "VersioningConfiguration": {
+            "Status": if properties["ObjectLockEnabled"] == true { "Enabled" } else { "Suspended" },
+        },
     })
 }
 

@@ -118,7 +118,9 @@ impl Provider for Subscription {
         }
         // SNS completes a delivery policy with whatever it does not state.
         let filled = json!({"DeliveryPolicy": {
-            "healthyRetryPolicy": {"numMaxDelayRetries": 0, "numMinDelayRetries": 0, "numNoDelayRetries": 0, "backoffFunction": "linear"},
+            "healthyRetryPolicy": {
+                "numMaxDelayRetries": 0, "numMinDelayRetries": 0, "numNoDelayRetries": 0, "backoffFunction": "linear",
+            },
             "guaranteed": false,
         }});
         Ok(Some(self.0.observe(subscription(arn), &live, &request.properties, &merged(&defaults(), &filled))))

@@ -125,7 +125,11 @@ async fn a_siblings_children_are_disowned_and_those_added_by_hand_are_not() {
     let (role, topic, document) = (role(&lab, "worker").await, topic(&lab, "news").await, policy("s3:*", &json!({})));
     let inline = |name| json!({"PolicyName": name, "Roles": ["worker"], "PolicyDocument": document});
     let managed = |name| json!({"ManagedPolicyName": name, "Roles": ["worker"], "PolicyDocument": document});
-    let subscription = |name| json!({"TopicArn": topic.reference, "Protocol": "sqs", "Endpoint": format!("arn:aws:sqs:<region>:<account>:{name}")});
+    let subscription = |name| {
+        json!({
+            "TopicArn": topic.reference, "Protocol": "sqs", "Endpoint": format!("arn:aws:sqs:<region>:<account>:{name}"),
+        })
+    };
     for (parent_type, parent, list, child_type, children) in [
         ("IAM::Role", &role, "Policies", "IAM::Policy", ["sibling", "manual"].map(inline)),
         ("IAM::Role", &role, "ManagedPolicyArns", "IAM::ManagedPolicy", ["sibling", "manual"].map(managed)),
@@ -194,7 +198,11 @@ async fn a_target_that_the_service_refuses_fails_the_rule() {
     lab.proxy
         .on("events:PutTargets")
         .answer(Response::json(200, &json!({"FailedEntryCount": 1, "FailedEntries": [entry]})));
-    let rule = json!({"Name": "r", "ScheduleExpression": "rate(1 day)", "Targets": [{"Id": "a", "Arn": "arn:aws:sqs:<region>:<account>:q"}]});
+    let rule = json!({
+        "Name": "r",
+        "ScheduleExpression": "rate(1 day)",
+        "Targets": [{"Id": "a", "Arn": "arn:aws:sqs:<region>:<account>:q"}],
+    });
     let failure = Subject::of(&lab, "Events::Rule").await.create(&rule).await.unwrap_err();
     assert!(failure.message.contains("target a") && failure.remnant.is_some(), "{failure}");
 }
@@ -204,11 +212,21 @@ async fn global_indexes_are_built_one_to_a_call_and_a_new_key_replaces_the_table
     let lab = Lab::new().await;
     let key = |name: &str| json!([{"AttributeName": name, "KeyType": "HASH"}]);
     let table = |kind: &str, indexed: &[&str]| {
-        let index = |name: &&str| json!({"IndexName": format!("by-{name}"), "KeySchema": key(name), "Projection": {"ProjectionType": "ALL"}});
+        let index = |name: &&str| {
+            json!({
+                "IndexName": format!("by-{name}"), "KeySchema": key(name), "Projection": {"ProjectionType": "ALL"},
+            })
+        };
         let attributes: Value =
             ["id"].iter().chain(indexed).map(|name| json!({"AttributeName": name, "AttributeType": kind})).collect();
         let indexes: Value = indexed.iter().map(index).collect();
-        json!({"TableName": "orders", "BillingMode": "PAY_PER_REQUEST", "KeySchema": key("id"), "AttributeDefinitions": attributes, "GlobalSecondaryIndexes": indexes})
+        json!({
+            "TableName": "orders",
+            "BillingMode": "PAY_PER_REQUEST",
+            "KeySchema": key("id"),
+            "AttributeDefinitions": attributes,
+            "GlobalSecondaryIndexes": indexes,
+        })
     };
     let (subject, plain) = (Subject::of(&lab, "DynamoDB::Table").await, table("S", &[]));
     let physical = subject.create(&plain).await.unwrap();

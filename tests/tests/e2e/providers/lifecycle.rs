@@ -78,7 +78,9 @@ impl Life<'_> {
         );
         match provider.recovery() {
             Recovery::Tags => {
-                assert!(ownership().iter().all(|(key, value)| candidate.tags.as_ref().unwrap().get(key) == Some(value)))
+                assert!(
+                    ownership().iter().all(|(key, value)| candidate.tags.as_ref().unwrap().get(key) == Some(value))
+                );
             }
             Recovery::Token => assert_eq!(provider.create(&request).await.unwrap(), physical),
             Recovery::Listing | Recovery::Undecidable => {}

@@ -112,7 +112,10 @@ async fn topic(lab: &Lab, name: &str) -> Physical {
 
 fn function_properties(name: &str) -> Value {
     json!({
-        "FunctionName": name, "Role": "arn:aws:iam::<account>:role/runner", "Runtime": "python3.13", "Handler": "index.handler",
+        "FunctionName": name,
+        "Role": "arn:aws:iam::<account>:role/runner",
+        "Runtime": "python3.13",
+        "Handler": "index.handler",
         "Code": {"ZipFile": "def handler(event, context):\n    return 'first'\n"},
     })
 }

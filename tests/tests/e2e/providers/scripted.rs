@@ -68,10 +68,12 @@ async fn a_buckets_metadata_tables_are_awaited_and_become_attributes() {
     let properties = json!({"BucketName": "files-<account>", "MetadataConfiguration": journal});
     let result = |status: &str| {
         let table = format!(
-            "<TableStatus>{status}</TableStatus><TableName>journal</TableName><RecordExpiration><Expiration>DISABLED</Expiration></RecordExpiration>"
+            "<TableStatus>{status}</TableStatus><TableName>journal</TableName>\
+             <RecordExpiration><Expiration>DISABLED</Expiration></RecordExpiration>"
         );
         let result = format!(
-            "<MetadataConfigurationResult><JournalTableConfigurationResult>{table}</JournalTableConfigurationResult></MetadataConfigurationResult>"
+            "<MetadataConfigurationResult><JournalTableConfigurationResult>{table}\
+             </JournalTableConfigurationResult></MetadataConfigurationResult>"
         );
         xml(format!("<GetBucketMetadataConfigurationResult>{result}</GetBucketMetadataConfigurationResult>"))
     };
@@ -108,7 +110,12 @@ async fn a_log_groups_policies_and_switches_are_written_and_taken_back() {
     let least = json!({"LogGroupName": "app"});
     let (group, subject) =
         (fixture(&lab, "Logs::LogGroup", least.clone()).await, Subject::of(&lab, "Logs::LogGroup").await);
-    let more = json!({"DeletionProtectionEnabled": true, "KmsKeyId": "key", "DataProtectionPolicy": {"Name": "mask"}, "FieldIndexPolicies": [{"Fields": ["id"]}]});
+    let more = json!({
+        "DeletionProtectionEnabled": true,
+        "KmsKeyId": "key",
+        "DataProtectionPolicy": {"Name": "mask"},
+        "FieldIndexPolicies": [{"Fields": ["id"]}],
+    });
     let with = overlaid(&least, &more);
     lab.proxy.clear();
     lab.proxy.on("logs:*").always().answer(Response::json(200, &json!({})));

@@ -9,13 +9,21 @@ async fn lambda_function() {
     let lab = Lab::new().await;
     role(&lab, "runner").await;
     let first = json!({
-        "Description": "first", "Timeout": 20, "MemorySize": 256, "Environment": {"Variables": {"A": "1", "B": "{\"x\": 1}"}},
+        "Description": "first",
+        "Timeout": 20,
+        "MemorySize": 256,
+        "Environment": {"Variables": {"A": "1", "B": "{\"x\": 1}"}},
         "ReservedConcurrentExecutions": 0, "TracingConfig": {"Mode": "Active"}, "Tags": first_tags(),
         "DeadLetterConfig": {"TargetArn": queue(&lab, "dead").await.attributes["Arn"]},
     });
     let second = json!({
-        "Timeout": 30, "Architectures": ["arm64"], "Environment": {"Variables": {"A": "2"}}, "EphemeralStorage": {"Size": 1024},
-        "LoggingConfig": {"LogFormat": "JSON", "LogGroup": "/app"}, "ReservedConcurrentExecutions": 2, "Tags": second_tags(),
+        "Timeout": 30,
+        "Architectures": ["arm64"],
+        "Environment": {"Variables": {"A": "2"}},
+        "EphemeralStorage": {"Size": 1024},
+        "LoggingConfig": {"LogFormat": "JSON", "LogGroup": "/app"},
+        "ReservedConcurrentExecutions": 2,
+        "Tags": second_tags(),
         "VpcConfig": {"SubnetIds": ["subnet-1"], "SecurityGroupIds": ["sg-1"]},
         "RecursiveLoop": "Allow",
     });
@@ -38,9 +46,13 @@ async fn lambda_event_source_mapping() {
     let lab = Lab::new().await;
     function(&lab, "worker").await;
     let least = json!({"FunctionName": "worker", "EventSourceArn": queue(&lab, "jobs").await.attributes["Arn"]});
-    let first = json!({"BatchSize": 5, "Enabled": false, "FunctionResponseTypes": ["ReportBatchItemFailures"], "Tags": first_tags()});
+    let first = json!({
+        "BatchSize": 5, "Enabled": false, "FunctionResponseTypes": ["ReportBatchItemFailures"], "Tags": first_tags(),
+    });
     let second = json!({
-        "FunctionName": function(&lab, "other").await.attributes["Arn"], "BatchSize": 50, "MaximumBatchingWindowInSeconds": 2,
+        "FunctionName": function(&lab, "other").await.attributes["Arn"],
+        "BatchSize": 50,
+        "MaximumBatchingWindowInSeconds": 2,
         "FilterCriteria": {"Filters": [{"Pattern": "{\"body\": [\"a\"]}"}]}, "ScalingConfig": {"MaximumConcurrency": 3},
         "Tags": second_tags(),
     });
@@ -52,7 +64,9 @@ async fn logs_log_group() {
     let first = json!({"RetentionInDays": 7, "Tags": first_tags()});
     let second = json!({
         "RetentionInDays": 14, "Tags": second_tags(),
-        "ResourcePolicyDocument": policy("logs:PutLogEvents", &json!({"Principal": {"Service": "events.amazonaws.com"}})),
+        "ResourcePolicyDocument": policy("logs:PutLogEvents", &json!({
+            "Principal": {"Service": "events.amazonaws.com"},
+        })),
     });
     let returns = json!({"Ref": "/app/main", "Arn": "arn:aws:logs:<region>:<account>:log-group:/app/main:*"});
     Case { returns, ..case("Logs::LogGroup", json!({"LogGroupName": "/app/main"}), first, second) }
@@ -63,7 +77,9 @@ async fn logs_log_group() {
 #[tokio::test]
 async fn ssm_parameter() {
     let least = json!({"Name": "/app/colour", "Type": "String", "Value": "red"});
-    let first = json!({"Value": "green", "Description": "first", "AllowedPattern": "^[a-z]+$", "Tags": {"team": "a", "gone": "soon"}});
+    let first = json!({
+        "Value": "green", "Description": "first", "AllowedPattern": "^[a-z]+$", "Tags": {"team": "a", "gone": "soon"},
+    });
     let second = json!({"Value": "1,2", "Type": "StringList", "Tags": {"team": "b"}});
     let returns =
         json!({"Ref": "/app/colour", "Value": "green", "Arn": "arn:aws:ssm:<region>:<account>:parameter/app/colour"});

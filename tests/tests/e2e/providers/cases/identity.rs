@@ -40,7 +40,12 @@ async fn iam_role() {
 async fn iam_managed_policy() {
     let lab = Lab::new().await;
     principals(&lab).await;
-    let least = json!({"ManagedPolicyName": "reader", "Path": "/app/", "Description": "reads", "PolicyDocument": policy("s3:List*", &json!({}))});
+    let least = json!({
+        "ManagedPolicyName": "reader",
+        "Path": "/app/",
+        "Description": "reads",
+        "PolicyDocument": policy("s3:List*", &json!({})),
+    });
     let first = json!({"Roles": ["one"], "Users": ["ann"], "PolicyDocument": policy("s3:Get*", &json!({}))});
     let second = json!({"Roles": ["two"], "Groups": ["staff"], "PolicyDocument": policy("s3:Put*", &json!({}))});
     let returns = json!({"Ref": "arn:aws:iam::<account>:policy/app/reader", "AttachmentCount": 2});

@@ -21,7 +21,10 @@ async fn sqs_queue() {
         "RedrivePolicy": {"deadLetterTargetArn": queue_arn("dead"), "maxReceiveCount": 3}, "Tags": first_tags(),
     });
     let second = json!({
-        "DelaySeconds": 6, "ReceiveMessageWaitTimeSeconds": 20, "KmsMasterKeyId": "alias/aws/sqs", "KmsDataKeyReusePeriodSeconds": 600,
+        "DelaySeconds": 6,
+        "ReceiveMessageWaitTimeSeconds": 20,
+        "KmsMasterKeyId": "alias/aws/sqs",
+        "KmsDataKeyReusePeriodSeconds": 600,
         "RedriveAllowPolicy": {"redrivePermission": "denyAll"}, "Tags": second_tags(),
     });
     let returns = json!({"Arn": queue_arn("jobs"), "QueueName": "jobs"});
@@ -37,7 +40,9 @@ async fn sqs_queue() {
 #[tokio::test]
 async fn sqs_fifo_queue() {
     let least = json!({"QueueName": "jobs.fifo", "FifoQueue": true});
-    let second = json!({"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId", "SqsManagedSseEnabled": false});
+    let second = json!({
+        "DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId", "SqsManagedSseEnabled": false,
+    });
     Case {
         absent: &["KmsMasterKeyId"],
         ..case("SQS::Queue", least, json!({"ContentBasedDeduplication": true}), second)
@@ -62,10 +67,15 @@ async fn sns_topic() {
     let role = "arn:aws:iam::<account>:role/logger";
     let first = json!({
         "DisplayName": "First", "SignatureVersion": "2", "Subscription": [to("one"), to("two")], "Tags": first_tags(),
-        "DeliveryStatusLogging": [{"Protocol": "sqs", "SuccessFeedbackRoleArn": role, "SuccessFeedbackSampleRate": "50"}],
+        "DeliveryStatusLogging": [
+            {"Protocol": "sqs", "SuccessFeedbackRoleArn": role, "SuccessFeedbackSampleRate": "50"},
+        ],
     });
     let second = json!({
-        "DisplayName": "Second", "TracingConfig": "Active", "KmsMasterKeyId": "alias/aws/sns", "MaximumMessageSize": 2048,
+        "DisplayName": "Second",
+        "TracingConfig": "Active",
+        "KmsMasterKeyId": "alias/aws/sns",
+        "MaximumMessageSize": 2048,
         "Subscription": [to("two"), to("three")], "Tags": second_tags(),
         "DeliveryStatusLogging": [{"Protocol": "http/s", "FailureFeedbackRoleArn": role}],
     });
@@ -131,7 +141,8 @@ async fn events_rule() {
     let task = json!({
         "TaskDefinitionArn": "arn:aws:ecs:<region>:<account>:task-definition/job:1", "TagList": first_tags(),
         "NetworkConfiguration": {"AwsVpcConfiguration": {"Subnets": ["subnet-1"]}},
-        "PlacementStrategies": [{"Type": "random"}], "CapacityProviderStrategy": [{"CapacityProvider": "FARGATE", "Weight": 2}],
+        "PlacementStrategies": [{"Type": "random"}],
+        "CapacityProviderStrategy": [{"CapacityProvider": "FARGATE", "Weight": 2}],
     });
     let first = json!({
         "Description": "first", "State": "DISABLED", "Tags": first_tags(),
@@ -140,8 +151,17 @@ async fn events_rule() {
     let second = json!({
         "EventPattern": {"source": ["shop"]}, "Tags": second_tags(),
         "Targets": [
-            {"Id": "a", "Arn": queue_arn("one"), "InputTransformer": {"InputPathsMap": {"id": "$.id"}, "InputTemplate": "<id>"}},
-            {"Id": "c", "Arn": "arn:aws:ecs:<region>:<account>:cluster/main", "RoleArn": "arn:aws:iam::<account>:role/r", "EcsParameters": task},
+            {
+                "Id": "a",
+                "Arn": queue_arn("one"),
+                "InputTransformer": {"InputPathsMap": {"id": "$.id"}, "InputTemplate": "<id>"},
+            },
+            {
+                "Id": "c",
+                "Arn": "arn:aws:ecs:<region>:<account>:cluster/main",
+                "RoleArn": "arn:aws:iam::<account>:role/r",
+                "EcsParameters": task,
+            },
         ],
     });
     let least = json!({"Name": "nightly", "ScheduleExpression": "rate(1 day)"});

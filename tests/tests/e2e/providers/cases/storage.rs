@@ -10,22 +10,42 @@ fn bucket(first: Value, second: Value) -> Case {
 
 #[tokio::test]
 async fn s3_bucket_access() {
-    let encryption = json!({"BucketKeyEnabled": true, "ServerSideEncryptionByDefault": {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": "alias/k"}});
+    let encryption = json!({
+        "BucketKeyEnabled": true,
+        "ServerSideEncryptionByDefault": {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": "alias/k"},
+    });
     let first = json!({
-        "Tags": first_tags(), "VersioningConfiguration": {"Status": "Enabled"}, "AccelerateConfiguration": {"AccelerationStatus": "Enabled"},
+        "Tags": first_tags(),
+        "VersioningConfiguration": {"Status": "Enabled"},
+        "AccelerateConfiguration": {"AccelerationStatus": "Enabled"},
         "BucketEncryption": {"ServerSideEncryptionConfiguration": [encryption]},
         "WebsiteConfiguration": {"RedirectAllRequestsTo": {"HostName": "example.com", "Protocol": "https"}},
     });
     let routing =
         json!({"RoutingRuleCondition": {"KeyPrefixEquals": "old/"}, "RedirectRule": {"ReplaceKeyPrefixWith": "new/"}});
     let second = json!({
-        "Tags": second_tags(), "AccessControl": "PublicRead", "OwnershipControls": {"Rules": [{"ObjectOwnership": "ObjectWriter"}]},
-        "PublicAccessBlockConfiguration": {"BlockPublicPolicy": true}, "LoggingConfiguration": {"LogFilePrefix": "logs/"},
-        "CorsConfiguration": {"CorsRules": [{"Id": "web", "AllowedMethods": ["GET"], "AllowedOrigins": ["*"], "ExposedHeaders": ["ETag"], "MaxAge": 60}]},
+        "Tags": second_tags(),
+        "AccessControl": "PublicRead",
+        "OwnershipControls": {"Rules": [{"ObjectOwnership": "ObjectWriter"}]},
+        "PublicAccessBlockConfiguration": {"BlockPublicPolicy": true},
+        "LoggingConfiguration": {"LogFilePrefix": "logs/"},
+        "CorsConfiguration": {
+            "CorsRules": [
+                {
+                    "Id": "web",
+                    "AllowedMethods": ["GET"],
+                    "AllowedOrigins": ["*"],
+                    "ExposedHeaders": ["ETag"],
+                    "MaxAge": 60,
+                },
+            ],
+        },
         "WebsiteConfiguration": {"IndexDocument": "index.html", "ErrorDocument": "404.html", "RoutingRules": [routing]},
     });
     let returns = json!({
-        "Ref": "files-<account>", "Arn": "arn:aws:s3:::files-<account>", "DomainName": "files-<account>.s3.amazonaws.com",
+        "Ref": "files-<account>",
+        "Arn": "arn:aws:s3:::files-<account>",
+        "DomainName": "files-<account>.s3.amazonaws.com",
         "WebsiteURL": "http://files-<account>.s3-website-us-east-1.amazonaws.com",
     });
     Case { returns, ..bucket(first, second) }.run(&Lab::new().await).await;
@@ -42,32 +62,48 @@ async fn s3_bucket_data_flow() {
     .await;
     let rule = json!({
         "Id": "copy", "Status": "Enabled", "Priority": 1, "DeleteMarkerReplication": {"Status": "Disabled"},
-        "Filter": {"And": {"Prefix": "a/", "TagFilters": first_tags()}}, "Destination": {"Bucket": copy.attributes["Arn"]},
+        "Filter": {"And": {"Prefix": "a/", "TagFilters": first_tags()}},
+        "Destination": {"Bucket": copy.attributes["Arn"]},
     });
     let filter = json!({"S3Key": {"Rules": [{"Name": "suffix", "Value": ".jpg"}]}});
     let first = json!({
         "LifecycleConfiguration": {"Rules": [
             {"Status": "Enabled", "ExpirationInDays": 30, "NoncurrentVersionExpirationInDays": 3},
-            {"Id": "cold", "Status": "Enabled", "Prefix": "a/", "Transition": {"StorageClass": "GLACIER", "TransitionInDays": 9}},
+            {
+                "Id": "cold",
+                "Status": "Enabled",
+                "Prefix": "a/",
+                "Transition": {"StorageClass": "GLACIER", "TransitionInDays": 9},
+            },
         ]},
         "NotificationConfiguration": {
             "EventBridgeConfiguration": {"EventBridgeEnabled": true},
-            "QueueConfigurations": [{"Event": "s3:ObjectCreated:*", "Queue": queue(&lab, "jobs").await.attributes["Arn"], "Filter": filter}],
+            "QueueConfigurations": [
+                {"Event": "s3:ObjectCreated:*", "Queue": queue(&lab, "jobs").await.attributes["Arn"], "Filter": filter},
+            ],
         },
     });
     let second = json!({
         "VersioningConfiguration": {"Status": "Enabled"},
         "ReplicationConfiguration": {"Role": "arn:aws:iam::<account>:role/copier", "Rules": [rule]},
         "LifecycleConfiguration": {"Rules": [
-            {"Id": "one", "Status": "Enabled", "TagFilters": tags(&[("a", "b")]), "ExpirationDate": "2040-01-01T00:00:00.000Z"},
-            {"Id": "many", "Status": "Disabled", "Prefix": "b/", "TagFilters": first_tags(), "ObjectSizeGreaterThan": "10",
+            {
+                "Id": "one",
+                "Status": "Enabled",
+                "TagFilters": tags(&[("a", "b")]),
+                "ExpirationDate": "2040-01-01T00:00:00.000Z",
+            },
+            {"Id": "many", "Status": "Disabled", "Prefix": "b/", "TagFilters": first_tags(),
+             "ObjectSizeGreaterThan": "10",
              "NoncurrentVersionTransitions": [{"StorageClass": "GLACIER", "TransitionInDays": 2}],
              "NoncurrentVersionExpiration": {"NoncurrentDays": 5, "NewerNoncurrentVersions": 2}},
         ]},
         "NotificationConfiguration": {
             "EventBridgeConfiguration": {"EventBridgeEnabled": false},
             "TopicConfigurations": [{"Event": "s3:ObjectRemoved:*", "Topic": topic(&lab, "news").await.reference}],
-            "LambdaConfigurations": [{"Event": "s3:ObjectCreated:Put", "Function": function(&lab, "worker").await.attributes["Arn"]}],
+            "LambdaConfigurations": [
+                {"Event": "s3:ObjectCreated:Put", "Function": function(&lab, "worker").await.attributes["Arn"]},
+            ],
         },
     });
     bucket(first, second).run(&lab).await;
@@ -108,7 +144,12 @@ fn index(name: &str, projection: &str) -> Value {
 }
 
 fn table(first: Value, second: Value) -> Case {
-    let least = json!({"TableName": "orders", "KeySchema": key("id"), "AttributeDefinitions": attributes(&["id"]), "BillingMode": "PAY_PER_REQUEST"});
+    let least = json!({
+        "TableName": "orders",
+        "KeySchema": key("id"),
+        "AttributeDefinitions": attributes(&["id"]),
+        "BillingMode": "PAY_PER_REQUEST",
+    });
     let returns = json!({"Ref": "orders", "Arn": "arn:aws:dynamodb:<region>:<account>:table/orders"});
     Case { returns, ..case("DynamoDB::Table", least, first, second) }
 }
@@ -116,14 +157,17 @@ fn table(first: Value, second: Value) -> Case {
 #[tokio::test]
 async fn dynamodb_table_structure() {
     let first = json!({
-        "AttributeDefinitions": attributes(&["id", "a", "b"]), "GlobalSecondaryIndexes": [index("a", "ALL"), index("b", "ALL")],
+        "AttributeDefinitions": attributes(&["id", "a", "b"]),
+        "GlobalSecondaryIndexes": [index("a", "ALL"), index("b", "ALL")],
         "StreamSpecification": {"StreamViewType": "NEW_IMAGE"}, "Tags": first_tags(),
     });
     let second = json!({
         "AttributeDefinitions": attributes(&["id", "b", "c", "d"]),
         "GlobalSecondaryIndexes": [index("b", "KEYS_ONLY"), index("c", "ALL"), index("d", "ALL")],
         "StreamSpecification": {"StreamViewType": "KEYS_ONLY"}, "OnDemandThroughput": {"MaxReadRequestUnits": 100},
-        "SSESpecification": {"SSEEnabled": true}, "TableClass": "STANDARD_INFREQUENT_ACCESS", "DeletionProtectionEnabled": true,
+        "SSESpecification": {"SSEEnabled": true},
+        "TableClass": "STANDARD_INFREQUENT_ACCESS",
+        "DeletionProtectionEnabled": true,
         "Tags": second_tags(),
     });
     table(first, second).run(&Lab::new().await).await;
