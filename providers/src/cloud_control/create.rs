@@ -3,6 +3,7 @@
 //! Cloud Control echoes a name from the properties as the identifier before the handler has done anything. So the
 //! identifier on a failure may be of a resource that someone else made, and a rollback must not delete that.
 
+use backstay_engine::ownership::TOKEN_TAG;
 use backstay_engine::provider::{Create, Failure, FailureKind};
 use backstay_journal::{Identifier, Physical, Tags};
 
@@ -47,7 +48,13 @@ impl CloudControl {
                 Err(Failure::unknown(FailureKind::Other, message))
             }
             (Some(failure), None) => Err(failure),
-            (Some(failure), Some(_)) if is_collision(&failure) || before == Before::Taken => Err(failure),
+            (Some(failure), Some(identifier)) if is_collision(&failure) || before == Before::Taken => {
+                // AWS forgets a token after 36 hours, and a create that is sent again then meets its own resource.
+                let tags = &request.settings.tags;
+                let is_ours =
+                    resent && tags.contains_key(TOKEN_TAG) && self.owner(&identifier, tags).await == Owner::Us;
+                Err(if is_ours { failure.with_remnant(remnant(identifier)) } else { failure })
+            }
             (Some(failure), Some(identifier)) => {
                 let begun = before == Before::Assigned || ended.code == "NotStabilized";
                 let made = begun || before == Before::Free;
@@ -82,6 +89,7 @@ impl CloudControl {
 }
 
 /// What a resource's tags say.
+#[derive(PartialEq, Eq)]
 enum Owner {
     Us,
     Another,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use backstay_engine::ownership::TOKEN_TAG;
 use backstay_engine::provider::{Effect, FailureKind, Update};
 use backstay_tests::http::Response;
 use serde_json::{Value, json};
@@ -196,4 +197,17 @@ async fn an_identifier_that_aws_only_derives_proves_no_ownership() {
     let failure =
         bench.create(&json!({"RouteTableId": "table", "DestinationCidrBlock": "0.0.0.0/0"})).await.unwrap_err();
     assert!(failure.remnant.is_none() && failure.message.contains("left alone"), "{failure:?}");
+}
+
+#[tokio::test]
+async fn a_create_resent_after_its_token_expired_knows_its_own_resource_by_the_tag() {
+    let bench = Bench::of(STREAM).await;
+    let tagged = |mark: &str| {
+        let mut request = creation(&json!({"Name": "s"}));
+        request.settings.tags.insert(TOKEN_TAG.into(), mark.into());
+        request
+    };
+    bench.provider.create(&tagged("first")).await.unwrap();
+    assert!(bench.provider.resume(&tagged("first")).await.unwrap_err().remnant.is_some());
+    assert!(bench.provider.resume(&tagged("second")).await.unwrap_err().remnant.is_none());
 }

@@ -113,7 +113,8 @@ async fn a_private_type_is_deployed_from_its_registry_schema_or_not_at_all() {
 #[tokio::test]
 async fn a_type_with_no_route_is_refused_before_anything_is_made() {
     let (lab, double) = lab_on_double().await;
-    for type_name in ["AWS::SDB::Domain", "Acme::Shop::Nothing"] {
+    double.register(json!({"typeName": "Acme::Shop::Legacy", "properties": {}}));
+    for type_name in ["AWS::PinpointEmail::DedicatedIpPool", "Acme::Shop::Legacy", "Acme::Shop::Nothing"] {
         let mut both = network();
         both["Resources"]["Stranded"] = json!({"Type": type_name});
         lab.deploy(both, &[]).await.exits(1).says(type_name);
