@@ -22,6 +22,8 @@ pub struct Journal {
     clock: Clock,
     queue: mpsc::UnboundedSender<Record>,
     durable: watch::Receiver<Durable>,
+    /// A watch wakes its waiters in a random order. Taking turns keeps a run the same from the same seed.
+    turn: tokio::sync::Mutex<()>,
     flusher: JoinHandle<()>,
 }
 
@@ -39,7 +41,7 @@ impl Journal {
         let (queue, queued) = mpsc::unbounded_channel();
         let (report, durable) = watch::channel(Ok(state.sequence));
         let flusher = tokio::spawn(flush(writer, queued, report));
-        Ok(Self { state: Mutex::new(state), clock, queue, durable, flusher })
+        Ok(Self { state: Mutex::new(state), clock, queue, durable, turn: tokio::sync::Mutex::default(), flusher })
     }
 
     /// Includes records that are not durable yet.
@@ -59,7 +61,7 @@ impl Journal {
     /// Returns once everything recorded so far is durable.
     pub async fn sync(&self) -> Result<(), Error> {
         let wanted = self.state().sequence;
-        let mut durable = self.durable.clone();
+        let (_turn, mut durable) = (self.turn.lock().await, self.durable.clone());
         let reached = durable.wait_for(|durable| !matches!(durable, Ok(sequence) if *sequence < wanted)).await;
         reached.map_err(|_| Error::Fenced)?.clone().map(drop)
     }
