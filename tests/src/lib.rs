@@ -1,10 +1,18 @@
-//! What the end-to-end tests stand on: a [`Lab`] for each test, a [`proxy`] for faults, and doubles.
+//! The simulator, and what the end-to-end tests stand on: a [`Lab`] for each test, a [`proxy`] for faults, and doubles.
 
+#[cfg(feature = "emulator")]
 pub mod double;
+#[cfg(feature = "emulator")]
 pub mod http;
+#[cfg(feature = "emulator")]
 mod lab;
+#[cfg(feature = "emulator")]
 pub mod proxy;
+#[cfg(feature = "emulator")]
 mod run;
+pub mod sim;
 
+#[cfg(feature = "emulator")]
 pub use lab::{Lab, REGION, cache_dir, config_for, emulator, eventually, repository};
+#[cfg(feature = "emulator")]
 pub use run::{Run, Spawned};

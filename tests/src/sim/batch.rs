@@ -1,0 +1,127 @@
+//! Runs many histories, each made from a seed of its own, and shrinks the first that fails.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use super::{History, Property, Sim, Tally, Violation, block_on, generate};
+
+/// One history in so many is played twice, and the traces compared.
+const REPLAY_EVERY: u64 = 16;
+const MOST_SHRINKS: usize = 4000;
+
+/// The histories whose seeds are `seed`, `seed + 1` and so on.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch {
+    pub seed: u64,
+    pub histories: u64,
+    pub threads: usize,
+}
+
+#[derive(Debug)]
+pub struct Counterexample {
+    pub seed: u64,
+    /// How many histories of the batch come before it.
+    pub after: u64,
+    pub violation: Violation,
+    /// Of the smallest history that violates the same property.
+    pub trace: String,
+}
+
+struct Played {
+    violation: Option<Violation>,
+    trace: String,
+    tally: Tally,
+}
+
+impl Batch {
+    pub fn run(self) -> Result<Tally, Box<Counterexample>> {
+        let (next, end) = (AtomicU64::new(0), AtomicU64::new(self.histories));
+        let work = || {
+            let (strategy, mut tally) = (generate::history(), Tally::default());
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                if index >= end.load(Ordering::Relaxed) {
+                    return tally;
+                }
+                let seed = self.seed.wrapping_add(index);
+                let played = judge(&grow(&strategy, seed).current(), seed);
+                tally.add(&played.tally);
+                if played.violation.is_some() {
+                    end.fetch_min(index, Ordering::Relaxed);
+                }
+            }
+        };
+        let mut total = Tally::default();
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..self.threads.max(1)).map(|_| scope.spawn(work)).collect();
+            for thread in threads {
+                total.add(&thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+        });
+        match end.into_inner() {
+            after if after < self.histories => Err(Box::new(shrink(self.seed.wrapping_add(after), after))),
+            _ => Ok(total),
+        }
+    }
+}
+
+fn grow<S: Strategy>(strategy: &S, seed: u64) -> S::Tree {
+    let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
+    strategy.new_tree(&mut TestRunner::new_with_rng(Config::default(), random)).expect("the strategies reject nothing")
+}
+
+fn play(history: &History) -> Played {
+    block_on(async {
+        let sim = Sim::default();
+        history.play(&sim).await;
+        let mut world = sim.world();
+        Played { violation: world.violation.take(), trace: std::mem::take(&mut world.trace), tally: world.tally.clone() }
+    })
+}
+
+fn judge(history: &History, seed: u64) -> Played {
+    let mut played = play(history);
+    if played.violation.is_none() && seed.is_multiple_of(REPLAY_EVERY) {
+        played.tally.count("played twice");
+        let again = play(history).trace;
+        if again != played.trace {
+            let differing = played.trace.lines().zip(again.lines()).find(|(first, second)| first != second);
+            played.violation = Some(Violation { property: Property::Deterministic, detail: format!("{differing:?}") });
+        }
+    }
+    played
+}
+
+fn shrink(seed: u64, after: u64) -> Counterexample {
+    let mut tree = grow(&generate::history(), seed);
+    let Played { violation, trace, .. } = judge(&tree.current(), seed);
+    let flaky = || Violation { property: Property::Deterministic, detail: "it fails only at times".to_owned() };
+    let mut smallest = Counterexample { seed, after, violation: violation.unwrap_or_else(flaky), trace };
+    let mut more = tree.simplify();
+    for _ in 0..MOST_SHRINKS {
+        if !more {
+            break;
+        }
+        let played = judge(&tree.current(), seed);
+        more = match played.violation.filter(|violation| violation.property == smallest.violation.property) {
+            Some(violation) => {
+                smallest = Counterexample { violation, trace: played.trace, ..smallest };
+                tree.simplify()
+            }
+            None => tree.complicate() || tree.simplify(),
+        };
+    }
+    smallest
+}
+
+impl fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seed, after, violation, trace } = self;
+        writeln!(f, "{trace}\nseed {seed}, after {after} clean histories: {violation}")?;
+        write!(f, "replay: cargo run --release -p backstay-tests --no-default-features --bin simulate -- ")?;
+        write!(f, "--histories 1 --seed {seed}")
+    }
+}

@@ -1,0 +1,137 @@
+//! Compares the cloud with the templates and with the journal, after a command.
+
+use backstay_engine::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
+use backstay_journal::{Condition, Operation, Policy};
+use serde_json::Value;
+
+use super::audit::{Ended, is_recorded_as, resource_of};
+use super::runner::{STACK, STACK_TAG_KEY};
+use super::verdict::{Verdict, require};
+use super::{Design, Kind, Node, Owner, Property, Resource, Violation, World};
+
+impl World {
+    /// The resource that serves a logical id now.
+    pub fn serving(&self, id: &str) -> Option<&Resource> {
+        resource_of(&self.account, self.audit.state.serving(id)?)
+    }
+
+    pub(super) fn check(&mut self) -> Verdict {
+        self.nothing_leaks()?;
+        if self.audit.state.window().is_some() {
+            self.matches(&self.audit.attempted)?;
+        }
+        if self.audit.state.run.is_some() {
+            return Ok(());
+        }
+        let ended = self.audit.ended.take();
+        let undone = ended.as_ref().is_some_and(|ended| ended.undone);
+        let property = if undone { Property::RollbackRestores } else { Property::CommitMatches };
+        self.matches(&self.audit.committed).map_err(|violation| Violation { property, ..violation })?;
+        self.outputs_match().map_err(|violation| Violation { property, ..violation })?;
+        match &ended {
+            Some(ended) if undone => self.data_is_back(ended),
+            _ => Ok(()),
+        }
+    }
+
+    /// Everything that the stack made is an object of its state, or the subject of a create that it will look for.
+    fn nothing_leaks(&self) -> Verdict {
+        let state = &self.audit.state;
+        let sought = || state.open.values().chain(state.suspects.values()).map(|dated| &dated.intent);
+        for resource in self.account.resources.values() {
+            let object = state.objects.values().find(|object| is_recorded_as(resource, object));
+            let address = resource.address();
+            if resource.owner == Owner::Stack {
+                let token = resource.tags.get(TOKEN_TAG);
+                let is_sought = sought().filter(|intent| intent.operation == Operation::Create).any(|intent| {
+                    intent.token == resource.token || (token.is_some() && intent.settings.tags.get(TOKEN_TAG) == token)
+                });
+                require!(NoLeak, object.is_some() || is_sought, "{address} is not in the journal");
+            } else if let Some(object) = object.filter(|it| it.condition == Condition::Whole && state.is_current(it)) {
+                let id = object.logical_id();
+                require!(OthersUntouched, state.open.contains_key(&object.generation), "{address} is taken for `{id}`");
+            }
+        }
+        Ok(())
+    }
+
+    fn matches(&self, design: &Design) -> Verdict {
+        for node in &design.nodes {
+            let (id, resource) = (&node.id, self.serving(&node.id));
+            require!(CommitMatches, resource.is_some(), "`{id}` does not exist");
+            resource.map_or(Ok(()), |resource| self.is_as_declared(resource, node, design))?;
+        }
+        Ok(())
+    }
+
+    fn is_as_declared(&self, resource: &Resource, node: &Node, design: &Design) -> Verdict {
+        let (id, mut expected) = (&node.id, node.resolve(|id, attribute| self.read(id, attribute).into()));
+        require!(CommitMatches, resource.kind == node.kind, "`{id}` is a {:?}", resource.kind);
+        if node.kind.is_named() && resource.id.starts_with(STACK) {
+            expected.entry("Name").or_insert_with(|| resource.id.clone().into());
+        }
+        let [actual, expected] = [resource.properties.clone(), expected].map(Value::from);
+        require!(CommitMatches, actual == expected, "`{id}` is {actual}, not {expected}");
+        let tags = [STACK_TAG, LOGICAL_ID_TAG, STACK_TAG_KEY].map(|key| resource.tags.get(key).map(String::as_str));
+        let tagged = tags == [Some(STACK), Some(id), design.tag.as_deref()];
+        require!(CommitMatches, tagged || !node.kind.is_taggable(), "`{id}` has the tags {tags:?}");
+        let same_slot = |other: &&Resource| other.kind == Kind::Policy && other.token == resource.token;
+        require!(NoLeak, self.account.resources.values().filter(same_slot).count() < 2, "`{id}` fills two slots");
+        Ok(())
+    }
+
+    fn outputs_match(&self) -> Verdict {
+        let (design, stored) = (&self.audit.committed, &self.audit.state.committed);
+        let ids: Vec<&String> = stored.objects.keys().filter(|id| design.node(id).is_none()).collect();
+        require!(CommitMatches, ids.is_empty(), "the stack has {ids:?}, which its template does not");
+        require!(CommitMatches, stored.outputs.len() == design.outputs.len(), "the outputs are {:?}", stored.outputs);
+        for (name, id, attribute) in &design.outputs {
+            let (actual, expected) = (stored.outputs.get(name).map(|it| &it.value), self.read(id, Some(attribute)));
+            // An attribute that only a scripted read gives is not the account's to answer.
+            let answerable = ["Uid", "Echo"].contains(&attribute.as_str());
+            require!(CommitMatches, !answerable || actual == Some(&expected), "{name} is {actual:?}, not {expected}");
+        }
+        Ok(())
+    }
+
+    fn read(&self, id: &str, attribute: Option<&str>) -> String {
+        let read = |resource: &Resource| attribute.map_or_else(|| resource.address(), |name| resource.attribute(name));
+        self.serving(id).map(read).unwrap_or_default()
+    }
+
+    fn data_is_back(&self, ended: &Ended) -> Verdict {
+        let fixed = |resource: &Resource| ["Parent", "Zone"].map(|name| resource.properties.get(name).cloned());
+        for (id, before) in ended.before.iter().filter(|(_, before)| before.kind != Kind::Policy) {
+            // What hangs on a resource that came back under another address cannot be what it was.
+            let Some(now) = self.serving(id).filter(|now| fixed(now) == fixed(before)) else { continue };
+            require!(RollbackRestores, now.id == before.id || !now.kind.is_named(), "`{id}` is now {}", now.id);
+            let same = now.serial == before.serial || self.audit.deleted_first.contains(&before.serial);
+            require!(RollbackRestores, same, "`{id}` has lost its data");
+        }
+        Ok(())
+    }
+
+    /// After a run from `before` that began and ended with nothing left over: each resource that no longer
+    /// serves has met the fate that its policy names.
+    pub(super) fn policies_are_honoured(&self, before: &Design, served: &[(String, Resource)]) -> Verdict {
+        let after = &self.audit.committed;
+        for (id, old) in served.iter().filter(|(_, old)| old.kind != Kind::Policy) {
+            if self.audit.served.values().any(|now| now.serial == old.serial) {
+                continue;
+            }
+            let policy = match after.node(id) {
+                Some(successor) => successor.replace_policy,
+                None => before.node(id).and_then(|node| node.deletion_policy),
+            };
+            let exists = self.account.resources.values().any(|resource| resource.serial == old.serial);
+            let fate = (exists, self.account.snapshots.contains(&old.serial));
+            let expected = match policy {
+                None | Some(Policy::Delete) => (false, false),
+                Some(Policy::Snapshot) => (false, true),
+                Some(Policy::Retain | Policy::RetainExceptOnCreate) => (true, false),
+            };
+            require!(DataKept, fate == expected, "under {policy:?}, the old `{id}` has (exists, snapshot) = {fate:?}");
+        }
+        Ok(())
+    }
+}

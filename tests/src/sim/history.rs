@@ -1,0 +1,329 @@
+//! The life of one stack: commands in bad weather, then a calm in which everything must come right.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use backstay_engine::ownership::STACK_TAG;
+use backstay_engine::plan::Selection;
+use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, Report};
+use backstay_journal::{Disposal, Operation, Policy, Store, Tags};
+use tokio::time::{sleep, sleep_until};
+
+use super::audit::resource_of;
+use super::verdict::{Verdict, require};
+use super::{Call, Command, Deploy, Design, Kind, Link, Mix, Node, Owner, Sim, Weather};
+
+pub(super) const IDS: [&str; 8] = ["A", "B", "C", "D", "E", "F", "G", "H"];
+const MOST_NODES: usize = 6;
+
+#[derive(Clone, Debug)]
+pub struct History {
+    pub(super) kinds: Vec<Kind>,
+    /// The first template. Most histories start with it deployed.
+    pub(super) first: Vec<Edit>,
+    pub(super) steps: Vec<Step>,
+    pub(super) mix: Mix,
+    pub(super) calm: Calm,
+    pub(super) seed: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub act: Act,
+    /// Whether the history's mix of faults applies.
+    pub stormy: bool,
+    pub weather: Weather,
+    /// Someone else first makes a resource of this kind and name, perhaps from a stack of their own.
+    pub stranger: Option<(usize, &'static str, bool)>,
+    /// Seconds until the next command.
+    pub pause: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Act {
+    Deploy(Vec<Edit>, Deploy),
+    Rollback { uncommitted: bool, allow_data_loss: bool },
+    Commit,
+    Destroy,
+    Move(usize),
+    Protect(Option<usize>),
+}
+
+/// The first command once the faults have stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Calm {
+    Deploy,
+    Rollback,
+    Destroy,
+}
+
+/// Nodes and kinds are named by numbers that wrap around, so that any edit fits any design.
+#[derive(Clone, Debug)]
+pub(super) enum Edit {
+    Add { kind: usize, name: Option<&'static str>, links: Vec<(Link, usize)>, policies: (Option<Policy>, Option<Policy>) },
+    Remove(usize),
+    Set(usize, &'static str, Option<u8>),
+    Name(usize, Option<&'static str>),
+    SwapNames(usize, usize),
+    Retype(usize, usize),
+    /// Gives it another logical id.
+    Rename(usize),
+    Relink(usize, Vec<(Link, usize)>),
+    /// Makes the earlier of two nodes depend on the later one.
+    Reverse(usize, usize),
+    Policies(usize, (Option<Policy>, Option<Policy>)),
+    Output(usize),
+    Tag(Option<u8>),
+    /// Goes back to the template that was committed last.
+    Revert,
+}
+
+impl History {
+    /// Stops at the first violation, which `sim` then holds.
+    pub async fn play(&self, sim: &Sim) {
+        let mut design = Design::default();
+        self.edit(&mut design, &self.first, sim);
+        if !self.seed.is_multiple_of(4) {
+            sim.run(&Command::Deploy(design.clone(), Deploy::default()), Weather { seed: self.seed, ..Weather::default() }).await;
+        }
+        for step in &self.steps {
+            if sim.violation().is_some() {
+                return;
+            }
+            if let Some((kind, name, tagged)) = step.stranger {
+                intrude(sim, self.kind(kind), name, tagged).await;
+            }
+            let command = self.command(&step.act, &mut design, sim);
+            let mix = if step.stormy { self.mix } else { Mix::default() };
+            sim.run(&command, Weather { seed: self.seed, mix, ..step.weather }).await;
+            sleep(Duration::from_secs(step.pause)).await;
+        }
+        if sim.violation().is_none() {
+            let verdict = converge(sim, &design, self.calm).await;
+            sim.world().judge(verdict);
+        }
+    }
+
+    fn kind(&self, index: usize) -> Kind {
+        self.kinds[index % self.kinds.len()]
+    }
+
+    fn command(&self, act: &Act, design: &mut Design, sim: &Sim) -> Command {
+        let id = |at: usize| design.nodes[at % design.nodes.len()].id.clone();
+        match act {
+            Act::Deploy(edits, options) => {
+                self.edit(design, edits, sim);
+                Command::Deploy(design.clone(), options.clone())
+            }
+            &Act::Rollback { uncommitted, allow_data_loss } => {
+                Command::Rollback { uncommitted, allow_data_loss, orphans: BTreeSet::new() }
+            }
+            Act::Commit => Command::Commit,
+            Act::Destroy => Command::Destroy,
+            Act::Move(at) => {
+                let (from, to) = (id(*at), free_id(design, *at));
+                design.rename(&from, &to);
+                Command::Move { from, to }
+            }
+            Act::Protect(at) => Command::Protect(at.map(id), true),
+        }
+    }
+
+    fn edit(&self, design: &mut Design, edits: &[Edit], sim: &Sim) {
+        for edit in edits {
+            match edit {
+                Edit::Revert => design.clone_from(&sim.world().audit.committed),
+                edit => self.apply(design, edit),
+            }
+            design.mend();
+        }
+    }
+
+    fn apply(&self, design: &mut Design, edit: &Edit) {
+        let count = design.nodes.len().max(1);
+        let links = |design: &Design, before: usize, links: &[(Link, usize)]| -> Vec<(Link, String)> {
+            let target = |to: usize| Some(design.nodes.get(to.checked_rem(before)?)?.id.clone());
+            links.iter().filter_map(|&(link, to)| Some((link, target(to)?))).collect()
+        };
+        let set = |node: &mut Node, property: &str, value: Option<serde_json::Value>| match value {
+            Some(value) => node.properties.insert(property.to_owned(), value),
+            None => node.properties.shift_remove(property),
+        };
+        match *edit {
+            Edit::Add { kind, name, links: ref wanted, policies } if count < MOST_NODES => {
+                let mut node = Node::new(&free_id(design, 0), self.kind(kind));
+                set(&mut node, "Name", name.map(Into::into));
+                (node.deletion_policy, node.replace_policy) = policies;
+                node.links = links(design, design.nodes.len(), wanted);
+                design.nodes.push(node);
+            }
+            Edit::Add { .. } | Edit::Revert => {}
+            Edit::Remove(at) => drop(design.nodes.remove(at % count)),
+            Edit::Set(at, "Size", value) => drop(set(&mut design.nodes[at % count], "Size", value.map(Into::into))),
+            Edit::Set(at, property, value) => {
+                set(&mut design.nodes[at % count], property, value.map(|value| format!("v{value}").into()));
+            }
+            Edit::Name(at, name) => drop(set(&mut design.nodes[at % count], "Name", name.map(Into::into))),
+            Edit::SwapNames(one, other) => {
+                let name = design.nodes[one % count].properties.get("Name").cloned();
+                let name = set(&mut design.nodes[other % count], "Name", name);
+                set(&mut design.nodes[one % count], "Name", name);
+            }
+            Edit::Retype(at, kind) => design.nodes[at % count].kind = self.kind(kind),
+            Edit::Rename(at) => design.rename(&design.nodes[at % count].id.clone(), &free_id(design, at)),
+            Edit::Relink(at, ref wanted) => design.nodes[at % count].links = links(design, at % count, wanted),
+            Edit::Reverse(one, other) => {
+                let (early, late) = ((one % count).min(other % count), (one % count).max(other % count));
+                design.nodes.swap(early, late);
+                let link = (if one.is_multiple_of(2) { Link::Ref } else { Link::Anchor }, design.nodes[early].id.clone());
+                design.nodes[late].links.push(link);
+            }
+            Edit::Policies(at, policies) => {
+                let node = &mut design.nodes[at % count];
+                (node.deletion_policy, node.replace_policy) = policies;
+            }
+            Edit::Output(at) => {
+                let attribute = if at < 30 { "Uid" } else { "Echo" };
+                design.outputs = vec![("Out".to_owned(), design.nodes[at % count].id.clone(), attribute.to_owned())];
+            }
+            Edit::Tag(tag) => design.tag = tag.map(|tag| format!("team{tag}")),
+        }
+    }
+}
+
+fn free_id(design: &Design, from: usize) -> String {
+    let mut ids = IDS.iter().cycle().skip(from % IDS.len());
+    ids.find(|id| design.node(id).is_none()).map(|id| (*id).to_owned()).unwrap_or_default()
+}
+
+/// Someone else makes a resource, unless nothing could then tell it from the stack's own.
+async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
+    // Calls that are under way cannot be called back, whoever gets to the name before they land.
+    sleep(LANDING_WINDOW).await;
+    {
+        let mut world = sim.world();
+        let state = &world.audit.state;
+        let of_space = |type_name: &str| Kind::of(type_name).is_some_and(|other| other.space() == kind.space());
+        let in_doubt = state.open.values().any(|open| of_space(&open.intent.resource_type))
+            || state.objects.values().any(|it| of_space(&it.resource_type) && resource_of(&world.account, it).is_none());
+        if kind.is_slot() || (in_doubt && !kind.is_taggable()) {
+            return;
+        }
+        let tags = if tagged { Tags::from([(STACK_TAG.to_owned(), "other".to_owned())]) } else { Tags::new() };
+        let planted = world.account.plant(kind, name, tags);
+        if planted.owner == Owner::Stranger {
+            world.tally.count("stranger");
+            world.log(format_args!("a stranger has {}", planted.address()));
+        }
+    }
+    // Nor can a read see what is newer than its lag.
+    sleep(Duration::from_secs(3)).await;
+}
+
+/// Once the faults stop, one command must do all that it is asked, and a destroy must then leave nothing.
+async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
+    let quiet_at = sim.world().quiet_at();
+    if let Some(quiet_at) = quiet_at {
+        sleep_until(quiet_at).await;
+    }
+    let rollback = |orphans| Command::Rollback { uncommitted: true, allow_data_loss: true, orphans };
+    let options = Deploy { allow_data_loss: true, replace: Selection::all(), ..Deploy::default() };
+    lift_protection(sim).await?;
+    if !settle_by_hand(sim).await? {
+        let in_window = sim.world().audit.state.window().is_some();
+        if in_window && calm != Calm::Rollback {
+            succeed(sim, &Command::Commit).await?;
+        }
+        let command = match calm {
+            Calm::Deploy => Command::Deploy(design.clone(), options),
+            Calm::Rollback => rollback(BTreeSet::new()),
+            Calm::Destroy => Command::Destroy,
+        };
+        if succeed(sim, &command).await? {
+            sim.world().tally.count("converged");
+            let calls = sim.world().calls.len();
+            succeed(sim, &command).await?;
+            let world = sim.world();
+            let again = world.calls[calls..].iter().find(|(call, ..)| !matches!(call, Call::Find | Call::Read));
+            require!(ReplayOnce, again.is_none(), "the same command again makes the call {again:?}");
+        }
+    }
+    if sim.world().audit.state.window().is_some() {
+        succeed(sim, &Command::Commit).await?;
+    }
+    // What a destroy retains may hang on something else, which can go once the user has cleared it away.
+    for _ in 0..2 {
+        if !sim.world().audit.state.is_vacant() {
+            succeed(sim, &Command::Destroy).await?;
+        }
+    }
+    let folded = backstay_journal::fold(&sim.store.read().await.unwrap_or_default());
+    let world = sim.world();
+    require!(ReplayOnce, folded.is_ok_and(|state| state == world.audit.state), "the journal folds to another state");
+    require!(Converges, world.audit.state.is_vacant(), "the stack cannot be destroyed");
+    let left = world.account.resources.values().find(|resource| resource.owner == Owner::Stack);
+    require!(NoLeak, left.is_none(), "{:?} outlives the stack", left.map(super::Resource::address));
+    Ok(())
+}
+
+async fn lift_protection(sim: &Sim) -> Verdict {
+    let state = sim.state();
+    let objects = state.objects.values().filter(|object| state.protected.contains(&object.generation));
+    let ids = objects.map(|object| {
+        let committed = state.committed.objects.iter().find(|(_, it)| it.generation == object.generation);
+        Some(committed.map_or(object.logical_id(), |(id, _)| id).to_owned())
+    });
+    for id in ids.chain(state.stack_protected.then_some(None)) {
+        succeed(sim, &Command::Protect(id, false)).await?;
+    }
+    Ok(())
+}
+
+/// Does what the engine asks of the user where no method can decide a create: delete it, and orphan it. Says whether
+/// that was needed.
+async fn settle_by_hand(sim: &Sim) -> Result<bool, super::Violation> {
+    let state = sim.state();
+    let undecidable = |intent: &&backstay_journal::Intent| {
+        intent.operation == Operation::Create && Kind::of(&intent.resource_type) == Some(Kind::AccessKey)
+    };
+    let lost: Vec<_> = state.open.values().map(|open| &*open.intent).filter(undecidable).collect();
+    if lost.is_empty() {
+        return Ok(false);
+    }
+    let orphans = lost.iter().map(|intent| intent.placement.logical_id.clone()).collect();
+    sim.world().account.purge(|resource| lost.iter().any(|intent| intent.token == resource.token));
+    sim.world().tally.count("settled by hand");
+    succeed(sim, &Command::Rollback { uncommitted: true, allow_data_loss: true, orphans }).await.map(|_| true)
+}
+
+/// Runs a command in calm weather, in an account that holds nothing but the stack. Only something that the template
+/// asked to keep may stand in its way. Says whether it did all of its work.
+async fn succeed(sim: &Sim, command: &Command) -> Result<bool, super::Violation> {
+    {
+        let account = &mut sim.world().account;
+        account.purge(|resource| resource.owner != Owner::Stack);
+        account.obstacles.clear();
+    }
+    let outcome = sim.run(command, Weather::default()).await;
+    sim.violation().map_or(Ok(()), Err)?;
+    let done = outcome.as_ref().is_some_and(|outcome| outcome.as_ref().is_ok_and(|report| report.pending.is_empty()));
+    let excused = done || outcome.as_ref().is_some_and(|outcome| is_excused(sim, command, outcome));
+    require!(Converges, excused, "with no fault, the command ends in {:?}", outcome.map(|it| it.map(|it| it.pending_summary()).map_err(|it| it.to_string())));
+    Ok(done)
+}
+
+fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> bool {
+    let mut world = sim.world();
+    world.tally.count("held back by a policy");
+    let state = &world.audit.state;
+    let kept = |generation| state.disposals.get(generation) == Some(&Disposal::Keep);
+    if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
+        let mut recorded = state.objects.values().flat_map(|it| [it.placement.deletion_policy, it.placement.update_replace_policy]);
+        let declared = matches!(command, Command::Deploy(design, _) if design.nodes.iter().any(|it| it.replace_policy.is_some()));
+        let retains = declared || recorded.any(|policy| policy != Policy::Delete) || state.objects.keys().any(kept);
+        return retains && *command != Command::Destroy;
+    }
+    let held = state.objects.values().filter(|object| kept(&object.generation)).filter_map(|it| resource_of(&world.account, it));
+    let released = world.account.resources.values().filter(|resource| resource.owner == Owner::Released);
+    held.chain(released).any(|resource| world.account.obstacles.contains(&resource.serial))
+}

@@ -1,0 +1,31 @@
+//! A deterministic simulator: the real engine, on paused time, against a cloud that fails in every way it can.
+//!
+//! A [`Sim`] runs commands on a [`Design`]. Its cloud is an `account` of resources of a few [`Kind`]s, reached by a
+//! `provider` through a `world` that injects [`Fault`]s. `audit` judges each call as it is made, and `checks` the
+//! cloud after each command. A [`History`] is a generated life of one stack, and a [`Batch`] runs many.
+
+mod account;
+mod audit;
+mod batch;
+mod checks;
+mod design;
+mod fault;
+mod generate;
+mod history;
+mod kind;
+mod provider;
+mod runner;
+mod store;
+mod verdict;
+mod world;
+
+pub use account::{Account, Key, Owner, Resource};
+pub use batch::{Batch, Counterexample};
+pub use design::{Design, Link, Node};
+pub use fault::{Call, Fault, Mix, Weather};
+pub use history::History;
+pub use kind::Kind;
+pub use runner::{Command, Deploy, Ending, Sim, block_on};
+pub use store::MemoryStore;
+pub use verdict::{Property, Tally, Violation};
+pub use world::World;

@@ -1,0 +1,241 @@
+//! The network between the engine and the account: it delays calls, loses them, and cuts off a process that dies.
+
+use std::collections::BTreeMap;
+use std::fmt::{Arguments, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use backstay_engine::Signal;
+use backstay_engine::provider::{Failure, FailureKind};
+use backstay_journal::Physical;
+use tokio::time::{Instant, sleep};
+
+use super::account::{Reply, Request};
+use super::audit::Audit;
+use super::verdict::Verdict;
+use super::{Account, Call, Fault, Key, Kind, Property, Resource, Tally, Violation, Weather};
+
+/// A command that passes more effect boundaries than this is going round in circles.
+const MOST_BOUNDARIES: u32 = 20_000;
+
+pub struct World {
+    pub account: Account,
+    /// Faults for the next calls that match, ahead of those that the weather brings.
+    pub script: Vec<(Call, Kind, Fault)>,
+    /// Every call that was sent, with the identifier that it was about, if it had one.
+    pub calls: Vec<(Call, Kind, String)>,
+    /// Edits what a create or an update answers, as an older provider might have.
+    pub on_write: fn(&mut Physical),
+    pub on_read: fn(&mut Physical),
+    pub tally: Tally,
+    pub trace: String,
+    pub(super) violation: Option<Violation>,
+    pub(super) audit: Audit,
+    pub(super) process: Process,
+    /// Calls on their way, by when they land and in which order they were sent.
+    flights: BTreeMap<(Instant, usize), Request>,
+    replies: BTreeMap<usize, Reply>,
+    started: Instant,
+}
+
+/// The command that is running.
+#[derive(Default)]
+pub(super) struct Process {
+    pub weather: Weather,
+    pub random: fastrand::Rng,
+    pub boundaries: u32,
+    pub crashed: Signal,
+    pub interrupt: Signal,
+}
+
+impl World {
+    pub(super) fn new() -> Self {
+        Self {
+            account: Account::default(),
+            script: Vec::new(),
+            calls: Vec::new(),
+            on_write: |_| (),
+            on_read: |_| (),
+            tally: Tally::default(),
+            trace: String::new(),
+            violation: None,
+            audit: Audit::default(),
+            process: Process::default(),
+            flights: BTreeMap::new(),
+            replies: BTreeMap::new(),
+            started: Instant::now(),
+        }
+    }
+
+    pub(super) fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    pub(super) fn log(&mut self, line: Arguments<'_>) {
+        let _ = writeln!(self.trace, "{:>8} {line}", self.started.elapsed().as_millis());
+    }
+
+    /// The first violation is the one that counts.
+    pub(super) fn judge(&mut self, verdict: Verdict) {
+        if let (Err(violation), None) = (verdict, &self.violation) {
+            self.log(format_args!("!!! {violation}"));
+            self.violation = Some(violation);
+        }
+    }
+
+    /// When the last call that is on its way will have landed.
+    pub(super) fn quiet_at(&self) -> Option<Instant> {
+        self.flights.last_key_value().map(|((at, _), _)| *at)
+    }
+
+    /// Passes an effect boundary, and says whether the process lives.
+    pub(super) fn survives(&mut self) -> bool {
+        let (at, weather) = (Some(self.process.boundaries), self.process.weather);
+        self.process.boundaries += 1;
+        if self.process.boundaries > MOST_BOUNDARIES {
+            self.judge(Err(Violation { property: Property::Terminates, detail: "the calls do not end".to_owned() }));
+            self.stop(Fault::Crash);
+        }
+        if at == weather.interrupt_at {
+            self.stop(Fault::Interrupt);
+        }
+        if at == weather.crash_at {
+            self.stop(Fault::Crash);
+        }
+        !self.process.crashed.is_raised()
+    }
+
+    fn stop(&mut self, how: Fault) {
+        let state = &self.audit.state;
+        let (signal, what) = match how {
+            Fault::Interrupt => (&self.process.interrupt, "interrupt"),
+            _ if self.audit.recovering => (&self.process.crashed, "crash in recovery"),
+            _ if state.run.as_ref().is_some_and(|run| run.target.is_none()) => (&self.process.crashed, "crash in rollback"),
+            _ if state.run.is_none() && state.pending_deletes().next().is_some() => (&self.process.crashed, "crash in cleanup"),
+            _ => (&self.process.crashed, "crash in apply"),
+        };
+        if !signal.is_raised() {
+            signal.raise();
+            self.tally.count(what);
+            self.log(format_args!("*** {what}"));
+        }
+    }
+
+    fn draw(&mut self, call: Call, kind: Kind, id: &str, provable: bool) -> Option<Fault> {
+        self.calls.push((call, kind, id.to_owned()));
+        let scripted = self.script.iter().position(|(on, of, _)| (*on, *of) == (call, kind));
+        let fault = match scripted {
+            Some(index) => Some(self.script.remove(index).2),
+            None => self.process.weather.mix.draw(&mut self.process.random, call, kind, provable),
+        };
+        self.log(format_args!("{call:?} {kind:?} {id} {}", fault.map(|it| format!("{it:?}")).unwrap_or_default()));
+        self.tally.count(fault.map_or("call", Fault::name));
+        if let Some(how @ (Fault::Crash | Fault::Interrupt)) = fault {
+            self.stop(how);
+        }
+        fault
+    }
+
+    fn latency(&mut self) -> Duration {
+        Duration::from_millis(self.process.random.u64(5..300))
+    }
+
+    fn land(&mut self) {
+        let now = Instant::now();
+        while let Some(flight) = self.flights.first_entry().filter(|flight| flight.key().0 <= now) {
+            let ((at, ticket), request) = flight.remove_entry();
+            let seen = self.account.mutations.len();
+            let reply = self.account.carry_out(&request, at);
+            match &reply {
+                Ok(made) => self.log(format_args!("  landed {:?} -> {:?}", request.action, made.as_ref().map(|it| &it.attributes["Uid"]))),
+                Err(failure) => self.log(format_args!("  refused {:?}: {failure}", request.action)),
+            }
+            if let Err(failure) = &reply {
+                match failure.kind {
+                    FailureKind::Cooldown => self.tally.count("cooldown"),
+                    FailureKind::PrincipalNotVisible => self.tally.count("unseen role"),
+                    FailureKind::AlreadyExists => self.tally.count("collision"),
+                    _ => {}
+                }
+            }
+            self.replies.insert(ticket, reply);
+            let verdict = self.audit.landed(&self.account, seen);
+            self.judge(verdict);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Shared(Arc<Mutex<World>>);
+
+impl Shared {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(World::new())))
+    }
+
+    /// The world, with every call carried out that is due.
+    pub fn now(&self) -> MutexGuard<'_, World> {
+        let mut world = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        world.land();
+        world
+    }
+
+    /// A process that has died gets no further than this.
+    async fn boundary(&self) {
+        if !self.now().survives() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    /// One mutating call. Once it is sent it lands, whatever becomes of the process.
+    pub async fn send(&self, call: Call, id: &str, mut request: Request) -> Reply {
+        self.boundary().await;
+        let (fault, ticket, latency) = {
+            let world = &mut *self.now();
+            let admitted = world.audit.admit(call, &request, &world.account);
+            let provable = admitted == Ok(true);
+            let (fault, latency) = (world.draw(call, request.kind, id, provable), world.latency());
+            world.judge(admitted.map(drop));
+            request.breaks = fault == Some(Fault::HalfApplied);
+            let (ticket, delay) = (world.calls.len(), if let Some(Fault::Late(delay)) = fault { delay } else { latency / 2 });
+            if !matches!(fault, Some(Fault::Rejected | Fault::Throttled | Fault::LostRequest)) {
+                world.flights.insert((Instant::now() + delay, ticket), request);
+            }
+            (fault, ticket, latency)
+        };
+        sleep(latency).await;
+        self.boundary().await;
+        suffer(fault)?;
+        self.now().replies.remove(&ticket).expect("a call that met no fault has landed")
+    }
+
+    /// One read.
+    pub async fn look<T>(&self, call: Call, kind: Kind, id: &str, see: impl FnOnce(&BTreeMap<Key, Resource>) -> T) -> Result<T, Failure> {
+        self.boundary().await;
+        let (fault, latency, seen) = {
+            let mut world = self.now();
+            let fault = world.draw(call, kind, id, false);
+            let seen = match fault {
+                Some(Fault::Stale(lag)) => see(&world.account.as_of(Instant::now() - lag)),
+                _ => see(&world.account.resources),
+            };
+            (fault, world.latency(), seen)
+        };
+        sleep(latency).await;
+        self.boundary().await;
+        suffer(fault).map(|()| seen)
+    }
+}
+
+fn suffer(fault: Option<Fault>) -> Result<(), Failure> {
+    match fault {
+        Some(Fault::Rejected) => Err(Failure::rejected(FailureKind::AccessDenied, "access is denied")),
+        Some(Fault::Throttled) => Err(Failure::rejected(FailureKind::Throttled, "the rate is exceeded")),
+        Some(Fault::LostRequest | Fault::LostReply | Fault::Late(_)) => {
+            Err(Failure::unknown(FailureKind::Transient, "the connection broke"))
+        }
+        // Unlike `panic!`, this prints nothing.
+        Some(Fault::Panic) => std::panic::resume_unwind(Box::new("a bug in the provider")),
+        _ => Ok(()),
+    }
+}
