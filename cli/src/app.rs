@@ -130,7 +130,7 @@ impl App {
 
     /// From now on a signal stops the engine's run in good order.
     pub fn interruptible(&self, engine: Engine) -> Result<Engine, Problem> {
-        crate::signals::listen(engine.interrupt.clone(), self.terminal.clone())?;
+        crate::signals::listen(engine.stack_name.clone(), engine.interrupt.clone(), self.terminal.clone())?;
         Ok(engine)
     }
 

@@ -6,14 +6,15 @@ use crate::exit::Exit;
 use crate::render::Terminal;
 
 /// Until this is called, a signal ends the process, which is right for commands that change nothing.
-pub fn listen(interrupt: Signal, terminal: Terminal) -> std::io::Result<()> {
+pub fn listen(stack: String, interrupt: Signal, terminal: Terminal) -> std::io::Result<()> {
     let mut signals = Signals::new()?;
     tokio::spawn(async move {
         signals.next().await;
         terminal.say("Interrupted: waiting briefly for the calls in flight. A second signal exits at once.");
         interrupt.raise();
         signals.next().await;
-        terminal.abort("interrupted twice; the next `deploy`, `rollback` or `destroy` settles what was under way");
+        let message = "interrupted twice; the next `deploy`, `rollback` or `destroy` settles what was under way";
+        terminal.abort(&stack, message);
         std::process::exit(Exit::Unsettled as i32);
     });
     Ok(())

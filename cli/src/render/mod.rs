@@ -76,9 +76,9 @@ impl Terminal {
     }
 
     /// For a process that is about to exit without an outcome.
-    pub fn abort(&self, message: &str) {
+    pub fn abort(&self, stack: &str, message: &str) {
         let problem = Problem::new(Exit::Unsettled, backstay_engine::diagnostic::Diagnostic::general(message));
-        self.conclude(Err(problem), None);
+        self.conclude(Err(problem), Some(stack));
     }
 
     pub fn print_failure(&self, mut document: Value, problem: &Problem) {
