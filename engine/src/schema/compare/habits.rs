@@ -38,8 +38,9 @@ pub fn is_system_tag(key: &str) -> bool {
 }
 
 /// Whether a service never fills this in by itself, so that anything in it counts even where the template is silent.
-pub fn is_user_collection(name: &str) -> bool {
-    is_tags(name) || ["Variables", "EnvironmentVariables", "StageVariables"].contains(&name)
+pub fn is_user_collection(name: &str, shape: &Shape<'_>) -> bool {
+    let grants = name == "ManagedPolicyArns" || (name == "Policies" && shape.item().has_member("PolicyDocument"));
+    grants || is_tags(name) || ["Variables", "EnvironmentVariables", "StageVariables"].contains(&name)
 }
 
 /// Whether this is a list of key and value, like `LoadBalancerAttributes`, that is read back with every default in it.

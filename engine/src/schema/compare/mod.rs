@@ -150,7 +150,7 @@ impl<'a> Place<'a> {
             return Vec::new();
         }
         let is_structure = self.shape.members().next().is_some();
-        let itemised = habits::is_user_collection(self.name);
+        let itemised = habits::is_user_collection(self.name, &self.shape);
         let unreported = expected.is_null() && self.mode == Mode::Drift;
         match present {
             Value::Object(map) if map.is_empty() => self.unless(self.is_drift(), expected, actual),
