@@ -5,6 +5,8 @@ pub mod double;
 #[cfg(feature = "emulator")]
 pub mod http;
 #[cfg(feature = "emulator")]
+pub mod inventory;
+#[cfg(feature = "emulator")]
 mod lab;
 #[cfg(feature = "emulator")]
 pub mod proxy;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
 /// Only there to turn a hang into a failure.
@@ -27,17 +28,28 @@ pub(crate) fn binary() -> PathBuf {
 pub struct Spawned {
     child: Child,
     line: String,
+    /// What has been read from stderr so far.
+    said: Vec<u8>,
 }
 
 impl Spawned {
     pub fn start(command: &mut Command) -> Self {
         let words: Vec<_> = command.as_std().get_args().map(|word| word.to_string_lossy()).collect();
         let line = format!("backstay {}", words.join(" "));
-        Self { child: command.spawn().expect("the binary starts"), line }
+        Self { child: command.spawn().expect("the binary starts"), line, said: Vec::new() }
     }
 
     pub fn pid(&self) -> u32 {
         self.child.id().expect("a running process")
+    }
+
+    /// Waits until the text comes on stderr, after all that earlier waits have seen.
+    pub async fn until_it_says(&mut self, text: &str) {
+        let (start, stderr) = (self.said.len(), self.child.stderr.as_mut().expect("a piped stderr"));
+        while !String::from_utf8_lossy(&self.said[start..]).contains(text) {
+            let read = tokio::time::timeout(LIMIT, stderr.read_buf(&mut self.said)).await;
+            assert!(matches!(read, Ok(Ok(1..))), "`{}` never said {text:?}", self.line);
+        }
     }
 
     pub async fn wait(self) -> Run {
@@ -46,7 +58,8 @@ impl Spawned {
         };
         let output = output.expect("the command's output");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Run { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr), line: self.line }
+        let stderr = text(&[self.said, output.stderr].concat());
+        Run { code: output.status.code(), stdout: text(&output.stdout), stderr, line: self.line }
     }
 
     /// As `kill -9` does.

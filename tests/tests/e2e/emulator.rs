@@ -133,6 +133,8 @@ async fn local_deploys_with_no_account_and_keeps_its_state_apart() {
     run(&["local", "stop"]).await.succeeds();
     let drift = run(&["drift", "--local", "--json"]).await.succeeds();
     assert_eq!(drift.statuses().len(), 9);
+    run(&["local", "reset"]).await.succeeds();
+    run(&["outputs", "--local"]).await.exits(1).says("there is no stack");
     assert!(!lab.dir().join(".backstay").exists());
     assert_eq!(lab.proxy.names(), [""; 0], "AWS_ENDPOINT_URL is not where --local goes");
 }

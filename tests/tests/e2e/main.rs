@@ -5,3 +5,4 @@ mod emulator;
 mod examples;
 mod harness;
 mod providers;
+mod stacks;

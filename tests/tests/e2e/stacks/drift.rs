@@ -1,0 +1,65 @@
+//! `drift` against changes made by hand.
+
+use backstay_tests::http::Response;
+use backstay_tests::{Lab, Spawned};
+use serde_json::{Value, json};
+
+use super::{doom, journal, log_group, parameter, policy, queue_url, resource, template, trust, writes};
+
+#[tokio::test]
+async fn every_core_type_is_in_sync_after_a_create_an_update_and_a_rollback() {
+    let lab = Lab::new().await;
+    doom(&lab);
+    for (version, fail, code) in [("1", "no", 0), ("2", "no", 0), ("1", "yes", 1)] {
+        let flags = ["--allow-data-loss", "-pNamed=no", &format!("-pVersion={version}"), &format!("-pFail={fail}")];
+        lab.deploy(include_str!("everything.yaml"), &flags).await.exits(code);
+        let drift = lab.stack(&["drift"]).await.succeeds();
+        assert_eq!(drift.statuses().values().filter(|status| *status == "in-sync").count(), 20, "{drift}");
+    }
+}
+
+#[tokio::test]
+async fn each_resource_is_in_sync_drifted_deleted_or_unobserved() {
+    let lab = Lab::new().await;
+    let jobs = resource("SQS::Queue", json!({"QueueName": "jobs", "DelaySeconds": 5}));
+    let topic = resource("SNS::Topic", json!({}));
+    let resources =
+        json!({"Colour": parameter("colour", "red"), "Jobs": jobs, "Logs": log_group("logs"), "News": topic});
+    lab.deploy(template(resources), &[]).await.succeeds();
+    lab.proxy.clear();
+    let recorded = journal(&lab);
+
+    lab.proxy.on("sns:*").always().answer(Response::query_error(403, "AuthorizationError", "not for you"));
+    let blind = lab.stack(&["drift"]).await.exits(4).says("not for you");
+    assert_eq!(blind.json()["resources"][3]["reason"], "access-denied", "{blind}");
+
+    let slower = json!({"QueueUrl": queue_url(&lab, "jobs").await, "Attributes": {"DelaySeconds": "9"}});
+    lab.aws("sqs", "SetQueueAttributes", slower).await;
+    lab.aws("logs", "DeleteLogGroup", json!({"logGroupName": "logs"})).await;
+    let drift = lab.stack(&["drift"]).await.exits(3);
+    let statuses = json!({"Colour": "in-sync", "Jobs": "drifted", "Logs": "deleted", "News": "unobserved"});
+    assert_eq!(json!(drift.statuses()), statuses);
+    let difference = &drift.json()["resources"][1]["differences"][0];
+    assert_eq!(*difference, json!({"path": "DelaySeconds", "expected": 5, "actual": 9}));
+    assert_eq!((journal(&lab), writes(&lab)), (recorded, vec![]));
+
+    let mut keyless = lab.command(&["drift", "--json"]);
+    let keyless = Spawned::start(keyless.env_remove("AWS_ACCESS_KEY_ID")).wait().await.exits(4).json();
+    assert!(keyless["resources"].as_array().unwrap().iter().all(|each| each["reason"] == "no-credentials"));
+}
+
+#[tokio::test]
+async fn a_siblings_inline_policy_is_no_drift_and_one_added_by_hand_is() {
+    let lab = Lab::new().await;
+    let document: Value = policy(json!({"Action": "s3:GetObject", "Resource": "*"}));
+    let role = resource("IAM::Role", json!({"RoleName": "worker", "AssumeRolePolicyDocument": trust()}));
+    let sibling = json!({"PolicyName": "sibling", "Roles": [{"Ref": "Role"}], "PolicyDocument": document});
+    lab.deploy(template(json!({"Role": role, "Policy": resource("IAM::Policy", sibling)})), &[]).await.succeeds();
+    lab.stack(&["drift"]).await.succeeds();
+
+    let by_hand = json!({"RoleName": "worker", "PolicyName": "by-hand", "PolicyDocument": document.to_string()});
+    lab.aws("iam", "PutRolePolicy", by_hand).await;
+    let drift = lab.stack(&["drift"]).await.exits(3).says("by-hand");
+    assert_eq!(json!(drift.statuses()), json!({"Policy": "in-sync", "Role": "drifted"}));
+    assert!(!drift.stdout.contains("sibling"), "{drift}");
+}
