@@ -1,20 +1,17 @@
 //! Creating a resource exactly once, and never taking someone else's for it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use backstay_journal::{Condition, Event, Identifier, Intent, Object, Outcome, Physical};
+use backstay_journal::{Condition, Event, Identifier, Intent, Object, Operation, Outcome, Physical};
+use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep};
 
 use super::job::Job;
-use super::{LANDING_WINDOW, Stop};
+use super::{LANDING_WINDOW, READ_LAG, Stop};
 use crate::diagnostic::Diagnostic;
 use crate::ownership::{Verdict, judge};
 use crate::provider::{Effect, Failure, FailureKind, Recovery};
 use crate::retry::patiently;
-
-/// Reads lag behind writes, so a lost create is not looked for at once.
-const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Where an attempt to create has got to.
 pub(super) enum Attempt {
@@ -39,6 +36,7 @@ pub(super) enum Created {
 
 impl Job<'_> {
     pub async fn create(&mut self, mut draft: Intent) -> Result<Created, Stop> {
+        let _turn = self.take_turn(&draft).await?;
         let mut abandoned: Vec<Arc<Intent>> = Vec::new();
         loop {
             let mut attempt = match self.probe(&draft).await {
@@ -54,6 +52,7 @@ impl Job<'_> {
             };
             if matches!(&attempt, Attempt::Failed(failure, None) if failure.kind == FailureKind::AlreadyExists) {
                 for earlier in &abandoned {
+                    sleep(READ_LAG).await;
                     if let Ok(Some(physical)) = self.look(earlier, Verdict::Presumed).await {
                         attempt = self.found(earlier, physical, Condition::Partial).map(Attempt::Partial)?;
                         break;
@@ -76,6 +75,24 @@ impl Job<'_> {
                 }
             }
         }
+    }
+
+    /// A listing shows that something is new, but not which create made it. So where no name tells them apart, only
+    /// one create of a type may have an unknown outcome at a time.
+    async fn take_turn(&self, draft: &Intent) -> Result<Option<OwnedMutexGuard<()>>, Stop> {
+        let is_nameless = |intent: &Intent| {
+            intent.placement.generated_name.is_none() && self.driver.claims(&intent.settings.properties).is_empty()
+        };
+        if self.driver.provider.recovery() != Recovery::Listing || !is_nameless(draft) {
+            return Ok(None);
+        }
+        let turn = self.run.turns.borrow_mut().entry(draft.resource_type.clone()).or_default().clone();
+        let turn = turn.lock_owned().await;
+        let rivals = |other: &Intent| {
+            other.operation == Operation::Create && other.resource_type == draft.resource_type && is_nameless(other)
+        };
+        let undecided = self.run.state(|state| state.open.values().any(|open| rivals(&open.intent)));
+        if undecided { Err(Stop::Halted) } else { Ok(Some(turn)) }
     }
 
     /// Looks before creating, where the create would not fail on what exists or could not be told from it later.
@@ -122,7 +139,11 @@ impl Job<'_> {
                 }
             },
             Recovery::Tags | Recovery::Listing => self.search(intent).await,
-            Recovery::Undecidable => Ok(Attempt::Open(Failure::other("resources of this type cannot be found again"))),
+            Recovery::Undecidable => {
+                // The user is about to be asked to look for it.
+                sleep(LANDING_WINDOW).await;
+                Ok(Attempt::Open(Failure::other("resources of this type cannot be found again")))
+            }
         }
     }
 
@@ -130,8 +151,8 @@ impl Job<'_> {
     async fn search(&self, intent: &Intent) -> Result<Attempt, Stop> {
         let start = Instant::now();
         loop {
-            sleep(LOOK_INTERVAL).await;
-            let last = start.elapsed() >= LANDING_WINDOW;
+            sleep(READ_LAG).await;
+            let last = start.elapsed() >= LANDING_WINDOW + READ_LAG;
             match self.look(intent, Verdict::Presumed).await {
                 Err(failure) => return Ok(Attempt::Open(failure)),
                 Ok(Some(physical)) => {
@@ -159,7 +180,10 @@ impl Job<'_> {
             ([proven, ..], ..) => Ok(Some(proven.clone())),
             _ if enough == Verdict::Proven => Ok(None),
             ([], [], []) => Ok(None),
-            ([], [presumed], []) => Ok(Some(presumed.clone())),
+            ([], [presumed], []) => {
+                let foreign = patiently(|| self.driver.is_foreign(&intent.settings, &intent.token)).await?;
+                Ok((!foreign).then(|| presumed.clone()))
+            }
             _ => Err(Failure::other("there is a resource that it may have made, but nothing proves it")),
         }
     }

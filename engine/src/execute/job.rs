@@ -10,6 +10,7 @@ use super::{Run, Stop};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
 use crate::observer::Signal;
+use crate::ownership::TOKEN_TAG;
 use crate::provider::Failure;
 use crate::retry::{Circumstances, Retry};
 
@@ -42,7 +43,12 @@ impl<'a> Job<'a> {
             Operation::Create => Generation(self.run.state(|state| state.sequence + 1)),
             _ => draft.generation,
         };
-        let intent = Arc::new(Intent { generation, token: self.run.session.token(), ..draft.clone() });
+        let mut intent = Intent { generation, token: self.run.session.token(), ..draft.clone() };
+        if intent.operation == Operation::Create {
+            // Each attempt has a tag of its own, since each may land, and must then be found by itself.
+            intent.settings.tags.insert(TOKEN_TAG.to_owned(), intent.token.clone());
+        }
+        let intent = Arc::new(intent);
         self.run.session.healer.rewriting(generation);
         self.run.record(Event::Intent(intent.clone()))?;
         self.run.journal.sync().await?;

@@ -10,6 +10,7 @@ mod create;
 mod job;
 mod mutate;
 mod placement;
+mod presence;
 mod put;
 mod settle;
 mod walk;
@@ -20,12 +21,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backstay_journal::{Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, State};
+use tokio::sync::Mutex;
 
 use crate::diagnostic::Diagnostic;
 use crate::session::Session;
 
 /// How long a call that got no reply may take to land.
 pub const LANDING_WINDOW: Duration = Duration::from_secs(8);
+/// How far a read may lag behind the writes.
+pub const READ_LAG: Duration = Duration::from_secs(2);
 
 /// A command that holds the stack.
 pub(crate) struct Run<'a> {
@@ -33,6 +37,8 @@ pub(crate) struct Run<'a> {
     pub journal: &'a Journal,
     /// May name objects that are gone.
     identities: RefCell<BTreeMap<(String, Identifier), Vec<Generation>>>,
+    /// By type, for creates that only a listing can find again.
+    turns: RefCell<BTreeMap<String, Arc<Mutex<()>>>>,
 }
 
 /// Why a piece of work did not get done.
@@ -79,7 +85,7 @@ impl Stop {
 
 impl<'a> Run<'a> {
     pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
-        let run = Self { session, journal, identities: RefCell::default() };
+        let run = Self { session, journal, identities: RefCell::default(), turns: RefCell::default() };
         run.state(|state| state.objects.values().for_each(|object| run.index(object)));
         run
     }

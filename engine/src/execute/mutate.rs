@@ -7,16 +7,15 @@ use std::sync::Arc;
 use backstay_journal::{
     ChangeType, Condition, Event, Intent, Object, Operation, Outcome, Physical, Properties, Settings,
 };
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::job::Job;
-use super::{LANDING_WINDOW, Stop};
+use super::presence::{is_absent, is_usurped};
+use super::{LANDING_WINDOW, READ_LAG, Stop};
 use crate::diagnostic::Diagnostic;
 use crate::driver::Driver;
 use crate::heal::{self, Reading};
-use crate::ownership::STACK_TAG;
-use crate::provider::{Effect, Failure, FailureKind, Recovery};
-use crate::retry::patiently;
+use crate::provider::{ClaimKind, Effect, Failure, FailureKind, Recovery};
 
 /// An update of one object.
 pub(super) struct Rewrite<'a> {
@@ -32,6 +31,8 @@ pub(super) enum Updated {
     Written,
     /// Someone else had deleted it.
     Vanished,
+    /// Its own delete had gone through after all.
+    Deleted,
 }
 
 impl Job<'_> {
@@ -39,12 +40,19 @@ impl Job<'_> {
         let (driver, object, desired) = (self.driver.clone(), rewrite.object, &rewrite.draft.settings);
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let call = async |intent: &Intent| {
+            if object.condition == Condition::Partial && is_usurped(&driver, object, &intent.token).await? {
+                return Err(Failure::rejected(FailureKind::NotFound, "its name has passed to another resource"));
+            }
             let mut physical = object.physical.clone();
             for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
                 match driver.update(&physical, previous, desired, format!("{}{pass}", intent.token)).await {
                     Ok(updated) => physical = updated,
-                    Err(failure) if failure.effect == Effect::Rejected && !everything => {
-                        return if never_applied(&driver, object, desired).await { Ok(physical) } else { Err(failure) };
+                    Err(failure) if is_denial(&failure) && !everything => {
+                        return if never_applied(&driver, object, desired, &intent.token).await {
+                            Ok(physical)
+                        } else {
+                            Err(failure)
+                        };
                     }
                     Err(failure) => return Err(failure),
                 }
@@ -52,10 +60,14 @@ impl Job<'_> {
             Ok(complete(&driver, object, physical, rewrite.read_attributes).await)
         };
         let Err(failure) = self.repeat(&rewrite.draft, call).await? else { return Ok(Updated::Written) };
-        let missing = failure.kind == FailureKind::NotFound && driver.provider.can_read();
-        if missing && matches!(patiently(|| driver.read(object)).await, Ok(None)) {
-            self.run.record(Event::Vanished { generation: object.generation })?;
-            return Ok(Updated::Vanished);
+        if failure.kind == FailureKind::NotFound {
+            if object.condition == Condition::Partial && self.forget_if_gone(object).await? {
+                return Ok(Updated::Deleted);
+            }
+            if object.condition == Condition::Whole && matches!(is_absent(&driver, object).await, Ok(true)) {
+                self.run.record(Event::Vanished { generation: object.generation })?;
+                return Ok(Updated::Vanished);
+            }
         }
         Err(self.diagnose(&rewrite.draft, &failure).into())
     }
@@ -85,7 +97,7 @@ impl Job<'_> {
         // Where a mistake would cost data, or an earlier delete may have freed the name, the tags are checked first.
         let careful = Cell::new(driver.schema.is_stateful() || object.condition == Condition::Partial);
         let call = async |intent: &Intent| {
-            if careful.replace(true) && is_usurped(&driver, object, intent).await? {
+            if careful.replace(true) && is_usurped(&driver, object, &intent.token).await? {
                 let (id, name) = (object.logical_id(), crate::marker::mask_identifier(&object.physical.identifier));
                 let message =
                     format!("{name} no longer has this stack's tags, so it was left alone and `{id}` forgotten");
@@ -94,6 +106,7 @@ impl Job<'_> {
                     .observer
                     .diagnosed(&Diagnostic::warning(&crate::diagnostic::Span::default(), message));
             } else {
+                vacate_attempted(&driver, object, intent).await?;
                 driver.delete(object, intent).await?;
             }
             Ok(object.physical.clone())
@@ -139,6 +152,23 @@ impl Job<'_> {
     }
 }
 
+/// A half-applied update may have moved the object to slots that a delete by its recorded settings would leave filled.
+/// Moving it back empties only those that it really holds.
+async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> Result<(), Failure> {
+    for (pass, attempted) in other_slots(driver, object).enumerate() {
+        driver.update(&object.physical, attempted, &object.settings, format!("{}{pass}", intent.token)).await?;
+    }
+    Ok(())
+}
+
+/// The attempted settings that fill a slot which the recorded ones do not.
+fn other_slots<'a>(driver: &'a Driver, object: &'a Object) -> impl Iterator<Item = &'a Settings> {
+    object.attempted.iter().filter(|attempted| {
+        let [theirs, recorded] = [attempted, &object.settings].map(|each| driver.claims(&each.properties));
+        theirs.iter().any(|claim| claim.kind == ClaimKind::Slot && !recorded.contains(claim))
+    })
+}
+
 /// The cloud may hold any mix of what was recorded and what was attempted since. Writing the difference from each
 /// in turn reaches `desired` from all of them, and touches no other path.
 fn starting_points(driver: &Driver, object: &Object, desired: &Settings, everything: bool) -> Vec<Settings> {
@@ -153,12 +183,22 @@ fn starting_points(driver: &Driver, object: &Object, desired: &Settings, everyth
     points
 }
 
+fn is_denial(failure: &Failure) -> bool {
+    failure.effect == Effect::Rejected && matches!(failure.kind, FailureKind::AccessDenied | FailureKind::Other)
+}
+
 /// Whether a read shows that failed updates left the object as it is recorded and wanted. Without this, an update
 /// that is denied could never be rolled back, since its revert is denied too.
-async fn never_applied(driver: &Driver, object: &Object, desired: &Settings) -> bool {
+async fn never_applied(driver: &Driver, object: &Object, desired: &Settings, token: &str) -> bool {
     let readable = driver.provider.can_read() && object.attempted.iter().all(|each| each.tags == desired.tags);
     if object.settings != *desired || object.attempted.is_empty() || !readable {
         return false;
+    }
+    sleep(READ_LAG).await;
+    for attempted in other_slots(driver, object) {
+        if !driver.find(attempted, token).await.is_ok_and(|found| found.is_empty()) {
+            return false;
+        }
     }
     let Ok(Some(live)) = driver.read(object).await else { return false };
     let desired = driver.clear(&desired.properties);
@@ -186,21 +226,4 @@ async fn complete(driver: &Driver, object: &Object, mut physical: Physical, need
         }
     }
     physical
-}
-
-/// Whether the object's name now belongs to a resource that someone else made.
-async fn is_usurped(driver: &Driver, object: &Object, intent: &Intent) -> Result<bool, Failure> {
-    let was_tagged = object.established || driver.provider.recovery() == Recovery::Tags;
-    let named_by_user =
-        object.placement.generated_name.is_none() && !driver.claims(&object.settings.properties).is_empty();
-    if !(was_tagged && named_by_user) {
-        return Ok(false);
-    }
-    let found = match driver.find(&object.settings, &intent.token).await {
-        // Ownership that cannot be read is unknown, not foreign.
-        Err(failure) if failure.kind == FailureKind::AccessDenied => return Ok(false),
-        found => found?,
-    };
-    let same = found.into_iter().find(|candidate| candidate.physical.identifier == object.physical.identifier);
-    Ok(same.and_then(|same| same.tags).is_some_and(|tags| tags.get(STACK_TAG) != object.settings.tags.get(STACK_TAG)))
 }

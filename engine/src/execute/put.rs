@@ -13,7 +13,7 @@ use super::mutate::{Rewrite, Updated};
 use super::placement::placement;
 use crate::diagnostic::Diagnostic;
 use crate::driver::Driver;
-use crate::ownership::{self, TOKEN_TAG};
+use crate::ownership;
 use crate::plan::{Step, Wanted};
 use crate::retry::Circumstances;
 
@@ -47,7 +47,6 @@ impl Put<'_, '_> {
         let (session, wanted, driver) = (&self.apply.run.session, self.wanted, &self.step.driver);
         wanted.check_mapped(driver)?;
         let mut settings = Settings { properties: wanted.properties.clone(), tags: wanted.tags.clone() };
-        settings.tags.insert(TOKEN_TAG.to_owned(), session.token());
         let mut generated_name = wanted.generated_name.clone();
         let naming = driver.provider.naming(&driver.clear(&wanted.properties));
         if let Some(naming) = naming.filter(|naming| !wanted.properties.contains_key(&naming.property)) {
@@ -93,10 +92,12 @@ impl Put<'_, '_> {
             everything: run.state(|state| goal.has_lost_footing(state, object)),
             read_attributes: self.apply.read_attributes.get(id).unwrap_or(&none),
         };
-        if let Updated::Written = job.update(&rewrite).await? {
-            return Ok(());
-        }
-        let message = format!("`{id}` ({}) was deleted outside backstay", object.resource_type);
+        let fate = match job.update(&rewrite).await? {
+            Updated::Written => return Ok(()),
+            Updated::Vanished => "was deleted outside backstay",
+            Updated::Deleted => "no longer exists",
+        };
+        let message = format!("`{id}` ({}) {fate}", object.resource_type);
         let diagnostic = Diagnostic::error(&self.wanted.span, message).with_hint("the next deploy creates it again");
         Err(Stop::Unforeseen(diagnostic))
     }

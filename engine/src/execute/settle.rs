@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use backstay_journal::{Condition, Dated, Event, Intent, Operation, Outcome};
+use backstay_journal::{Condition, Dated, Event, Intent, Object, Operation, Outcome};
 use futures::future::join_all;
 use jiff::SignedDuration;
 use tokio::time::sleep;
 
 use super::create::Attempt;
 use super::job::Job;
-use super::{LANDING_WINDOW, Run, Stop};
+use super::{LANDING_WINDOW, READ_LAG, Run, Stop};
 use crate::diagnostic::Diagnostic;
 use crate::observer::Signal;
 use crate::ownership::Verdict;
 use crate::provider::{Failure, Recovery};
-use crate::retry::{Circumstances, patiently};
+use crate::retry::Circumstances;
 
 /// AWS refuses a request whose signature is older than this, so nothing lands later.
 const SIGNATURE_LIFE: SignedDuration = SignedDuration::from_mins(15);
@@ -39,6 +39,10 @@ impl Run<'_> {
         for suspect in state.suspects.values() {
             outcomes.push(self.recheck(suspect).await);
         }
+        let objects = self.state(|state| state.objects.clone());
+        let doubtful = objects.values().filter(|object| object.condition == Condition::Partial);
+        let closed = doubtful.filter(|object| self.state(|state| !state.open.contains_key(&object.generation)));
+        outcomes.extend(join_all(closed.map(|object| self.verify(object))).await);
         outcomes.into_iter().filter_map(Result::err).collect()
     }
 
@@ -54,31 +58,34 @@ impl Run<'_> {
                 Attempt::Open(failure) => Err(undecided(intent, &failure)),
                 _ => Ok(()),
             },
-            Operation::Update | Operation::Delete => {
+            Operation::Update => {
                 sleep(LANDING_WINDOW).await;
-                let Some(object) = self.object(intent.generation).filter(|_| intent.operation == Operation::Delete)
-                else {
-                    // The next update starts from both the recorded and the attempted settings.
-                    return Ok(self.record(intent.failed(Outcome::Abandoned, "it may be partly applied"))?);
-                };
-                // A delete that never landed is not finished here: a rollback may still want the data.
-                let looks = job.driver.provider.can_read() && !by_token && self.state(|state| state.run.is_some());
-                if looks
-                    && patiently(|| job.driver.read(&object))
-                        .await
-                        .map_err(|failure| undecided(intent, &failure))?
-                        .is_none()
-                {
-                    return Ok(self.record(intent.done(object.physical.clone()))?);
-                }
+                // The next update starts from both the recorded and the attempted settings.
+                Ok(self.record(intent.failed(Outcome::Abandoned, "it may be partly applied"))?)
+            }
+            Operation::Delete => {
+                sleep(LANDING_WINDOW + READ_LAG).await;
                 self.record(intent.failed(Outcome::Abandoned, "the resource may still exist"))?;
-                let doomed = self.state(|state| state.run.is_none());
-                match self.object(intent.generation).filter(|_| !looks && !doomed) {
-                    Some(object) => job.delete(&object, intent.snapshot).await,
+                // A delete that never landed is left undone, since a rollback may still want the data. But one that
+                // may still be under way, or that no read can tell about, must be finished.
+                let protected = self.state(|state| state.protected.contains(&intent.generation));
+                let finishes = (by_token || !job.driver.provider.can_read()) && !protected;
+                match self.object(intent.generation).filter(|_| finishes) {
+                    Some(object) => match job.delete(&object, intent.snapshot).await {
+                        // Cleanup tries again, and says why it fails.
+                        Err(Stop::Failed(_)) if self.state(|state| state.run.is_none()) => Ok(()),
+                        deleted => deleted,
+                    },
                     None => Ok(()),
                 }
             }
         }
+    }
+
+    /// An object whose delete was started may be gone, and no plan should count on it then.
+    async fn verify(&self, object: &Object) -> Result<(), Stop> {
+        let driver = self.session.catalog.of(object)?;
+        Job::new(self, driver, Circumstances::default(), &Signal::default()).forget_if_gone(object).await.map(drop)
     }
 
     /// Looks once more for a create that was abandoned. Only proof counts now, since anyone may have had the name.
@@ -104,8 +111,7 @@ impl Run<'_> {
 
 fn undecided(intent: &Intent, failure: &Failure) -> Stop {
     let (id, resource_type) = (&intent.placement.logical_id, &intent.resource_type);
-    let verb = if intent.operation == Operation::Create { "created" } else { "deleted" };
-    Diagnostic::general(format!("cannot tell whether `{id}` ({resource_type}) was {verb}: {failure}"))
+    Diagnostic::general(format!("cannot tell whether `{id}` ({resource_type}) was created: {failure}"))
         .with_hint(format!("try again; or delete it by hand if it exists, and run `backstay rollback --orphan {id}`"))
         .into()
 }

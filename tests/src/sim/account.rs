@@ -1,6 +1,7 @@
 //! What exists in the simulated cloud, and what each call does to it. Nothing here fails by chance.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use backstay_engine::provider::{Failure, FailureKind};
@@ -116,14 +117,45 @@ pub(super) struct Request {
 
 #[derive(Clone, Debug)]
 pub(super) enum Action {
-    Make { properties: Properties, tags: Tags },
+    Make {
+        properties: Properties,
+        tags: Tags,
+    },
     /// A null removes the property.
-    Write { key: Key, changes: Properties, tags: Option<Tags> },
-    Remove { key: Key, snapshot: bool },
+    Write {
+        key: Key,
+        changes: Properties,
+        tags: Option<Tags>,
+    },
+    Remove {
+        key: Key,
+        snapshot: bool,
+    },
     /// Fills a slot, if it is free or this policy's own.
-    Attach { policy: String, properties: Properties },
+    Attach {
+        policy: String,
+        properties: Properties,
+    },
     /// Empties a slot, if it is this policy's own.
-    Detach { policy: String, key: Key },
+    Detach {
+        policy: String,
+        key: Key,
+    },
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verb, properties) = match self {
+            Self::Make { properties, .. } => ("make", properties),
+            Self::Write { changes, .. } => ("write", changes),
+            Self::Attach { properties, .. } => ("attach", properties),
+            Self::Remove { key: (space, id), .. } | Self::Detach { key: (space, id), .. } => {
+                return write!(f, "remove {space}/{id}");
+            }
+        };
+        f.write_str(verb)?;
+        properties.iter().try_for_each(|(name, value)| write!(f, " {name}={value}"))
+    }
 }
 
 pub(super) type Reply = Result<Option<Physical>, Failure>;
@@ -141,6 +173,8 @@ pub(super) struct Mutation {
 #[derive(Default)]
 pub struct Account {
     pub resources: BTreeMap<Key, Resource>,
+    /// Providers declare nothing about names, and a queue's create hands back whatever has the name.
+    pub careless: bool,
     /// The serials of the resources of which there is a final snapshot.
     pub snapshots: Vec<u64>,
     /// The resources that have stood in the way of a call, by holding its name or hanging on its target.
@@ -164,7 +198,9 @@ impl Account {
                 let key = locate(Kind::Policy, &Identifier(Vec::new()), properties);
                 match self.resources.get(&key).filter(|held| held.token != *policy) {
                     Some(held) => Err(self.in_the_way(held.serial, FailureKind::AlreadyExists, "the slot is taken")),
-                    None => self.make(&Request { token: policy.clone(), ..request.clone() }, properties, &Tags::new(), at),
+                    None => {
+                        self.make(&Request { token: policy.clone(), ..request.clone() }, properties, &Tags::new(), at)
+                    }
                 }
             }
             Action::Detach { policy, key } => {
@@ -211,7 +247,9 @@ impl Account {
         let key = made.key();
         match self.resources.get(&key) {
             Some(held) if kind.overwrites() => made = Resource { properties: made.properties, ..held.clone() },
-            Some(held) if kind == Kind::Queue && held.properties == *properties => return Ok(Some(held.physical())),
+            Some(held) if kind == Kind::Queue && (self.careless || held.properties == *properties) => {
+                return Ok(Some(held.physical()));
+            }
             Some(held) => {
                 // The failure names what exists, as Cloud Control's does.
                 let (serial, existing) = (held.serial, held.physical());
@@ -227,7 +265,11 @@ impl Account {
         }
         let physical = made.physical();
         self.set(&key, Some(made), at, false);
-        if request.breaks { Err(Failure::other("it did not stabilise").with_remnant(physical)) } else { Ok(Some(physical)) }
+        if request.breaks {
+            Err(Failure::other("it did not stabilise").with_remnant(physical))
+        } else {
+            Ok(Some(physical))
+        }
     }
 
     fn write(&mut self, request: &Request, key: &Key, changes: &Properties, tags: Option<&Tags>, at: Instant) -> Reply {
@@ -252,7 +294,8 @@ impl Account {
 
     fn remove(&mut self, kind: Kind, key: &Key, snapshot: bool, at: Instant) -> Reply {
         let doomed = self.get(kind, key)?.clone();
-        let children: Vec<Resource> = self.resources.values().filter(|it| it.is_anchored_to(&doomed)).cloned().collect();
+        let children: Vec<Resource> =
+            self.resources.values().filter(|it| it.is_anchored_to(&doomed)).cloned().collect();
         if let Some(child) = children.iter().find(|child| child.kind != Kind::Policy) {
             return Err(self.in_the_way(child.serial, FailureKind::Other, "another resource depends on it"));
         }
@@ -287,7 +330,16 @@ impl Account {
         self.serials += 1;
         let id = chosen_id(kind, &properties).unwrap_or_else(|| format!("id{}", self.serials));
         let tags = if kind.is_taggable() { tags.clone() } else { Tags::new() };
-        Resource { kind, id, serial: self.serials, properties, tags, owner: Owner::Stack, token: token.to_owned(), born }
+        Resource {
+            kind,
+            id,
+            serial: self.serials,
+            properties,
+            tags,
+            owner: Owner::Stack,
+            token: token.to_owned(),
+            born,
+        }
     }
 
     fn set(&mut self, key: &Key, after: Option<Resource>, at: Instant, cascaded: bool) {

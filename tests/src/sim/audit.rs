@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use backstay_engine::plan::{Change, Preview};
 use backstay_journal::{
-    ChangeType, Closing, Condition, Disposal, Event, Generation, Intent, Object, Operation, Policy, Record, RunKind, State,
+    ChangeType, Closing, Condition, Disposal, Event, Generation, Intent, Object, Operation, Policy, Record, RunKind,
+    State,
 };
 
 use super::account::{Action, Request, locate};
@@ -29,6 +30,8 @@ pub(super) struct Audit {
     doomed: BTreeMap<Generation, bool>,
     /// The objects whose data someone has agreed to lose.
     forfeited: BTreeSet<Generation>,
+    /// The user has told a rollback to go on without some resource, so no template describes the stack.
+    pub orphaned: bool,
     /// The serials of the resources that were deleted first.
     pub deleted_first: BTreeSet<u64>,
 }
@@ -106,7 +109,9 @@ impl World {
                     (Operation::Delete, _) => "delete",
                 }
             }
-            Event::Failed(it) => return self.log(format_args!("    {:?} g{}: {}", it.outcome, it.generation.0, it.error)),
+            Event::Failed(it) => {
+                return self.log(format_args!("    {:?} g{}: {}", it.outcome, it.generation.0, it.error));
+            }
             Event::Began(began) => return self.log(format_args!("    began {:?}", began.kind)),
             Event::Placed { generation, placement } => {
                 return self.log(format_args!("    placed g{} as {}", generation.0, placement.logical_id));
@@ -149,7 +154,6 @@ impl World {
 }
 
 impl Audit {
-
     pub fn shown(&mut self, preview: &Preview) {
         self.recovering = false;
         self.command.previews.push(preview.clone());
@@ -162,19 +166,23 @@ impl Audit {
             self.attempted = self.command.design.clone();
         }
         let Some(preview) = self.command.previews.last() else { return };
-        for change in preview.changes.iter().chain(&preview.leftovers).filter(|it| it.disposal.is_some_and(Disposal::deletes)) {
+        for change in
+            preview.changes.iter().chain(&preview.leftovers).filter(|it| it.disposal.is_some_and(Disposal::deletes))
+        {
             let concerned = |object: &&std::sync::Arc<Object>| {
                 object.logical_id() == change.id
                     || self.state.committed.objects.get(&change.id).is_some_and(|it| it.generation == object.generation)
             };
             for object in self.state.objects.values().filter(concerned) {
                 *self.doomed.entry(object.generation).or_default() |= change.deletes_first;
-                self.forfeited.extend((change.loses_data && self.command.allows_data_loss).then_some(object.generation));
+                self.forfeited
+                    .extend((change.loses_data && self.command.allows_data_loss).then_some(object.generation));
             }
         }
     }
 
     fn end(&mut self, undone: bool, account: &Account) {
+        self.orphaned = undone && (self.orphaned || !self.command.orphans.is_empty());
         if !undone {
             self.committed = self.attempted.clone();
         }
@@ -280,7 +288,10 @@ impl Audit {
             !kept && !self.depends(object, other.generation, self.state.objects.len())
         });
         let mut resources = dependents.filter_map(|other| resource_of(account, other));
-        resources.find(|other| other.refers_to(gone) && other.born > gone.born)
+        // What is older than `gone` may refer to an earlier holder of its name.
+        let mut earlier = account.mutations.iter().filter_map(|mutation| mutation.before.as_ref());
+        let is_namesake = earlier.any(|earlier| earlier.key() == gone.key() && earlier.serial != gone.serial);
+        resources.find(|other| other.refers_to(gone) && (other.born > gone.born || !is_namesake))
     }
 
     fn depends(&self, object: &Object, on: Generation, depth: usize) -> bool {

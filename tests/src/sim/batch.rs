@@ -78,7 +78,11 @@ fn play(history: &History) -> Played {
         let sim = Sim::default();
         history.play(&sim).await;
         let mut world = sim.world();
-        Played { violation: world.violation.take(), trace: std::mem::take(&mut world.trace), tally: world.tally.clone() }
+        Played {
+            violation: world.violation.take(),
+            trace: std::mem::take(&mut world.trace),
+            tally: world.tally.clone(),
+        }
     })
 }
 

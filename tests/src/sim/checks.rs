@@ -1,7 +1,7 @@
 //! Compares the cloud with the templates and with the journal, after a command.
 
-use backstay_engine::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
-use backstay_journal::{Condition, Operation, Policy};
+use backstay_engine::ownership::{LOGICAL_ID_TAG, STACK_TAG};
+use backstay_journal::{Condition, Policy};
 use serde_json::Value;
 
 use super::audit::{Ended, is_recorded_as, resource_of};
@@ -20,7 +20,7 @@ impl World {
         if self.audit.state.window().is_some() {
             self.matches(&self.audit.attempted)?;
         }
-        if self.audit.state.run.is_some() {
+        if self.audit.state.run.is_some() || self.audit.orphaned {
             return Ok(());
         }
         let ended = self.audit.ended.take();
@@ -42,10 +42,7 @@ impl World {
             let object = state.objects.values().find(|object| is_recorded_as(resource, object));
             let address = resource.address();
             if resource.owner == Owner::Stack {
-                let token = resource.tags.get(TOKEN_TAG);
-                let is_sought = sought().filter(|intent| intent.operation == Operation::Create).any(|intent| {
-                    intent.token == resource.token || (token.is_some() && intent.settings.tags.get(TOKEN_TAG) == token)
-                });
+                let is_sought = sought().any(|intent| intent.token == resource.token);
                 require!(NoLeak, object.is_some() || is_sought, "{address} is not in the journal");
             } else if let Some(object) = object.filter(|it| it.condition == Condition::Whole && state.is_current(it)) {
                 let id = object.logical_id();

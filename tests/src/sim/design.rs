@@ -118,7 +118,8 @@ impl Design {
     }
 
     pub(super) fn rename(&mut self, from: &str, to: &str) {
-        let nodes = self.nodes.iter_mut().flat_map(|node| node.links.iter_mut().map(|(_, to)| to).chain([&mut node.id]));
+        let nodes =
+            self.nodes.iter_mut().flat_map(|node| node.links.iter_mut().map(|(_, to)| to).chain([&mut node.id]));
         for id in nodes.chain(self.outputs.iter_mut().map(|(_, id, _)| id)).filter(|id| *id == from) {
             to.clone_into(id);
         }
@@ -164,7 +165,8 @@ impl Design {
             ];
             (&node.id, fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>())
         });
-        let outputs = self.outputs.iter().map(|(name, id, attribute)| (name, json!({"Value": read(id, Some(attribute))})));
+        let outputs =
+            self.outputs.iter().map(|(name, id, attribute)| (name, json!({"Value": read(id, Some(attribute))})));
         json!({"Resources": resources.collect::<Value>(), "Outputs": outputs.collect::<Value>()}).to_string()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backstay_engine::LANDING_WINDOW;
+use backstay_engine::{LANDING_WINDOW, READ_LAG};
 
 use super::Kind;
 
@@ -74,12 +74,13 @@ pub struct Weather {
     pub mix: Mix,
     /// Effect boundaries count from 0: before and after each call to the cloud and each write to the journal.
     pub crash_at: Option<u32>,
+    /// As `crash_at`, but counts only the boundaries within a rollback.
+    pub crash_in_rollback_at: Option<u32>,
     pub interrupt_at: Option<u32>,
     /// The first write to the journal from this boundary on fails, with any part of it stored.
     pub write_fails_at: Option<u32>,
 }
 
-const LONGEST_LAG: Duration = Duration::from_secs(2);
 /// AWS takes a request for as long as its signature is valid, which is a little more than this.
 const LATEST_LANDING: Duration = Duration::from_mins(12);
 
@@ -95,7 +96,7 @@ impl Mix {
             (self.lost, if random.bool() { Fault::LostRequest } else { Fault::LostReply }),
             (if kind.takes_tokens() && !reads { self.half_applied } else { 0 }, Fault::HalfApplied),
             (if reads { 0 } else { self.late }, Fault::Late(latest.mul_f64(random.f64().powi(2).max(0.01)))),
-            (if reads { self.stale } else { 0 }, Fault::Stale(LONGEST_LAG.mul_f64(random.f64().sqrt()))),
+            (if reads { self.stale } else { 0 }, Fault::Stale(READ_LAG.mul_f64(random.f64().sqrt()))),
         ];
         chances.into_iter().find(|(chance, _)| random.u8(..100) < *chance).map(|(_, fault)| fault)
     }

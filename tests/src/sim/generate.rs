@@ -19,9 +19,8 @@ pub(super) fn history() -> impl Strategy<Value = History> {
     let calm = select(&[Calm::Deploy, Calm::Rollback, Calm::Destroy][..]);
     // Few kinds to a history, so that its resources compete for names and slots.
     let kinds = vec(select(&Kind::ALL[..]), 1..6);
-    (kinds, vec(addition(), 1..5), vec(step(), 1..6), mix(), calm, any::<u64>()).prop_map(
-        |(kinds, first, steps, mix, calm, seed)| History { kinds, first, steps, mix, calm, seed },
-    )
+    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm, any::<u64>())
+        .prop_map(|(kinds, first, steps, mix, calm, seed)| History { kinds, first, steps, mix, calm, seed })
 }
 
 fn index() -> impl Strategy<Value = usize> + Clone {
@@ -42,8 +41,12 @@ fn policies(chance: f64) -> impl Strategy<Value = (Option<Policy>, Option<Policy
 }
 
 fn addition() -> impl Strategy<Value = Edit> {
-    (index(), name(), vec(link(), 0..3), policies(0.1))
-        .prop_map(|(kind, name, links, policies)| Edit::Add { kind, name, links, policies })
+    (index(), name(), vec(link(), 0..3), policies(0.1)).prop_map(|(kind, name, links, policies)| Edit::Add {
+        kind,
+        name,
+        links,
+        policies,
+    })
 }
 
 fn edit() -> impl Strategy<Value = Edit> {
@@ -74,10 +77,11 @@ fn act() -> impl Strategy<Value = Act> {
         1 => select(&IDS[..4]).prop_map(|id| Selection { all: false, named: [id.to_owned()].into() }),
     ];
     let ending = prop_oneof![6 => Just(Ending::Commit), 1 => Just(Ending::Window), 3 => Just(Ending::FailedCheck)];
-    let options = (prop::bool::weighted(0.85), replace, prop::bool::weighted(0.25), ending)
-        .prop_map(|(allow_data_loss, replace, no_rollback, ending)| Deploy { allow_data_loss, replace, no_rollback, ending });
+    let options = (prop::bool::weighted(0.85), replace, prop::bool::weighted(0.25), ending).prop_map(
+        |(allow_data_loss, replace, no_rollback, ending)| Deploy { allow_data_loss, replace, no_rollback, ending },
+    );
     prop_oneof![
-        20 => (vec(edit(), 0..4), options).prop_map(|(edits, options)| Act::Deploy(edits, options)),
+        20 => (vec(edit(), 0..6), options).prop_map(|(edits, options)| Act::Deploy(edits, options)),
         4 => (any::<bool>(), any::<bool>()).prop_map(|(uncommitted, allow_data_loss)| Act::Rollback { uncommitted, allow_data_loss }),
         2 => Just(Act::Commit),
         1 => Just(Act::Destroy),
@@ -89,21 +93,41 @@ fn act() -> impl Strategy<Value = Act> {
 fn step() -> impl Strategy<Value = Step> {
     let stranger = weighted(0.15, (index(), select(&NAMES[..]), any::<bool>()));
     let pause = prop_oneof![6 => Just(0_u64), 2 => 0..10_u64, 1 => 0..1200_u64];
-    (act(), weather(), stranger, pause).prop_map(|(act, (stormy, weather), stranger, pause)| Step { act, stormy, weather, stranger, pause })
+    (act(), weather(), stranger, pause).prop_map(|(act, (stormy, weather), stranger, pause)| Step {
+        act,
+        stormy,
+        weather,
+        stranger,
+        pause,
+    })
 }
 
 fn weather() -> impl Strategy<Value = (bool, Weather)> {
     let boundary = |chance| weighted(chance, prop_oneof![0..12_u32, 0..40_u32]);
-    let weather = (boundary(0.35), boundary(0.08), boundary(0.06)).prop_map(|(crash_at, interrupt_at, write_fails_at)| {
-        Weather { crash_at, interrupt_at, write_fails_at, ..Weather::default() }
-    });
-    (prop::bool::weighted(0.6), weather)
+    let weather = (boundary(0.35), weighted(0.35, 0..10_u32), boundary(0.08), boundary(0.06)).prop_map(
+        |(crash_at, crash_in_rollback_at, interrupt_at, write_fails_at)| Weather {
+            crash_at,
+            crash_in_rollback_at,
+            interrupt_at,
+            write_fails_at,
+            ..Weather::default()
+        },
+    );
+    (prop::bool::weighted(0.7), weather)
 }
 
 /// Each fault is off in many histories, so that the others are not always drowned by it.
 fn mix() -> impl Strategy<Value = Mix> {
     let rate = |most: u8| weighted(0.5, 1..most).prop_map(Option::unwrap_or_default);
     (rate(20), rate(20), rate(40), rate(30), rate(30), rate(90), rate(8)).prop_map(
-        |(rejected, throttled, half_applied, lost, late, stale, panic)| Mix { rejected, throttled, half_applied, lost, late, stale, panic },
+        |(rejected, throttled, half_applied, lost, late, stale, panic)| Mix {
+            rejected,
+            throttled,
+            half_applied,
+            lost,
+            late,
+            stale,
+            panic,
+        },
     )
 }

@@ -1,12 +1,13 @@
 //! The life of one stack: commands in bad weather, then a calm in which everything must come right.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backstay_engine::ownership::STACK_TAG;
 use backstay_engine::plan::Selection;
-use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, Report};
-use backstay_journal::{Disposal, Operation, Policy, Store, Tags};
+use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, READ_LAG, Report};
+use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Store, Tags};
 use tokio::time::{sleep, sleep_until};
 
 use super::audit::resource_of;
@@ -60,7 +61,12 @@ pub(super) enum Calm {
 /// Nodes and kinds are named by numbers that wrap around, so that any edit fits any design.
 #[derive(Clone, Debug)]
 pub(super) enum Edit {
-    Add { kind: usize, name: Option<&'static str>, links: Vec<(Link, usize)>, policies: (Option<Policy>, Option<Policy>) },
+    Add {
+        kind: usize,
+        name: Option<&'static str>,
+        links: Vec<(Link, usize)>,
+        policies: (Option<Policy>, Option<Policy>),
+    },
     Remove(usize),
     Set(usize, &'static str, Option<u8>),
     Name(usize, Option<&'static str>),
@@ -84,7 +90,11 @@ impl History {
         let mut design = Design::default();
         self.edit(&mut design, &self.first, sim);
         if !self.seed.is_multiple_of(4) {
-            sim.run(&Command::Deploy(design.clone(), Deploy::default()), Weather { seed: self.seed, ..Weather::default() }).await;
+            sim.run(
+                &Command::Deploy(design.clone(), Deploy::default()),
+                Weather { seed: self.seed, ..Weather::default() },
+            )
+            .await;
         }
         for step in &self.steps {
             if sim.violation().is_some() {
@@ -96,7 +106,9 @@ impl History {
             let command = self.command(&step.act, &mut design, sim);
             let mix = if step.stormy { self.mix } else { Mix::default() };
             sim.run(&command, Weather { seed: self.seed, mix, ..step.weather }).await;
-            sleep(Duration::from_secs(step.pause)).await;
+            // What has just been let go of may be too new for a read to see, like a stranger's.
+            let released = sim.world().account.resources.values().any(|resource| resource.owner == Owner::Released);
+            sleep(Duration::from_secs(step.pause).max(if released { READ_LAG } else { Duration::ZERO })).await;
         }
         if sim.violation().is_none() {
             let verdict = converge(sim, &design, self.calm).await;
@@ -175,7 +187,8 @@ impl History {
             Edit::Reverse(one, other) => {
                 let (early, late) = ((one % count).min(other % count), (one % count).max(other % count));
                 design.nodes.swap(early, late);
-                let link = (if one.is_multiple_of(2) { Link::Ref } else { Link::Anchor }, design.nodes[early].id.clone());
+                let link =
+                    (if one.is_multiple_of(2) { Link::Ref } else { Link::Anchor }, design.nodes[early].id.clone());
                 design.nodes[late].links.push(link);
             }
             Edit::Policies(at, policies) => {
@@ -204,9 +217,11 @@ async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
         let mut world = sim.world();
         let state = &world.audit.state;
         let of_space = |type_name: &str| Kind::of(type_name).is_some_and(|other| other.space() == kind.space());
-        let in_doubt = state.open.values().any(|open| of_space(&open.intent.resource_type))
-            || state.objects.values().any(|it| of_space(&it.resource_type) && resource_of(&world.account, it).is_none());
-        if kind.is_slot() || (in_doubt && !kind.is_taggable()) {
+        let unmarked = |it: &&Arc<Object>| !kind.is_taggable() || it.condition == Condition::Broken;
+        let mut unmarked = state.objects.values().filter(|it| of_space(&it.resource_type)).filter(unmarked);
+        let in_doubt = unmarked.any(|it| resource_of(&world.account, it).is_none())
+            || (!kind.is_taggable() && state.open.values().any(|open| of_space(&open.intent.resource_type)));
+        if kind.is_slot() || in_doubt {
             return;
         }
         let tags = if tagged { Tags::from([(STACK_TAG.to_owned(), "other".to_owned())]) } else { Tags::new() };
@@ -217,7 +232,7 @@ async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
         }
     }
     // Nor can a read see what is newer than its lag.
-    sleep(Duration::from_secs(3)).await;
+    sleep(READ_LAG).await;
 }
 
 /// Once the faults stop, one command must do all that it is asked, and a destroy must then leave nothing.
@@ -226,27 +241,25 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
     if let Some(quiet_at) = quiet_at {
         sleep_until(quiet_at).await;
     }
-    let rollback = |orphans| Command::Rollback { uncommitted: true, allow_data_loss: true, orphans };
     let options = Deploy { allow_data_loss: true, replace: Selection::all(), ..Deploy::default() };
     lift_protection(sim).await?;
-    if !settle_by_hand(sim).await? {
-        let in_window = sim.world().audit.state.window().is_some();
-        if in_window && calm != Calm::Rollback {
-            succeed(sim, &Command::Commit).await?;
-        }
-        let command = match calm {
-            Calm::Deploy => Command::Deploy(design.clone(), options),
-            Calm::Rollback => rollback(BTreeSet::new()),
-            Calm::Destroy => Command::Destroy,
-        };
-        if succeed(sim, &command).await? {
-            sim.world().tally.count("converged");
-            let calls = sim.world().calls.len();
-            succeed(sim, &command).await?;
-            let world = sim.world();
-            let again = world.calls[calls..].iter().find(|(call, ..)| !matches!(call, Call::Find | Call::Read));
-            require!(ReplayOnce, again.is_none(), "the same command again makes the call {again:?}");
-        }
+    let calm = if settle_by_hand(sim).await && calm == Calm::Rollback { Calm::Deploy } else { calm };
+    let in_window = sim.world().audit.state.window().is_some();
+    if in_window && calm != Calm::Rollback {
+        succeed(sim, &Command::Commit).await?;
+    }
+    let command = match calm {
+        Calm::Deploy => Command::Deploy(design.clone(), options),
+        Calm::Rollback => Command::Rollback { uncommitted: true, allow_data_loss: true, orphans: BTreeSet::new() },
+        Calm::Destroy => Command::Destroy,
+    };
+    if succeed(sim, &command).await? {
+        sim.world().tally.count("converged");
+        let calls = sim.world().calls.len();
+        succeed(sim, &command).await?;
+        let world = sim.world();
+        let again = world.calls[calls..].iter().find(|(call, ..)| !matches!(call, Call::Find | Call::Read));
+        require!(ReplayOnce, again.is_none(), "the same command again makes the call {again:?}");
     }
     if sim.world().audit.state.window().is_some() {
         succeed(sim, &Command::Commit).await?;
@@ -281,19 +294,21 @@ async fn lift_protection(sim: &Sim) -> Verdict {
 
 /// Does what the engine asks of the user where no method can decide a create: delete it, and orphan it. Says whether
 /// that was needed.
-async fn settle_by_hand(sim: &Sim) -> Result<bool, super::Violation> {
+async fn settle_by_hand(sim: &Sim) -> bool {
     let state = sim.state();
     let undecidable = |intent: &&backstay_journal::Intent| {
         intent.operation == Operation::Create && Kind::of(&intent.resource_type) == Some(Kind::AccessKey)
     };
     let lost: Vec<_> = state.open.values().map(|open| &*open.intent).filter(undecidable).collect();
     if lost.is_empty() {
-        return Ok(false);
+        return false;
     }
     let orphans = lost.iter().map(|intent| intent.placement.logical_id.clone()).collect();
     sim.world().account.purge(|resource| lost.iter().any(|intent| intent.token == resource.token));
     sim.world().tally.count("settled by hand");
-    succeed(sim, &Command::Rollback { uncommitted: true, allow_data_loss: true, orphans }).await.map(|_| true)
+    // What reads an orphan may not come back. The command after this one must succeed all the same.
+    sim.run(&Command::Rollback { uncommitted: true, allow_data_loss: true, orphans }, Weather::default()).await;
+    true
 }
 
 /// Runs a command in calm weather, in an account that holds nothing but the stack. Only something that the template
@@ -308,7 +323,12 @@ async fn succeed(sim: &Sim, command: &Command) -> Result<bool, super::Violation>
     sim.violation().map_or(Ok(()), Err)?;
     let done = outcome.as_ref().is_some_and(|outcome| outcome.as_ref().is_ok_and(|report| report.pending.is_empty()));
     let excused = done || outcome.as_ref().is_some_and(|outcome| is_excused(sim, command, outcome));
-    require!(Converges, excused, "with no fault, the command ends in {:?}", outcome.map(|it| it.map(|it| it.pending_summary()).map_err(|it| it.to_string())));
+    require!(
+        Converges,
+        excused,
+        "with no fault, the command ends in {:?}",
+        outcome.map(|it| it.map(|it| it.pending_summary()).map_err(|it| it.to_string()))
+    );
     Ok(done)
 }
 
@@ -318,12 +338,18 @@ fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> 
     let state = &world.audit.state;
     let kept = |generation| state.disposals.get(generation) == Some(&Disposal::Keep);
     if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
-        let mut recorded = state.objects.values().flat_map(|it| [it.placement.deletion_policy, it.placement.update_replace_policy]);
-        let declared = matches!(command, Command::Deploy(design, _) if design.nodes.iter().any(|it| it.replace_policy.is_some()));
+        let mut recorded =
+            state.objects.values().flat_map(|it| [it.placement.deletion_policy, it.placement.update_replace_policy]);
+        let declared =
+            matches!(command, Command::Deploy(design, _) if design.nodes.iter().any(|it| it.replace_policy.is_some()));
         let retains = declared || recorded.any(|policy| policy != Policy::Delete) || state.objects.keys().any(kept);
         return retains && *command != Command::Destroy;
     }
-    let held = state.objects.values().filter(|object| kept(&object.generation)).filter_map(|it| resource_of(&world.account, it));
+    let held = state
+        .objects
+        .values()
+        .filter(|object| kept(&object.generation))
+        .filter_map(|it| resource_of(&world.account, it));
     let released = world.account.resources.values().filter(|resource| resource.owner == Owner::Released);
     held.chain(released).any(|resource| world.account.obstacles.contains(&resource.serial))
 }

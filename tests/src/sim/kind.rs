@@ -33,7 +33,7 @@ pub enum Kind {
     Route,
     /// Its schema says that a replacement deletes first.
     Gateway,
-    /// Cannot be found again.
+    /// Can be neither found again nor read.
     AccessKey,
 }
 

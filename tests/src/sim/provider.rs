@@ -39,7 +39,7 @@ impl Cloud for SimCloud {
 
     fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
         let kind = Kind::of(&schema.type_name).filter(|kind| kind.route() == route)?;
-        Some(Arc::new(SimProvider { kind, world: self.world.clone() }))
+        Some(Arc::new(SimProvider { kind, careless: self.world.now().account.careless, world: self.world.clone() }))
     }
 
     async fn availability_zones(&self, _region: &str) -> Result<Vec<String>, Failure> {
@@ -53,6 +53,7 @@ impl Cloud for SimCloud {
 
 struct SimProvider {
     kind: Kind,
+    careless: bool,
     world: Shared,
 }
 
@@ -91,7 +92,7 @@ impl Provider for SimProvider {
     }
 
     fn create_overwrites(&self) -> bool {
-        self.kind.overwrites() || self.kind == Kind::Queue
+        !self.careless && (self.kind.overwrites() || self.kind == Kind::Queue)
     }
 
     fn naming(&self, _properties: &Properties) -> Option<Naming> {
@@ -103,10 +104,12 @@ impl Provider for SimProvider {
         let space = self.kind.space();
         let claim = match self.kind {
             Kind::Policy => Some(Claim::slot(space, [text("Target").unwrap_or("account")])),
-            Kind::Route => Some(Claim::slot(space, [text("Parent").unwrap_or("account"), text("Name").unwrap_or_default()])),
+            Kind::Route => {
+                Some(Claim::slot(space, [text("Parent").unwrap_or("account"), text("Name").unwrap_or_default()]))
+            }
             kind => text("Name").filter(|_| kind.is_named()).map(|name| Claim::name(format!("{space} name"), [name])),
         };
-        claim.into_iter().collect()
+        claim.into_iter().filter(|_| !self.careless).collect()
     }
 
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
@@ -117,12 +120,17 @@ impl Provider for SimProvider {
         self.kind.has_snapshots()
     }
 
+    fn can_read(&self) -> bool {
+        self.kind != Kind::AccessKey
+    }
+
     async fn create(&self, request: &Create) -> Result<Physical, Failure> {
         let properties = request.settings.properties.clone();
         if !matches!(self.kind, Kind::Bucket | Kind::Network | Kind::Subnet | Kind::Role) {
             return self.make(request, properties).await;
         }
-        let (fixed, changes): (Properties, _) = properties.into_iter().partition(|(name, _)| CREATE_ONLY.contains(&&**name));
+        let (fixed, changes): (Properties, _) =
+            properties.into_iter().partition(|(name, _)| CREATE_ONLY.contains(&&**name));
         let made = self.make(request, fixed).await?;
         if changes.is_empty() {
             return Ok(made);
@@ -176,7 +184,8 @@ impl Provider for SimProvider {
         let (previous, desired) = (&request.previous.properties, &request.desired.properties);
         let key = locate(self.kind, &request.physical.identifier, desired);
         let touched = desired.keys().chain(previous.keys()).filter(|name| previous.get(*name) != desired.get(*name));
-        let changes: Properties = touched.map(|name| (name.clone(), desired.get(name).cloned().unwrap_or_default())).collect();
+        let changes: Properties =
+            touched.map(|name| (name.clone(), desired.get(name).cloned().unwrap_or_default())).collect();
         let tags = (request.previous.tags != request.desired.tags).then(|| request.desired.tags.clone());
         // An operation with a token is one request. Any other makes a call for each setting.
         let mut writes: Vec<(Properties, _)> = Vec::new();

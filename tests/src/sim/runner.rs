@@ -31,10 +31,17 @@ const LONGEST_COMMAND: Duration = Duration::from_hours(24);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Deploy(Design, Deploy),
-    Rollback { uncommitted: bool, allow_data_loss: bool, orphans: BTreeSet<String> },
+    Rollback {
+        uncommitted: bool,
+        allow_data_loss: bool,
+        orphans: BTreeSet<String>,
+    },
     Commit,
     Destroy,
-    Move { from: String, to: String },
+    Move {
+        from: String,
+        to: String,
+    },
     /// Of one logical id, or of the stack.
     Protect(Option<String>, bool),
 }
@@ -110,7 +117,10 @@ impl Sim {
             world.audit.recovering = !world.audit.state.open.is_empty();
             let audit = &world.audit;
             let served = || audit.served.iter().map(|(id, it)| (id.clone(), it.clone())).collect::<Vec<_>>();
-            (world.process.crashed.clone(), is_tidy(&audit.state).then(|| (audit.committed.clone(), served())))
+            (
+                world.process.crashed.clone(),
+                (is_tidy(&audit.state) && !audit.orphaned).then(|| (audit.committed.clone(), served())),
+            )
         };
         let stuck = |detail: &str| {
             self.world().judge(Err(Violation { property: Property::Terminates, detail: detail.to_owned() }));
@@ -195,7 +205,9 @@ impl World {
 fn given(command: &Command, committed: &Design) -> Given {
     let given = Given::default();
     match command {
-        Command::Deploy(design, options) => Given { design: design.clone(), allows_data_loss: options.allow_data_loss, ..given },
+        Command::Deploy(design, options) => {
+            Given { design: design.clone(), allows_data_loss: options.allow_data_loss, ..given }
+        }
         Command::Rollback { allow_data_loss, orphans, .. } => {
             Given { allows_data_loss: *allow_data_loss, orphans: orphans.clone(), ..given }
         }
@@ -230,6 +242,7 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
     match command {
         Command::Deploy(design, options) => {
             let options = DeployOptions {
+                within: None,
                 allow_data_loss: everything(options.allow_data_loss),
                 replace: options.replace.clone(),
                 no_rollback: options.no_rollback,
@@ -243,7 +256,9 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
         }
         Command::Rollback { uncommitted, allow_data_loss, orphans } => {
             let (uncommitted, orphans) = (*uncommitted, orphans.clone());
-            engine.rollback(&RollbackOptions { uncommitted, orphans, allow_data_loss: everything(*allow_data_loss) }).await
+            engine
+                .rollback(&RollbackOptions { uncommitted, orphans, allow_data_loss: everything(*allow_data_loss) })
+                .await
         }
         Command::Commit => engine.commit().await,
         Command::Destroy => engine.destroy(Selection::all()).await,
@@ -258,7 +273,8 @@ impl Observer for Watcher {
     fn planned(&self, preview: &Preview) {
         let mut world = self.0.now();
         for change in preview.changes.iter().chain(&preview.leftovers) {
-            let (first, sure) = (if change.deletes_first { " first" } else { "" }, if change.certain { "" } else { "?" });
+            let (first, sure) =
+                (if change.deletes_first { " first" } else { "" }, if change.certain { "" } else { "?" });
             world.log(format_args!("  plan {} {:?}{sure} {:?}{first}", change.id, change.action, change.disposal));
             if change.deletes_first {
                 world.tally.count("delete first");

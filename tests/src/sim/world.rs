@@ -44,6 +44,7 @@ pub(super) struct Process {
     pub weather: Weather,
     pub random: fastrand::Rng,
     pub boundaries: u32,
+    pub boundaries_in_rollback: u32,
     pub crashed: Signal,
     pub interrupt: Signal,
 }
@@ -99,7 +100,10 @@ impl World {
         if at == weather.interrupt_at {
             self.stop(Fault::Interrupt);
         }
-        if at == weather.crash_at {
+        let undoes = self.audit.state.run.as_ref().is_some_and(|run| run.target.is_none());
+        let in_rollback = Some(self.process.boundaries_in_rollback).filter(|_| undoes);
+        self.process.boundaries_in_rollback += u32::from(undoes);
+        if at == weather.crash_at || (undoes && in_rollback == weather.crash_in_rollback_at) {
             self.stop(Fault::Crash);
         }
         !self.process.crashed.is_raised()
@@ -110,8 +114,12 @@ impl World {
         let (signal, what) = match how {
             Fault::Interrupt => (&self.process.interrupt, "interrupt"),
             _ if self.audit.recovering => (&self.process.crashed, "crash in recovery"),
-            _ if state.run.as_ref().is_some_and(|run| run.target.is_none()) => (&self.process.crashed, "crash in rollback"),
-            _ if state.run.is_none() && state.pending_deletes().next().is_some() => (&self.process.crashed, "crash in cleanup"),
+            _ if state.run.as_ref().is_some_and(|run| run.target.is_none()) => {
+                (&self.process.crashed, "crash in rollback")
+            }
+            _ if state.run.is_none() && state.pending_deletes().next().is_some() => {
+                (&self.process.crashed, "crash in cleanup")
+            }
             _ => (&self.process.crashed, "crash in apply"),
         };
         if !signal.is_raised() {
@@ -147,8 +155,9 @@ impl World {
             let seen = self.account.mutations.len();
             let reply = self.account.carry_out(&request, at);
             match &reply {
-                Ok(made) => self.log(format_args!("  landed {:?} -> {:?}", request.action, made.as_ref().map(|it| &it.attributes["Uid"]))),
-                Err(failure) => self.log(format_args!("  refused {:?}: {failure}", request.action)),
+                Ok(Some(made)) => self.log(format_args!("  landed {}: {}", request.action, made.reference.0)),
+                Ok(None) => self.log(format_args!("  landed {}", request.action)),
+                Err(failure) => self.log(format_args!("  refused {}: {failure}", request.action)),
             }
             if let Err(failure) = &reply {
                 match failure.kind {
@@ -197,7 +206,8 @@ impl Shared {
             let (fault, latency) = (world.draw(call, request.kind, id, provable), world.latency());
             world.judge(admitted.map(drop));
             request.breaks = fault == Some(Fault::HalfApplied);
-            let (ticket, delay) = (world.calls.len(), if let Some(Fault::Late(delay)) = fault { delay } else { latency / 2 });
+            let (ticket, delay) =
+                (world.calls.len(), if let Some(Fault::Late(delay)) = fault { delay } else { latency / 2 });
             if !matches!(fault, Some(Fault::Rejected | Fault::Throttled | Fault::LostRequest)) {
                 world.flights.insert((Instant::now() + delay, ticket), request);
             }
@@ -210,7 +220,13 @@ impl Shared {
     }
 
     /// One read.
-    pub async fn look<T>(&self, call: Call, kind: Kind, id: &str, see: impl FnOnce(&BTreeMap<Key, Resource>) -> T) -> Result<T, Failure> {
+    pub async fn look<T>(
+        &self,
+        call: Call,
+        kind: Kind,
+        id: &str,
+        see: impl FnOnce(&BTreeMap<Key, Resource>) -> T,
+    ) -> Result<T, Failure> {
         self.boundary().await;
         let (fault, latency, seen) = {
             let mut world = self.now();

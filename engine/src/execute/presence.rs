@@ -1,0 +1,53 @@
+//! Whether an object is still there, and still the stack's.
+
+use backstay_journal::{Condition, Event, Object};
+use tokio::time::sleep;
+
+use super::job::Job;
+use super::{READ_LAG, Stop};
+use crate::driver::Driver;
+use crate::ownership::STACK_TAG;
+use crate::provider::{Failure, FailureKind, Recovery};
+use crate::retry::patiently;
+
+impl Job<'_> {
+    /// Drops the record of an object whose create or delete stopped half way, if it is sure not to exist. Says whether.
+    pub async fn forget_if_gone(&self, object: &Object) -> Result<bool, Stop> {
+        let token = self.run.session.token();
+        let gone = matches!(is_absent(&self.driver, object).await, Ok(true))
+            || matches!(patiently(|| is_usurped(&self.driver, object, &token)).await, Ok(true));
+        if gone {
+            self.run.record(Event::Forgot { generation: object.generation })?;
+        }
+        Ok(gone)
+    }
+}
+
+/// One not-found may be a read that lags behind the create.
+pub(super) async fn is_absent(driver: &Driver, object: &Object) -> Result<bool, Failure> {
+    if !driver.provider.can_read() || patiently(|| driver.read(object)).await?.is_some() {
+        return Ok(false);
+    }
+    sleep(READ_LAG).await;
+    Ok(patiently(|| driver.read(object)).await?.is_none())
+}
+
+/// Whether the object's name now belongs to a resource that someone else made.
+pub(super) async fn is_usurped(driver: &Driver, object: &Object, token: &str) -> Result<bool, Failure> {
+    let Some(tagging) = driver.schema.tagging() else { return Ok(false) };
+    if object.placement.generated_name.is_some() || driver.claims(&object.settings.properties).is_empty() {
+        return Ok(false);
+    }
+    // A create that failed may have stopped short of the tags.
+    let was_tagged = driver.provider.recovery() == Recovery::Tags
+        || (object.condition != Condition::Broken && (tagging.on_create || object.established));
+    let found = match driver.find(&object.settings, token).await {
+        // Ownership that cannot be read is unknown, not foreign. Only a record in doubt needs it to be known.
+        Err(failure) if failure.kind == FailureKind::AccessDenied && object.condition == Condition::Whole => Vec::new(),
+        found => found?,
+    };
+    let same = found.into_iter().find(|candidate| candidate.physical.identifier == object.physical.identifier);
+    Ok(same.and_then(|same| same.tags).is_some_and(|tags| {
+        tags.get(STACK_TAG).map_or(was_tagged, |stack| Some(stack) != object.settings.tags.get(STACK_TAG))
+    }))
+}

@@ -1,0 +1,11 @@
+//! The engine on the simulated cloud: a quick batch of generated histories, and one scenario for each behaviour.
+
+mod batch;
+mod consent;
+mod crashes;
+mod healing;
+mod ordering;
+mod ownership;
+mod replacement;
+mod rollback;
+mod stack;

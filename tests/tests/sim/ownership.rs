@@ -1,0 +1,56 @@
+//! Only what the stack can prove to be its own is deleted or overwritten.
+
+use backstay_journal::Tags;
+use tokio::time::sleep;
+
+use crate::stack::*;
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_someone_else_has_fails_the_create_and_survives_the_rollback() {
+    // Exclusive, handed back, overwritten, and named in the failure.
+    for kind in [Bucket, Queue, Alarm, Database] {
+        let stack = Stack::default();
+        let theirs = stack.world().account.plant(kind, "x", Tags::new());
+        assert_ends(stack.deploy([node("A", kind).named("x")]).await, ErrorKind::RolledBack, "left alone");
+        assert_eq!(stack.all(), [theirs]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_create_does_not_adopt_what_only_shares_its_name() {
+    let stack = Stack::default();
+    let theirs = stack.world().account.plant(Bucket, "x", Tags::new());
+    stack.crash_at(Call::Create, Bucket, [node("A", Bucket).named("x")]).await;
+    stack.command(Command::Destroy).await.unwrap();
+    assert_eq!(stack.all(), [theirs]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_passed_to_someone_else_after_a_killed_delete_is_left_alone() {
+    for next in [undo(&[]), Command::Destroy] {
+        let stack = Stack::of([node("A", Function).named("x")]).await;
+        stack.crash_at(Call::Delete, Function, [node("A", Function).named("x").with("Zone", "b")]).await;
+        sleep(backstay_engine::LANDING_WINDOW).await;
+        let theirs = stack.world().account.plant(Function, "x", Tags::new());
+        let _ = stack.command(next).await;
+        assert_eq!(stack.all(), [theirs]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn data_that_was_made_again_by_hand_is_not_deleted_with_the_stack() {
+    let stack = Stack::of([node("A", Bucket).named("x")]).await;
+    stack.world().account.purge(|_| true);
+    let theirs = stack.world().account.plant(Bucket, "x", Tags::new());
+    stack.command(Command::Destroy).await.unwrap();
+    assert_eq!(stack.all(), [theirs]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_lost_creates_that_only_a_listing_can_find_do_not_take_each_others_resource() {
+    let stack = Stack::default();
+    stack.inject(Call::Create, Subnet, Fault::LostReply);
+    stack.inject(Call::Create, Subnet, Fault::LostReply);
+    stack.deploy([node("A", Subnet).with("Zone", "a"), node("B", Subnet).with("Zone", "b")]).await.unwrap();
+    assert_eq!((stack.get("A").text("Zone"), stack.all().len()), (Some("a"), 2));
+}
