@@ -1,24 +1,31 @@
-//! Turns the common options into a cloud, a state and a stack, and those into an engine.
+//! Turns the settings into a cloud, a state and a stack, and those into an engine.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::provider::{Cloud, Failure};
 use backstay_engine::secret::Vault;
 use backstay_engine::{Engine, Signal};
-use backstay_journal::{Actor, State};
+use backstay_journal::{Actor, PatientStore, State, Store};
 use backstay_providers::emulator::Emulator;
 use backstay_providers::{Aws, SdkConfig, client};
 
+use crate::actor;
 use crate::args::Common;
 use crate::backend::{Backend, StackKey};
+use crate::config::Settings;
 use crate::exit::Problem;
 use crate::render::{Progress, Terminal};
 
+const DEFAULT_STATE: &str = ".backstay";
+
 pub struct App {
-    pub common: Common,
+    pub settings: Settings,
+    pub local: bool,
+    pub yes: bool,
     pub terminal: Terminal,
-    vault: Arc<Vault>,
+    pub vault: Arc<Vault>,
     stack_name: RefCell<Option<String>>,
 }
 
@@ -29,8 +36,12 @@ pub struct Site {
 }
 
 impl App {
-    pub fn new(common: Common, vault: Arc<Vault>, terminal: Terminal) -> Self {
-        Self { stack_name: RefCell::new(common.stack_name.clone()), common, terminal, vault }
+    pub fn new(flags: &Common, settings: Settings, vault: Arc<Vault>, terminal: Terminal) -> Self {
+        if let Some(key_id) = settings.kms_key.as_ref().filter(|_| !flags.local) {
+            vault.use_service_key(key_id);
+        }
+        let stack_name = RefCell::new(settings.stack_name.clone());
+        Self { settings, local: flags.local, yes: flags.yes, terminal, vault, stack_name }
     }
 
     /// The stack's name, once it is known.
@@ -39,44 +50,52 @@ impl App {
     }
 
     pub async fn site(&self) -> Result<Site, Problem> {
-        let (region, profile) = (self.common.region.as_deref(), self.common.profile.as_deref());
-        if self.common.local {
-            let (emulator, terminal) = (Emulator::in_user_cache()?, &self.terminal);
-            if let Some(state) = &self.common.state {
+        let (settings, terminal) = (&self.settings, &self.terminal);
+        if self.local {
+            let emulator = Emulator::in_user_cache()?;
+            if let Some(state) = &settings.state {
                 terminal.say(
                     &terminal.plain(&format!("With --local the state is kept with the emulator, not in {state}.")),
                 );
             }
             let running = emulator.start(&|line| terminal.say(line)).await?;
-            let config = client::load_config(region, None, Some(&running.endpoint)).await;
-            return Ok(Site { config, backend: Backend(emulator.state_dir()) });
+            let config = client::load_config(settings.region.as_deref(), None, Some(&running.endpoint)).await;
+            return Ok(Site { config, backend: Backend::Folder(emulator.state_dir()) });
         }
-        let config = client::load_config(region, profile, None).await;
+        let config = self.aws_config().await?;
+        Ok(Site { backend: Backend::open(settings.state.as_deref().unwrap_or(DEFAULT_STATE), &config).await?, config })
+    }
+
+    pub async fn aws_config(&self) -> Result<SdkConfig, Problem> {
+        let settings = &self.settings;
+        let config = client::load_config(settings.region.as_deref(), settings.profile.as_deref(), None).await;
         let plain = |region: &str| region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         if let Some(region) = config.region().filter(|region| !plain(region.as_ref())) {
             return Err(Problem::usage(format!("`{region}` is not a region"), "a region looks like eu-west-1"));
         }
-        Ok(Site { config, backend: Backend(self.common.state.as_deref().unwrap_or(".backstay").into()) })
+        Ok(match &settings.role_arn {
+            Some(role) => client::assuming(&config, role).await,
+            None => config,
+        })
     }
 
     /// The engine of the stack that a template goes to, which need not exist yet.
     pub async fn engine_for(&self, site: &Site, name: String) -> Result<Engine, Problem> {
         self.stack_name.replace(Some(name.clone()));
-        let aws = Aws::connect(&site.config).await?;
+        let (aws, accounts) = tokio::join!(Aws::connect(&site.config), site.backend.accounts());
+        let aws = aws?;
         let place = aws.environment();
         let key = StackKey { account: place.account.clone(), region: place.region.clone(), name };
-        let stacks = site.backend.stacks()?;
-        if !stacks.contains(&key) {
-            for namesake in stacks.iter().filter(|other| other.name == key.name && other.region == key.region) {
-                if !site.state(namesake).await?.is_vacant() {
-                    return Err(wrong_account(namesake, &key.account));
-                }
+        for account in accounts?.into_iter().filter(|account| *account != key.account) {
+            let namesake = StackKey { account, ..key.clone() };
+            if !site.backend.state(&namesake).await?.is_vacant() && site.backend.state(&key).await?.is_vacant() {
+                return Err(wrong_account(&namesake, &key.account));
             }
         }
         Ok(self.engine(site, &key, aws))
     }
 
-    /// The engine of a stack that is in the state.
+    /// The engine of a stack that is in the state, or why AWS cannot be reached.
     pub async fn engine_of(&self, site: &Site, key: &StackKey) -> Result<Result<Engine, Failure>, Problem> {
         let aws = match Aws::connect(&client::in_region(&site.config, &key.region)).await {
             Ok(aws) => aws,
@@ -90,11 +109,9 @@ impl App {
 
     /// The stack that a command without a template means, if the state has it.
     pub async fn find_stack(&self, site: &Site) -> Result<Option<StackKey>, Problem> {
-        let region = site.config.region().map(AsRef::as_ref);
-        let mut stacks = site.backend.stacks()?;
-        stacks.retain(|key| self.common.stack_name.as_ref().is_none_or(|name| *name == key.name));
-        if let (Some(region), Some(elsewhere)) = (region, stacks.first().cloned()) {
-            stacks.retain(|key| key.region == region);
+        let mut stacks = site.backend.stacks(self.settings.stack_name.as_deref()).await?;
+        if let (Some(region), Some(elsewhere)) = (site.config.region(), stacks.first().cloned()) {
+            stacks.retain(|key| key.region == region.as_ref());
             if stacks.is_empty() {
                 let message = format!("the state has no such stack in {region}, but it has {elsewhere}");
                 return Err(Problem::refused(message, format!("pass --region {}", elsewhere.region)));
@@ -103,9 +120,8 @@ impl App {
         if stacks.len() > 1 {
             let mut living = Vec::new();
             for key in &stacks {
-                if !site.state(key).await?.is_vacant() {
-                    living.push(key.clone());
-                }
+                let state = site.backend.state(key).await?;
+                living.extend((!state.is_vacant() && state.relocated.is_none()).then(|| key.clone()));
             }
             stacks = if living.is_empty() { stacks.split_off(stacks.len() - 1) } else { living };
         }
@@ -117,21 +133,43 @@ impl App {
         Ok(stacks.pop().inspect(|key| drop(self.stack_name.replace(Some(key.name.clone())))))
     }
 
-    pub async fn require_stack(&self, site: &Site) -> Result<StackKey, Problem> {
-        self.find_stack(site)
-            .await?
-            .ok_or_else(|| Problem::refused(self.absence(site), "deploy it first, or check --state"))
+    /// The site, and the stack in it that a command without a template means.
+    pub async fn stack(&self) -> Result<(Site, StackKey), Problem> {
+        let site = self.site().await?;
+        match self.find_stack(&site).await? {
+            Some(key) => Ok((site, key)),
+            None => Err(Problem::refused(self.absence(&site), "deploy it first, or check --state")),
+        }
     }
 
     pub fn absence(&self, site: &Site) -> String {
-        let name = self.common.stack_name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
+        let name = self.settings.stack_name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
         format!("there is no stack{name} in {}", site.backend)
     }
 
-    /// From now on a signal stops the engine's run in good order.
-    pub fn interruptible(&self, engine: Engine) -> Result<Engine, Problem> {
+    /// Readies an engine to change its stack: it says who runs it, and a signal stops it in good order.
+    pub fn for_writing(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
+        if actor::is_ci() && !self.local && matches!(site.backend, Backend::Folder(_)) {
+            let warning =
+                Diagnostic::warning(&Span::default(), "the state is on this CI runner's disk, and is lost with it");
+            self.terminal
+                .diagnose(&warning.with_hint("run `backstay bootstrap` once, then pass --state s3://BUCKET/PREFIX"));
+        }
         crate::signals::listen(engine.stack_name.clone(), engine.interrupt.clone(), self.terminal.clone())?;
-        Ok(engine)
+        Ok(Engine { actor: actor::current(), ..engine })
+    }
+
+    /// Its lock is waited for as long as `--lock-timeout` says.
+    pub fn store(&self, backend: &Backend, key: &StackKey) -> Arc<dyn Store> {
+        let terminal = self.terminal.clone();
+        let waiting = move |holder: &str| {
+            terminal.say(&terminal.plain(&format!("Waiting for the stack, which is held by {holder}")));
+        };
+        Arc::new(PatientStore {
+            inner: backend.store(key),
+            timeout: self.settings.lock_timeout,
+            waiting: Box::new(waiting),
+        })
     }
 
     fn engine(&self, site: &Site, key: &StackKey, aws: Aws) -> Engine {
@@ -139,11 +177,11 @@ impl App {
         Engine {
             stack_name: key.name.clone(),
             cloud: Arc::new(aws),
-            store: site.backend.store(key),
+            store: self.store(&site.backend, key),
             vault: self.vault.clone(),
             clock: Arc::new(jiff::Timestamp::now),
-            entropy: Box::new(|| getrandom::u64().expect("the system has a source of randomness")),
-            actor: actor(),
+            entropy: Box::new(entropy),
+            actor: Actor::default(),
             observer: Box::new(Progress::new(self.terminal.clone(), key, interrupt.clone())),
             interrupt,
         }
@@ -152,8 +190,12 @@ impl App {
 
 impl Site {
     pub async fn state(&self, key: &StackKey) -> Result<State, Problem> {
-        Ok(backstay_journal::fold(&self.backend.store(key).read().await?)?)
+        Ok(self.backend.state(key).await?.authoritative()?)
     }
+}
+
+pub fn entropy() -> u64 {
+    getrandom::u64().expect("the system has a source of randomness")
 }
 
 fn wrong_account(stack: &StackKey, account: &str) -> Problem {
@@ -161,9 +203,4 @@ fn wrong_account(stack: &StackKey, account: &str) -> Problem {
         format!("the state holds {stack}, but these credentials are for account {account}"),
         "use that account's credentials; for a second copy of the stack, pass another --state",
     )
-}
-
-fn actor() -> Actor {
-    let name = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    Actor { name: name.unwrap_or_else(|| "unknown".to_owned()), ..Actor::default() }
 }

@@ -1,7 +1,9 @@
 //! The command line. These doc comments are its `--help`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use backstay_engine::Destination;
 use backstay_engine::plan::Selection;
 use clap::{Args, Parser, Subcommand};
 
@@ -27,17 +29,32 @@ const EXIT_CODES: &str = "Exit codes:
 #[command(next_help_heading = "Common options")]
 pub struct Common {
     /// The stack [default: the template's folder name, or the only stack in the state]
-    #[arg(long, global = true, value_name = "NAME", value_parser = stack_name)]
+    #[arg(long, global = true, env = "BACKSTAY_STACK_NAME", value_name = "NAME", value_parser = stack_name)]
     pub stack_name: Option<String>,
-    /// Where journals are kept [default: .backstay]
-    #[arg(long, global = true, env = "BACKSTAY_STATE", value_name = "DIR")]
+    /// Where journals are kept: a folder, or `s3://BUCKET/PREFIX` [default: .backstay]
+    #[arg(long, global = true, env = "BACKSTAY_STATE", value_name = "PLACE")]
     pub state: Option<String>,
+    /// The environment in backstay.toml to take settings from
+    #[arg(long, global = true, env = "BACKSTAY_ENV", value_name = "NAME")]
+    pub env: Option<String>,
+    /// The settings file [default: backstay.toml, here or beside the template]
+    #[arg(long, global = true, env = "BACKSTAY_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// The AWS region
     #[arg(long, global = true)]
     pub region: Option<String>,
     /// The AWS profile
     #[arg(long, global = true)]
     pub profile: Option<String>,
+    /// A role to assume for every call
+    #[arg(long, global = true, env = "BACKSTAY_ROLE_ARN", value_name = "ARN")]
+    pub role_arn: Option<String>,
+    /// The KMS key that guards NoEcho values in the state [default: a private key file]
+    #[arg(long, global = true, env = "BACKSTAY_KMS_KEY", value_name = "KEY")]
+    pub kms_key: Option<String>,
+    /// How long to wait for another run to free the stack, such as 90s or 10m
+    #[arg(long, global = true, env = "BACKSTAY_LOCK_TIMEOUT", value_name = "DURATION", value_parser = duration)]
+    pub lock_timeout: Option<Duration>,
     /// Use an emulator on this machine instead of AWS, with a state of its own
     #[arg(long, global = true)]
     pub local: bool,
@@ -56,16 +73,23 @@ pub struct Common {
 pub enum Command {
     /// Check a template offline, with no parameters and no credentials
     Validate {
-        /// A template, or a folder with template.yaml, .yml or .json
-        #[arg(default_value = ".")]
-        path: PathBuf,
+        /// A template, or a folder with template.yaml, .yml or .json [default: .]
+        path: Option<PathBuf>,
     },
     /// Show what a deploy would do
     #[command(visible_alias = "diff")]
-    Plan(PlanArgs),
+    Plan {
+        #[command(flatten)]
+        plan: PlanArgs,
+        /// Save the plan, for `deploy --plan`
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
     /// Bring the stack to a template, and roll back if that fails
     Deploy(DeployArgs),
-    /// Undo a run that failed or was killed
+    /// Finish a deploy that was made with --no-commit
+    Commit,
+    /// Undo a run that failed or was killed, or return to an earlier revision
     Rollback(RollbackArgs),
     /// Compare the stack's resources with what is live
     Drift,
@@ -81,6 +105,17 @@ pub enum Command {
     Outputs,
     /// List the stack's resources
     Resources,
+    /// List the stack's runs: who, when, what changed and how it ended
+    History,
+    /// List the steps of the last run
+    Events {
+        /// Of the run that made this revision
+        #[arg(long, value_name = "N", conflicts_with = "all")]
+        revision: Option<u64>,
+        /// Of every run that is kept
+        #[arg(long)]
+        all: bool,
+    },
     /// Keep resources from being deleted or replaced; with no ID, keep the stack from being destroyed
     Protect {
         #[arg(value_name = "ID")]
@@ -90,6 +125,20 @@ pub enum Command {
     Unprotect {
         #[arg(value_name = "ID")]
         ids: Vec<String>,
+    },
+    /// Make a private, encrypted, versioned bucket for shared state
+    Bootstrap {
+        /// Its name [default: the one in --state, else backstay-state-ACCOUNT-REGION]
+        #[arg(long, value_name = "NAME")]
+        bucket: Option<String>,
+    },
+    /// Free a stack on S3 at once, and stop the run that holds it
+    Unlock,
+    /// Discard the history of old revisions
+    Gc {
+        /// How many revisions to keep [default: `keep_revisions` in backstay.toml, else 50]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+        keep: Option<u64>,
     },
     /// Look at or change the state
     #[command(subcommand)]
@@ -101,17 +150,18 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct PlanArgs {
-    /// A template, or a folder with template.yaml, .yml or .json
-    #[arg(default_value = ".")]
-    pub path: PathBuf,
+    /// A template, or a folder with template.yaml, .yml or .json [default: .]
+    pub path: Option<PathBuf>,
     /// Set a template parameter. One that is not given keeps its last value
     #[arg(short = 'p', long = "parameter", value_name = "KEY=VALUE")]
     pub parameters: Vec<String>,
     #[command(flatten)]
     pub consent: Consent,
-    /// Delete the old resource first where the new one needs its name
-    #[arg(long, value_name = "ID,...", num_args = 0..=1, require_equals = true, default_missing_value = ALL)]
-    replace: Vec<String>,
+    #[command(flatten)]
+    pub replace: Replace,
+    /// Set a tag on every resource that can have tags
+    #[arg(long = "tag", value_name = "KEY=VALUE")]
+    pub tags: Vec<String>,
     /// In a plan, exit with 3 if there are changes
     #[arg(long)]
     pub exit_code: bool,
@@ -127,10 +177,50 @@ pub struct DeployArgs {
     /// Leave a failed run as it is, for a later `deploy` or `rollback`
     #[arg(long)]
     pub no_rollback: bool,
+    /// Stop before cleanup, for a later `commit` or `rollback --uncommitted`
+    #[arg(long, conflicts_with_all = ["verify", "bake"])]
+    pub no_commit: bool,
+    #[command(flatten)]
+    pub checks: Checks,
+    /// Apply a plan that `plan --out` saved
+    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = ["path", "dry_run", "replace", "tags"])]
+    pub saved: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Checks {
+    /// Commit only if this shell command succeeds. The outputs are in its environment
+    #[arg(long, value_name = "COMMAND")]
+    pub verify: Option<String>,
+    /// Commit only if no --alarm goes off for this long, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "alarm")]
+    pub bake: Option<Duration>,
+    /// A CloudWatch alarm to watch during --bake
+    #[arg(long, value_name = "NAME", requires = "bake")]
+    pub alarm: Vec<String>,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Replace {
+    /// Delete the old resource first where the new one needs its name
+    #[arg(long, value_name = "ID,...", num_args = 0..=1, require_equals = true, default_missing_value = ALL)]
+    replace: Vec<String>,
 }
 
 #[derive(Args)]
 pub struct RollbackArgs {
+    /// Return to a committed revision, from the journal alone
+    #[arg(long, value_name = "previous|N", value_parser = destination, conflicts_with_all = ["uncommitted", "orphan"])]
+    pub to: Option<Destination>,
+    /// Undo a deploy that is waiting to be committed
+    #[arg(long)]
+    pub uncommitted: bool,
+    /// Give the earlier value of a NoEcho parameter again, where the key that sealed it is not at hand
+    #[arg(short = 'p', long = "parameter", value_name = "KEY=VALUE")]
+    pub parameters: Vec<String>,
+    #[command(flatten)]
+    pub replace: Replace,
     /// Make no call for this resource, and go on without it
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pub orphan: Vec<String>,
@@ -157,6 +247,25 @@ pub struct Consent {
 
 #[derive(Subcommand)]
 pub enum StateCommand {
+    /// List the stacks in the state
+    List,
+    /// Print what is recorded of the stack, or of one resource
+    Show { id: Option<String> },
+    /// Check every record of the stack's journal
+    Verify,
+    /// Move the stack's state, with its history, to a folder or to `s3://BUCKET/PREFIX`
+    Migrate {
+        #[arg(value_name = "PLACE", required_unless_present = "to_flag")]
+        to: Option<String>,
+        /// The same as PLACE
+        #[arg(long = "to", value_name = "PLACE", conflicts_with = "to")]
+        to_flag: Option<String>,
+    },
+    /// Let go of resources without deleting them
+    Forget {
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<String>,
+    },
     /// Give a resource another logical id
     Move { old: String, new: String },
 }
@@ -184,8 +293,19 @@ impl Consent {
     }
 }
 
-impl PlanArgs {
-    pub fn replace(&self) -> Selection {
+impl Command {
+    /// The template that was named, if one was.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Validate { path } => path.as_deref(),
+            Self::Plan { plan, .. } | Self::Deploy(DeployArgs { plan, .. }) => plan.path.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+impl Replace {
+    pub fn selection(&self) -> Selection {
         selection(&self.replace)
     }
 }
@@ -199,4 +319,19 @@ pub fn stack_name(name: &str) -> Result<String, String> {
         return Ok(name.to_owned());
     }
     Err(format!("a stack name starts with a letter, and has up to {LONGEST_STACK_NAME} letters, digits and hyphens"))
+}
+
+/// A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_hours(7 * 24);
+    let spelt = || Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
+    let duration = text.parse().ok().map(Duration::from_secs).or_else(spelt).filter(|duration| *duration <= LONGEST);
+    duration.ok_or_else(|| "write a duration of up to a week, such as 45s, 10m or 1h30m".to_owned())
+}
+
+fn destination(text: &str) -> Result<Destination, String> {
+    match text {
+        "previous" => Ok(Destination::Previous),
+        _ => text.parse().map(Destination::Revision).map_err(|_| "write `previous`, or a revision's number".to_owned()),
+    }
 }

@@ -1,10 +1,14 @@
 //! The place that holds the journals of many stacks, each under its account, region and name.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use backstay_journal::{LocalStore, Store};
+use backstay_journal::{LeaseTerms, LocalStore, Objects, RemoteStore, State, Store};
+use backstay_providers::SdkConfig;
+use backstay_providers::client::Client;
+use backstay_providers::state_bucket::StateBucket;
+use futures::future::try_join_all;
 
 use crate::exit::Problem;
 
@@ -15,47 +19,112 @@ pub struct StackKey {
     pub name: String,
 }
 
+impl StackKey {
+    fn path(&self) -> String {
+        format!("{}/{}/{}", self.account, self.region, self.name)
+    }
+}
+
 impl fmt::Display for StackKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (account {}, {})", self.name, self.account, self.region)
     }
 }
 
-pub struct Backend(pub PathBuf);
+pub enum Backend {
+    /// An absolute path.
+    Folder(PathBuf),
+    Bucket(StateBucket),
+}
 
 impl Backend {
-    pub fn store(&self, key: &StackKey) -> Arc<dyn Store> {
-        Arc::new(LocalStore::new(self.0.join(&key.account).join(&key.region).join(&key.name)))
-    }
-
-    pub fn stacks(&self) -> Result<Vec<StackKey>, Problem> {
-        let mut stacks = Vec::new();
-        for account in folders(&self.0)? {
-            for region in folders(&self.0.join(&account))? {
-                let folder = self.0.join(&account).join(&region);
-                let names = folders(&folder)?.into_iter().filter(|name| LocalStore::new(folder.join(name)).exists());
-                stacks.extend(names.map(|name| StackKey { account: account.clone(), region: region.clone(), name }));
+    /// `place` is a folder, or `s3://BUCKET/PREFIX`.
+    pub async fn open(place: &str, config: &SdkConfig) -> Result<Self, Problem> {
+        match place.split_once("://") {
+            None => Ok(Self::Folder(std::path::absolute(place)?.components().collect())),
+            Some(("s3", rest)) if !rest.is_empty() && !rest.starts_with('/') => {
+                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                Ok(Self::Bucket(StateBucket::connect(&Client::new(config), bucket, prefix).await))
+            }
+            Some(_) => {
+                Err(Problem::usage(format!("`{place}` is no place for state"), "give a folder, or s3://BUCKET/PREFIX"))
             }
         }
+    }
+
+    pub fn store(&self, key: &StackKey) -> Arc<dyn Store> {
+        match self {
+            Self::Folder(root) => Arc::new(LocalStore::new(root.join(key.path()))),
+            Self::Bucket(bucket) => Arc::new(RemoteStore {
+                objects: Arc::new(bucket.under(&key.path())),
+                terms: LeaseTerms::default(),
+                entropy: Box::new(crate::app::entropy),
+            }),
+        }
+    }
+
+    /// The state as this place has it, even if it has moved on.
+    pub async fn state(&self, key: &StackKey) -> Result<State, Problem> {
+        Ok(backstay_journal::fold(&self.store(key).read().await?)?)
+    }
+
+    pub async fn accounts(&self) -> Result<Vec<String>, Problem> {
+        self.folders("").await
+    }
+
+    /// The stacks that have a journal: all of them, or those with this name.
+    pub async fn stacks(&self, only: Option<&str>) -> Result<Vec<StackKey>, Problem> {
+        let mut stacks = Vec::new();
+        for account in self.accounts().await? {
+            for region in self.folders(&account).await? {
+                let names = match only {
+                    Some(name) => vec![name.to_owned()],
+                    None => self.folders(&format!("{account}/{region}")).await?,
+                };
+                stacks.extend(names.into_iter().map(|name| StackKey {
+                    account: account.clone(),
+                    region: region.clone(),
+                    name,
+                }));
+            }
+        }
+        let mut journaled = try_join_all(stacks.iter().map(|key| self.has_journal(key))).await?.into_iter();
+        stacks.retain(|_| journaled.next() == Some(true));
         stacks.sort();
         Ok(stacks)
+    }
+
+    async fn has_journal(&self, key: &StackKey) -> Result<bool, Problem> {
+        match self {
+            Self::Folder(root) => Ok(LocalStore::new(root.join(key.path())).exists()),
+            Self::Bucket(_) => Ok(!self.folders(&key.path()).await?.is_empty()),
+        }
+    }
+
+    /// At the top, only those that are account ids: the place may hold other things too.
+    async fn folders(&self, parent: &str) -> Result<Vec<String>, Problem> {
+        let mut names = match self {
+            Self::Bucket(bucket) => bucket.under(parent).folders().await.map_err(backstay_journal::Error::from)?,
+            Self::Folder(root) if !root.join(parent).exists() => Vec::new(),
+            Self::Folder(root) => {
+                let entries = fs_err::read_dir(root.join(parent))?.collect::<Result<Vec<_>, _>>()?;
+                entries
+                    .iter()
+                    .filter(|entry| entry.path().is_dir())
+                    .filter_map(|entry| entry.file_name().into_string().ok())
+                    .collect()
+            }
+        };
+        names.retain(|name| !parent.is_empty() || (name.len() == 12 && name.bytes().all(|byte| byte.is_ascii_digit())));
+        Ok(names)
     }
 }
 
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.display().fmt(f)
+        match self {
+            Self::Folder(root) => root.display().fmt(f),
+            Self::Bucket(bucket) => f.write_str(bucket.place("").trim_end_matches('/')),
+        }
     }
-}
-
-fn folders(parent: &Path) -> std::io::Result<Vec<String>> {
-    if !parent.exists() {
-        return Ok(Vec::new());
-    }
-    let entries = fs_err::read_dir(parent)?.collect::<Result<Vec<_>, _>>()?;
-    Ok(entries
-        .iter()
-        .filter(|entry| entry.path().is_dir())
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect())
 }

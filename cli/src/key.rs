@@ -36,6 +36,10 @@ fn create(path: &Path) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(&folder)?;
     writeln!(file, "{}", STANDARD.encode(key))?;
     file.as_file().sync_all()?;
+    if crate::actor::is_ci() {
+        let advice = "Later runs need it to read this one's secrets: keep it, or use --kms-key.";
+        let _ = writeln!(anstream::stderr(), "warning: making a new key in {}. {advice}", path.display());
+    }
     match file.persist_noclobber(path) {
         Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => Err(refused.error),
         _ => Ok(()),

@@ -1,10 +1,13 @@
 //! The `backstay` command: arguments, input discovery, rendering and exit codes. It holds no deployment logic.
 
+mod actor;
 mod app;
 mod args;
 mod backend;
 mod commands;
+mod config;
 mod exit;
+mod gate;
 mod input;
 mod key;
 mod render;
@@ -21,6 +24,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::app::App;
 use crate::args::Cli;
+use crate::config::Settings;
 use crate::exit::{Exit, Problem};
 use crate::render::Terminal;
 
@@ -35,10 +39,15 @@ async fn main() -> ExitCode {
     let terminal = Terminal::new(vault.clone(), cli.common.json);
     trace(cli.common.verbose);
     report_panics(terminal.clone());
-    let app = App::new(cli.common, vault, terminal.clone());
-    let outcome = Box::pin(commands::run(&app, cli.command)).await;
+    let (outcome, stack) = match Settings::load(&cli.common, cli.command.path()) {
+        Ok(settings) => {
+            let app = App::new(&cli.common, settings, vault, terminal.clone());
+            (Box::pin(commands::run(&app, &cli.command)).await, app.stack_name())
+        }
+        Err(problem) => (Err(problem), cli.common.stack_name),
+    };
     // Not a return, which would wait for a prompt that an interrupt has left reading the terminal.
-    std::process::exit(terminal.conclude(outcome, app.stack_name().as_deref()) as i32)
+    std::process::exit(terminal.conclude(outcome, stack.as_deref()) as i32)
 }
 
 fn refuse_usage(error: &clap::Error) -> ExitCode {

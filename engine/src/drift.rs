@@ -64,7 +64,7 @@ impl Engine {
     /// One observation for each resource of `state`, in the order of their logical ids.
     pub async fn drift(&self, state: &State) -> Vec<Observation> {
         let session = Session::new(self);
-        session.catalog.load(state, []).await;
+        tokio::join!(self.unseal(state), session.catalog.load(state, []));
         let mut siblings = Siblings::new();
         for object in state.objects.values() {
             let clear = session.catalog.of(object).map(|driver| driver.clear(&object.settings.properties));
@@ -98,10 +98,13 @@ async fn observe(session: &Session<'_>, object: &Object, siblings: &Siblings<'_>
     }
     let stored = &object.settings.properties;
     let mut differences = driver.schema.differences(&driver.clear(stored), &observed.properties);
-    // What the key cannot open cannot be compared.
+    let compared = differences.len();
     differences.retain(|difference| !marker::has_sealed(&difference.expected));
     if differences.is_empty() {
-        return Status::InSync;
+        return match driver.vault.check_opens(stored) {
+            Err(error) if compared > 0 => Status::Unobserved(Reason::ReadFailed, Some(error.to_string())),
+            _ => Status::InSync,
+        };
     }
     Status::Drifted(differences.into_iter().map(|difference| conceal(&driver, stored, difference)).collect())
 }

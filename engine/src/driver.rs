@@ -7,7 +7,7 @@ use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings};
 use futures::FutureExt;
 use serde_json::Value;
 
-use crate::marker;
+use crate::marker::{self, assume_unchanged, without_recipes};
 use crate::provider::{Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Update};
 use crate::schema::Schema;
 use crate::secret::{Vault, VaultError};
@@ -40,12 +40,24 @@ impl Driver {
 
     /// The paths whose change no update can make.
     pub fn replacing(&self, previous: &Properties, desired: &Properties) -> Vec<String> {
-        let (previous, desired) = (self.clear(previous), self.clear(desired));
+        let desired = self.clear(desired);
+        // A version of a secret that has been pruned since is no reason to replace anything.
+        let previous = assume_unchanged(&without_recipes(&self.clear(previous), marker::UNKNOWN), &desired);
         let mut paths = self.provider.replacing(&previous, &desired);
         paths.extend(self.schema.replacing(&previous, &desired));
         paths.sort();
         paths.dedup();
         paths
+    }
+
+    /// Whether two stored forms ask for the same resource. A new version of a secret with the same value does.
+    pub fn same(&self, previous: &Properties, desired: &Properties) -> bool {
+        let outline = |properties| without_recipes(properties, marker::MASK);
+        let is_referred = |value| marker::any_text(value, &|text| marker::recipe(text).is_some());
+        self.schema.same(previous, desired)
+            || (previous.values().any(is_referred)
+                && self.schema.same(&outline(previous), &outline(desired))
+                && self.schema.same(&self.clear(previous), &self.clear(desired)))
     }
 
     /// The least that a resource with these settings is sure to have: what only its create can set.
@@ -74,6 +86,11 @@ impl Driver {
             Ok(Candidate { physical: self.seal(found.physical, &settings.properties, None)?, tags: found.tags })
         };
         found.into_iter().map(seal).collect()
+    }
+
+    pub async fn is_foreign(&self, settings: &Settings, token: &str) -> Result<bool, Failure> {
+        let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
+        self.call(self.provider.is_foreign(&Create { settings: clear, token: token.to_owned() })).await
     }
 
     /// The physical part comes back sealed, and the properties in clear.
@@ -105,6 +122,7 @@ impl Driver {
         let request = Delete {
             physical: self.open(&object.physical)?,
             properties: self.clear(&object.settings.properties),
+            attempted: object.attempted.iter().map(|attempted| self.clear(&attempted.properties)).collect(),
             snapshot: intent.snapshot,
             token: intent.token.clone(),
         };
@@ -167,20 +185,24 @@ impl Driver {
         properties: &Properties,
         recorded: Option<&Physical>,
     ) -> Result<Physical, Failure> {
-        let secrets: Vec<Value> = properties.values().flat_map(|value| self.vault.secrets_in(value)).collect();
+        let given: Vec<(&str, Value)> = properties.values().flat_map(|value| self.vault.secrets_in(value)).collect();
+        // Names are often built from plain SSM parameters. Sealing those would put the resource out of reach of every
+        // runner that lacks the key.
+        let secrets: Vec<&Value> =
+            given.iter().filter(|(marker, _)| !marker::is_from_plain_ssm(marker)).map(|(_, clear)| clear).collect();
         let echoes = |text: &str| {
             let is_secret =
                 || secrets.iter().any(|secret| secret.as_str() == Some(text)) || self.vault.recognises(text);
-            !secrets.is_empty() && is_secret()
+            marker::is_marker(text) || (!secrets.is_empty() && is_secret())
         };
         let stored = |clear: Value, before: Option<Value>| -> Result<Value, VaultError> {
             let mut opened = before.clone().unwrap_or_default();
             self.vault.reveal_what_opens(&mut opened);
-            let secret =
-                secrets.contains(&clear) || marker::any_text(&clear, &|text| echoes(text) || marker::is_marker(text));
             match before {
                 Some(before) if opened == clear => Ok(before),
-                _ if secret => self.vault.seal(&clear).map(Value::from),
+                _ if secrets.contains(&&clear) || marker::any_text(&clear, &echoes) => {
+                    self.vault.seal(&clear).map(Value::from)
+                }
                 _ => Ok(clear),
             }
         };
@@ -195,7 +217,10 @@ impl Driver {
         }
         stored_text(&mut physical.reference.0, recorded.map(|recorded| &recorded.reference.0))?;
         for (name, value) in &mut physical.attributes {
-            *value = stored(value.take(), recorded.and_then(|recorded| recorded.attributes.get(name).cloned()))?;
+            *value = match given.iter().find(|(marker, clear)| clear == value && marker::recipe(marker).is_some()) {
+                Some((marker, _)) => (*marker).into(),
+                None => stored(value.take(), recorded.and_then(|recorded| recorded.attributes.get(name).cloned()))?,
+            };
         }
         Ok(physical)
     }

@@ -41,10 +41,20 @@ impl Error {
 
     /// A journal that fails once a run has begun leaves the run unfinished.
     pub(crate) fn mid_run(error: &JournalError) -> Self {
+        if let JournalError::Fenced = error {
+            return Self::fenced();
+        }
         Self::unsettled(
             format!("the run stopped, because {error}"),
             "once the state can be written, `backstay deploy` finishes the run and `backstay rollback` undoes it",
         )
+    }
+
+    pub(crate) fn fenced() -> Self {
+        let lost = Diagnostic::general("this run lost its hold on the stack, and has stopped").with_hint(
+            "another run may have taken over; if not, the next `deploy` or `rollback` settles what this one did",
+        );
+        Self::new(ErrorKind::Held, lost)
     }
 
     pub(crate) fn caused_by(mut self, causes: Vec<Diagnostic>) -> Self {
@@ -84,7 +94,9 @@ impl From<VaultError> for Error {
 impl From<JournalError> for Error {
     fn from(error: JournalError) -> Self {
         let (kind, hint) = match error {
-            JournalError::Held { .. } => (ErrorKind::Held, "wait until it ends"),
+            JournalError::Held { .. } => (ErrorKind::Held, "wait until it ends, or pass `--lock-timeout`"),
+            JournalError::Fenced => return Self::fenced(),
+            JournalError::Relocated { .. } => (ErrorKind::Refused, "pass that place as `--state`"),
             JournalError::Damaged { .. } => {
                 (ErrorKind::Refused, "nothing was changed; restore the journal from a backup")
             }

@@ -19,8 +19,9 @@ pub mod schema;
 pub mod secret;
 mod session;
 pub mod template;
+mod unseal;
 
-pub use command::{DeployOptions, Engine, Finish, Report, RollbackOptions, TemplateInput};
+pub use command::{DeployOptions, Destination, Engine, Finish, Report, RollbackOptions, SavedPlan, TemplateInput};
 pub use error::{Error, ErrorKind};
-pub use execute::LANDING_WINDOW;
+pub use execute::{LANDING_WINDOW, READ_LAG};
 pub use observer::{Gate, Observer, Signal};

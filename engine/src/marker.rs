@@ -2,12 +2,17 @@
 //!
 //! A template's own text that starts like a marker is sealed too, so it cannot be mistaken for one.
 
+use backstay_journal::{Identifier, Properties};
 use serde_json::Value;
 
 pub const PREFIX: &str = "{{backstay:";
 /// Stands for a value of any shape, a list or an absent one included. Never stored, and never sent.
 pub const UNKNOWN: &str = "{{backstay:unknown}}";
 pub const SEALED: &str = "{{backstay:sealed:";
+/// Follows [`SEALED`] in a marker that holds dynamic references instead of a ciphertext.
+pub(crate) const AS_TEXT: &str = "text-of:";
+/// The same, for text that is read as a number or a boolean.
+pub(crate) const AS_JSON: &str = "json-of:";
 /// What is shown in place of a secret.
 pub const MASK: &str = "****";
 
@@ -17,6 +22,48 @@ pub fn is_marker(text: &str) -> bool {
 
 pub fn is_sealed(text: &str) -> bool {
     text.starts_with(SEALED)
+}
+
+/// The recipe in a marker that stands for dynamic references, and whether its text is read as JSON.
+pub(crate) fn recipe(text: &str) -> Option<(&str, bool)> {
+    let body = text.strip_prefix(SEALED)?.strip_suffix("}}")?;
+    body.strip_prefix(AS_TEXT).map(|recipe| (recipe, false)).or_else(|| Some((body.strip_prefix(AS_JSON)?, true)))
+}
+
+/// Whether the marker stands only for references to SSM parameters that are not encrypted.
+pub(crate) fn is_from_plain_ssm(text: &str) -> bool {
+    let is_plain = |recipe: &str| {
+        !recipe.contains(SEALED) && recipe.split("{{resolve:").skip(1).all(|rest| rest.starts_with("ssm:"))
+    };
+    recipe(text).is_some_and(|(recipe, _)| is_plain(recipe))
+}
+
+/// `properties` with `stand_in` for each marker that stands for dynamic references.
+pub(crate) fn without_recipes(properties: &Properties, stand_in: &str) -> Properties {
+    fn replace(value: &Value, stand_in: &str) -> Value {
+        match value {
+            Value::String(text) if recipe(text).is_some() => stand_in.into(),
+            Value::Array(items) => items.iter().map(|item| replace(item, stand_in)).collect(),
+            Value::Object(map) => without_recipes(map, stand_in).into(),
+            _ => value.clone(),
+        }
+    }
+    properties.iter().map(|(key, value)| (key.clone(), replace(value, stand_in))).collect()
+}
+
+/// `desired`, as it would be if every unknown value came out as it is recorded.
+pub(crate) fn assume_unchanged(desired: &Properties, recorded: &Properties) -> Properties {
+    fn assume(desired: &Value, recorded: Option<&Value>) -> Option<Value> {
+        match (desired, recorded) {
+            (Value::String(text), _) if text == UNKNOWN => recorded.cloned(),
+            (Value::Object(map), Some(Value::Object(before))) => Some(assume_unchanged(map, before).into()),
+            (Value::Array(items), Some(Value::Array(before))) => {
+                Some(items.iter().enumerate().filter_map(|(index, item)| assume(item, before.get(index))).collect())
+            }
+            _ => Some(desired.clone()),
+        }
+    }
+    desired.iter().filter_map(|(key, value)| Some((key.clone(), assume(value, recorded.get(key))?))).collect()
 }
 
 pub fn has_unknown(value: &Value) -> bool {
@@ -46,7 +93,7 @@ pub fn mask_text(text: &str) -> &str {
 }
 
 /// An identifier as it may be shown.
-pub fn mask_identifier(identifier: &backstay_journal::Identifier) -> String {
+pub fn mask_identifier(identifier: &Identifier) -> String {
     identifier.0.iter().map(|part| mask_text(part)).collect::<Vec<_>>().join("|")
 }
 

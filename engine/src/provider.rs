@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use backstay_journal::Settings;
-use backstay_journal::{Physical, Properties, Route, Tags};
+use backstay_journal::{Physical, Properties, Route, Tags, WrappedKey};
 
 pub use crate::failure::{Effect, Failure, FailureKind};
 use crate::schema::Schema;
+use crate::secret::{Key, Secret};
 
 /// The account and region that a stack lives in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +38,27 @@ pub trait Cloud: Send + Sync {
 
     /// The value behind an SSM-valued template parameter, or `None` if there is no such parameter.
     async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure>;
+
+    /// The value of a dynamic reference, given as the text between `{{resolve:` and `}}`, or `None` if there is none.
+    async fn dynamic_value(&self, _reference: &str) -> Result<Option<DynamicValue>, Failure> {
+        Ok(None)
+    }
+
+    /// Seals a stack's data key with a key that the cloud keeps.
+    async fn wrap_key(&self, _key_id: &str, _key: &Key) -> Result<WrappedKey, Failure> {
+        Err(Failure::other("this cloud keeps no keys"))
+    }
+
+    async fn unwrap_key(&self, _wrapped: &WrappedKey) -> Result<Key, Failure> {
+        Err(Failure::other("this cloud keeps no keys"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct DynamicValue {
+    pub value: Secret,
+    /// The reference, spelt so that it names the very version that was read.
+    pub pinned: String,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +85,8 @@ pub struct Update {
 pub struct Delete {
     pub physical: Physical,
     pub properties: Properties,
+    /// The properties of updates that did not finish, and may be partly applied.
+    pub attempted: Vec<Properties>,
     /// Take a final snapshot first. Only asked of providers that [can](Provider::can_snapshot).
     pub snapshot: bool,
     pub token: String,
@@ -218,6 +242,12 @@ pub trait Provider: Send + Sync {
 
     /// Everything that could be the result of this create: what holds its name, its slot or its tags.
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>, Failure>;
+
+    /// For [`Recovery::Listing`]: whether what `find` has found since the listing says something that this create
+    /// would not have written, and so is someone else's.
+    async fn is_foreign(&self, _request: &Create) -> Result<bool, Failure> {
+        Ok(false)
+    }
 
     /// `None` only for a definite not-found. A resource that is being deleted is a [busy](FailureKind::Busy) failure.
     async fn read(&self, request: &Read) -> Result<Option<Observed>, Failure>;

@@ -1,9 +1,10 @@
 //! Secrets: text that cannot be shown or stored, and the vault that seals it for the journal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use backstay_journal::{Properties, WrappedKey};
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use chacha20poly1305::aead::Aead;
@@ -13,22 +14,27 @@ use serde_json::Value;
 use sha2::Sha256;
 
 use crate::marker;
+use crate::template::Node;
 
 /// Shorter secrets turn up in other text by chance, so masking them there would only garble it.
 const SHORTEST_SOUGHT: usize = 4;
 const NONCE_LENGTH: usize = 24;
 
 /// Implements neither `Display` nor `Serialize`.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
+#[derive(Clone)]
+pub struct Secret {
+    clear: String,
+    /// The call that made it from other secrets.
+    pub(crate) origin: Option<Arc<Node>>,
+}
 
 impl Secret {
     pub fn new(clear: impl Into<String>) -> Self {
-        Self(clear.into())
+        Self { clear: clear.into(), origin: None }
     }
 
     pub fn expose(&self) -> &str {
-        &self.0
+        &self.clear
     }
 }
 
@@ -46,40 +52,117 @@ pub enum VaultError {
     NoKey(String),
     #[error("a secret in the state was sealed with another key")]
     OtherKey,
+    #[error("the NoEcho parameter `{0}` was sealed with a key that is not at hand; give it again with `-p {0}=VALUE`")]
+    Parameter(String),
+    #[error("the version that was deployed of {0} can no longer be read")]
+    Reference(String),
 }
 
 /// Seals secrets with a key that is kept outside the journal, and masks the ones that it has met.
 pub struct Vault {
     load: Box<dyn Fn() -> Result<Key, String> + Send + Sync>,
-    key: OnceLock<Result<Key, String>>,
-    known: Mutex<BTreeSet<String>>,
+    own_key: OnceLock<Result<Key, String>>,
+    service_key_id: OnceLock<String>,
+    /// Where there is one, it seals. The other key still opens what it once sealed.
+    service_key: OnceLock<Result<(Key, WrappedKey), String>>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    known: BTreeSet<String>,
+    /// The values of recipes.
+    referred: BTreeMap<String, Value>,
+    /// What the user gave again, by parameter.
+    recalled: BTreeMap<String, String>,
+    /// The parameter that a marker is the value of.
+    parameters: BTreeMap<String, String>,
 }
 
 impl Vault {
     /// `load` runs when the first secret is met, so that stacks without secrets need no key.
     pub fn new(load: impl Fn() -> Result<Key, String> + Send + Sync + 'static) -> Self {
-        Self { load: Box::new(load), key: OnceLock::new(), known: Mutex::default() }
+        let (own_key, service_key_id, service_key, memory) = Default::default();
+        Self { load: Box::new(load), own_key, service_key_id, service_key, memory }
+    }
+
+    /// Has the stack's key kept by the cloud's key service, under this key of its own.
+    pub fn use_service_key(&self, key_id: &str) {
+        self.service_key_id.get_or_init(|| key_id.to_owned());
+    }
+
+    pub(crate) fn service_key_id(&self) -> Option<&str> {
+        self.service_key_id.get().map(String::as_str)
+    }
+
+    pub(crate) fn has_service_key(&self) -> bool {
+        self.service_key.get().is_some()
+    }
+
+    pub(crate) fn set_service_key(&self, key: Result<(Key, WrappedKey), String>) {
+        self.service_key.get_or_init(|| key);
+    }
+
+    pub(crate) fn wrapped_key(&self) -> Option<&WrappedKey> {
+        self.service_key.get()?.as_ref().ok().map(|(_, wrapped)| wrapped)
     }
 
     /// Equal values seal to equal markers, so sealed properties are compared without being opened.
     pub fn seal(&self, clear: &Value) -> Result<String, VaultError> {
         self.remember_value(clear);
-        let plain = clear.to_string();
-        let digest = self.derive(b"nonce", plain.as_bytes())?;
+        let (key, plain) = (self.sealing_key()?, clear.to_string());
+        let digest = derive(&key, b"nonce", plain.as_bytes());
         let nonce = XNonce::try_from(&digest[..NONCE_LENGTH]).expect("a digest is longer than a nonce");
-        let sealed = self.cipher()?.encrypt(&nonce, plain.as_bytes()).expect("a value fits the cipher's limit");
+        let sealed = cipher(&key).encrypt(&nonce, plain.as_bytes()).expect("a value fits the cipher's limit");
         Ok(format!("{}{}}}}}", marker::SEALED, URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat())))
     }
 
-    /// The value behind a marker that [`seal`](Self::seal) made.
+    /// The marker for a value that comes from dynamic references. It holds their recipe, and needs no key.
+    pub(crate) fn refer(&self, recipe: &str, clear: Value) -> String {
+        self.remember_value(&clear);
+        self.memory().referred.insert(recipe.to_owned(), clear);
+        format!("{}{}{recipe}}}}}", marker::SEALED, marker::AS_TEXT)
+    }
+
+    /// Seals what the value behind `marker` was coerced to. A recipe stays a recipe where it can.
+    pub(crate) fn reseal(&self, marker: &str, coerced: &Value) -> Result<String, VaultError> {
+        let mut forms = marker::recipe(marker).into_iter().flat_map(|(recipe, _)| {
+            [marker::AS_TEXT, marker::AS_JSON].map(|form| format!("{}{form}{recipe}}}}}", marker::SEALED))
+        });
+        forms.find(|form| self.open(form).is_ok_and(|clear| clear == *coerced)).map_or_else(|| self.seal(coerced), Ok)
+    }
+
+    /// Takes earlier values of NoEcho parameters again, for a run that lacks the key which sealed them.
+    pub fn recall(&self, parameters: BTreeMap<String, String>) {
+        for value in parameters.values() {
+            self.remember(value);
+        }
+        self.memory().recalled = parameters;
+    }
+
+    /// Learns which parameters the markers of a stored blueprint are the values of.
+    pub(crate) fn name_parameters(&self, stored: &BTreeMap<String, String>) {
+        let sealed = stored.iter().filter(|(_, value)| marker::is_sealed(value));
+        self.memory().parameters.extend(sealed.map(|(name, marker)| (marker.clone(), name.clone())));
+    }
+
+    /// The value behind a marker.
     pub fn open(&self, sealed: &str) -> Result<Value, VaultError> {
-        let cipher = self.cipher()?;
-        let open = || {
-            let bytes = URL_SAFE_NO_PAD.decode(sealed.strip_prefix(marker::SEALED)?.strip_suffix("}}")?).ok()?;
-            let (nonce, sealed) = bytes.split_at_checked(NONCE_LENGTH)?;
-            serde_json::from_slice(&cipher.decrypt(&XNonce::try_from(nonce).ok()?, sealed).ok()?).ok()
-        };
-        let clear = open().ok_or(VaultError::OtherKey)?;
+        if let Some((recipe, as_json)) = marker::recipe(sealed) {
+            let clear = self.memory().referred.get(recipe).cloned();
+            let clear = if as_json { clear.and_then(|text| serde_json::from_str(text.as_str()?).ok()) } else { clear };
+            return clear.ok_or_else(|| VaultError::Reference(recipe.to_owned()));
+        }
+        let opened = self.sealing_key().and_then(|key| {
+            let earlier = || decrypt(&self.own_key().ok()?, sealed);
+            decrypt(&key, sealed).or_else(earlier).ok_or(VaultError::OtherKey)
+        });
+        let clear = opened.or_else(|error| {
+            let memory = self.memory();
+            let Some(name) = memory.parameters.get(sealed) else { return Err(error) };
+            let unknown = || if let VaultError::OtherKey = error { VaultError::Parameter(name.clone()) } else { error };
+            memory.recalled.get(name).map(|value| value.as_str().into()).ok_or_else(unknown)
+        })?;
         self.remember_value(&clear);
         Ok(clear)
     }
@@ -93,6 +176,13 @@ impl Vault {
             _ => {}
         }
         Ok(())
+    }
+
+    pub(crate) fn check_opens(&self, properties: &Properties) -> Result<(), VaultError> {
+        properties
+            .values()
+            .filter(|value| marker::has_sealed(value))
+            .try_for_each(|value| self.reveal(&mut value.clone()))
     }
 
     /// Opens the markers in `value` that this key can open, and leaves the others.
@@ -112,10 +202,12 @@ impl Vault {
         self.open(text).map(|clear| clear.as_str().map_or_else(|| clear.to_string(), str::to_owned))
     }
 
-    /// The clear values of the markers in `value` that this key can open.
-    pub fn secrets_in(&self, value: &Value) -> Vec<Value> {
+    /// The markers in `value` that can be opened, each with its clear value.
+    pub(crate) fn secrets_in<'a>(&self, value: &'a Value) -> Vec<(&'a str, Value)> {
         match value {
-            Value::String(text) if marker::is_sealed(text) => self.open(text).into_iter().collect(),
+            Value::String(text) if marker::is_sealed(text) => {
+                self.open(text).map(|clear| (&**text, clear)).into_iter().collect()
+            }
             Value::Array(items) => items.iter().flat_map(|item| self.secrets_in(item)).collect(),
             Value::Object(map) => map.values().flat_map(|item| self.secrets_in(item)).collect(),
             _ => Vec::new(),
@@ -127,19 +219,19 @@ impl Vault {
         if secret.len() >= SHORTEST_SOUGHT {
             let quoted = Value::from(secret).to_string();
             let spellings = [secret.to_owned(), STANDARD.encode(secret), quoted[1..quoted.len() - 1].to_owned()];
-            self.known.lock().unwrap_or_else(PoisonError::into_inner).extend(spellings);
+            self.memory().known.extend(spellings);
         }
     }
 
     /// Whether `text` holds a secret that the vault has met.
     pub fn recognises(&self, text: &str) -> bool {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|secret| text.contains(secret))
+        self.memory().known.iter().any(|secret| text.contains(secret))
     }
 
     /// `text` with every secret that the vault has met masked.
     pub fn redact(&self, text: &str) -> String {
-        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut present: Vec<&String> = known.iter().filter(|secret| text.contains(*secret)).collect();
+        let memory = self.memory();
+        let mut present: Vec<&String> = memory.known.iter().filter(|secret| text.contains(*secret)).collect();
         // The longest first, or masking one secret would break up another that contains it.
         present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         present.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, marker::MASK))
@@ -155,13 +247,33 @@ impl Vault {
         }
     }
 
-    fn cipher(&self) -> Result<XChaCha20Poly1305, VaultError> {
-        Ok(XChaCha20Poly1305::new(&self.derive(b"cipher", b"")?.into()))
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn derive(&self, purpose: &[u8], data: &[u8]) -> Result<Key, VaultError> {
-        let key = self.key.get_or_init(&self.load).clone().map_err(VaultError::NoKey)?;
-        let mac = <Hmac<Sha256> as hmac::KeyInit>::new_from_slice(&key).expect("HMAC takes a key of any length");
-        Ok(mac.chain_update(purpose).chain_update([0]).chain_update(data).finalize().into_bytes().into())
+    fn sealing_key(&self) -> Result<Key, VaultError> {
+        match self.service_key.get() {
+            Some(fetched) => fetched.as_ref().map(|(key, _)| *key).map_err(|reason| VaultError::NoKey(reason.clone())),
+            None => self.own_key(),
+        }
     }
+
+    fn own_key(&self) -> Result<Key, VaultError> {
+        self.own_key.get_or_init(&self.load).clone().map_err(VaultError::NoKey)
+    }
+}
+
+fn decrypt(key: &Key, sealed: &str) -> Option<Value> {
+    let bytes = URL_SAFE_NO_PAD.decode(sealed.strip_prefix(marker::SEALED)?.strip_suffix("}}")?).ok()?;
+    let (nonce, sealed) = bytes.split_at_checked(NONCE_LENGTH)?;
+    serde_json::from_slice(&cipher(key).decrypt(&XNonce::try_from(nonce).ok()?, sealed).ok()?).ok()
+}
+
+fn cipher(key: &Key) -> XChaCha20Poly1305 {
+    XChaCha20Poly1305::new(&derive(key, b"cipher", b"").into())
+}
+
+fn derive(key: &Key, purpose: &[u8], data: &[u8]) -> Key {
+    let mac = <Hmac<Sha256> as hmac::KeyInit>::new_from_slice(key).expect("HMAC takes a key of any length");
+    mac.chain_update(purpose).chain_update([0]).chain_update(data).finalize().into_bytes().into()
 }

@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use crate::Engine;
 use crate::catalog::Catalog;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::heal::Healer;
 use crate::template::{Blueprint, Node, Reference};
+use crate::unseal::{Freshness, References};
 
 const TOKEN_LENGTH: usize = 25;
 
@@ -20,6 +21,7 @@ pub(crate) struct Session<'a> {
     pub engine: &'a Engine,
     pub catalog: Catalog,
     pub healer: Healer,
+    references: References,
     random: RefCell<fastrand::Rng>,
 }
 
@@ -30,7 +32,7 @@ impl<'a> Session<'a> {
     pub fn new(engine: &'a Engine) -> Self {
         let catalog = Catalog::new(engine.cloud.clone(), engine.vault.clone());
         let random = RefCell::new(fastrand::Rng::with_seed((engine.entropy)()));
-        Self { engine, catalog, healer: Healer::default(), random }
+        Self { engine, catalog, healer: Healer::default(), references: References::default(), random }
     }
 
     pub fn random(&self) -> u64 {
@@ -43,7 +45,20 @@ impl<'a> Session<'a> {
         (0..TOKEN_LENGTH).map(|index| if index == 0 { random.lowercase() } else { random.digit(36) }).collect()
     }
 
-    pub async fn resolve(&self, node: &Node, source: Source<'_>) -> Result<Node, Diagnostic> {
+    /// The properties of one resource of `blueprint`.
+    pub async fn properties(
+        &self,
+        blueprint: &Blueprint,
+        logical_id: &str,
+        source: Source<'_>,
+    ) -> Result<Node, Diagnostic> {
+        let definition = &blueprint.resources[logical_id];
+        let read = definition.properties.references().into_iter().map(|reference| reference.resource);
+        let freshness = freshness(blueprint, read.chain(definition.depends_on.iter().cloned()), source);
+        self.resolve(&definition.properties, source, freshness).await
+    }
+
+    async fn resolve(&self, node: &Node, source: Source<'_>, freshness: Freshness) -> Result<Node, Diagnostic> {
         let references = node.references();
         let known = references.iter().filter_map(|reference| Some((reference, source(reference)?)));
         let answers = known.map(|(reference, object)| async move {
@@ -51,7 +66,10 @@ impl<'a> Session<'a> {
             Ok::<_, Diagnostic>((key, self.answer(reference, &object).await?))
         });
         let values: BTreeMap<_, _> = try_join_all(answers).await?.into_iter().collect();
-        node.resolve(&|resource, attribute| values.get(&(resource, attribute)).cloned(), &self.engine.vault)
+        let mut resolved =
+            node.resolve(&|resource, attribute| values.get(&(resource, attribute)).cloned(), &self.engine.vault)?;
+        self.references.resolve(self.engine, &mut resolved, freshness).await?;
+        Ok(resolved)
     }
 
     async fn answer(&self, reference: &Reference, object: &Object) -> Result<Value, Diagnostic> {
@@ -62,10 +80,12 @@ impl<'a> Session<'a> {
 
     pub async fn outputs(&self, blueprint: &Blueprint, source: Source<'_>) -> Result<Outputs, Diagnostic> {
         let mut outputs = Outputs::new();
+        let freshness = freshness(blueprint, blueprint.resources.keys().cloned(), source);
+        let text = async |name, node| self.text(name, &self.resolve(node, source, freshness).await?);
         for (name, output) in &blueprint.outputs {
-            let Some(value) = self.text(name, &output.value, source).await? else { continue };
+            let Some(value) = text(name, &output.value).await? else { continue };
             let export = match &output.export {
-                Some(export) => self.text(name, export, source).await?,
+                Some(export) => text(name, export).await?,
                 None => None,
             };
             outputs.insert(name.clone(), Output { value, export });
@@ -73,13 +93,31 @@ impl<'a> Session<'a> {
         Ok(outputs)
     }
 
-    async fn text(&self, output: &str, node: &Node, source: Source<'_>) -> Result<Option<String>, Diagnostic> {
-        match self.resolve(node, source).await?.to_json(&self.engine.vault)? {
+    fn text(&self, output: &str, node: &Node) -> Result<Option<String>, Diagnostic> {
+        match node.to_json(&self.engine.vault)? {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text)),
             scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(Some(scalar.to_string())),
             _ => Err(Diagnostic::error(&node.span, format!("the output `{output}` must be text, not a list or a map"))
                 .with_hint("join a list with Fn::Join")),
         }
+    }
+}
+
+/// Dynamic references may name what the stack's own parameters and secrets among `upstream` hold.
+fn freshness(blueprint: &Blueprint, upstream: impl Iterator<Item = String>, source: Source<'_>) -> Freshness {
+    let holds_values = |id: &String| {
+        let type_name = blueprint.resources.get(id).map_or("", |definition| &definition.type_name);
+        type_name == "AWS::SSM::Parameter" || type_name.starts_with("AWS::SecretsManager::")
+    };
+    // An attribute that no record has is answered only once nothing is left to do to the resource.
+    let is_done = |resource| {
+        source(&Reference { resource, attribute: Some(String::new()), path: Vec::new(), span: Span::default() })
+            .is_some()
+    };
+    match upstream.filter(holds_values).map(is_done).min() {
+        None => Freshness::Stable,
+        Some(true) => Freshness::Reread,
+        Some(false) => Freshness::Unknown,
     }
 }

@@ -10,6 +10,8 @@ pub enum Error {
     Newer { place: String, line: usize, format: u32 },
     #[error("another run holds the stack: {holder}")]
     Held { holder: String },
+    #[error("this stack's state has moved to {to}")]
+    Relocated { to: String },
     #[error("this run no longer holds the stack")]
     Fenced,
     #[error("the journal cannot be read or written: {0}")]

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::object::{
     Attributes, Condition, Generation, Identifier, Object, Physical, Placement, Properties, Route, Settings, Tags,
 };
+use crate::state::State;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
@@ -59,6 +60,31 @@ pub enum Event {
     Committed(Closing),
     /// The last committed revision is back. Carries the intent of every cleanup delete.
     RolledBack(Closing),
+    /// An object that an earlier run let go of is the stack's again.
+    Reclaimed(Arc<Object>),
+    /// The key that seals secrets, itself sealed by a key service.
+    Keyed(WrappedKey),
+    /// The stack's state is kept at `to`, and this copy must not be used. With no place, this copy is the one.
+    Relocated {
+        to: Option<String>,
+    },
+    /// The state so far. It starts a volume, so that nothing before it has to be read.
+    Checkpoint(Box<State>),
+}
+
+impl Event {
+    /// Whether the committed revision can differ after it.
+    pub fn settles_revision(&self) -> bool {
+        matches!(self, Self::Committed(_) | Self::RolledBack(_) | Self::Checkpoint(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WrappedKey {
+    /// The service's key that opens it.
+    pub key_id: String,
+    pub ciphertext: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +124,13 @@ pub struct Actor {
     pub name: String,
     pub ci_job: Option<String>,
     pub git_commit: Option<String>,
+}
+
+impl std::fmt::Display for Actor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.ci_job.as_ref().map_or(Ok(()), |job| write!(f, " in {job}"))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,11 +23,23 @@ fn require(holds: bool, otherwise: &'static str) -> Folded {
 impl State {
     /// A record that is refused changes nothing.
     pub fn apply(&mut self, record: &Record) -> Folded {
+        if let Event::Checkpoint(state) = &record.event {
+            return self.resume_from(state, record.seq);
+        }
         require(self.sequence.checked_add(1) == Some(record.seq), "its number does not follow the one before it")?;
         let opens = matches!(record.event, Event::Opened(_));
         require(opens == self.stack.is_none(), "a journal names its stack once, in its first record")?;
         self.transition(&record.event, record.at)?;
         self.sequence = record.seq;
+        Ok(())
+    }
+
+    /// A checkpoint is a cache: where the records before it were read too, it must agree with them.
+    fn resume_from(&mut self, checkpoint: &Self, seq: u64) -> Folded {
+        require(checkpoint.sequence.checked_add(1) == Some(seq), "its number does not follow the one before it")?;
+        require(checkpoint.is_sound(), "it names an object that the stack does not have")?;
+        require(self.sequence == 0 || self == checkpoint, "it disagrees with the records before it")?;
+        *self = Self { sequence: seq, ..checkpoint.clone() };
         Ok(())
     }
 
@@ -56,6 +68,15 @@ impl State {
             Event::Applied(closing) => self.run()?.window = Some(closing.clone()),
             Event::Committed(closing) => self.close(closing, true)?,
             Event::RolledBack(closing) => self.close(closing, false)?,
+            Event::Reclaimed(object) => {
+                let taken = self.objects.contains_key(&object.generation) || self.open.contains_key(&object.generation);
+                require(!taken, "it takes back an object that the stack has")?;
+                self.objects.insert(object.generation, object.clone());
+                self.disposals.insert(object.generation, Disposal::Keep);
+            }
+            Event::Keyed(key) => self.wrapped_key = Some(key.clone()),
+            Event::Relocated { to } => self.relocated.clone_from(to),
+            Event::Checkpoint(_) => {}
         }
         Ok(())
     }

@@ -3,19 +3,19 @@
 mod error;
 mod event;
 mod fold;
+pub mod history;
 mod journal;
-mod local;
 mod object;
 mod record;
 mod state;
 mod store;
+pub mod upkeep;
 
 pub use error::Error;
 pub use event::*;
 pub use fold::Inconsistency;
 pub use journal::{Clock, Journal};
-pub use local::LocalStore;
 pub use object::*;
 pub use record::{FORMAT, Record, Segment, fold, replay};
 pub use state::*;
-pub use store::{Store, Writer};
+pub use store::*;

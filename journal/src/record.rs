@@ -13,6 +13,8 @@ pub const FORMAT: u32 = 1;
 const CHECKSUM_KEY: &str = ",\"crc\":\"";
 /// The key, eight hexadecimal digits, a quote and a brace.
 const TRAILER_LENGTH: usize = CHECKSUM_KEY.len() + 10;
+/// Enough for the fields before the event, and its kind.
+const HEAD_LENGTH: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -82,6 +84,18 @@ pub struct Segment {
 }
 
 impl Segment {
+    /// Whether its first record needs none before it.
+    pub fn starts_volume(&self) -> bool {
+        let head = String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(HEAD_LENGTH)]);
+        ["opened", "checkpoint"].iter().any(|kind| head.contains(&format!("\"event\":{{\"{kind}\"")))
+    }
+
+    /// The state at the start of the volume that it starts.
+    pub(crate) fn first_state(&self) -> Result<State, Error> {
+        let line = self.bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        fold(&[Self { place: self.place.clone(), bytes: line.to_vec() }])
+    }
+
     /// The bytes without a torn tail: a last line that has neither its line feed nor its checksum.
     pub fn whole(&self) -> &[u8] {
         let last_line = self.bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
@@ -110,4 +124,23 @@ pub fn replay(segments: &[Segment], mut visit: impl FnMut(&Record, &State)) -> R
 /// The state that the segments fold to.
 pub fn fold(segments: &[Segment]) -> Result<State, Error> {
     replay(segments, |_, _| ())
+}
+
+impl State {
+    /// Applies `event`, and gives the record that says so.
+    pub fn advance(&mut self, event: Event, at: Timestamp) -> Result<Record, Error> {
+        let record = Record { v: FORMAT, seq: self.sequence.saturating_add(1), at, event };
+        self.apply(&record)?;
+        Ok(record)
+    }
+
+    /// The record that starts the next volume.
+    pub fn checkpoint(self, at: Timestamp) -> Record {
+        Record { v: FORMAT, seq: self.sequence.saturating_add(1), at, event: Event::Checkpoint(Box::new(self)) }
+    }
+
+    /// Refuses a copy that points elsewhere.
+    pub fn authoritative(self) -> Result<Self, Error> {
+        self.relocated.clone().map_or(Ok(self), |to| Err(Error::Relocated { to }))
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{ChangeType, Closing, Disposal, Intent, Operation, Outputs, Stack, Target};
+use crate::event::{ChangeType, Closing, Disposal, Intent, Operation, Outputs, Stack, Target, WrappedKey};
 use crate::object::{Generation, Object};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct State {
     pub disposals: BTreeMap<Generation, Disposal>,
     pub protected: BTreeSet<Generation>,
     pub stack_protected: bool,
+    pub wrapped_key: Option<WrappedKey>,
+    /// Where the stack's state is, if it is not here.
+    pub relocated: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +97,17 @@ impl State {
 
     pub fn window(&self) -> Option<&Closing> {
         self.run.as_ref()?.window.as_ref()
+    }
+
+    /// Whether every generation that is named is there. A checkpoint is trusted only if it is.
+    pub(crate) fn is_sound(&self) -> bool {
+        let is_served =
+            |(id, generation): (&String, _)| self.objects.get(generation).is_some_and(|each| each.logical_id() == id);
+        self.stack.is_some()
+            && self.objects.iter().all(|(generation, object)| object.generation == *generation)
+            && self.open.iter().chain(&self.suspects).all(|(generation, dated)| dated.intent.generation == *generation)
+            && self.current.iter().all(is_served)
+            && self.disposals.keys().all(|generation| self.objects.contains_key(generation))
     }
 
     /// Whether the stack owns nothing and has nothing left to do: never deployed, or destroyed.

@@ -7,14 +7,15 @@ use aws_config::SdkConfig;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::operation::describe_type::DescribeTypeError;
 use aws_sdk_cloudformation::types::RegistryType;
-use backstay_engine::provider::{Cloud, Environment, Failure, FailureKind, Provider};
+use backstay_engine::provider::{Cloud, DynamicValue, Environment, Failure, FailureKind, Provider};
 use backstay_engine::schema::Schema;
-use backstay_journal::Route;
+use backstay_engine::secret::Key;
+use backstay_journal::{Route, WrappedKey};
 use serde_json::{Value, json};
 
 use crate::client::{Client, partition};
 use crate::cloud_control::{Api, CloudControl, sdk_failure};
-use crate::native;
+use crate::{native, secrets};
 
 pub struct Aws {
     environment: Environment,
@@ -92,6 +93,18 @@ impl Cloud for Aws {
         }
         zones.sort();
         Ok(zones)
+    }
+
+    async fn dynamic_value(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
+        secrets::dynamic_value(&self.client, reference).await
+    }
+
+    async fn wrap_key(&self, key_id: &str, key: &Key) -> Result<WrappedKey, Failure> {
+        secrets::wrap_key(&self.client, key_id, key).await
+    }
+
+    async fn unwrap_key(&self, wrapped: &WrappedKey) -> Result<Key, Failure> {
+        secrets::unwrap_key(&self.client, wrapped).await
     }
 
     async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure> {

@@ -23,6 +23,14 @@ pub async fn move_resource(app: &App, old: &str, new: &str) -> Result<Outcome, P
     Ok(app.terminal.reported(&engine.stack_name, "Changed", report))
 }
 
+pub async fn forget(app: &App, ids: &[String]) -> Result<Outcome, Problem> {
+    let engine = engine(app).await?;
+    engine.forget(ids).await?;
+    let text =
+        format!("Forgot {}. Nothing was deleted; a deploy that still declares it creates it anew.", ids.join(", "));
+    Ok(Outcome::done(app.terminal.plain(&text), json!({"stack": engine.stack_name, "forgotten": ids})))
+}
+
 pub async fn local(command: &LocalCommand) -> Result<Outcome, Problem> {
     let emulator = Emulator::in_user_cache()?;
     let text = match command {
@@ -38,6 +46,6 @@ pub async fn local(command: &LocalCommand) -> Result<Outcome, Problem> {
 }
 
 async fn engine(app: &App) -> Result<Engine, Problem> {
-    let site = app.site().await?;
-    app.interruptible(app.engine_of(&site, &app.require_stack(&site).await?).await??)
+    let (site, key) = app.stack().await?;
+    app.for_writing(&site, app.engine_of(&site, &key).await??)
 }

@@ -3,26 +3,40 @@
 mod deploy;
 mod inspect;
 mod manage;
+mod state;
 mod undo;
 
 use crate::app::App;
 use crate::args::{Command, StateCommand};
 use crate::exit::{Outcome, Problem};
 
-pub async fn run(app: &App, command: Command) -> Result<Outcome, Problem> {
+pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
     match command {
-        Command::Validate { path } => deploy::validate(app, &path),
-        Command::Plan(args) => deploy::plan(app, &args).await,
-        Command::Deploy(args) if args.dry_run => deploy::plan(app, &args.plan).await,
-        Command::Deploy(args) => deploy::deploy(app, &args).await,
-        Command::Rollback(args) => undo::rollback(app, &args).await,
-        Command::Destroy { dry_run, .. } => undo::destroy(app, dry_run).await,
+        Command::Validate { path } => deploy::validate(app, path.as_deref()),
+        Command::Plan { plan, out } => deploy::plan(app, plan, out.as_deref()).await,
+        Command::Deploy(args) if args.dry_run => deploy::plan(app, &args.plan, None).await,
+        Command::Deploy(args) => deploy::deploy(app, args).await,
+        Command::Commit => undo::commit(app).await,
+        Command::Rollback(args) => undo::rollback(app, args).await,
+        Command::Destroy { dry_run, .. } => undo::destroy(app, *dry_run).await,
         Command::Drift => inspect::drift(app).await,
         Command::Outputs => inspect::outputs(app).await,
         Command::Resources => inspect::resources(app).await,
-        Command::Protect { ids } => manage::protect(app, &ids, true).await,
-        Command::Unprotect { ids } => manage::protect(app, &ids, false).await,
-        Command::State(StateCommand::Move { old, new }) => manage::move_resource(app, &old, &new).await,
-        Command::Local(command) => manage::local(&command).await,
+        Command::History => inspect::history(app).await,
+        Command::Events { revision, all } => inspect::events(app, *revision, *all).await,
+        Command::Protect { ids } => manage::protect(app, ids, true).await,
+        Command::Unprotect { ids } => manage::protect(app, ids, false).await,
+        Command::Bootstrap { bucket } => state::bootstrap(app, bucket.as_deref()).await,
+        Command::Unlock => state::unlock(app).await,
+        Command::Gc { keep } => state::gc(app, *keep).await,
+        Command::State(StateCommand::List) => state::list(app).await,
+        Command::State(StateCommand::Show { id }) => state::show(app, id.as_deref()).await,
+        Command::State(StateCommand::Verify) => state::verify(app).await,
+        Command::State(StateCommand::Migrate { to, to_flag }) => {
+            state::migrate(app, to.as_ref().or(to_flag.as_ref()).map_or("", String::as_str)).await
+        }
+        Command::State(StateCommand::Move { old, new }) => manage::move_resource(app, old, new).await,
+        Command::State(StateCommand::Forget { ids }) => manage::forget(app, ids).await,
+        Command::Local(command) => manage::local(command).await,
     }
 }

@@ -1,40 +1,66 @@
-//! `rollback` and `destroy`.
+//! `commit`, `rollback` and `destroy`: the commands that CI may run whether or not there is anything to do.
 
 use backstay_engine::plan::Selection;
-use backstay_engine::{Engine, Report, RollbackOptions};
+use backstay_engine::{DeployOptions, Engine, Report, RollbackOptions};
 
-use crate::app::App;
+use crate::app::{App, Site};
 use crate::args::RollbackArgs;
 use crate::exit::{Outcome, Problem};
+use crate::input;
 use crate::render::Progress;
 
+pub async fn commit(app: &App) -> Result<Outcome, Problem> {
+    let (site, key) = app.stack().await?;
+    let engine = app.for_writing(&site, app.engine_of(&site, &key).await??)?;
+    Ok(app.terminal.reported(&key.name, "Committed", engine.commit().await?))
+}
+
 pub async fn rollback(app: &App, args: &RollbackArgs) -> Result<Outcome, Problem> {
-    let engine = match existing(app).await? {
-        Ok(engine) => engine,
-        Err(nothing) => return Ok(nothing),
+    app.vault.recall(input::pairs("-p", &args.parameters)?);
+    let site = app.site().await?;
+    let Some(engine) = existing(app, &site).await? else {
+        return match args.to {
+            Some(_) => Err(Problem::refused(app.absence(&site), "check --state and --stack-name")),
+            None => Ok(nothing_to_do(app, &site)),
+        };
     };
+    let (name, allow_data_loss, replace) =
+        (engine.stack_name.clone(), args.consent.selection(), args.replace.selection());
     let options = RollbackOptions {
-        uncommitted: false,
+        uncommitted: args.uncommitted,
         orphans: args.orphan.iter().cloned().collect(),
-        allow_data_loss: args.consent.selection(),
+        allow_data_loss,
     };
     if args.dry_run {
-        return Ok(app.terminal.planned(&engine.stack_name, &engine.plan_rollback(&options).await?));
+        let preview = match args.to {
+            Some(to) => engine.plan_revert(to, &replace).await?,
+            None => engine.plan_rollback(&options).await?,
+        };
+        return Ok(app.terminal.planned(&name, &preview));
     }
-    let engine = app.interruptible(engine)?;
-    Ok(app.terminal.reported(&engine.stack_name, "Rolled back", engine.rollback(&options).await?))
+    let engine = app.for_writing(&site, engine)?;
+    let report = match args.to {
+        Some(to) => {
+            engine
+                .revert(
+                    to,
+                    &DeployOptions { allow_data_loss: options.allow_data_loss, replace, ..DeployOptions::default() },
+                )
+                .await?
+        }
+        None => engine.rollback(&options).await?,
+    };
+    Ok(app.terminal.reported(&name, "Rolled back", report))
 }
 
 pub async fn destroy(app: &App, dry_run: bool) -> Result<Outcome, Problem> {
-    let mut engine = match existing(app).await? {
-        Ok(engine) => engine,
-        Err(nothing) => return Ok(nothing),
-    };
+    let site = app.site().await?;
+    let Some(mut engine) = existing(app, &site).await? else { return Ok(nothing_to_do(app, &site)) };
     let (name, terminal) = (engine.stack_name.clone(), &app.terminal);
     if dry_run {
         return Ok(terminal.planned(&name, &engine.plan_destroy().await?));
     }
-    if !app.common.yes && !engine.state().await?.is_vacant() {
+    if !app.yes && !engine.state().await?.is_vacant() {
         engine.observer.planned(&engine.plan_destroy().await?);
         if !terminal.confirm(&format!("Destroy {name}, and the data in it?")).await {
             return Err(Problem::refused(
@@ -44,16 +70,18 @@ pub async fn destroy(app: &App, dry_run: bool) -> Result<Outcome, Problem> {
         }
         engine.observer = Box::new(Progress::after_plan(terminal.clone()));
     }
-    let engine = app.interruptible(engine)?;
-    Ok(terminal.reported(&name, "Destroyed", engine.destroy(Selection::all()).await?))
+    Ok(terminal.reported(&name, "Destroyed", app.for_writing(&site, engine)?.destroy(Selection::all()).await?))
+}
+
+async fn existing(app: &App, site: &Site) -> Result<Option<Engine>, Problem> {
+    match app.find_stack(site).await? {
+        Some(key) => Ok(Some(app.engine_of(site, &key).await??)),
+        None => Ok(None),
+    }
 }
 
 /// A stack that was never deployed has nothing to undo, and CI asks that after any failure.
-async fn existing(app: &App) -> Result<Result<Engine, Outcome>, Problem> {
-    let site = app.site().await?;
-    if let Some(key) = app.find_stack(&site).await? {
-        return Ok(Ok(app.engine_of(&site, &key).await??));
-    }
-    let report = Report { notes: vec![format!("Nothing to do: {}.", app.absence(&site))], ..Report::default() };
-    Ok(Err(app.terminal.reported(&app.stack_name().unwrap_or_default(), "", report)))
+fn nothing_to_do(app: &App, site: &Site) -> Outcome {
+    let report = Report { notes: vec![format!("Nothing to do: {}.", app.absence(site))], ..Report::default() };
+    app.terminal.reported(&app.stack_name().unwrap_or_default(), "", report)
 }

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod drift;
+mod history;
 mod plan;
 mod progress;
 mod report;

@@ -61,7 +61,7 @@ impl Terminal {
 
     fn journaled_steps(&self, preview: &Preview) -> String {
         let row = |step: &backstay_engine::plan::Undoing| {
-            let operation = json!(step.operation).as_str().unwrap_or_default().to_owned();
+            let operation = super::history::word(step.operation);
             vec![operation, self.plain(&step.id), self.plain(&step.resource_type), format!("-> {}", step.becomes)]
         };
         let rows: Vec<_> = preview.undoing.iter().map(row).collect();

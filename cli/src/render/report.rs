@@ -21,7 +21,13 @@ impl Terminal {
             "pendingDeletes": report.pending.iter().map(|each| json!({"id": each.id, "type": each.resource_type})).collect::<Value>(),
             "notes": report.notes,
         });
-        if !report.changes.is_empty() || report.notes.is_empty() {
+        if report.uncommitted {
+            self.say(&format!(
+                "{BOLD}Applied {stack}{BOLD:#}: {}. Nothing old has been cleaned up.",
+                tally(&report.changes)
+            ));
+            self.say("`backstay commit` finishes the deploy, and `backstay rollback --uncommitted` undoes it.");
+        } else if !report.changes.is_empty() || report.notes.is_empty() {
             self.say(&format!(
                 "{GREEN}{BOLD}{verb} {stack}{BOLD:#}: {}. Revision {}.",
                 tally(&report.changes),
@@ -78,7 +84,7 @@ impl Terminal {
     }
 }
 
-fn standing(state: &State, object: &Object) -> &'static str {
+pub(super) fn standing(state: &State, object: &Object) -> &'static str {
     match state.disposals.get(&object.generation) {
         _ if object.condition == Condition::Missing => "deleted",
         _ if state.protected.contains(&object.generation) => "protected",

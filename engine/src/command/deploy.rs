@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use backstay_journal::{ChangeType, Closing, Disposal, Event, RunKind, Stack, State, Tags, Target};
 
-use super::{Engine, Report, RollbackOptions, report};
+use super::{Engine, Report, RollbackOptions, SavedPlan, report};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind};
 use crate::execute::Run;
@@ -29,6 +29,8 @@ pub struct DeployOptions<'a> {
     /// Leave a failed run as it is.
     pub no_rollback: bool,
     pub finish: Finish<'a>,
+    /// Refuse to do more than this showed.
+    pub within: Option<&'a SavedPlan>,
 }
 
 /// What happens once everything is applied.
@@ -45,10 +47,21 @@ pub enum Finish<'a> {
 impl Engine {
     /// What [`deploy`](Self::deploy) would do. Takes no lock and writes nothing.
     pub async fn plan(&self, input: &TemplateInput<'_>, replace: &Selection) -> Result<Preview, Error> {
+        Ok(self.plan_to_save(input, replace).await?.0)
+    }
+
+    /// The plan, and the same in a form that [`deploy_saved`](Self::deploy_saved) applies.
+    pub async fn plan_to_save(
+        &self,
+        input: &TemplateInput<'_>,
+        replace: &Selection,
+    ) -> Result<(Preview, SavedPlan), Error> {
         let (session, state) = (Session::new(self), self.state().await?);
-        let goal =
-            Goal { replace: replace.clone(), ..self.compile(input, &state, &self.stack(&session, &state)).await? };
-        preview(&session, &state, goal).await
+        let stack = self.stack(&session, &state);
+        let goal = Goal { replace: replace.clone(), ..self.compile(input, &state, &stack).await? };
+        let plan = Plan::make(&session, &state, goal).await?;
+        let saved = SavedPlan::new(self, stack, &state, &plan)?;
+        Ok((annotated(plan.preview, &state), saved))
     }
 
     pub async fn deploy(&self, input: &TemplateInput<'_>, options: &DeployOptions<'_>) -> Result<Report, Error> {
@@ -92,6 +105,12 @@ impl Engine {
                     ));
                 }
             };
+            let mut protected =
+                closing.disposals.iter().filter(|(it, fate)| fate.deletes() && state.protected.contains(it));
+            if let Some(id) = protected.find_map(|(it, _)| Some(state.objects.get(it)?.logical_id())) {
+                let message = format!("`{id}` is protected, and the commit would delete it");
+                return Err(Error::refused(message, format!("`backstay unprotect {id}` lifts the protection")));
+            }
             // An abandoned create may have landed since the window was opened.
             for stray in state.objects.values().filter(|object| !state.is_current(object)) {
                 closing.disposals.entry(stray.generation).or_insert(Disposal::Delete);
@@ -123,13 +142,7 @@ impl Engine {
             cloud: &*self.cloud,
             vault: &self.vault,
         };
-        let earlier = state.committed.objects.iter().map(|(id, object)| (id.clone(), object.generation)).collect();
-        Ok(Goal {
-            blueprint: input.template.compile(&inputs).await?,
-            tags: input.tags.clone(),
-            earlier,
-            ..Goal::default()
-        })
+        Ok(Goal::forward(input.template.compile(&inputs).await?, &input.tags, state))
     }
 
     /// The stack as it is recorded, or as its first run is to record it.
@@ -152,7 +165,10 @@ impl Engine {
 }
 
 pub(super) async fn preview(session: &Session<'_>, state: &State, goal: Goal) -> Result<Preview, Error> {
-    let mut preview = Plan::make(session, state, goal).await?.preview;
+    Ok(annotated(Plan::make(session, state, goal).await?.preview, state))
+}
+
+fn annotated(mut preview: Preview, state: &State) -> Preview {
     if state.window().is_some() && preview.direction != Direction::Undo {
         preview.notes.push("A deploy is waiting to be committed, and this plan starts from it.".to_owned());
     }
@@ -162,7 +178,7 @@ pub(super) async fn preview(session: &Session<'_>, state: &State, goal: Goal) ->
             .notes
             .push(format!("The outcome for {} is not known yet. A run looks it up before it plans.", ids.join(", ")));
     }
-    Ok(preview)
+    preview
 }
 
 impl Run<'_> {
@@ -177,6 +193,7 @@ impl Run<'_> {
         let target = Target { blueprint: goal.blueprint.store(&self.session.engine.vault)?, tags: goal.tags.clone() };
         let state = self.settled(&BTreeSet::new()).await?;
         let plan = Plan::make(&self.session, &state, goal).await?;
+        options.within.map_or(Ok(()), |saved| saved.check(&plan))?;
         self.announce(&plan, &options.allow_data_loss).await?;
         let same_target = state.committed.target.as_deref().map_or(kind == RunKind::Destroy, |last| *last == target);
         if same_target && state.run.is_none() && plan.is_idle(&state) {

@@ -2,7 +2,9 @@
 
 mod deploy;
 mod manage;
+mod revert;
 mod rollback;
+mod saved;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +14,9 @@ use backstay_journal::{
 };
 
 pub use deploy::{DeployOptions, Finish, TemplateInput};
+pub use revert::Destination;
 pub use rollback::RollbackOptions;
+pub use saved::SavedPlan;
 
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind};
@@ -71,7 +75,9 @@ impl Report {
 impl Engine {
     /// Takes no lock.
     pub async fn state(&self) -> Result<State, Error> {
-        Ok(backstay_journal::fold(&self.store.read().await?)?)
+        let state = backstay_journal::fold(&self.store.read().await?)?.authoritative()?;
+        self.unseal(&state).await;
+        Ok(state)
     }
 
     /// Runs `work` as the stack's only writer.
@@ -82,19 +88,27 @@ impl Engine {
             journal = Journal::open(&*self.store, &self.actor, self.clock.clone()) => journal?,
         };
         let run = Run::new(Session::new(self), &journal);
+        let work = async {
+ self.unseal(&run.state(Clone::clone)).await;
+ work(&run).await
+};
         let cut_off = async {
             self.interrupt.raised().await;
             tokio::time::sleep(GRACE).await;
         };
         let outcome = tokio::select! {
             biased;
-            outcome = Box::pin(work(&run)) => outcome,
+            () = journal.lost() => Err(Error::fenced()),
+            outcome = Box::pin(work) => outcome,
             () = cut_off => Err(run.state(interrupted)),
         };
         let healed = run.record_heals();
         drop(run);
         match (outcome, healed.and(journal.close().await)) {
             (Ok(_), Err(error)) => Err(Error::mid_run(&error)),
+            (Err(undone), Err(error)) if undone.kind == ErrorKind::RolledBack => {
+                Err(Error::mid_run(&error).caused_by(undone.causes))
+            }
             (outcome, _) => outcome,
         }
     }
@@ -124,6 +138,10 @@ impl Run<'_> {
     fn begin(&self, kind: RunKind, target: Option<Arc<Target>>) -> Result<(), Error> {
         if self.is_interrupted() {
             return Err(self.state(interrupted));
+        }
+        let key = self.session.engine.vault.wrapped_key();
+        if let Some(key) = key.filter(|key| self.state(|state| state.wrapped_key.as_ref() != Some(key))) {
+            self.write(Event::Keyed(key.clone()))?;
         }
         self.write(Event::Began(Began { kind, actor: self.session.engine.actor.clone(), target }))
     }
@@ -168,9 +186,10 @@ impl Run<'_> {
             return Ok(());
         }
         let ids = losses.iter().map(|loss| loss.id.as_str()).collect::<Vec<_>>().join(",");
+        let all = plan.preview.losses().map(|loss| loss.id.as_str()).collect::<Vec<_>>().join(",");
         Err(Error::refused(
             format!("this would lose the data in {}, so nothing was changed", ids.replace(',', ", ")),
-            format!("pass `--allow-data-loss={ids}` to go ahead, or keep the data with a Retain or Snapshot policy"),
+            format!("pass `--allow-data-loss={all}` to go ahead, or keep the data with a Retain or Snapshot policy"),
         ))
     }
 

@@ -1,7 +1,6 @@
 //! What it takes to make one object into what a logical id wants. The planner and the executor ask the same way.
 
 use backstay_journal::{Condition, Object, Policy, Properties, Settings, Tags};
-use serde_json::Value;
 
 use super::Goal;
 use crate::diagnostic::{Diagnostic, Span};
@@ -72,7 +71,7 @@ impl Wanted {
             (original.resource_type.clone(), original.settings.properties.clone())
         } else {
             let schema = session.catalog.schema(&definition.type_name, &definition.span).map_err(|one| vec![one])?;
-            let resolved = session.resolve(&definition.properties, source).await.map_err(|one| vec![one])?;
+            let resolved = session.properties(&goal.blueprint, logical_id, source).await.map_err(|one| vec![one])?;
             (definition.type_name.clone(), schema.coerce(&resolved, &definition.span, &session.engine.vault)?)
         };
         let original = original.filter(|original| original.resource_type == resource_type);
@@ -133,10 +132,13 @@ impl Wanted {
         if !object.is_usable() {
             return Fit::replacement("it no longer exists, or never came up", true);
         }
+        if object.condition == Condition::Partial && !driver.provider.can_read() {
+            return Fit::replacement("it may no longer exist, and cannot be read", true);
+        }
         let (recorded, desired) = (&object.settings, self.settings_on(object, driver));
         let whole = object.condition == Condition::Whole && object.attempted.is_empty();
         let same = |desired: &Settings| {
-            recorded.tags == desired.tags && driver.schema.same(&recorded.properties, &desired.properties)
+            recorded.tags == desired.tags && driver.same(&recorded.properties, &desired.properties)
         };
         if same(&desired) {
             return Fit::new(if whole { Need::Nothing } else { Need::Update }, true);
@@ -149,7 +151,7 @@ impl Wanted {
             paths
         };
         let at_best =
-            Settings { properties: assume_unchanged(&desired.properties, &recorded.properties), ..desired.clone() };
+            Settings { properties: marker::assume_unchanged(&desired.properties, &recorded.properties), ..desired.clone() };
         let causes = replacing(&desired.properties);
         if causes.is_empty() {
             return Fit::new(Need::Update, !whole || !same(&at_best));
@@ -166,21 +168,6 @@ fn default_policy(resource_type: &str, properties: &Properties) -> Policy {
         "AWS::RDS::DBInstance" if !properties.contains_key("DBClusterIdentifier") => Policy::Snapshot,
         _ => Policy::Delete,
     }
-}
-
-/// `desired`, as it would be if every unknown value came out as it is recorded.
-fn assume_unchanged(desired: &Properties, recorded: &Properties) -> Properties {
-    fn assume(desired: &Value, recorded: Option<&Value>) -> Option<Value> {
-        match (desired, recorded) {
-            (Value::String(text), _) if text == marker::UNKNOWN => recorded.cloned(),
-            (Value::Object(map), Some(Value::Object(before))) => Some(assume_unchanged(map, before).into()),
-            (Value::Array(items), Some(Value::Array(before))) => {
-                Some(items.iter().enumerate().filter_map(|(index, item)| assume(item, before.get(index))).collect())
-            }
-            _ => Some(desired.clone()),
-        }
-    }
-    desired.iter().filter_map(|(key, value)| Some((key.clone(), assume(value, recorded.get(key))?))).collect()
 }
 
 /// Whether the two sets surely name different things.

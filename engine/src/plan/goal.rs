@@ -8,7 +8,7 @@ use backstay_journal::{Bond, Condition, Generation, Object, State, Tags};
 use crate::template::Blueprint;
 
 /// Some logical ids, or all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Selection {
     pub all: bool,
     pub named: BTreeSet<String>,
@@ -50,6 +50,11 @@ pub(crate) struct Goal {
 }
 
 impl Goal {
+    pub fn forward(blueprint: Blueprint, tags: &Tags, state: &State) -> Self {
+        let earlier = state.committed.objects.iter().map(|(id, object)| (id.clone(), object.generation)).collect();
+        Self { blueprint, tags: tags.clone(), earlier, ..Self::default() }
+    }
+
     pub fn undoes(&self) -> bool {
         self.direction == Direction::Undo
     }

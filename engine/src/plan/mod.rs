@@ -133,6 +133,10 @@ impl Plan {
                 break (draft, handovers);
             }
         };
+        for step in draft.steps.values().filter(|step| step.fit.need > Need::Nothing) {
+            let locked = |error| Diagnostic::error(&step.wanted.span, format!("`{}` cannot be written: {error}", step.wanted.logical_id));
+            session.engine.vault.check_opens(&step.wanted.properties).map_err(|error| vec![locked(error)])?;
+        }
         let disposals = planner.disposals(&draft.steps, &clears)?;
         let graph = order::draw(state, &draft.steps, &clears, &handovers).map_err(|one| vec![one])?;
         let preview = planner.preview(&draft, &clears, &disposals);

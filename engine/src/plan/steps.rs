@@ -33,9 +33,11 @@ impl Planner<'_> {
             let mut dependencies = definition.depends_on.clone();
             dependencies.extend(definition.properties.references().into_iter().map(|reference| reference.resource));
             let original = self.goal.restore.get(id);
-            let literal = original.is_some() && dependencies.is_disjoint(&disturbed);
+            let literal =
+                original.is_some_and(|original| self.can_restore(original)) && dependencies.is_disjoint(&disturbed);
             let source = |reference: &Reference| self.answerer(&steps, reference);
             let step = Wanted::resolve(self.session, self.goal, id, literal, &source).await.and_then(|wanted| {
+                self.check_type_change(&wanted).map_err(|one| vec![one])?;
                 let chosen = self.choose(&wanted, &spares, &moves, clears).map_err(|one| vec![one])?;
                 self.step(wanted, literal, dependencies, chosen).map_err(|one| vec![one])
             });
@@ -62,6 +64,14 @@ impl Planner<'_> {
             Ok(outputs) if errors.is_empty() => Ok(Draft { steps, outputs }),
             outputs => Err(errors.into_iter().chain(outputs.err()).collect()),
         }
+    }
+
+    /// Recorded settings serve unless they must be written and hold a secret that cannot be opened. The blueprint
+    /// may be able to make that secret again.
+    fn can_restore(&self, original: &Object) -> bool {
+        let now = self.state.objects.get(&original.generation);
+        let untouched = now.is_some_and(|now| now.settings == original.settings && now.attempted.is_empty());
+        untouched || self.session.engine.vault.check_opens(&original.settings.properties).is_ok()
     }
 
     /// The object whose record will still answer `reference` once its step is done.
@@ -204,15 +214,18 @@ impl Planner<'_> {
         })
     }
 
+    fn check_type_change(&self, wanted: &Wanted) -> Result<(), Diagnostic> {
+        let (id, new) = (&wanted.logical_id, wanted.resource_type.as_str());
+        let old = self.state.serving(id).map_or(new, |old| &old.resource_type);
+        if old == new || ![old, new].contains(&NESTED_STACK) {
+            return Ok(());
+        }
+        Err(Diagnostic::error(&wanted.span, format!("`{id}` cannot change its type to or from a nested stack"))
+            .with_hint("give it a new logical id"))
+    }
+
     fn check_replacement(&self, wanted: &Wanted, old: &Object, fit: &Fit) -> Result<(), Diagnostic> {
         let refuse = |reason: &str| Diagnostic::error(&wanted.span, format!("`{}` {reason}", wanted.logical_id));
-        if old.resource_type != wanted.resource_type
-            && [&*old.resource_type, &wanted.resource_type].contains(&NESTED_STACK)
-        {
-            return Err(
-                refuse("cannot change its type to or from a nested stack").with_hint("give it a new logical id")
-            );
-        }
         if fit.need == Need::Create && old.resource_type == wanted.resource_type {
             let recorded = self.session.catalog.of(old)?.clear(&old.settings.properties);
             let unreadable = |path: &String| {

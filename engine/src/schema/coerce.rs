@@ -92,10 +92,10 @@ impl<'a> Walk<'a> {
                 }
                 Some(marker::UNKNOWN.into())
             }
-            Value::Secret(secret) => self.secret(&secret.expose().into(), &node.span, shape),
+            Value::Secret(secret) => self.secret(&secret.expose().into(), "", &node.span, shape),
             // Without the key it can still be compared, and whatever has to send it says that the key is missing.
             Value::Sealed(sealed) => match self.vault.and_then(|vault| vault.open(sealed).ok()) {
-                Some(clear) => self.secret(&clear, &node.span, shape),
+                Some(clear) => self.secret(&clear, sealed, &node.span, shape),
                 None => Some(sealed.as_str().into()),
             },
         }
@@ -133,7 +133,7 @@ impl<'a> Walk<'a> {
             return None;
         }
         if marker::is_marker(text) && !self.in_secret {
-            return self.secret(&text.into(), span, shape);
+            return self.secret(&text.into(), "", span, shape);
         }
         // A secret stays text where it may, or each word of the document would be masked wherever it turned up.
         if shape.declares(Kind::Map)
@@ -161,11 +161,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn secret(&mut self, clear: &Json, span: &Span, shape: &Shape<'_>) -> Option<Json> {
+    fn secret(&mut self, clear: &Json, marker: &str, span: &Span, shape: &Shape<'_>) -> Option<Json> {
         let outer = std::mem::replace(&mut self.in_secret, true);
         let coerced = self.value(&node_from(clear, span), shape);
         self.in_secret = outer;
-        match self.vault?.seal(&coerced?) {
+        match self.vault?.reseal(marker, &coerced?) {
             Ok(sealed) => Some(sealed.into()),
             Err(error) => self.fail(Diagnostic::error(span, format!("{} is a secret, and {error}", self.subject()))),
         }

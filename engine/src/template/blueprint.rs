@@ -105,6 +105,11 @@ impl Blueprint {
         })
     }
 
+    /// The parameters of a stored blueprint, without the cost of loading it.
+    pub(crate) fn stored_parameters(stored: &Json) -> BTreeMap<String, String> {
+        BTreeMap::deserialize(&stored["parameters"]).unwrap_or_default()
+    }
+
     /// Logical ids, dependencies first, in a stable order. A cycle or a dangling reference is an error.
     pub fn order(&self) -> Result<Vec<&str>, Diagnostic> {
         let graph: Graph<'_> = self.resources.iter().map(|(id, resource)| (id.as_str(), resource.edges())).collect();

@@ -6,6 +6,7 @@
 
 mod blueprint;
 mod compile;
+mod dynamic;
 mod evaluate;
 mod function;
 mod graph;
@@ -25,6 +26,7 @@ mod validate;
 
 pub use blueprint::{Blueprint, Definition, Output};
 pub use compile::Inputs;
+pub(crate) use dynamic::Fetched;
 pub use function::Function;
 pub use limits::MAX_FILE_BYTES;
 pub use node::{Entry, Node, Value};

@@ -2,7 +2,7 @@
 
 use super::evaluate::{Evaluator, Scope};
 use super::limits::Budget;
-use super::{Node, stored, unsupported};
+use super::{Node, stored};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::marker;
 use crate::secret::Vault;
@@ -22,9 +22,6 @@ impl Node {
     /// `lookup(resource, attribute)` gives a value in stored form, or `None` while it is unknown. A call that hangs
     /// on an unknown value stays a call.
     pub fn resolve(&self, lookup: Lookup<'_>, vault: &Vault) -> Result<Node, Diagnostic> {
-        let resolved =
-            Evaluator { scope: &Resources(lookup), vault, budget: &Budget::new("functions") }.evaluate(self)?;
-        unsupported::dynamic_references(&resolved)?;
-        Ok(resolved)
+        Evaluator { scope: &Resources(lookup), vault, budget: &Budget::new("functions") }.evaluate(self)
     }
 }

@@ -80,7 +80,10 @@ pub(super) fn encode(node: &Node, vault: &Vault) -> Result<Json, VaultError> {
         },
         Value::Text(text) if marker::is_marker(text) => json!({"!Text": text}),
         Value::Text(text) | Value::Sealed(text) => text.as_str().into(),
-        Value::Secret(secret) => vault.seal(&secret.expose().into())?.into(),
+        Value::Secret(secret) => match &secret.origin {
+            Some(origin) => encode(origin, vault)?,
+            None => vault.seal(&secret.expose().into())?.into(),
+        },
         Value::Call(function, argument) => {
             Json::from_iter([(format!("!{}", function.tag()), encode(argument, vault)?)])
         }

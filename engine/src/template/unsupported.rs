@@ -1,9 +1,7 @@
 //! What is valid in a template but cannot be deployed. Each is refused by name, where it is written.
 
-use super::{Function, Node, Template, Value};
+use super::{Function, Node, Template};
 use crate::diagnostic::{Diagnostic, Span};
-
-const DYNAMIC_REFERENCE: &str = "{{resolve:";
 
 pub(super) fn refusal(at: &Span, what: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(at, format!("backstay does not support {what} yet"))
@@ -47,19 +45,6 @@ pub(super) fn is_custom(type_name: &str) -> bool {
 
 pub(super) fn is_module(type_name: &str) -> bool {
     type_name.ends_with("::MODULE")
-}
-
-/// Sent as it is, the reference itself would become the value: a password, often.
-pub(super) fn dynamic_references(node: &Node) -> Result<(), Diagnostic> {
-    let holds_one = |node: &&Node| match &node.value {
-        Value::Text(text) => text.contains(DYNAMIC_REFERENCE),
-        Value::Secret(secret) => secret.expose().contains(DYNAMIC_REFERENCE),
-        _ => false,
-    };
-    node.descendants().find(holds_one).map_or(Ok(()), |node| {
-        let error = refusal(&node.span, format_args!("dynamic references (`{DYNAMIC_REFERENCE}...}}}}`)"));
-        Err(error.with_hint("pass the value as a NoEcho or an SSM-valued parameter"))
-    })
 }
 
 impl Template {

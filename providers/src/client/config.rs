@@ -43,6 +43,17 @@ pub fn in_region(config: &SdkConfig, region: &str) -> SdkConfig {
     config.to_builder().region(Region::new(region.to_owned())).build()
 }
 
+/// `config` with the credentials of a role, which are renewed for as long as a run takes.
+pub async fn assuming(config: &SdkConfig, role_arn: &str) -> SdkConfig {
+    let role =
+        aws_config::sts::AssumeRoleProvider::builder(role_arn).session_name("backstay").configure(config).build().await;
+    config
+        .to_builder()
+        .credentials_provider(SharedCredentialsProvider::new(role))
+        .identity_cache(identity_cache())
+        .build()
+}
+
 fn local(region: Option<Region>, endpoint: &str) -> SdkConfig {
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())

@@ -23,11 +23,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
+use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use tokio::time::Instant;
 
 pub(crate) use self::classify::classify;
-pub use self::config::{in_region, load_config};
+pub use self::config::{assuming, in_region, load_config};
 use self::endpoint::Endpoint;
 pub use self::endpoint::partition;
 pub use self::error::CallError;
@@ -42,6 +43,8 @@ const RESEND_WINDOW: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 
 const NO_REGION: &str = "no AWS region is set. Pass --region, set AWS_REGION, or add a region to the profile.";
+
+type Dated = (Value, Option<jiff::Timestamp>);
 
 /// Clones share their connections and credentials.
 #[derive(Clone)]
@@ -69,23 +72,36 @@ impl Client {
     /// `service` is botocore's name: `sqs`, `logs`, `events`. Blobs are base64 text and timestamps RFC 3339 text.
     /// A null member is an absent one. A write whose outcome is unknown is never sent again.
     pub async fn call(&self, service: &str, operation: &str, input: Value) -> Result<Value, CallError> {
+        Ok(self.call_dated(service, operation, input).await?.0)
+    }
+
+    /// The reply, and the time by the service's clock.
+    pub async fn call_dated(&self, service: &str, operation: &str, input: Value) -> Result<Dated, CallError> {
         self.invoke(find(service, operation)?, input).await
+    }
+
+    /// S3 names a bucket's region in a header, even when it refuses the request.
+    pub async fn bucket_region(&self, bucket: &str) -> Option<String> {
+        let operation = find("s3", "HeadBucket").ok()?;
+        let (endpoint, request) = self.prepare(operation, serde_json::json!({"Bucket": bucket})).ok()?;
+        let reply = self.transport.send(operation, &endpoint, &request).await.ok()?;
+        reply.headers.get("x-amz-bucket-region").map(str::to_owned)
     }
 
     /// Follows the model's paginator, if the operation has one, and gives one reply with the results joined.
     pub async fn call_all(&self, service: &str, operation: &str, mut input: Value) -> Result<Value, CallError> {
         let found = find(service, operation)?;
-        let Some(paginator) = &found.traits.paginator else { return self.invoke(found, input).await };
+        let Some(paginator) = &found.traits.paginator else { return Ok(self.invoke(found, input).await?.0) };
         let mut listing = Listing::new(paginator);
         loop {
-            let page = self.invoke(found, input.clone()).await?;
+            let (page, _) = self.invoke(found, input.clone()).await?;
             if !listing.add(page, &mut input).map_err(|reason| CallError::refused(service, operation, reason))? {
                 return Ok(listing.finish());
             }
         }
     }
 
-    async fn invoke(&self, operation: &'static Operation, input: Value) -> Result<Value, CallError> {
+    async fn invoke(&self, operation: &'static Operation, input: Value) -> Result<Dated, CallError> {
         let (endpoint, request) = self
             .prepare(operation, input)
             .map_err(|reason| CallError::refused(&operation.model.service, operation.name, reason))?;
@@ -117,7 +133,7 @@ impl Client {
         operation: &'static Operation,
         endpoint: &Endpoint,
         request: &Request,
-    ) -> Result<Value, CallError> {
+    ) -> Result<Dated, CallError> {
         let started = Instant::now();
         let reply = self.transport.send(operation, endpoint, request).await;
         tracing::debug!(
@@ -127,7 +143,9 @@ impl Client {
             elapsed = ?started.elapsed(),
             "AWS call"
         );
-        interpret(operation, &reply.map_err(|silence| CallError::unanswered(operation, endpoint, silence))?)
+        let reply = reply.map_err(|silence| CallError::unanswered(operation, endpoint, silence))?;
+        let date = reply.headers.get("date").and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        Ok((interpret(operation, &reply)?, date))
     }
 }
 

@@ -126,7 +126,7 @@ impl Stack<'_> {
     fn optional(&self, declaration: &Node, key: &str) -> Result<Option<Node>, Diagnostic> {
         let Some(written) = declaration.get(key) else { return Ok(None) };
         let value = self.evaluate(written)?;
-        unsupported::dynamic_references(&value)?;
+        value.dynamic_references(self.inputs.vault)?;
         if limits::depth(&value) > MAX_DEPTH {
             return Err(limits::too_deep(&written.span));
         }

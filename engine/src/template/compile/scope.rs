@@ -22,7 +22,7 @@ pub(in crate::template) const PSEUDO_PARAMETERS: [&str; 8] = [
 
 pub(super) struct Stack<'a> {
     pub template: &'a Template,
-    inputs: &'a Inputs<'a>,
+    pub inputs: &'a Inputs<'a>,
     parameters: &'a HashMap<String, Node>,
     zones: &'a BTreeMap<String, Vec<String>>,
     pub budget: Budget,

@@ -6,6 +6,8 @@ mod lookup;
 pub(super) mod sub;
 mod text;
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::limits::{self, Budget};
@@ -90,7 +92,11 @@ impl Evaluator<'_> {
             (_, arguments) => {
                 let arguments = self.each(arguments)?;
                 match self.apply(function, &arguments, at)? {
-                    Some(result) => self.budget.spend_on(&result, at).map(|()| result),
+                    Some(result) => {
+                        self.budget.spend_on(&result, at)?;
+                        let makes_text = matches!(function, Function::Join | Function::Base64);
+                        Ok(if makes_text { derived(result, || standing(function, arguments, at)) } else { result })
+                    }
                     None => Ok(standing(function, arguments, at)),
                 }
             }
@@ -117,7 +123,7 @@ impl Evaluator<'_> {
             (Function::Join, [delimiter, list]) => self.join(delimiter, list, at),
             (Function::Select, [index, list]) => self.select(index, list, at).map(Some),
             (Function::Split, [delimiter, text]) => self.split(delimiter, text, at).map(Some),
-            (Function::Base64, [text]) => self.base64(text, at).map(Some),
+            (Function::Base64, [text]) => self.base64(text, at),
             (Function::Cidr, [block, count, bits]) => self.cidr(block, count, bits, at).map(Some),
             _ if arguments.iter().flat_map(Node::children).any(Node::is_call) => Ok(None),
             _ => self.test(function, arguments, at).map(|holds| Some(Node::new(Value::Bool(holds), at))),
@@ -173,6 +179,14 @@ fn standing(function: Function, arguments: Vec<Node>, at: &Span) -> Node {
         Err(arguments) => Node::list(arguments, at),
     };
     Node::call(function, argument, at)
+}
+
+/// Notes how a secret was made from others. A blueprint stores that, so the others alone can make it again.
+fn derived(mut node: Node, origin: impl FnOnce() -> Node) -> Node {
+    if let Value::Secret(secret) = &mut node.value {
+        secret.origin = Some(Arc::new(origin()));
+    }
+    node
 }
 
 /// `node` with every scalar made a secret, if it comes from one.

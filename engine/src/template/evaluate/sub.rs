@@ -59,11 +59,13 @@ impl Evaluator<'_> {
                 parts.push(part);
             }
         }
+        let as_join = |parts| standing(Function::Join, vec![Node::text("", at), Node::list(merged(parts), at)], at);
         if parts.iter().any(Node::is_call) {
-            return Ok(standing(Function::Join, vec![Node::text("", at), Node::list(merged(parts), at)], at));
+            return Ok(as_join(parts));
         }
-        let parts = parts.iter().map(|part| self.operand(Function::Sub, part)).collect::<Result<Vec<_>, _>>()?;
-        joined(&Operand { text: String::new(), secret: false }, &parts, at)
+        let operands = parts.iter().map(|part| self.operand(Function::Sub, part)).collect::<Result<Vec<_>, _>>()?;
+        let text = joined(&Operand { text: String::new(), secret: false }, &operands, at)?;
+        Ok(super::derived(text, || as_join(parts)))
     }
 
     fn variable(&self, variable: &str, defined: Option<&Node>, at: &Span) -> Evaluated {

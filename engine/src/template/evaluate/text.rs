@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{Evaluated, Evaluator, Operand, text_of};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::template::{Function, Node, limits, unsupported};
+use crate::template::{Function, Node, dynamic, limits};
 
 impl Evaluator<'_> {
     pub(super) fn join(&self, delimiter: &Node, list: &Node, at: &Span) -> Result<Option<Node>, Diagnostic> {
@@ -28,11 +28,13 @@ impl Evaluator<'_> {
         Ok(Node::list(whole.text.split(&separator.text).map(part).collect::<Result<_, _>>()?, at))
     }
 
-    pub(super) fn base64(&self, text: &Node, at: &Span) -> Evaluated {
-        // Once encoded, a dynamic reference could no longer be noticed.
-        unsupported::dynamic_references(text)?;
+    /// Waits for a dynamic reference to be resolved, since once encoded it could no longer be noticed.
+    pub(super) fn base64(&self, text: &Node, at: &Span) -> Result<Option<Node>, Diagnostic> {
         let operand = self.operand(Function::Base64, text)?;
-        text_of(STANDARD.encode(operand.text), operand.secret, at)
+        if operand.text.contains(dynamic::OPENING) {
+            return Ok(None);
+        }
+        text_of(STANDARD.encode(operand.text), operand.secret, at).map(Some)
     }
 }
 

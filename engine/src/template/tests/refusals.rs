@@ -62,11 +62,8 @@ fn values_are_refused_only_in_the_branch_that_is_taken() {
         ("!Transform {Name: Upper}", "Fn::Transform (the macro `Upper`)"),
         ("!Length [a]", "Fn::Length"),
         ("!ToJsonString {a: b}", "Fn::ToJsonString"),
-        ("'{{resolve:ssm-secure:password}}'", "dynamic references"),
-        ("'{{resolve:unheard-of:x}}'", "dynamic references"),
-        ("!Join ['', ['{{res', 'olve:ssm:a}}']]", "dynamic references"),
-        ("!Sub '{{resolve:secretsmanager:${Queue}}}'", "dynamic references"),
-        ("!Base64 'a {{resolve:ssm:a}}'", "dynamic references"),
+        ("'{{resolve:unheard-of:x}}'", "a dynamic reference names one of"),
+        ("!Join ['', ['{{res', 'olve:ssm:a']]", "a dynamic reference is not closed"),
     ] {
         let text = holding(&format!("!If [Wanted, {written}, plain]"), SWITCH);
         assert_refused(&text, &[("P", "y")], 2, name);
@@ -75,13 +72,24 @@ fn values_are_refused_only_in_the_branch_that_is_taken() {
 }
 
 #[test]
-fn dynamic_references_are_refused_from_parameters_and_from_attributes() {
+fn dynamic_references_are_found_however_they_are_put_together() {
+    let found = |node: &crate::template::Node| -> Vec<String> {
+        node.dynamic_references(&vault()).unwrap().into_iter().map(|(reference, _)| reference).collect()
+    };
+    for written in ["'{{resolve:ssm:a}}'", "!Join ['', ['{{res', 'olve:ssm:a}}']]", "!Base64 'a {{resolve:ssm:a}}'"] {
+        assert_eq!(found(&folded(written, "").unwrap()), ["ssm:a"], "{written}");
+    }
     for no_echo in [false, true] {
         let text = holding("!Ref P", &format!("Parameters: {{P: {{Type: String, NoEcho: {no_echo}}}}}"));
-        assert_refused(&text, &[("P", "{{resolve:ssm:a}}")], 2, "dynamic references");
+        let blueprint = compile(&text, &[("P", "{{resolve:ssm:a}}")]).unwrap();
+        assert_eq!(
+            blueprint.resources.values().flat_map(|each| found(&each.properties)).collect::<Vec<_>>(),
+            ["ssm:a"]
+        );
     }
-    let assembled = folded("!Sub '{{${Queue}:ssm:a}}'", "").unwrap().resolve(&|_, _| Some(json!("resolve")), &vault());
-    assert_says(&assembled.unwrap_err().message, "dynamic references");
+    let waiting = folded("!Sub '{{resolve:ssm:${Queue}}}'", "").unwrap();
+    assert!(found(&waiting).is_empty());
+    assert_eq!(found(&waiting.resolve(&|_, _| Some(json!("a")), &vault()).unwrap()), ["ssm:a"]);
 }
 
 #[test]

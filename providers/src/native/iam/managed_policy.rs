@@ -135,7 +135,9 @@ impl Provider for ManagedPolicy {
     /// Fails while a principal that the template does not name has the policy.
     async fn delete(&self, request: &Delete) -> Result<()> {
         let arn = request.physical.identifier.part(0);
-        self.attach(arn, &Change { old: Value::Object(request.properties.clone()), new: Value::Null }).await?;
+        for properties in request.attempted.iter().chain([&request.properties]) {
+            self.attach(arn, &Change { old: Value::Object(properties.clone()), new: Value::Null }).await?;
+        }
         found(self.prune(arn, 0).await)?;
         self.0.remove("DeletePolicy", json!({"PolicyArn": arn})).await
     }

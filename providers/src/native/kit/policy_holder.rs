@@ -133,6 +133,18 @@ impl<H: Holder> Provider for PolicyOn<H> {
         Ok(taken.then(|| Candidate { physical: self.0.physical(request), tags: None }).into_iter().collect())
     }
 
+    async fn is_foreign(&self, request: &Create) -> Result<bool> {
+        let properties = &request.settings.properties;
+        let (slots, written) = (self.0.slots(properties), [property(properties, DOCUMENT)]);
+        let policies = all(slots.iter().map(|slot| self.live(slot, &written))).await?;
+        let is_theirs = |policy: &&Value| document::without(policy, &written).is_some();
+        let (theirs, ours): (Vec<_>, Vec<_>) = policies.iter().flatten().partition(is_theirs);
+        if !theirs.is_empty() && !ours.is_empty() {
+            return Err(Failure::other("some of its holders have this policy, and others have one from elsewhere"));
+        }
+        Ok(ours.is_empty())
+    }
+
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let slots = self.0.slots(&request.properties);
         let written = document::parse(property(&request.properties, DOCUMENT));

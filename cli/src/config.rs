@@ -1,0 +1,154 @@
+//! `backstay.toml`, and the settings that it makes together with flags and the environment.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use backstay_engine::diagnostic::{Diagnostic, Source, Span};
+use serde::Deserialize;
+use serde::de::Error as _;
+
+use crate::args::{self, Common};
+use crate::exit::Problem;
+
+const FILE: &str = "backstay.toml";
+
+/// The top of the file, or one of its environments.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Section {
+    #[serde(deserialize_with = "stack_name")]
+    stack_name: Option<String>,
+    template: Option<PathBuf>,
+    state: Option<String>,
+    region: Option<String>,
+    profile: Option<String>,
+    role_arn: Option<String>,
+    kms_key: Option<String>,
+    #[serde(deserialize_with = "duration")]
+    lock_timeout: Option<Duration>,
+    keep_revisions: Option<u64>,
+    parameters: BTreeMap<String, Text>,
+    tags: BTreeMap<String, Text>,
+    env: BTreeMap<String, Section>,
+}
+
+/// Flags beat the environment, which beats the file's chosen environment, which beats the top of the file.
+#[derive(Default)]
+pub struct Settings {
+    pub stack_name: Option<String>,
+    pub template: Option<PathBuf>,
+    pub state: Option<String>,
+    pub region: Option<String>,
+    pub profile: Option<String>,
+    pub role_arn: Option<String>,
+    pub kms_key: Option<String>,
+    pub lock_timeout: Duration,
+    pub keep_revisions: Option<u64>,
+    pub parameters: BTreeMap<String, String>,
+    pub tags: BTreeMap<String, String>,
+    /// The file's environments, if none of them was chosen.
+    pub unchosen: Vec<String>,
+}
+
+impl Settings {
+    /// The file is the one in the working folder, else the one beside `template`.
+    pub fn load(flags: &Common, template: Option<&Path>) -> Result<Self, Problem> {
+        let beside = template.and_then(|path| if path.is_dir() { Some(path) } else { path.parent() });
+        let found = [Some(Path::new("")), beside]
+            .into_iter()
+            .flatten()
+            .map(|folder| folder.join(FILE))
+            .find(|file| file.is_file());
+        let file = flags.config.clone().or(found);
+        let mut top = file.as_deref().map(read).transpose()?.unwrap_or_default();
+        let chosen = flags
+            .env
+            .as_ref()
+            .map(|name| top.env.remove(name).ok_or_else(|| no_environment(name, &top, file.is_some())));
+        let chosen = chosen.transpose()?.unwrap_or_default();
+        let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let in_folder =
+            |state: String| if state.contains("://") { state } else { folder.join(state).display().to_string() };
+        let unless_set =
+            |names: &[&str], value: Option<String>| value.filter(|_| names.iter().all(|name| variable(name).is_none()));
+        let texts = |top: BTreeMap<String, Text>, chosen| {
+            top.into_iter().chain(chosen).map(|(key, Text(text))| (key, text)).collect()
+        };
+        let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
+        Ok(Self {
+            stack_name: given(&flags.stack_name).or(chosen.stack_name).or(top.stack_name),
+            template: chosen.template.or(top.template).map(|template| folder.join(template)),
+            state: given(&flags.state).or(chosen.state.or(top.state).map(in_folder)),
+            region: given(&flags.region)
+                .or(unless_set(&["AWS_REGION", "AWS_DEFAULT_REGION"], chosen.region.or(top.region))),
+            profile: given(&flags.profile)
+                .or(unless_set(&["AWS_PROFILE", "AWS_ACCESS_KEY_ID"], chosen.profile.or(top.profile))),
+            role_arn: given(&flags.role_arn).or(chosen.role_arn).or(top.role_arn),
+            kms_key: given(&flags.kms_key).or(chosen.kms_key).or(top.kms_key),
+            lock_timeout: flags.lock_timeout.or(chosen.lock_timeout).or(top.lock_timeout).unwrap_or_default(),
+            keep_revisions: chosen.keep_revisions.or(top.keep_revisions),
+            parameters: texts(top.parameters, chosen.parameters),
+            tags: texts(top.tags, chosen.tags),
+            unchosen: top.env.into_keys().filter(|_| flags.env.is_none()).collect(),
+        })
+    }
+}
+
+/// A variable that is set to nothing counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn read(file: &Path) -> Result<Section, Problem> {
+    let source = Arc::new(Source { name: file.display().to_string(), text: fs_err::read_to_string(file)? });
+    let section: Section = toml::from_str(&source.text).map_err(|error| {
+        let span = Span { source: Some(source.clone()), range: error.span().unwrap_or_default() };
+        Diagnostic::error(&span, error.message())
+    })?;
+    match section.env.iter().find(|(_, environment)| !environment.env.is_empty()) {
+        Some((name, _)) => Err(Problem::refused(
+            format!("{}: `env.{name}` has environments of its own", source.name),
+            "declare each as [env.NAME]",
+        )),
+        None => Ok(section),
+    }
+}
+
+fn no_environment(name: &str, top: &Section, has_file: bool) -> Problem {
+    let error = if has_file {
+        Diagnostic::general(format!("{FILE} has no environment `{name}`"))
+            .with_hint(format!("declare it as [env.{name}]"))
+    } else {
+        Diagnostic::general(format!("the environment `{name}` needs a {FILE}, and there is none here"))
+            .with_hint("run backstay in its folder, or pass --config")
+    };
+    Problem::new(crate::exit::Exit::Usage, error.with_near_miss(name, top.env.keys().map(String::as_str)))
+}
+
+/// A value as a template takes it: a scalar as text, and a list joined with commas.
+struct Text(String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        fn text(value: &serde_json::Value) -> Option<String> {
+            match value {
+                serde_json::Value::String(text) => Some(text.clone()),
+                serde_json::Value::Array(items) => Some(items.iter().map(text).collect::<Option<Vec<_>>>()?.join(",")),
+                serde_json::Value::Object(_) | serde_json::Value::Null => None,
+                scalar => Some(scalar.to_string()),
+            }
+        }
+        let value = serde_json::Value::deserialize(deserializer)?;
+        text(&value).map(Self).ok_or_else(|| D::Error::custom("expected text in quotes, a number, a boolean or a list"))
+    }
+}
+
+fn stack_name<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    args::stack_name(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+fn duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    args::duration(&Text::deserialize(deserializer)?.0).map(Some).map_err(D::Error::custom)
+}

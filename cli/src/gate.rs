@@ -1,0 +1,119 @@
+//! `--verify` and `--bake`: the checks that decide whether an applied deploy is committed or rolled back.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backstay_engine::Gate;
+use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::provider::FailureKind;
+use backstay_engine::secret::Vault;
+use backstay_journal::Outputs;
+use backstay_providers::alarms;
+use backstay_providers::client::Client;
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::process::Command;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use crate::args::Checks;
+use crate::render::Terminal;
+
+const ALARM_INTERVAL: Duration = Duration::from_secs(5);
+/// A deploy is not committed on alarms that have been unreadable for longer.
+const LONGEST_BLIND: Duration = Duration::from_mins(1);
+
+pub struct Verifier<'a> {
+    pub checks: &'a Checks,
+    pub client: Client,
+    pub vault: Arc<Vault>,
+    pub terminal: &'a Terminal,
+}
+
+#[async_trait(?Send)]
+impl Gate for Verifier<'_> {
+    async fn admits(&self, outputs: &Outputs) -> Result<(), Diagnostic> {
+        if let Some(command) = &self.checks.verify {
+            self.verify(command, outputs).await?;
+        }
+        match self.checks.bake {
+            Some(duration) => self.bake(duration).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Verifier<'_> {
+    async fn verify(&self, line: &str, outputs: &Outputs) -> Result<(), Diagnostic> {
+        self.terminal.say(&self.terminal.plain(&format!("Verifying with: {line}")));
+        let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+        command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).kill_on_drop(true);
+        for (name, output) in outputs {
+            let value = self.vault.open_text(&output.value).map_err(|error| Diagnostic::general(error.to_string()))?;
+            // An output named PATH or HOME must not break the command.
+            if name.chars().any(char::is_lowercase) || std::env::var_os(name).is_none() {
+                command.env(name, &value);
+            }
+            command.env(format!("BACKSTAY_OUTPUT_{name}"), value);
+        }
+        let broken = |error| Diagnostic::general(format!("the verify command could not be run: {error}"));
+        let mut child =
+            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(broken)?;
+        let mut relay =
+            std::pin::pin!(futures::future::join(self.relay(child.stdout.take()), self.relay(child.stderr.take())));
+        let status = tokio::select! {
+            _ = &mut relay => child.wait().await,
+            status = child.wait() => {
+                // What the command left running may keep the pipes open for ever.
+                let _ = timeout(Duration::from_secs(1), relay).await;
+                status
+            }
+        };
+        match status.map_err(broken)? {
+            status if status.success() => Ok(()),
+            status => Err(Diagnostic::general(format!("the verify command failed, with {status}"))),
+        }
+    }
+
+    /// The command's output is talk, and may hold the secrets that it was given.
+    async fn relay(&self, pipe: Option<impl AsyncRead + Unpin>) {
+        let Some(pipe) = pipe else { return };
+        let mut lines = BufReader::new(pipe).split(b'\n');
+        while let Ok(Some(line)) = lines.next_segment().await {
+            self.terminal.say(&self.vault.redact(&String::from_utf8_lossy(&line)));
+        }
+    }
+
+    async fn bake(&self, duration: Duration) -> Result<(), Diagnostic> {
+        let names = &self.checks.alarm;
+        self.terminal.say(&self.terminal.plain(&format!(
+            "Baking for {} s, watching {}",
+            duration.as_secs(),
+            names.join(", ")
+        )));
+        let (end, mut last_seen) = (Instant::now() + duration, Instant::now());
+        loop {
+            let asked = Instant::now();
+            match alarms::ringing(&self.client, names).await {
+                Ok(Some((name, reason))) => {
+                    return Err(Diagnostic::general(format!("the alarm `{name}` is in ALARM: {reason}")));
+                }
+                Ok(None) if asked >= end => return Ok(()),
+                Ok(None) => {
+                    last_seen = asked;
+                    sleep_until(end.min(asked + ALARM_INTERVAL)).await;
+                }
+                Err(failure) => {
+                    let passing = matches!(
+                        failure.kind,
+                        FailureKind::Throttled | FailureKind::Transient | FailureKind::Unreachable
+                    );
+                    if !passing || last_seen.elapsed() > LONGEST_BLIND {
+                        return Err(Diagnostic::general(format!("the alarms cannot be checked: {failure}")));
+                    }
+                    sleep(ALARM_INTERVAL).await;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Looking back beyond the last volume: earlier revisions, and the runs that made them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::error::Error;
+use crate::event::{Actor, Began, ChangeType, Event, Outcome, RunKind};
+use crate::record::{Record, Segment, replay};
+use crate::state::{Revision, State};
+use crate::store::Store;
+
+const FIRST_LOOK: usize = 16;
+
+/// Everything that the store still has, from its first whole volume.
+pub async fn read_all(store: &dyn Store) -> Result<Vec<Segment>, Error> {
+    Ok(from_first_volume(store.read_back(usize::MAX).await?))
+}
+
+/// As much of the journal as it takes to see all of the run that committed `revision`, or all that is left of it.
+pub async fn read_since(store: &dyn Store, revision: u64) -> Result<Vec<Segment>, Error> {
+    let mut most = FIRST_LOOK;
+    loop {
+        let segments = store.read_back(most).await?;
+        let exhausted = segments.len() < most;
+        let mut first = None;
+        for (index, segment) in segments.iter().enumerate().rev().filter(|(_, segment)| segment.starts_volume()) {
+            let start = segment.first_state()?;
+            if start.committed.number < revision.max(1) && start.run.is_none() {
+                first = Some(index);
+                break;
+            }
+        }
+        match first {
+            Some(first) => return Ok(segments[first..].to_vec()),
+            None if exhausted => return Ok(from_first_volume(segments)),
+            None => most = most.saturating_mul(4),
+        }
+    }
+}
+
+/// A committed revision, as it last stood.
+pub async fn revision(store: &dyn Store, number: u64) -> Result<Option<Revision>, Error> {
+    let mut found = None;
+    replay(&read_since(store, number).await?, |record: &Record, state: &State| {
+        if state.committed.number == number && record.event.settles_revision() {
+            found = Some(state.committed.clone());
+        }
+    })?;
+    Ok(found)
+}
+
+/// A discard that was interrupted can leave the end of a volume without its start.
+fn from_first_volume(mut segments: Vec<Segment>) -> Vec<Segment> {
+    segments.split_off(segments.iter().position(Segment::starts_volume).unwrap_or(0))
+}
+
+/// A run, with the rollback that ended it if one did.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The number of its first record.
+    pub sequence: u64,
+    pub kind: RunKind,
+    pub actor: Actor,
+    pub began: Timestamp,
+    /// The time of its last record.
+    pub ended: Timestamp,
+    pub ending: Ending,
+    /// The revision that it committed.
+    pub revision: Option<u64>,
+    /// What it changed, or set out to.
+    pub changes: BTreeMap<String, ChangeType>,
+    /// The last failure before it ended or turned back.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Committed,
+    RolledBack,
+    AwaitingCommit,
+    /// It failed or was killed, and a later run took it up.
+    Superseded,
+    Unfinished,
+}
+
+/// The runs in `segments`, oldest first.
+pub fn entries(segments: &[Segment]) -> Result<Vec<Entry>, Error> {
+    let (mut entries, mut undoing) = (Vec::<Entry>::new(), false);
+    replay(segments, |record, _| {
+        let open = entries.last_mut().filter(|last| !matches!(last.ending, Ending::Committed | Ending::RolledBack));
+        match (&record.event, open) {
+            (Event::Began(began), Some(last)) if began.kind == RunKind::Rollback => {
+                (last.ending, undoing) = (Ending::Unfinished, true);
+            }
+            (Event::Began(began), open) => {
+                if let Some(last) = open {
+                    last.ending = Ending::Superseded;
+                }
+                undoing = false;
+                entries.push(Entry::new(record, began));
+            }
+            (Event::Checkpoint(_), _) | (_, None) => {}
+            (event, Some(last)) => {
+                last.ended = record.at;
+                last.note(event, undoing);
+            }
+        }
+    })?;
+    Ok(entries)
+}
+
+impl Entry {
+    fn new(record: &Record, began: &Began) -> Self {
+        Self {
+            sequence: record.seq,
+            kind: began.kind,
+            actor: began.actor.clone(),
+            began: record.at,
+            ended: record.at,
+            ending: Ending::Unfinished,
+            revision: None,
+            changes: BTreeMap::new(),
+            error: None,
+        }
+    }
+
+    fn note(&mut self, event: &Event, undoing: bool) {
+        match event {
+            Event::Intent(intent) if !undoing => {
+                self.changes.insert(intent.placement.logical_id.clone(), intent.change_type);
+            }
+            Event::Failed(failed) if !undoing && failed.outcome != Outcome::Abandoned => {
+                self.error = Some(format!("{}: {}", failed.logical_id, failed.error));
+            }
+            Event::Applied(closing) => {
+                (self.ending, self.changes, self.error) = (Ending::AwaitingCommit, closing.changes.clone(), None);
+            }
+            Event::Committed(closing) => {
+                (self.ending, self.changes, self.error) = (Ending::Committed, closing.changes.clone(), None);
+                self.revision = Some(closing.revision);
+            }
+            Event::RolledBack(_) => self.ending = Ending::RolledBack,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The lease says who is running. It is renewed while they live, and anyone may take it once it is not.
+//!
+//! Safety does not rest on it: a writer that has been taken over is stopped by the journal's own numbering.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::objects::{Fetched, Objects, Precondition, retrying, swap};
+use crate::error::Error;
+use crate::event::Actor;
+
+pub(super) const KEY: &str = "lease.json";
+
+#[derive(Clone, Copy, Debug)]
+pub struct LeaseTerms {
+    pub renew_every: Duration,
+    /// How long after sending a renewal the holder may still act.
+    pub trusted_for: Duration,
+    /// How long after the last renewal others may take over. The gap lets the holder's last calls end.
+    pub expires_after: Duration,
+}
+
+impl Default for LeaseTerms {
+    fn default() -> Self {
+        Self {
+            renew_every: Duration::from_secs(3),
+            trusted_for: Duration::from_secs(20),
+            expires_after: Duration::from_secs(30),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Lease {
+    /// `None` once it has been released.
+    holder: Option<Actor>,
+    /// With `beat`, it makes every write differ from every other.
+    id: String,
+    beat: u64,
+    /// The last holder ended with no write of its own unaccounted for.
+    clean: bool,
+    /// A segment that starts a volume, at or before the last one that does.
+    pub volume: u64,
+}
+
+impl Lease {
+    /// One that is absent or cannot be read only costs a longer look at the journal.
+    pub fn of(fetched: Option<&Fetched>) -> Self {
+        match fetched {
+            None => Self { clean: true, ..Self::default() },
+            Some(fetched) => serde_json::from_slice(&fetched.body).unwrap_or_default(),
+        }
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a lease has only text as keys")
+    }
+}
+
+/// A lease that is being renewed in the background.
+pub(super) struct Held {
+    pub tenure: watch::Receiver<Instant>,
+    /// As the holder before left it.
+    pub volume: u64,
+    /// The holder before may still have a write on its way.
+    pub must_fence: bool,
+    farewell: oneshot::Sender<(u64, bool)>,
+    keeper: JoinHandle<()>,
+}
+
+impl Held {
+    /// Watches a lease that is held until it shows whether its holder lives.
+    pub async fn take(
+        objects: &Arc<dyn Objects>,
+        terms: LeaseTerms,
+        holder: &Actor,
+        id: String,
+        force: bool,
+    ) -> Result<Self, Error> {
+        let mut watched: Option<(String, Instant)> = None;
+        loop {
+            let fetched = retrying(|| objects.get(KEY)).await?;
+            let old = Lease::of(fetched.as_ref());
+            if let (Some(other), Some(fetched), false) = (&old.holder, &fetched, force) {
+                let (version, since) = watched.get_or_insert_with(|| (fetched.version.clone(), Instant::now()));
+                if *version != fetched.version {
+                    return Err(Error::Held { holder: other.to_string() });
+                }
+                let age =
+                    fetched.times.and_then(|(written, read)| Duration::try_from(read.duration_since(written)).ok());
+                if age.unwrap_or_default().max(since.elapsed()) < terms.expires_after {
+                    sleep(terms.renew_every / 10).await;
+                    continue;
+                }
+            }
+            let lease =
+                Lease { holder: Some(holder.clone()), id: id.clone(), beat: 0, clean: false, volume: old.volume };
+            let precondition = fetched.map_or(Precondition::Absent, |fetched| Precondition::Version(fetched.version));
+            let sent = Instant::now();
+            if let Some(version) = swap(&**objects, KEY, &lease.encode(), &precondition).await? {
+                let (report, tenure) = watch::channel(sent + terms.trusted_for);
+                let (farewell, leaving) = oneshot::channel();
+                let keeper =
+                    tokio::spawn(Keeper { objects: objects.clone(), terms, lease, version, report }.keep(leaving));
+                return Ok(Self { tenure, volume: old.volume, must_fence: !old.clean, farewell, keeper });
+            }
+        }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        Instant::now() < *self.tenure.borrow()
+    }
+
+    pub async fn release(self, volume: u64, clean: bool) {
+        if self.farewell.send((volume, clean)).is_ok() {
+            let _ = self.keeper.await;
+        }
+    }
+}
+
+struct Keeper {
+    objects: Arc<dyn Objects>,
+    terms: LeaseTerms,
+    lease: Lease,
+    version: String,
+    report: watch::Sender<Instant>,
+}
+
+impl Keeper {
+    /// If the holder is dropped without a farewell, the lease just runs out.
+    async fn keep(mut self, mut leaving: oneshot::Receiver<(u64, bool)>) {
+        loop {
+            let farewell = tokio::select! {
+                biased;
+                farewell = &mut leaving => Some(farewell),
+                () = sleep(self.terms.renew_every) => None,
+            };
+            let (sent, deadline) = (Instant::now(), *self.report.borrow());
+            match farewell {
+                _ if sent >= deadline => return,
+                Some(Err(_)) => return,
+                Some(Ok((volume, clean))) => self.lease = Lease { holder: None, volume, clean, ..self.lease },
+                None => self.lease.beat += 1,
+            }
+            match timeout_at(deadline.min(sent + self.terms.renew_every), self.write()).await {
+                _ if self.lease.holder.is_none() => return,
+                Ok(Ok(true)) if Instant::now() < deadline => {
+                    self.report.send_modify(|until| *until = sent + self.terms.trusted_for);
+                }
+                Ok(Ok(_)) => return self.report.send_modify(|until| *until = sent),
+                Ok(Err(_)) | Err(_) => {}
+            }
+        }
+    }
+
+    /// False if someone else has the lease.
+    async fn write(&mut self) -> Result<bool, Error> {
+        loop {
+            let precondition = Precondition::Version(self.version.clone());
+            if let Some(version) = swap(&*self.objects, KEY, &self.lease.encode(), &precondition).await? {
+                self.version = version;
+                return Ok(true);
+            }
+            // A renewal that was given up on may have landed after all.
+            let there = retrying(|| self.objects.get(KEY)).await?;
+            match there.filter(|there| Lease::of(Some(there)).id == self.lease.id && there.version != self.version) {
+                Some(ours) => self.version = ours.version,
+                None => return Ok(false),
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The journal in a folder: one file that is appended to and synced, under a lock that dies with its process.
+//! Earlier volumes are numbered files in `history/`.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use fs_err::{File, OpenOptions};
+
+use super::{Locked, Store, Writer, segment_name, segment_number};
+use crate::error::Error;
+use crate::event::Actor;
+use crate::record::Segment;
+
+const JOURNAL: &str = "journal.jsonl";
+const HISTORY: &str = "history";
+const LOCK: &str = "lock";
+/// A volume of this size takes less time to read than the process takes to start.
+const SMALL_VOLUME: u64 = 64 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct LocalStore {
+    folder: PathBuf,
+}
+
+impl LocalStore {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// Whether anything has been journaled here.
+    pub fn exists(&self) -> bool {
+        self.folder.join(JOURNAL).metadata().is_ok_and(|file| file.len() > 0)
+    }
+
+    fn segment(&self) -> Result<Segment, Error> {
+        let path = self.folder.join(JOURNAL);
+        let bytes = match fs_err::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        Ok(Segment { place: path.display().to_string(), bytes })
+    }
+
+    fn take_lock(&self, holder: &Actor) -> Result<File, Error> {
+        create_private_folder(&self.folder)?;
+        let path = self.folder.join(LOCK);
+        let mut lock = private_file().write(true).open(&path)?;
+        match lock.file().try_lock() {
+            Ok(()) => {}
+            Err(std::fs::TryLockError::Error(error)) => return Err(error.into()),
+            Err(std::fs::TryLockError::WouldBlock) => {
+                let holder = fs_err::read_to_string(&path).ok().filter(|holder| !holder.is_empty());
+                return Err(Error::Held { holder: holder.unwrap_or_else(|| "a process on this machine".to_owned()) });
+            }
+        }
+        lock.set_len(0)?;
+        lock.write_all(format!("{holder}, process {}", std::process::id()).as_bytes())?;
+        Ok(lock)
+    }
+}
+
+#[async_trait]
+impl Store for LocalStore {
+    async fn read(&self) -> Result<Vec<Segment>, Error> {
+        Ok(vec![self.segment()?])
+    }
+
+    async fn read_back(&self, most: usize) -> Result<Vec<Segment>, Error> {
+        let live = self.segment()?;
+        let numbers = archived(&self.folder)?;
+        let mut segments = Vec::new();
+        for number in &numbers[numbers.len().saturating_sub(most)..] {
+            let path = self.folder.join(HISTORY).join(segment_name(*number));
+            segments.push(Segment { place: path.display().to_string(), bytes: fs_err::read(path)? });
+        }
+        // The live volume is archived just before it is replaced, so for a moment it is there twice.
+        let first_line = |segment: &Segment| segment.bytes.split(|&byte| byte == b'\n').next().map(<[u8]>::to_vec);
+        segments.truncate(segments.iter().position(|old| first_line(old) == first_line(&live)).unwrap_or(usize::MAX));
+        segments.push(live);
+        Ok(segments)
+    }
+
+    async fn lock(&self, holder: &Actor) -> Result<Locked, Error> {
+        let lock = self.take_lock(holder)?;
+        let segment = self.segment()?;
+        let whole = segment.whole();
+        let tail = Tail {
+            folder: self.folder.clone(),
+            length: whole.len() as u64,
+            start_length: whole.iter().position(|&byte| byte == b'\n').unwrap_or(0) as u64,
+            lacks_line_feed: whole.last().is_some_and(|&byte| byte != b'\n'),
+            file: None,
+        };
+        Ok((Box::new(LocalWriter { _lock: lock, tail: Arc::new(Mutex::new(tail)) }), vec![segment]))
+    }
+}
+
+struct LocalWriter {
+    _lock: File,
+    tail: Arc<Mutex<Tail>>,
+}
+
+impl LocalWriter {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tail) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let tail = self.tail.clone();
+        let work = move || work(&mut tail.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)??)
+    }
+}
+
+#[async_trait]
+impl Writer for LocalWriter {
+    async fn append(&mut self, lines: Vec<u8>) -> Result<(), Error> {
+        self.blocking(move |tail| tail.append(&lines)).await
+    }
+
+    fn wants_checkpoint(&self) -> bool {
+        let tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        tail.file.is_some() && tail.length > SMALL_VOLUME.max(2 * tail.start_length)
+    }
+
+    async fn start_volume(&mut self, lines: Vec<u8>) -> Result<(), Error> {
+        self.blocking(move |tail| tail.replace(&lines)).await
+    }
+
+    async fn discard_before(&mut self, first_kept: &Segment) -> Result<usize, Error> {
+        let name = Path::new(&first_kept.place).file_name().unwrap_or_default().to_string_lossy();
+        // The live volume has no number, and comes after all that have.
+        let first_kept = segment_number(&name).unwrap_or(u64::MAX);
+        self.blocking(move |tail| {
+            let doomed: Vec<u64> = archived(&tail.folder)?.into_iter().filter(|number| *number < first_kept).collect();
+            for number in &doomed {
+                fs_err::remove_file(tail.folder.join(HISTORY).join(segment_name(*number)))?;
+            }
+            Ok(doomed.len())
+        })
+        .await
+    }
+}
+
+fn archived(folder: &Path) -> std::io::Result<Vec<u64>> {
+    let entries = match fs_err::read_dir(folder.join(HISTORY)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?.collect::<Result<Vec<_>, _>>()?,
+    };
+    let mut numbers: Vec<u64> =
+        entries.iter().filter_map(|entry| segment_number(entry.file_name().to_str()?)).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+/// The end of the journal. The file is opened at the first write, so that a refused run leaves it as it is.
+struct Tail {
+    folder: PathBuf,
+    length: u64,
+    /// Of the record that starts the volume.
+    start_length: u64,
+    lacks_line_feed: bool,
+    file: Option<File>,
+}
+
+impl Tail {
+    fn append(&mut self, lines: &[u8]) -> std::io::Result<()> {
+        let mut file = match self.file.take() {
+            Some(file) => file,
+            None => self.open()?,
+        };
+        file.write_all(lines)?;
+        file.sync_data()?;
+        self.length += lines.len() as u64;
+        self.file = Some(file);
+        Ok(())
+    }
+
+    /// Archives the live volume and starts another. Whenever this is cut short, `journal.jsonl` is whole.
+    fn replace(&mut self, lines: &[u8]) -> std::io::Result<()> {
+        let (live, history) = (self.folder.join(JOURNAL), self.folder.join(HISTORY));
+        if self.length > 0 {
+            self.append(b"")?;
+            create_private_folder(&history)?;
+            let bytes = fs_err::read(&live)?;
+            let first_line = bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+            let archive = |number| history.join(segment_name(number));
+            let number = match archived(&self.folder)?.last() {
+                // An earlier attempt got as far as archiving this same volume.
+                Some(&last) if fs_err::read(archive(last))?.starts_with(first_line) => last,
+                last => last.map_or(0, |last| last + 1),
+            };
+            write_whole(&archive(number), &bytes)?;
+        }
+        self.file = None;
+        write_whole(&live, lines)?;
+        (self.length, self.start_length) = (lines.len() as u64, lines.len() as u64);
+        Ok(())
+    }
+
+    fn open(&mut self) -> std::io::Result<File> {
+        let path = self.folder.join(JOURNAL);
+        private_file().write(true).open(&path)?.set_len(self.length)?;
+        sync_folder(&self.folder)?;
+        let mut file = private_file().append(true).open(&path)?;
+        if std::mem::take(&mut self.lacks_line_feed) {
+            file.write_all(b"\n")?;
+            self.length += 1;
+        }
+        Ok(file)
+    }
+}
+
+fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let draft = path.with_extension("draft");
+    let mut file = private_file().write(true).truncate(true).open(&draft)?;
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    fs_err::rename(draft, path)?;
+    sync_folder(path.parent().unwrap_or(path))
+}
+
+fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.create(true);
+    #[cfg(unix)]
+    fs_err::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Each new folder's name is synced, or a power cut could take a durable journal with it.
+fn create_private_folder(folder: &Path) -> std::io::Result<()> {
+    if folder.as_os_str().is_empty() || folder.is_dir() {
+        return Ok(());
+    }
+    let parent = folder.parent().unwrap_or(Path::new(""));
+    create_private_folder(parent)?;
+    let mut builder = std::fs::DirBuilder::new();
+    builder.recursive(true);
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    let named = |error: std::io::Error| std::io::Error::other(format!("cannot create `{}`: {error}", folder.display()));
+    builder.create(folder).map_err(named)?;
+    sync_folder(&Path::new(".").join(parent))
+}
+
+fn sync_folder(folder: &Path) -> std::io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}

@@ -1,0 +1,108 @@
+//! Work on a journal as a whole: moving it to another store, trimming its history, and freeing its lock.
+
+use jiff::Timestamp;
+
+use crate::error::Error;
+use crate::event::{Actor, Event};
+use crate::history::{read_all, read_since};
+use crate::record::{Segment, fold};
+use crate::state::State;
+use crate::store::{Store, Writer};
+
+/// A store, and what people call it.
+pub struct Place<'a> {
+    pub store: &'a dyn Store,
+    pub name: &'a str,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum MigrationError {
+    #[error("a run is unfinished")]
+    Unfinished,
+    #[error("the destination already has a stack of this name")]
+    Occupied,
+    #[error("the copy does not read back as it was written")]
+    Mismatch,
+    #[error(transparent)]
+    Journal(#[from] Error),
+}
+
+/// Copies the journal with its history, reads the copy back, and only then points the source at it. At every moment
+/// at most one of the two can be used, and running this again finishes a migration that was cut short.
+pub async fn migrate(from: &Place<'_>, to: &Place<'_>, actor: &Actor, now: Timestamp) -> Result<(), MigrationError> {
+    locked(from.store, actor, async |source, mut state| {
+        if state.run.is_some() || !state.open.is_empty() {
+            return Err(MigrationError::Unfinished);
+        }
+        locked(to.store, actor, async |copy, mut there| {
+            let same_stack = there.stack == state.stack;
+            match state.relocated.clone() {
+                Some(place) if place == to.name && same_stack => {}
+                Some(place) => return Err(Error::Relocated { to: place }.into()),
+                None if there.stack.is_some() && !(same_stack && there.relocated.is_some()) => {
+                    return Err(MigrationError::Occupied);
+                }
+                None => {
+                    there = state.clone();
+                    let mut lines = read_all(from.store).await?.iter().map(whole_lines).collect::<Vec<_>>().concat();
+                    lines.extend(there.advance(Event::Relocated { to: Some(from.name.to_owned()) }, now)?.encode());
+                    copy.start_volume(lines).await?;
+                    let written = to.store.read().await?;
+                    if fold(&written)? != there {
+                        return Err(MigrationError::Mismatch);
+                    }
+                    copy.discard_before(written.first().ok_or(MigrationError::Mismatch)?).await?;
+                    source
+                        .append(state.advance(Event::Relocated { to: Some(to.name.to_owned()) }, now)?.encode())
+                        .await?;
+                }
+            }
+            // A copy that points anywhere else has been used since, and has moved on.
+            if there.relocated.as_deref() == Some(from.name) {
+                copy.append(there.advance(Event::Relocated { to: None }, now)?.encode()).await?;
+                copy.start_volume(there.checkpoint(now).encode()).await?;
+            }
+            Ok(())
+        })
+        .await
+    })
+    .await
+}
+
+/// Discards the volumes that hold nothing of the last `keep` revisions. Gives the number of segments that went.
+pub async fn collect_garbage(store: &dyn Store, actor: &Actor, keep: u64) -> Result<usize, Error> {
+    locked(store, actor, async |writer, state| {
+        let oldest_kept = (state.authoritative()?.committed.number + 1).saturating_sub(keep.max(1));
+        match read_since(store, oldest_kept).await?.first() {
+            Some(first) if first.starts_volume() => writer.discard_before(first).await,
+            _ => Ok(0),
+        }
+    })
+    .await
+}
+
+/// Frees the stack, and fences whoever held it.
+pub async fn unlock(store: &dyn Store, actor: &Actor) -> Result<(), Error> {
+    store.seize(actor).await?.0.release().await;
+    Ok(())
+}
+
+async fn locked<T, E: From<Error>>(
+    store: &dyn Store,
+    actor: &Actor,
+    work: impl AsyncFnOnce(&mut Box<dyn Writer>, State) -> Result<T, E>,
+) -> Result<T, E> {
+    let (mut writer, segments) = store.lock(actor).await?;
+    let outcome = match fold(&segments) {
+        Ok(state) => work(&mut writer, state).await,
+        Err(error) => Err(error.into()),
+    };
+    writer.release().await;
+    outcome
+}
+
+fn whole_lines(segment: &Segment) -> Vec<u8> {
+    let mut lines = segment.whole().to_vec();
+    lines.extend(lines.last().filter(|&&last| last != b'\n').map(|_| b'\n'));
+    lines
+}
