@@ -114,7 +114,8 @@ impl Bench {
 
     async fn delete(&self, physical: &Physical) -> Result<(), Failure> {
         let (physical, properties) = (physical.clone(), Properties::new());
-        self.provider.delete(&Delete { physical, properties, snapshot: false, token: token() }).await
+        let request = Delete { physical, properties, attempted: Vec::new(), snapshot: false, token: token() };
+        self.provider.delete(&request).await
     }
 
     fn patches(&self) -> Vec<Value> {

@@ -88,7 +88,8 @@ impl Subject {
 
     async fn delete(&self, physical: &Physical, properties: &Value) -> Result<(), Failure> {
         let (physical, properties) = (physical.clone(), self.properties(properties));
-        self.provider.delete(&Delete { physical, properties, snapshot: false, token: TOKEN.to_owned() }).await
+        let request = Delete { physical, properties, attempted: Vec::new(), snapshot: false, token: TOKEN.to_owned() };
+        self.provider.delete(&request).await
     }
 }
 

@@ -123,7 +123,7 @@ async fn the_stack_is_named_after_the_folder_or_is_the_only_one_in_the_state() {
     assert_eq!(lab.run(&["deploy", "2nd/template.json", "--json"]).await.succeeds().json()["stack"], "stack-2nd");
     lab.run(&["destroy", "--yes"]).await.exits(2).says("my-shop").says("stack-2nd");
     lab.run(&["outputs", "--stack-name", "my-shop", "--region", "eu-west-1"]).await.exits(1).says("--region us-east-1");
-    lab.run(&["outputs", "--state", "elsewhere"]).await.exits(1).says("no stack in elsewhere");
+    lab.run(&["outputs", "--state", "elsewhere"]).await.exits(1).says("no stack in").says("elsewhere");
     lab.run(&["destroy", "--yes", "--stack-name", "stack-2nd"]).await.succeeds();
     assert_eq!(lab.run(&["outputs", "--json"]).await.succeeds().output("Colour"), "red");
 }

@@ -9,7 +9,9 @@ use futures::future::{join_all, join4};
 use futures::{FutureExt, StreamExt};
 use serde_json::json;
 
-use super::{changes, doom, holds, journal, parameter, queue, resource, template, value_of, with, writes};
+use super::{
+    changes, doom, holds, journal, parameter, policy, queue, resource, template, trust, value_of, with, writes,
+};
 
 /// Odd, so that the points fall on both sides of a call in turn.
 const DEFAULT_STRIDE: usize = 17;
@@ -117,7 +119,7 @@ async fn after_a_kill_at_any_write_the_next_command_succeeds_and_nothing_leaks()
     let (mut points, mut versions) = (Vec::new(), Vec::new());
     for named in [false, true] {
         let [first, update, rollback, destroy] = [0, 1, 2, 3].map(|history| undisturbed(history, named));
-        let (first, update, rollback, destroy) = join4(first, update, rollback, destroy).await;
+        let (first, update, rollback, destroy) = Box::pin(join4(first, update, rollback, destroy)).await;
         rollback.1.is(&first.1);
         destroy.1.is(&Inventory::default());
         assert_eq!(first.1.names().len(), 16, "{:?}", first.1.names());
@@ -132,6 +134,33 @@ async fn after_a_kill_at_any_write_the_next_command_succeeds_and_nothing_leaks()
     println!("killed at {} of {} points", outcomes.len(), points.len());
     let failed: Vec<&Point> = outcomes.into_iter().flatten().collect();
     assert!(failed.is_empty(), "{failed:#?}");
+}
+
+/// Kills an update that has given the policy to a second role, which outlives the stack.
+async fn destroyed_in_mid_update(type_name: &str, properties: serde_json::Value, call: &str) {
+    let lab = Lab::new().await;
+    for name in ["one", "two"] {
+        lab.aws("iam", "CreateRole", json!({"RoleName": name, "AssumeRolePolicyDocument": trust().to_string()})).await;
+    }
+    let before = lab.inventory().await;
+    let properties = with(properties, "PolicyDocument", policy(json!({"Action": "s3:*", "Resource": "*"})));
+    let on = |role| template(json!({"Policy": resource(type_name, with(properties.clone(), "Roles", [role]))}));
+    lab.deploy(on("one"), &[]).await.succeeds();
+    lab.write("template.yaml", on("two"));
+    let held = lab.proxy.on(call).hold_reply();
+    let running = lab.spawn_stack(&["deploy"]);
+    held.reached().await;
+    running.kill().await;
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    lab.inventory().await.is(&before);
+}
+
+#[tokio::test]
+async fn a_destroy_takes_back_what_a_killed_update_had_granted() {
+    tokio::join!(
+        destroyed_in_mid_update("IAM::ManagedPolicy", json!({}), "iam:AttachRolePolicy"),
+        destroyed_in_mid_update("IAM::Policy", json!({"PolicyName": "access"}), "iam:PutRolePolicy"),
+    );
 }
 
 /// Kills a deploy whose `call` is on its way, and lets that land once the next command has looked in vain.

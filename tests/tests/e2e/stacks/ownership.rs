@@ -21,7 +21,7 @@ fn namesakes(bucket: &str) -> Vec<Namesake> {
     let (ours, theirs) = (document("s3:GetObject"), document("s3:PutObject").to_string());
     let make_bucket = ("s3", "CreateBucket", json!({"Bucket": bucket}));
     let rule = |rate| json!({"Name": "same", "ScheduleExpression": rate});
-    let role = json!({"RoleName": "host", "AssumeRolePolicyDocument": trust().to_string()});
+    let host_role = json!({"RoleName": "host", "AssumeRolePolicyDocument": trust().to_string()});
     let inline = json!({"PolicyName": "same", "Roles": ["host"], "PolicyDocument": ours});
     let their_inline = json!({"RoleName": "host", "PolicyName": "same", "PolicyDocument": theirs});
     let their_parameter = json!({"Name": "same", "Type": "String", "Value": "theirs"});
@@ -49,7 +49,7 @@ fn namesakes(bucket: &str) -> Vec<Namesake> {
         Namesake {
             wanted: resource("IAM::Policy", inline),
             create: "iam:PutRolePolicy",
-            host: Some(("iam", "CreateRole", role)),
+            host: Some(("iam", "CreateRole", host_role)),
             by_hand: ("iam", "PutRolePolicy", their_inline),
         },
     ]
