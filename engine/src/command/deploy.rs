@@ -141,6 +141,7 @@ impl Engine {
             remembered: &remembered.parameters,
             cloud: &*self.cloud,
             vault: &self.vault,
+            imports: &crate::template::NoImports,
         };
         Ok(Goal::forward(input.template.compile(&inputs).await?, &input.tags, state))
     }

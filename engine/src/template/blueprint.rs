@@ -19,6 +19,8 @@ pub struct Blueprint {
     pub parameters: BTreeMap<String, String>,
     pub resources: IndexMap<String, Definition>,
     pub outputs: IndexMap<String, Output>,
+    /// The names of the exports whose values are folded in.
+    pub imports: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +51,8 @@ struct StoredBlueprint {
     parameters: BTreeMap<String, String>,
     resources: IndexMap<String, StoredDefinition>,
     outputs: IndexMap<String, StoredOutput>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    imports: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +84,7 @@ impl Blueprint {
     pub fn store(&self, vault: &Vault) -> Result<Json, VaultError> {
         let stored = StoredBlueprint {
             parameters: self.parameters.clone(),
+            imports: self.imports.clone(),
             resources: map_values(&self.resources, |_, definition| definition.store(vault))?,
             outputs: map_values(&self.outputs, |_, output| {
                 let export = output.export.as_ref().map(|name| encode(name, vault)).transpose()?;
@@ -102,6 +107,7 @@ impl Blueprint {
                 Ok(Output { value: load(&output.value)?, export: output.export.as_ref().map(load).transpose()? })
             })?,
             parameters: stored.parameters,
+            imports: stored.imports,
         })
     }
 

@@ -8,6 +8,7 @@ mod blueprint;
 mod compile;
 mod dynamic;
 mod evaluate;
+mod expand;
 mod function;
 mod graph;
 mod limits;
@@ -18,6 +19,7 @@ mod pattern;
 mod reference;
 mod rename;
 mod resolve;
+mod sources;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -31,6 +33,9 @@ pub use function::Function;
 pub use limits::MAX_FILE_BYTES;
 pub use node::{Entry, Node, Value};
 pub use reference::Reference;
+pub use sources::{Artifact, Import, Imports, NoImports, Packaged, Sources};
+
+use std::rc::Rc;
 
 use crate::diagnostic::Diagnostic;
 
@@ -39,9 +44,15 @@ pub struct Template {
     /// A map of sections.
     root: Node,
     warnings: Vec<Diagnostic>,
+    sources: Rc<dyn Sources>,
 }
 
 impl Template {
+    /// Without sources, whatever needs another file or a macro is refused.
+    pub fn with_sources(self, sources: Rc<dyn Sources>) -> Self {
+        Self { sources, ..self }
+    }
+
     /// What a section declares, without the loops and macros that stand among it.
     fn section(&self, name: &str) -> impl Iterator<Item = (&str, &Entry)> {
         self.root.get(name).into_iter().flat_map(Node::entries).filter(|(key, _)| Function::expanding(key).is_none())

@@ -6,7 +6,7 @@ mod scope;
 
 use std::collections::BTreeMap;
 
-use super::{Blueprint, Template};
+use super::{Blueprint, Imports, Template};
 use crate::diagnostic::Diagnostic;
 use crate::provider::Cloud;
 use crate::secret::Vault;
@@ -26,12 +26,17 @@ pub struct Inputs<'a> {
     pub remembered: &'a BTreeMap<String, String>,
     pub cloud: &'a dyn Cloud,
     pub vault: &'a Vault,
+    pub imports: &'a dyn Imports,
 }
 
 impl Template {
     /// Folds parameters, pseudo parameters, rules, mappings and conditions away, and refuses by name what backstay
     /// cannot do. It repeats the checks of [`validate`](Self::validate) that need no schema.
     pub async fn compile(&self, inputs: &Inputs<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
+        self.expand(inputs).await?.fold(inputs).await
+    }
+
+    async fn fold(&self, inputs: &Inputs<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
         all_clear(self.expansions())?;
         all_clear(self.structural_errors())?;
         let bound = bind::parameters(self, inputs).await?;

@@ -7,11 +7,13 @@ mod scalar;
 mod yaml;
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::limits::{MAX_DIAGNOSTICS, MAX_FILE_BYTES};
+use super::sources::NoSources;
 use super::{Entry, Node, Template, Value, suggest};
 use crate::diagnostic::{Diagnostic, Source, Span};
 
@@ -36,7 +38,7 @@ fn read(name: &str, bytes: &[u8]) -> Result<Template, Diagnostic> {
         return Err(no_template(name, &root));
     }
     calls::recognise(&mut root);
-    Ok(Template { root, warnings: file.warnings })
+    Ok(Template { root, warnings: file.warnings, sources: Rc::new(NoSources) })
 }
 
 fn decode(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {

@@ -93,9 +93,16 @@ fn compile_with(
         url_suffix: "amazonaws.com".into(),
     });
     let given = given.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
-    let inputs = Inputs { stack_name: "shop", stack_id: "id-1", given: &given, remembered, cloud: &cloud, vault };
-    let compiling: Box<dyn Future<Output = _> + Send> = Box::new(template.compile(&inputs));
-    Box::into_pin(compiling).now_or_never().expect("the account answers at once").map_err(|errors| lines(&errors))
+    let inputs = Inputs {
+        stack_name: "shop",
+        stack_id: "id-1",
+        given: &given,
+        remembered,
+        cloud: &cloud,
+        vault,
+        imports: &super::NoImports,
+    };
+    template.compile(&inputs).now_or_never().expect("the account answers at once").map_err(|errors| lines(&errors))
 }
 
 fn compile(text: &str, given: &[(&str, &str)]) -> Result<Blueprint, String> {

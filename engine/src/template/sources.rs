@@ -1,0 +1,95 @@
+//! What a template needs from outside the engine: other files, AWS's macros, and the outputs of other stacks.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use async_trait::async_trait;
+use serde_json::Value as Json;
+
+const NO_SOURCES: &str = "this template was given without access to anything outside it";
+
+/// What to make of a local path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Artifact {
+    Zip,
+    File,
+    /// The path is the context of the build.
+    Image {
+        dockerfile: Option<String>,
+        build_args: BTreeMap<String, String>,
+        target: Option<String>,
+        platform: Option<String>,
+    },
+}
+
+/// Where an artifact will be, once it is published.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Packaged {
+    S3 { bucket: String, key: String },
+    Image { uri: String },
+}
+
+/// Attached with [`Template::with_sources`](super::Template::with_sources). Nested templates inherit it.
+#[async_trait(?Send)]
+pub trait Sources {
+    /// The name and the bytes of a nested template or an include. `location` is a path relative to the file `beside`,
+    /// an `s3://` URI or an S3 `https` URL.
+    async fn read(&self, _location: &str, _beside: &str) -> Result<(String, Vec<u8>), String> {
+        Err(NO_SOURCES.into())
+    }
+
+    /// Hashes a local file or folder, relative to the file `beside`, and says where it will be. Uploads nothing yet.
+    async fn package(&self, _path: &str, _beside: &str, _kind: Artifact) -> Result<Packaged, String> {
+        Err(NO_SOURCES.into())
+    }
+
+    /// AWS's SAM translator. Each error names a logical id where it can.
+    async fn expand_serverless(
+        &self,
+        _template: &Json,
+        _parameters: &BTreeMap<String, String>,
+    ) -> Result<Json, Vec<(Option<String>, String)>> {
+        Err(vec![(None, NO_SOURCES.into())])
+    }
+
+    /// Any other transform or macro, through a change set that is never executed.
+    async fn expand_macros(&self, _template: &Json, _parameters: &BTreeMap<String, String>) -> Result<Json, String> {
+        Err(NO_SOURCES.into())
+    }
+}
+
+impl fmt::Debug for dyn Sources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Sources")
+    }
+}
+
+pub(super) struct NoSources;
+
+impl Sources for NoSources {}
+
+/// A value of another stack.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Import {
+    /// `Fn::ImportValue`.
+    Export(String),
+    /// `Fn::GetStackOutput`.
+    Output { stack: String, output: String, region: Option<String>, role_arn: Option<String> },
+}
+
+#[async_trait(?Send)]
+pub trait Imports {
+    /// The value in stored form, or `None` if there is no such thing. [`marker::UNKNOWN`](crate::marker::UNKNOWN)
+    /// is one that a plan cannot know yet.
+    async fn import(&self, what: &Import) -> Result<Option<String>, String>;
+}
+
+/// Finds nothing.
+pub struct NoImports;
+
+#[async_trait(?Send)]
+impl Imports for NoImports {
+    async fn import(&self, _: &Import) -> Result<Option<String>, String> {
+        Ok(None)
+    }
+}
