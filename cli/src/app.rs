@@ -1,6 +1,7 @@
 //! Turns the settings into a cloud, a state and a stack, and those into an engine.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
@@ -13,7 +14,7 @@ use backstay_providers::{Aws, SdkConfig, client};
 
 use crate::actor;
 use crate::args::Common;
-use crate::backend::{Backend, StackKey};
+use crate::backend::{Account, Backend, StackKey};
 use crate::config::Settings;
 use crate::exit::Problem;
 use crate::render::{Progress, Terminal};
@@ -27,6 +28,9 @@ pub struct App {
     pub terminal: Terminal,
     pub vault: Arc<Vault>,
     stack_name: RefCell<Option<String>>,
+    /// One for all the stacks of a command.
+    interrupt: Signal,
+    actor: OnceCell<Actor>,
 }
 
 /// Where a command works.
@@ -41,7 +45,16 @@ impl App {
             vault.use_service_key(key_id);
         }
         let stack_name = RefCell::new(settings.stack_name.clone());
-        Self { settings, local: flags.local, yes: flags.yes, terminal, vault, stack_name }
+        Self {
+            settings,
+            local: flags.local,
+            yes: flags.yes,
+            terminal,
+            vault,
+            stack_name,
+            interrupt: Signal::default(),
+            actor: OnceCell::new(),
+        }
     }
 
     /// The stack's name, once it is known.
@@ -133,6 +146,21 @@ impl App {
         Ok(stacks.pop().inspect(|key| drop(self.stack_name.replace(Some(key.name.clone())))))
     }
 
+    /// What `--all` means without a template: every stack in the state that has anything, in every region.
+    pub async fn every_stack(&self, site: &Site) -> Result<Vec<StackKey>, Problem> {
+        let keys = site.backend.stacks(None).await?;
+        let mut states =
+            futures::future::try_join_all(keys.iter().map(|key| site.backend.state(key))).await?.into_iter();
+        let living = keys
+            .into_iter()
+            .filter(|_| states.next().is_some_and(|state| !state.is_vacant() && state.relocated.is_none()));
+        let living: Vec<StackKey> = living.collect();
+        if living.is_empty() {
+            self.terminal.say(&self.terminal.plain(&format!("There is no stack in {}.", site.backend)));
+        }
+        Ok(living)
+    }
+
     /// The site, and the stack in it that a command without a template means.
     pub async fn stack(&self) -> Result<(Site, StackKey), Problem> {
         let site = self.site().await?;
@@ -149,6 +177,9 @@ impl App {
 
     /// Readies an engine to change its stack: it says who runs it, and a signal stops it in good order.
     pub fn for_writing(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
+        if let Some(actor) = self.actor.get() {
+            return Ok(Engine { actor: actor.clone(), ..engine });
+        }
         if actor::is_ci() && !self.local && matches!(site.backend, Backend::Folder(_)) {
             let warning =
                 Diagnostic::warning(&Span::default(), "the state is on this CI runner's disk, and is lost with it");
@@ -156,7 +187,7 @@ impl App {
                 .diagnose(&warning.with_hint("run `backstay bootstrap` once, then pass --state s3://BUCKET/PREFIX"));
         }
         crate::signals::listen(engine.stack_name.clone(), engine.interrupt.clone(), self.terminal.clone())?;
-        Ok(Engine { actor: actor::current(), ..engine })
+        Ok(Engine { actor: self.actor.get_or_init(actor::current).clone(), ..engine })
     }
 
     /// Its lock is waited for as long as `--lock-timeout` says.
@@ -173,12 +204,13 @@ impl App {
     }
 
     fn engine(&self, site: &Site, key: &StackKey, aws: Aws) -> Engine {
-        let interrupt = Signal::default();
+        let interrupt = self.interrupt.clone();
         Engine {
             stack_name: key.name.clone(),
             cloud: Arc::new(aws),
             store: self.store(&site.backend, key),
-            vault: self.vault.clone(),
+            neighbours: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
+            vault: Arc::new(self.vault.sibling()),
             clock: Arc::new(jiff::Timestamp::now),
             entropy: Box::new(entropy),
             actor: Actor::default(),

@@ -88,23 +88,25 @@ pub enum Command {
     /// Bring the stack to a template, and roll back if that fails
     Deploy(DeployArgs),
     /// Finish a deploy that was made with --no-commit
-    Commit,
+    Commit(Every),
     /// Undo a run that failed or was killed, or return to an earlier revision
     Rollback(RollbackArgs),
     /// Compare the stack's resources with what is live
-    Drift,
+    Drift(Every),
     /// Delete the stack's resources
     Destroy {
         /// Show what would be deleted, and change nothing
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
+        every: Every,
+        #[command(flatten)]
         consent: Consent,
     },
     /// Print the stack's outputs
-    Outputs,
+    Outputs(Every),
     /// List the stack's resources
-    Resources,
+    Resources(Every),
     /// List the stack's runs: who, when, what changed and how it ended
     History,
     /// List the steps of the last run
@@ -211,7 +213,7 @@ pub struct Replace {
 #[derive(Args)]
 pub struct RollbackArgs {
     /// Return to a committed revision, from the journal alone
-    #[arg(long, value_name = "previous|N", value_parser = destination, conflicts_with_all = ["uncommitted", "orphan"])]
+    #[arg(long, value_name = "previous|N", value_parser = destination, conflicts_with_all = ["uncommitted", "orphan", "all"])]
     pub to: Option<Destination>,
     /// Undo a deploy that is waiting to be committed
     #[arg(long)]
@@ -222,13 +224,22 @@ pub struct RollbackArgs {
     #[command(flatten)]
     pub replace: Replace,
     /// Make no call for this resource, and go on without it
-    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    #[arg(long, value_name = "ID", value_delimiter = ',', conflicts_with = "all")]
     pub orphan: Vec<String>,
+    #[command(flatten)]
+    pub every: Every,
     /// Show what each journaled step would become, and change nothing
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
     pub consent: Consent,
+}
+
+#[derive(Args)]
+pub struct Every {
+    /// Every stack in the state
+    #[arg(long, conflicts_with = "stack_name")]
+    pub all: bool,
 }
 
 #[derive(Args)]

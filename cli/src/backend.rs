@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use backstay_engine::Neighbours;
 use backstay_journal::{LeaseTerms, LocalStore, Objects, RemoteStore, State, Store};
 use backstay_providers::SdkConfig;
 use backstay_providers::client::Client;
@@ -31,6 +33,7 @@ impl fmt::Display for StackKey {
     }
 }
 
+#[derive(Clone)]
 pub enum Backend {
     /// An absolute path.
     Folder(PathBuf),
@@ -117,6 +120,31 @@ impl Backend {
         };
         names.retain(|name| !parent.is_empty() || (name.len() == 12 && name.bytes().all(|byte| byte.is_ascii_digit())));
         Ok(names)
+    }
+}
+
+/// The stacks of one account.
+pub struct Account {
+    pub backend: Backend,
+    pub account: String,
+}
+
+#[async_trait(?Send)]
+impl Neighbours for Account {
+    async fn names(&self, region: &str) -> Result<Vec<String>, backstay_engine::Error> {
+        // A template can name the region, and must not be able to name another folder with it.
+        if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            return Ok(Vec::new());
+        }
+        self.backend.folders(&format!("{}/{region}", self.account)).await.map_err(|problem| problem.diagnostics.into())
+    }
+
+    fn store(&self, region: &str, name: &str) -> Arc<dyn Store> {
+        self.backend.store(&StackKey {
+            account: self.account.clone(),
+            region: region.to_owned(),
+            name: name.to_owned(),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use backstay_engine::ErrorKind;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::provider::Failure;
 use backstay_providers::emulator::EmulatorError;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -28,6 +28,37 @@ pub struct Outcome {
 impl Outcome {
     pub fn done(text: impl Into<String>, json: Value) -> Self {
         Self { exit: Exit::Done, text: text.into(), json, problem: None }
+    }
+
+    /// The outcomes of several stacks. Each is whole under `stacks`, and the lists and outputs are joined beside it.
+    pub fn merge(outcomes: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::done("", json!({"stacks": [], "changes": [], "outputs": {}}));
+        for Self { exit, text, json, problem } in outcomes {
+            let stack = json["stack"].as_str().unwrap_or_default();
+            if !text.is_empty() {
+                let named = text.lines().next().is_some_and(|first| first.contains(&format!(" {stack}")));
+                all.text +=
+                    &if named { format!("{}\n", text.trim_end()) } else { format!("{stack}\n{}\n", text.trim_end()) };
+            }
+            for (key, items) in
+                ["changes", "resources"].into_iter().filter_map(|key| Some((key, json[key].as_array()?)))
+            {
+                let mut joined = all.json[key].as_array().cloned().unwrap_or_default();
+                joined.extend(items.iter().cloned().map(|mut item| {
+                    item["stack"] = stack.into();
+                    item
+                }));
+                all.json[key] = joined.into();
+            }
+            for (name, value) in json["outputs"].as_object().into_iter().flatten() {
+                all.json["outputs"][name] = value.clone();
+            }
+            all.json["stacks"] = all.json["stacks"].as_array().into_iter().flatten().cloned().chain([json]).collect();
+            // Differences outweigh a failed read, as they do in one stack.
+            all.exit = if all.exit == Exit::Differences || exit == Exit::Done { all.exit } else { exit };
+            all.problem = all.problem.or(problem);
+        }
+        all
     }
 
     pub fn but(self, problem: Problem) -> Self {

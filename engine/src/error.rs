@@ -14,7 +14,8 @@ pub struct Error {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From mild to grave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ErrorKind {
     /// Nothing was changed.
     Refused,
@@ -57,6 +58,18 @@ impl Error {
         Self::new(ErrorKind::Held, lost)
     }
 
+    /// A run that has failed, and whose end is yet to be decided.
+    pub(crate) fn failed(causes: Vec<Diagnostic>) -> Self {
+        Self { kind: ErrorKind::Refused, causes, diagnostics: Vec::new() }
+    }
+
+    /// Both, ending as the graver does.
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.causes.extend(other.causes);
+        self.diagnostics.extend(other.diagnostics);
+        Self { kind: self.kind.max(other.kind), ..self }
+    }
+
     pub(crate) fn caused_by(mut self, causes: Vec<Diagnostic>) -> Self {
         self.causes.splice(..0, causes);
         self
@@ -96,7 +109,9 @@ impl From<JournalError> for Error {
         let (kind, hint) = match error {
             JournalError::Held { .. } => (ErrorKind::Held, "wait until it ends, or pass `--lock-timeout`"),
             JournalError::Fenced => return Self::fenced(),
-            JournalError::Relocated { .. } => (ErrorKind::Refused, "pass that place as `--state`"),
+            JournalError::Relocated { .. } => {
+                (ErrorKind::Refused, "pass that place as `--state`; if it points back, run `state migrate` again")
+            }
             JournalError::Damaged { .. } => {
                 (ErrorKind::Refused, "nothing was changed; restore the journal from a backup")
             }

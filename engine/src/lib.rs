@@ -2,6 +2,7 @@
 
 mod catalog;
 mod command;
+pub mod custom;
 pub mod diagnostic;
 pub mod drift;
 mod driver;
@@ -21,7 +22,7 @@ mod session;
 pub mod template;
 mod unseal;
 
-pub use command::{DeployOptions, Destination, Engine, Finish, Report, RollbackOptions, SavedPlan, TemplateInput};
+pub use command::{DeployOptions, Destination, Engine, Finish, Member, Neighbours, Report, RollbackOptions, SavedPlan, TemplateInput, group};
 pub use error::{Error, ErrorKind};
 pub use execute::{LANDING_WINDOW, READ_LAG};
 pub use observer::{Gate, Observer, Signal};

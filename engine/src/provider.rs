@@ -13,6 +13,7 @@ use backstay_journal::{Physical, Properties, Route, Tags, WrappedKey};
 pub use crate::failure::{Effect, Failure, FailureKind};
 use crate::schema::Schema;
 use crate::secret::{Key, Secret};
+use crate::template::Import;
 
 /// The account and region that a stack lives in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +34,11 @@ pub trait Cloud: Send + Sync {
     /// The provider of a type on one route, if the type can go that way.
     fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>>;
 
+    /// The way to the handlers of custom resources.
+    fn handlers(&self) -> Option<Arc<dyn crate::custom::Handlers>> {
+        None
+    }
+
     /// The zones that `Fn::GetAZs` gives for a region.
     async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure>;
 
@@ -42,6 +48,23 @@ pub trait Cloud: Send + Sync {
     /// The value of a dynamic reference, given as the text between `{{resolve:` and `}}`, or `None` if there is none.
     async fn dynamic_value(&self, _reference: &str) -> Result<Option<DynamicValue>, Failure> {
         Ok(None)
+    }
+
+    /// An export or an output of a stack that the cloud itself manages.
+    async fn import(&self, _what: &Import) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
+    /// Starts to publish, in the background, the assets of a run that has begun. It is given the stored blueprint.
+    fn start_publishing(&self, _blueprint: &serde_json::Value) {}
+
+    /// Waits for the assets that these properties name.
+    async fn published(&self, _properties: &Properties) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn all_published(&self) -> Result<(), Failure> {
+        Ok(())
     }
 
     /// Seals a stack's data key with a key that the cloud keeps.

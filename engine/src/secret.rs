@@ -56,16 +56,18 @@ pub enum VaultError {
     Parameter(String),
     #[error("the version that was deployed of {0} can no longer be read")]
     Reference(String),
+    #[error("`-p {0}` cannot change a value here: it only gives a NoEcho value again, as it was")]
+    NotRecalled(String),
 }
 
 /// Seals secrets with a key that is kept outside the journal, and masks the ones that it has met.
 pub struct Vault {
-    load: Box<dyn Fn() -> Result<Key, String> + Send + Sync>,
+    load: Arc<dyn Fn() -> Result<Key, String> + Send + Sync>,
     own_key: OnceLock<Result<Key, String>>,
     service_key_id: OnceLock<String>,
     /// Where there is one, it seals. The other key still opens what it once sealed.
     service_key: OnceLock<Result<(Key, WrappedKey), String>>,
-    memory: Mutex<Memory>,
+    memory: Arc<Mutex<Memory>>,
 }
 
 #[derive(Default)]
@@ -75,7 +77,7 @@ struct Memory {
     referred: BTreeMap<String, Value>,
     /// What the user gave again, by parameter.
     recalled: BTreeMap<String, String>,
-    /// The parameter that a marker is the value of.
+    /// The marker of each sealed parameter, in the revision or plan that is being brought about.
     parameters: BTreeMap<String, String>,
 }
 
@@ -83,7 +85,19 @@ impl Vault {
     /// `load` runs when the first secret is met, so that stacks without secrets need no key.
     pub fn new(load: impl Fn() -> Result<Key, String> + Send + Sync + 'static) -> Self {
         let (own_key, service_key_id, service_key, memory) = Default::default();
-        Self { load: Box::new(load), own_key, service_key_id, service_key, memory }
+        Self { load: Arc::new(load), own_key, service_key_id, service_key, memory }
+    }
+
+    /// A vault for one more stack, which may have a key of its own. Both mask all that either has met.
+    pub fn sibling(&self) -> Self {
+        let (own_key, service_key) = Default::default();
+        Self {
+            load: self.load.clone(),
+            own_key,
+            service_key_id: self.service_key_id.clone(),
+            service_key,
+            memory: self.memory.clone(),
+        }
     }
 
     /// Has the stack's key kept by the cloud's key service, under this key of its own.
@@ -140,10 +154,24 @@ impl Vault {
         self.memory().recalled = parameters;
     }
 
-    /// Learns which parameters the markers of a stored blueprint are the values of.
+    /// Learns which parameters the markers of a stored blueprint are the values of. A value that is given again
+    /// stands for these alone: the same parameter may have had another in another revision.
     pub(crate) fn name_parameters(&self, stored: &BTreeMap<String, String>) {
         let sealed = stored.iter().filter(|(_, value)| marker::is_sealed(value));
-        self.memory().parameters.extend(sealed.map(|(name, marker)| (marker.clone(), name.clone())));
+        self.memory().parameters = sealed.map(|(name, marker)| (name.clone(), marker.clone())).collect();
+    }
+
+    /// Refuses a value that was given again but would not be used.
+    pub(crate) fn check_recalled(&self) -> Result<(), VaultError> {
+        let (recalled, parameters) = {
+            let memory = self.memory();
+            (memory.recalled.clone(), memory.parameters.clone())
+        };
+        let is_used = |name: &String, value: &String| {
+            parameters.get(name).is_some_and(|sealed| self.open_text(sealed).is_ok_and(|clear| clear == *value))
+        };
+        let unused = recalled.into_iter().find(|(name, value)| !is_used(name, value));
+        unused.map_or(Ok(()), |(name, _)| Err(VaultError::NotRecalled(name)))
     }
 
     /// The value behind a marker.
@@ -159,7 +187,8 @@ impl Vault {
         });
         let clear = opened.or_else(|error| {
             let memory = self.memory();
-            let Some(name) = memory.parameters.get(sealed) else { return Err(error) };
+            let names = memory.parameters.iter().filter(|(_, marker)| *marker == sealed).map(|(name, _)| name);
+            let Some(name) = names.max_by_key(|name| memory.recalled.contains_key(*name)) else { return Err(error) };
             let unknown = || if let VaultError::OtherKey = error { VaultError::Parameter(name.clone()) } else { error };
             memory.recalled.get(name).map(|value| value.as_str().into()).ok_or_else(unknown)
         })?;
@@ -259,7 +288,7 @@ impl Vault {
     }
 
     fn own_key(&self) -> Result<Key, VaultError> {
-        self.own_key.get_or_init(&self.load).clone().map_err(VaultError::NoKey)
+        self.own_key.get_or_init(&*self.load).clone().map_err(VaultError::NoKey)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Everything that a journal can say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,12 @@ pub enum Event {
     },
     /// The run has applied everything, and waits for someone to commit or undo it.
     Applied(Closing),
+    /// The stack that was to decide this run's commit never did, so the run is merely unfinished.
+    Undecided,
+    /// Every stack of a group has recorded the commit that this one decided.
+    Concluded {
+        group: String,
+    },
     /// The point of no return. Carries the intent of every cleanup delete.
     Committed(Closing),
     /// The last committed revision is back. Carries the intent of every cleanup delete.
@@ -140,6 +146,9 @@ pub struct Target {
     pub blueprint: Value,
     /// Stack tags.
     pub tags: Tags,
+    /// The names of the stacks that this one depends on.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub after: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -212,6 +221,12 @@ pub struct Done {
     pub properties: Properties,
     pub previous_state: Option<Arc<Object>>,
     pub old_resource_retained: bool,
+    /// The update answered with another resource, which is this new object. The old one stays as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Generation>,
+    /// Older records of the very resource that it answered with, which holds its settings now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwrites: Vec<Generation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -225,6 +240,9 @@ pub struct Failed {
     pub outcome: Outcome,
     pub attempted_properties: Properties,
     pub error: String,
+    /// The operation surely did nothing, so there is nothing to undo.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undelivered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -252,11 +270,21 @@ impl Intent {
             properties: self.settings.properties.clone(),
             previous_state: self.previous_state.clone(),
             old_resource_retained: self.old_resource_retained,
+            successor: None,
+            overwrites: Vec::new(),
         }))
     }
 
     pub fn failed(&self, outcome: Outcome, error: impl Into<String>) -> Event {
-        Event::Failed(Box::new(Failed {
+        Event::Failed(Box::new(self.failure(outcome, error)))
+    }
+
+    pub fn undelivered(&self, error: impl Into<String>) -> Event {
+        Event::Failed(Box::new(Failed { undelivered: true, ..self.failure(Outcome::Rejected, error) }))
+    }
+
+    fn failure(&self, outcome: Outcome, error: impl Into<String>) -> Failed {
+        Failed {
             generation: self.generation,
             logical_id: self.placement.logical_id.clone(),
             operation: self.operation,
@@ -265,7 +293,8 @@ impl Intent {
             outcome,
             attempted_properties: self.settings.properties.clone(),
             error: error.into(),
-        }))
+            undelivered: false,
+        }
     }
 }
 
@@ -279,6 +308,16 @@ pub struct Closing {
     pub disposals: BTreeMap<Generation, Disposal>,
     /// What the run changed, by logical id.
     pub changes: BTreeMap<String, ChangeType>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decider: Option<Decider>,
+}
+
+/// Stacks that commit together are committed if, and only if, this one's journal has committed the group.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decider {
+    pub stack: Stack,
+    pub group: String,
 }
 
 pub type Outputs = BTreeMap<String, Output>;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::event::{Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome};
+use crate::event::{ChangeType, Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome};
 use crate::object::{Condition, Generation, Object, Physical, Placement};
 use crate::record::Record;
 use crate::state::{Dated, Revision, Run, State, Step};
@@ -66,7 +66,13 @@ impl State {
             Event::Protected { generation: Some(generation), on: true } => drop(self.protected.insert(*generation)),
             Event::Protected { generation: Some(generation), on: false } => drop(self.protected.remove(generation)),
             Event::Applied(closing) => self.run()?.window = Some(closing.clone()),
-            Event::Committed(closing) => self.close(closing, true)?,
+            Event::Undecided => self.run()?.window = None,
+            Event::Concluded { group } => self.decided.retain(|decided| decided != group),
+            Event::Committed(closing) => {
+                self.close(closing, true)?;
+                let own = closing.decider.iter().filter(|decider| self.stack.as_ref() == Some(&decider.stack));
+                self.decided.extend(own.map(|decider| decider.group.clone()));
+            }
             Event::RolledBack(closing) => self.close(closing, false)?,
             Event::Reclaimed(object) => {
                 let taken = self.objects.contains_key(&object.generation) || self.open.contains_key(&object.generation);
@@ -108,6 +114,20 @@ impl State {
     fn complete(&mut self, done: &Done) -> Folded {
         let intent = self.open_intent(done.generation)?;
         require(intent.operation == done.operation, "it ends another operation than the one that was started")?;
+        let is_free = |generation| !self.objects.contains_key(generation) && !self.open.contains_key(generation);
+        let may_succeed = |successor| intent.operation == Operation::Update && is_free(successor);
+        require(done.successor.as_ref().is_none_or(may_succeed), "it names a successor that cannot be one")?;
+        let known = done.overwrites.iter().all(|generation| self.objects.contains_key(generation));
+        require(known, "it names an object that the stack does not have")?;
+        for &generation in &done.overwrites {
+            let object = self.object(generation)?;
+            if object.settings.properties != intent.settings.properties {
+                object.attempted.push(intent.settings.clone());
+            }
+        }
+        if let Some(successor) = done.successor {
+            return self.succeed(&intent, successor, &done.physical);
+        }
         match intent.operation {
             Operation::Create => self.insert(&intent, &done.physical, Condition::Whole),
             Operation::Update => {
@@ -128,10 +148,34 @@ impl State {
         self.place(done.generation, &intent.placement)
     }
 
+    /// Ends an update that turned out to be the create of a replacement.
+    fn succeed(&mut self, update: &Intent, generation: Generation, physical: &Physical) -> Folded {
+        self.withdraw(update)?;
+        let (operation, change_type) = (Operation::Create, ChangeType::Replace);
+        let create = Intent { generation, operation, change_type, ..update.clone() };
+        if let Some(run) = &mut self.run {
+            run.steps.push(Step::of(&create));
+        }
+        self.insert(&create, physical, Condition::Whole);
+        self.place(generation, &create.placement)
+    }
+
+    /// Ends an operation that left its object as it was.
+    fn withdraw(&mut self, intent: &Intent) -> Folded {
+        if let Some(before) = intent.previous_state.as_ref().filter(|_| intent.operation == Operation::Update) {
+            let object = self.object(intent.generation)?;
+            object.attempted.clone_from(&before.attempted);
+            object.placement.dependencies.clone_from(&before.placement.dependencies);
+        }
+        self.open.remove(&intent.generation);
+        Ok(())
+    }
+
     fn fail(&mut self, failed: &Failed, at: Timestamp) -> Folded {
         let intent = self.open_intent(failed.generation)?;
         match (failed.outcome, intent.operation) {
             (Outcome::Unknown, _) => return Ok(()),
+            _ if failed.undelivered => return self.withdraw(&intent),
             (Outcome::Abandoned, Operation::Create) => {
                 self.suspects.insert(failed.generation, Dated { at, intent });
             }

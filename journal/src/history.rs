@@ -142,6 +142,7 @@ impl Entry {
                 (self.ending, self.changes, self.error) = (Ending::Committed, closing.changes.clone(), None);
                 self.revision = Some(closing.revision);
             }
+            Event::Undecided => self.ending = Ending::Unfinished,
             Event::RolledBack(_) => self.ending = Ending::RolledBack,
             _ => {}
         }

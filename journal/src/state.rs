@@ -32,6 +32,9 @@ pub struct State {
     pub disposals: BTreeMap<Generation, Disposal>,
     pub protected: BTreeSet<Generation>,
     pub stack_protected: bool,
+    /// The groups whose commit this stack has decided, and that others may still ask about.
+    #[serde(default)]
+    pub decided: BTreeSet<String>,
     pub wrapped_key: Option<WrappedKey>,
     /// Where the stack's state is, if it is not here.
     pub relocated: Option<String>,

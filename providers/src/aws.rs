@@ -1,30 +1,41 @@
 //! One account and region of AWS, as the engine sees it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::operation::describe_type::DescribeTypeError;
 use aws_sdk_cloudformation::types::RegistryType;
+use backstay_engine::custom::Handlers;
 use backstay_engine::provider::{Cloud, DynamicValue, Environment, Failure, FailureKind, Provider};
 use backstay_engine::schema::Schema;
 use backstay_engine::secret::Key;
-use backstay_journal::{Route, WrappedKey};
+use backstay_engine::template::Import;
+use backstay_journal::{Properties, Route, WrappedKey};
 use serde_json::{Value, json};
 
+use crate::assets::Assets;
 use crate::client::{Client, partition};
 use crate::cloud_control::{Api, CloudControl, sdk_failure};
+use crate::custom::Courier;
 use crate::{native, secrets};
 
 pub struct Aws {
     environment: Environment,
+    config: SdkConfig,
     client: Client,
+    assets: Option<Arc<Assets>>,
     cloud_control: Api,
+    courier: OnceLock<Arc<Courier>>,
     registry: aws_sdk_cloudformation::Client,
 }
 
 impl Aws {
+    pub fn with_assets(self, assets: Arc<Assets>) -> Self {
+        Self { assets: Some(assets), ..self }
+    }
+
     /// Asks AWS whose credentials these are, which also shows early whether they work.
     pub async fn connect(config: &SdkConfig) -> Result<Self, Failure> {
         let no_region = "no AWS region is set. Pass --region, set AWS_REGION, or use --local, which needs no account.";
@@ -41,8 +52,11 @@ impl Aws {
             .build();
         Ok(Self {
             environment: Environment { account: account.to_owned(), region, partition, url_suffix },
+            config: config.clone(),
             client,
+            assets: None,
             cloud_control: Api::new(config),
+            courier: OnceLock::new(),
             registry: aws_sdk_cloudformation::Client::from_conf(registry),
         })
     }
@@ -78,6 +92,10 @@ impl Cloud for Aws {
         }
     }
 
+    fn handlers(&self) -> Option<Arc<dyn Handlers>> {
+        Some(self.courier.get_or_init(|| Arc::new(Courier::new(&self.config, &self.environment))).clone())
+    }
+
     async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure> {
         let ec2 = self.client.in_region(if region.is_empty() { &self.environment.region } else { region });
         let filter = |name: &str, value: &str| json!({"Filters": [{"Name": name, "Values": [value]}]});
@@ -97,6 +115,24 @@ impl Cloud for Aws {
 
     async fn dynamic_value(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
         secrets::dynamic_value(&self.client, reference).await
+    }
+
+    async fn import(&self, what: &Import) -> Result<Option<String>, Failure> {
+        crate::stack_exports::import(&self.config, what).await
+    }
+
+    fn start_publishing(&self, blueprint: &Value) {
+        self.assets.as_ref().inspect(|assets| assets.start(blueprint));
+    }
+
+    async fn published(&self, properties: &Properties) -> Result<(), Failure> {
+        let Some(assets) = &self.assets else { return Ok(()) };
+        assets.published(properties).await
+    }
+
+    async fn all_published(&self) -> Result<(), Failure> {
+        let Some(assets) = &self.assets else { return Ok(()) };
+        assets.all_published().await
     }
 
     async fn wrap_key(&self, key_id: &str, key: &Key) -> Result<WrappedKey, Failure> {

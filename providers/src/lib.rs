@@ -1,12 +1,16 @@
 //! Everything in backstay that talks to AWS.
 
 pub mod alarms;
+pub mod assets;
 mod aws;
 pub mod client;
 mod cloud_control;
+mod custom;
 pub mod emulator;
 mod native;
+mod python;
 mod secrets;
+mod stack_exports;
 pub mod state_bucket;
 
 pub use aws::Aws;

@@ -4,13 +4,13 @@ use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::drift::{Observation, Reason, Status};
 use backstay_journal::history::{self, Entry};
 
-use crate::app::App;
+use crate::app::{App, Site};
+use crate::backend::StackKey;
 use crate::exit::{Exit, Outcome, Problem};
 
-pub async fn drift(app: &App) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
-    let state = site.state(&key).await?;
-    let observations = match app.engine_of(&site, &key).await? {
+pub async fn drift(app: &App, site: &Site, key: &StackKey) -> Result<Outcome, Problem> {
+    let state = site.state(key).await?;
+    let observations = match app.engine_of(site, key).await? {
         Ok(engine) => engine.drift(&state).await,
         Err(failure) => {
             let serving = state.current.keys().filter_map(|id| state.serving(id));
@@ -38,14 +38,12 @@ fn read_failure(observation: &Observation) -> Option<&String> {
     }
 }
 
-pub async fn outputs(app: &App) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
-    Ok(app.terminal.outputs(&key.name, &site.state(&key).await?))
+pub async fn outputs(app: &App, site: &Site, key: &StackKey) -> Result<Outcome, Problem> {
+    Ok(app.terminal.outputs(&key.name, &site.state(key).await?))
 }
 
-pub async fn resources(app: &App) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
-    Ok(app.terminal.resources(&key.name, &site.state(&key).await?))
+pub async fn resources(app: &App, site: &Site, key: &StackKey) -> Result<Outcome, Problem> {
+    Ok(app.terminal.resources(&key.name, &site.state(key).await?))
 }
 
 pub async fn history(app: &App) -> Result<Outcome, Problem> {

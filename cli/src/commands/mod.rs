@@ -4,10 +4,12 @@ mod deploy;
 mod inspect;
 mod manage;
 mod state;
+mod together;
 mod undo;
 
-use crate::app::App;
-use crate::args::{Command, StateCommand};
+use crate::app::{App, Site};
+use crate::args::{Command, Every, StateCommand};
+use crate::backend::StackKey;
 use crate::exit::{Outcome, Problem};
 
 pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
@@ -16,12 +18,16 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         Command::Plan { plan, out } => deploy::plan(app, plan, out.as_deref()).await,
         Command::Deploy(args) if args.dry_run => deploy::plan(app, &args.plan, None).await,
         Command::Deploy(args) => deploy::deploy(app, args).await,
-        Command::Commit => undo::commit(app).await,
+        Command::Commit(Every { all: true }) => together::commit(app).await,
+        Command::Commit(_) => undo::commit(app).await,
         Command::Rollback(args) => undo::rollback(app, args).await,
+        Command::Destroy { dry_run, every: Every { all: true }, .. } => together::destroy(app, *dry_run).await,
         Command::Destroy { dry_run, .. } => undo::destroy(app, *dry_run).await,
-        Command::Drift => inspect::drift(app).await,
-        Command::Outputs => inspect::outputs(app).await,
-        Command::Resources => inspect::resources(app).await,
+        Command::Drift(every) => selected(app, every, async |site, key| inspect::drift(app, site, key).await).await,
+        Command::Outputs(every) => selected(app, every, async |site, key| inspect::outputs(app, site, key).await).await,
+        Command::Resources(every) => {
+            selected(app, every, async |site, key| inspect::resources(app, site, key).await).await
+        }
         Command::History => inspect::history(app).await,
         Command::Events { revision, all } => inspect::events(app, *revision, *all).await,
         Command::Protect { ids } => manage::protect(app, ids, true).await,
@@ -39,4 +45,16 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         Command::State(StateCommand::Forget { ids }) => manage::forget(app, ids).await,
         Command::Local(command) => manage::local(command).await,
     }
+}
+
+async fn selected(
+    app: &App,
+    every: &Every,
+    command: impl AsyncFn(&Site, &StackKey) -> Result<Outcome, Problem>,
+) -> Result<Outcome, Problem> {
+    if every.all {
+        return together::each(app, command).await;
+    }
+    let (site, key) = app.stack().await?;
+    command(&site, &key).await
 }

@@ -21,7 +21,8 @@ pub async fn bootstrap(app: &App, bucket: Option<&str>) -> Result<Outcome, Probl
     let configured = app.settings.state.as_deref().and_then(|state| state.strip_prefix("s3://")?.split('/').next());
     let bucket = bucket.or(configured).map_or_else(|| state_bucket::default_bucket(aws.environment()), str::to_owned);
     let created = state_bucket::bootstrap(&Client::new(&config), aws.environment(), &bucket).await?;
-    let (state, found) = (format!("s3://{bucket}"), if created { "Made" } else { "Found" });
+    let state = app.settings.state.clone().filter(|_| configured == Some(&bucket));
+    let (state, found) = (state.unwrap_or(format!("s3://{bucket}")), if created { "Made" } else { "Found" });
     let advice = format!(
         "{found} the bucket {bucket}: private, encrypted and versioned. Pass it as --state, or set `state` in backstay.toml."
     );

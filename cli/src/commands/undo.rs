@@ -17,6 +17,15 @@ pub async fn commit(app: &App) -> Result<Outcome, Problem> {
 
 pub async fn rollback(app: &App, args: &RollbackArgs) -> Result<Outcome, Problem> {
     app.vault.recall(input::pairs("-p", &args.parameters)?);
+    let (allow_data_loss, replace) = (args.consent.selection(), args.replace.selection());
+    let options = RollbackOptions {
+        uncommitted: args.uncommitted,
+        orphans: args.orphan.iter().cloned().collect(),
+        allow_data_loss,
+    };
+    if args.every.all {
+        return super::together::rollback(app, &options, args.dry_run).await;
+    }
     let site = app.site().await?;
     let Some(engine) = existing(app, &site).await? else {
         return match args.to {
@@ -24,13 +33,7 @@ pub async fn rollback(app: &App, args: &RollbackArgs) -> Result<Outcome, Problem
             None => Ok(nothing_to_do(app, &site)),
         };
     };
-    let (name, allow_data_loss, replace) =
-        (engine.stack_name.clone(), args.consent.selection(), args.replace.selection());
-    let options = RollbackOptions {
-        uncommitted: args.uncommitted,
-        orphans: args.orphan.iter().cloned().collect(),
-        allow_data_loss,
-    };
+    let name = engine.stack_name.clone();
     if args.dry_run {
         let preview = match args.to {
             Some(to) => engine.plan_revert(to, &replace).await?,

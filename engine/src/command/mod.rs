@@ -1,19 +1,23 @@
 //! The commands: what each one locks, plans and runs, and how it ends.
 
+mod advance;
 mod deploy;
+mod exchange;
+pub mod group;
+mod lock;
 mod manage;
 mod revert;
 mod rollback;
 mod saved;
 
+use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
-use backstay_journal::{
-    Actor, Began, ChangeType, Clock, Closing, Event, Journal, Outputs, RunKind, State, Store, Target,
-};
+use backstay_journal::{Actor, Began, ChangeType, Clock, Closing, Event, Outputs, RunKind, State, Store, Target};
 
 pub use deploy::{DeployOptions, Finish, TemplateInput};
+pub use exchange::Neighbours;
+pub use group::Member;
 pub use revert::Destination;
 pub use rollback::RollbackOptions;
 pub use saved::SavedPlan;
@@ -25,16 +29,13 @@ use crate::observer::{Observer, Signal};
 use crate::plan::{Change, Plan, Preview, Selection};
 use crate::provider::Cloud;
 use crate::secret::Vault;
-use crate::session::Session;
-
-/// After an interrupt, calls in flight get this long. CI runners kill a job ten seconds after they signal it.
-const GRACE: Duration = Duration::from_secs(6);
 
 /// One stack, and everything that the engine needs from outside to work on it.
 pub struct Engine {
     pub stack_name: String,
     pub cloud: Arc<dyn Cloud>,
     pub store: Arc<dyn Store>,
+    pub neighbours: Option<Rc<dyn Neighbours>>,
     pub vault: Arc<Vault>,
     pub clock: Clock,
     /// Seeds tokens, generated names and jitter.
@@ -78,39 +79,6 @@ impl Engine {
         let state = backstay_journal::fold(&self.store.read().await?)?.authoritative()?;
         self.unseal(&state).await;
         Ok(state)
-    }
-
-    /// Runs `work` as the stack's only writer.
-    async fn locked<T>(&self, work: impl AsyncFnOnce(&Run<'_>) -> Result<T, Error>) -> Result<T, Error> {
-        let journal = tokio::select! {
-            biased;
-            () = self.interrupt.raised() => return Err(interrupted(&State::default())),
-            journal = Journal::open(&*self.store, &self.actor, self.clock.clone()) => journal?,
-        };
-        let run = Run::new(Session::new(self), &journal);
-        let work = async {
- self.unseal(&run.state(Clone::clone)).await;
- work(&run).await
-};
-        let cut_off = async {
-            self.interrupt.raised().await;
-            tokio::time::sleep(GRACE).await;
-        };
-        let outcome = tokio::select! {
-            biased;
-            () = journal.lost() => Err(Error::fenced()),
-            outcome = Box::pin(work) => outcome,
-            () = cut_off => Err(run.state(interrupted)),
-        };
-        let healed = run.record_heals();
-        drop(run);
-        match (outcome, healed.and(journal.close().await)) {
-            (Ok(_), Err(error)) => Err(Error::mid_run(&error)),
-            (Err(undone), Err(error)) if undone.kind == ErrorKind::RolledBack => {
-                Err(Error::mid_run(&error).caused_by(undone.causes))
-            }
-            (outcome, _) => outcome,
-        }
     }
 }
 

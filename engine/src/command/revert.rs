@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use super::deploy::preview;
 use super::{DeployOptions, Engine, Report};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::ownership::TOKEN_TAG;
 use crate::plan::{Goal, Preview, Selection};
 use crate::retry::patiently;
@@ -29,7 +29,7 @@ impl Engine {
         for object in survivors(&session, &state, &revision).await {
             state.advance(Event::Reclaimed(object), (self.clock)())?;
         }
-        preview(&session, &state, self.return_to(&revision, replace)?).await
+        preview(&session, &state, self.return_to(&state, &revision, replace)?).await
     }
 
     pub async fn revert(&self, to: Destination, options: &DeployOptions<'_>) -> Result<Report, Error> {
@@ -37,11 +37,14 @@ impl Engine {
             run.refuse_in_window()?;
             let state = run.state(Clone::clone);
             let revision = self.revision(&state, to).await?;
-            let goal = self.return_to(&revision, &options.replace)?;
-            for object in survivors(&run.session, &state, &revision).await {
-                run.write(Event::Reclaimed(object))?;
+            let goal = self.return_to(&state, &revision, &options.replace)?;
+            let survivors = survivors(&run.session, &state, &revision).await;
+            survivors.iter().try_for_each(|object| run.write(Event::Reclaimed(object.clone())))?;
+            let outcome = run.advance(RunKind::Revert, None, goal, options).await;
+            if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
+                survivors.iter().try_for_each(|object| run.write(Event::Forgot { generation: object.generation }))?;
             }
-            run.advance(RunKind::Revert, None, goal, options).await
+            outcome
         })
         .await
     }
@@ -69,10 +72,15 @@ impl Engine {
     }
 
     /// Whatever now holds a name that the revision had is deleted first, as in any rollback.
-    fn return_to(&self, revision: &Revision, replace: &Selection) -> Result<Goal, Error> {
+    fn return_to(&self, state: &State, revision: &Revision, replace: &Selection) -> Result<Goal, Error> {
         let target = revision.target.clone().unwrap_or_default();
         let blueprint = Blueprint::load(&target.blueprint)?;
+        if state.stack_protected && blueprint.resources.is_empty() {
+            let message = format!("the stack is protected, and revision {} would destroy it", revision.number);
+            return Err(Error::refused(message, "`backstay unprotect` lifts the protection"));
+        }
         self.vault.name_parameters(&blueprint.parameters);
+        self.vault.check_recalled()?;
         Ok(Goal {
             blueprint,
             tags: target.tags.clone(),

@@ -9,6 +9,7 @@ use super::{Engine, Report};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::execute::{Run, Stop};
+use crate::observer::Signal;
 use crate::plan::{Direction, Goal, Plan, Preview, Selection};
 use crate::session::Session;
 use crate::template::Blueprint;
@@ -42,7 +43,10 @@ impl Engine {
     /// Never undoes a committed deploy, so that CI can run it after any failure.
     pub async fn rollback(&self, options: &RollbackOptions) -> Result<Report, Error> {
         self.locked(async |run| match run.state(|state| (reason_not_to_undo(state, options), state.run.is_some())) {
-            (None, _) => run.undo(options).await,
+            (None, _) => {
+                self.vault.check_recalled()?;
+                run.undo(options).await
+            }
             (Some(note), true) => {
                 let committed = run.state(|state| state.committed.clone());
                 Ok(Report { revision: committed.number, outputs: committed.outputs, ..Report::default() }.noting(note))
@@ -75,7 +79,7 @@ impl Run<'_> {
             self.announce(&plan, &options.allow_data_loss).await?;
             self.begin(RunKind::Rollback, None)?;
             self.seat_orphans(&plan)?;
-            let stops = match self.apply(&plan).await {
+            let stops = match self.apply(&plan, &Signal::default()).await {
                 Err(stops) => stops,
                 Ok(mut closing) => {
                     done.retain(|earlier: &crate::plan::Change| !closing.changes.contains_key(&earlier.id));

@@ -45,7 +45,11 @@ impl SavedPlan {
             stack,
             sequence: state.sequence,
             wrapped_key: engine.vault.wrapped_key().cloned(),
-            target: Target { blueprint: plan.goal.blueprint.store(&engine.vault)?, tags: plan.goal.tags.clone() },
+            target: Target {
+                blueprint: plan.goal.blueprint.store(&engine.vault)?,
+                tags: plan.goal.tags.clone(),
+                ..Target::default()
+            },
             replace: plan.goal.replace.clone(),
             changes: plan
                 .preview
@@ -54,6 +58,11 @@ impl SavedPlan {
                 .map(|change| (change.id.clone(), Allowance::of(plan, change)))
                 .collect(),
         })
+    }
+
+    /// The stored blueprint.
+    pub fn blueprint(&self) -> &Value {
+        &self.target.blueprint
     }
 
     pub fn encode(&self) -> String {
@@ -145,6 +154,7 @@ impl Engine {
             }
             let blueprint = Blueprint::load(&saved.target.blueprint)?;
             self.vault.name_parameters(&blueprint.parameters);
+            self.vault.check_recalled()?;
             let goal = Goal {
                 replace: saved.replace.clone(),
                 ..run.state(|state| Goal::forward(blueprint, &saved.target.tags, state))

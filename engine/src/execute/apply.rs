@@ -10,11 +10,11 @@ use super::job::Job;
 use super::put::Put;
 use super::walk::walk;
 use super::{Run, Stop};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
 use crate::observer::Signal;
 use crate::plan::{Need, Obstacle, Plan, Step, Task, Wanted, are_distinct};
-use crate::provider::Claim;
+use crate::provider::{Claim, Failure};
 use crate::retry::Circumstances;
 use crate::template::Reference;
 
@@ -35,10 +35,18 @@ pub(super) struct Apply<'a> {
 
 impl Run<'_> {
     /// Gives what the record that ends the run is to say. A deploy stops at its first failure; a rollback undoes
-    /// all that it can.
-    pub async fn apply(&self, plan: &Plan) -> Result<Closing, Vec<Stop>> {
-        let apply = Apply::new(self, plan);
+    /// all that it can. `halt` is raised by that failure, or by one in another stack.
+    pub async fn apply(&self, plan: &Plan, halt: &Signal) -> Result<Closing, Vec<Stop>> {
+        let apply = Apply::new(self, plan, halt.clone());
+        let cloud = &self.session.engine.cloud;
+        if let Some(target) = self.state(|state| state.run.as_ref()?.target.clone()) {
+            cloud.start_publishing(&target.blueprint);
+        }
         let mut stops = walk(&plan.graph, |task| apply.perform(task)).await;
+        if stops.is_empty() {
+            stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
+            self.report(&stops);
+        }
         if stops.is_empty() {
             match apply.closing().await {
                 Ok(closing) => return self.record_heals().map(|()| closing).map_err(|error| vec![error.into()]),
@@ -52,7 +60,7 @@ impl Run<'_> {
 }
 
 impl<'a> Apply<'a> {
-    fn new(run: &'a Run<'a>, plan: &'a Plan) -> Self {
+    fn new(run: &'a Run<'a>, plan: &'a Plan, halt: Signal) -> Self {
         let (state, blueprint) = (run.state(Clone::clone), &plan.goal.blueprint);
         let mut holders = BTreeMap::<_, Vec<_>>::new();
         for object in state.objects.values().filter(|object| object.condition != Condition::Missing) {
@@ -77,7 +85,7 @@ impl<'a> Apply<'a> {
             freed_types.extend(waiting.map(|step| step.wanted.resource_type.clone()));
         }
         let (finished, changes, taken) = Default::default();
-        Self { run, plan, halt: Signal::default(), finished, changes, holders, taken, read_attributes, freed_types }
+        Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types }
     }
 
     async fn perform(&self, task: &'a Task) -> Result<(), Stop> {
@@ -138,6 +146,9 @@ impl<'a> Apply<'a> {
             let message = format!("`{id}` needs more than the plan showed, because a value that it reads has changed");
             return Err(Stop::Unforeseen(Diagnostic::error(&wanted.span, message).with_hint("deploy again")));
         }
+        if need > Need::Nothing {
+            self.await_assets(self.run.session.engine.cloud.published(&wanted.properties), &wanted.span).await?;
+        }
         let upstream = step.dependencies.iter().any(|id| self.finished.borrow().get(id.as_str()) == Some(&true));
         let circumstances =
             Circumstances { new_principal: upstream, freed_name: self.freed_types.contains(&wanted.resource_type) };
@@ -155,9 +166,26 @@ impl<'a> Apply<'a> {
             Some(subject) if need == Need::Update => put.update(&subject).await?,
             _ => put.create().await?,
         }
+        // The handler of a custom resource may answer an update with a new resource.
+        let replaced = need == Need::Update && self.serving(id).is_some_and(|now| !step.subject_is(now.generation));
+        let change_type = if replaced { Some(ChangeType::Replace) } else { change_type };
         self.changes.borrow_mut().extend(change_type.map(|change_type| (id.to_owned(), change_type)));
         self.finished.borrow_mut().insert(id, upstream || (fresh && wanted.resource_type.starts_with("AWS::IAM::")));
         Ok(())
+    }
+
+    /// The way back needs only what earlier runs published.
+    async fn await_assets(&self, published: impl Future<Output = Result<(), Failure>>, at: &Span) -> Result<(), Stop> {
+        if self.plan.goal.undoes() {
+            return Ok(());
+        }
+        let engine = self.run.session.engine;
+        tokio::select! {
+            biased;
+            outcome = published => Ok(outcome.map_err(|failure| Diagnostic::error(at, engine.vault.redact(&failure.message)))?),
+            () = self.halt.raised() => Err(Stop::Halted),
+            () = engine.interrupt.raised() => Err(Stop::Halted),
+        }
     }
 
     fn need(&self, wanted: &Wanted, object: &Object, driver: &Driver) -> Need {
@@ -195,7 +223,7 @@ impl<'a> Apply<'a> {
             let holder = holder.map(|holder| holder.logical_id().to_owned());
             let taker = self.taken.borrow_mut().insert(claim.clone(), id).filter(|taker| *taker != id);
             if let Some(other) = holder.or(taker.map(str::to_owned)) {
-                return Err(collision(step, &self.run.session.engine.vault.redact(&claim.to_string()), &other));
+                return Err(self.collision(step, &self.run.session.engine.vault.redact(&claim.to_string()), &other));
             }
         }
         Ok(())
@@ -216,26 +244,30 @@ impl<'a> Apply<'a> {
         changes.extend(deletions.map(|change| (change.id.clone(), ChangeType::Delete)));
         Ok(self.run.state(|state| {
             let left = state.objects.keys().filter(|generation| !serving.contains(generation));
-            // An object that the plan does not know is the remnant of a create in this very run.
-            let disposal =
-                |generation: &Generation| self.plan.disposals.get(generation).copied().unwrap_or(Disposal::Delete);
+            // An object that the plan does not dispose of was replaced by its own update, or is the remnant of a
+            // create in this very run.
+            let disposal = |generation: &Generation| {
+                let updated = || self.plan.steps.values().find(|step| step.subject_is(*generation));
+                let planned = self.plan.disposals.get(generation).copied();
+                planned.or_else(|| updated().map(Step::disposal_if_replaced)).unwrap_or(Disposal::Delete)
+            };
             let disposals = left.map(|generation| (*generation, disposal(generation))).collect();
-            Closing { revision: state.committed.number, outputs, disposals, changes }
+            Closing { revision: state.committed.number, outputs, disposals, changes, decider: None }
         }))
     }
-}
 
-pub(super) fn collision(step: &Step, claimed: &str, holder: &str) -> Stop {
-    let id = &step.wanted.logical_id;
-    let (whose, hint) = if holder == id {
-        (
-            "its old resource".to_owned(),
-            format!("choose another name, or pass `--replace={id}` to delete the old resource first"),
-        )
-    } else {
-        (format!("`{holder}`"), "choose another name, or free this one in a deploy of its own".to_owned())
-    };
-    Stop::Unforeseen(
-        Diagnostic::error(&step.wanted.span, format!("`{id}` needs {claimed}, which {whose} holds")).with_hint(hint),
-    )
+    pub fn collision(&self, step: &Step, claimed: &str, holder: &str) -> Stop {
+        let id = &step.wanted.logical_id;
+        let disposal = step.predecessor.as_ref().and_then(|old| self.plan.disposals.get(&old.generation));
+        let hint = match disposal {
+            _ if holder != id => "choose another name, or free this one in a deploy of its own".to_owned(),
+            Some(disposal) if !disposal.deletes() => {
+                "the old resource is to be retained, so choose another name".to_owned()
+            }
+            _ => format!("choose another name, or pass `--replace={id}` to delete the old resource first"),
+        };
+        let whose = if holder == id { "its old resource".to_owned() } else { format!("`{holder}`") };
+        let message = format!("`{id}` needs {claimed}, which {whose} holds");
+        Stop::Unforeseen(Diagnostic::error(&step.wanted.span, message).with_hint(hint))
+    }
 }

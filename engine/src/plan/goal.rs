@@ -34,7 +34,7 @@ pub enum Direction {
     Undo,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Goal {
     pub direction: Direction,
     pub blueprint: Blueprint,

@@ -154,6 +154,7 @@ impl Sim {
         world.process = Process { weather, random: fastrand::Rng::with_seed(seed), ..Process::default() };
         let (started, entropy) = (tokio::time::Instant::now() - world.elapsed(), self.world.clone());
         Engine {
+            neighbours: None,
             stack_name: STACK.to_owned(),
             cloud: Arc::new(SimCloud::new(self.world.clone())),
             store: Arc::new(self.store.clone()) as Arc<dyn Store>,

@@ -1,0 +1,176 @@
+//! What stacks give each other: exports, and outputs that are read by name.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_journal::{Outputs, State, Store, fold};
+use futures::future::try_join_all;
+use tokio::sync::OnceCell;
+
+use super::Engine;
+use crate::diagnostic::Diagnostic;
+use crate::error::Error;
+use crate::marker;
+use crate::retry::patiently;
+use crate::template::{Blueprint, Import, Imports};
+
+/// The other stacks of the account that the same place holds the state of.
+#[async_trait(?Send)]
+pub trait Neighbours {
+    async fn names(&self, region: &str) -> Result<Vec<String>, Error>;
+
+    fn store(&self, region: &str, name: &str) -> Arc<dyn Store>;
+}
+
+/// The outputs of the stacks of one command, by region and name, as planned and then as applied.
+pub(super) type Bulletin = RefCell<BTreeMap<(String, String), Outputs>>;
+
+/// One stack's view of the others.
+pub(super) struct Exchange<'a> {
+    engine: &'a Engine,
+    bulletin: &'a Bulletin,
+    /// The stacks of its region that are not part of the command. Read only if an import or an export needs them.
+    outsiders: OnceCell<Vec<(String, State)>>,
+    /// It has imported a value that is not known until another stack is applied.
+    pub waits: Cell<bool>,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(engine: &'a Engine, bulletin: &'a Bulletin, state: &State) -> Self {
+        let exchange = Self { engine, bulletin, outsiders: OnceCell::new(), waits: Cell::new(false) };
+        exchange.post(&state.committed.outputs);
+        exchange
+    }
+
+    pub fn post(&self, outputs: &Outputs) {
+        self.bulletin.borrow_mut().insert(key(self.region(), &self.engine.stack_name), outputs.clone());
+    }
+
+    /// Refuses to remove or change an export that a stack outside the command imports, or to take another's name.
+    pub async fn check_exports(&self, before: &Outputs, after: &Outputs) -> Result<(), Error> {
+        let (old, new) = (exports(before), exports(after));
+        if old == new {
+            return Ok(());
+        }
+        let may_stay = |name: &str, value: &str| {
+            new.get(name).map_or(new.contains_key(marker::UNKNOWN), |now| [value, marker::UNKNOWN].contains(now))
+        };
+        let mut errors = Vec::new();
+        for (stack, state) in self.outsiders().await? {
+            let imported = imports_of(state);
+            for (name, _) in
+                old.iter().filter(|(name, value)| imported.iter().any(|each| each == *name) && !may_stay(name, value))
+            {
+                let verb = if new.contains_key(name) { "changed" } else { "removed" };
+                let error = Diagnostic::general(format!(
+                    "the export `{name}` cannot be {verb}, because the stack `{stack}` imports it"
+                ));
+                errors.push(
+                    error.with_hint(format!("deploy `{stack}` without the import first, or in the same command")),
+                );
+            }
+        }
+        let own = key(self.region(), &self.engine.stack_name);
+        let outsiders = self.outsiders().await?.iter().map(|(name, state)| (name, &state.committed.outputs));
+        let bulletin = self.bulletin.borrow();
+        let fellows = bulletin
+            .iter()
+            .filter(|(other, _)| other.0 == own.0 && **other != own)
+            .map(|((_, name), outputs)| (name, outputs));
+        for (stack, theirs) in outsiders.chain(fellows) {
+            let doubled = exports(theirs).into_keys().filter(|name| new.contains_key(name) && !old.contains_key(name));
+            errors.extend(doubled.filter(|name| *name != marker::UNKNOWN).map(|name| {
+                Diagnostic::general(format!("the stack `{stack}` already exports `{name}`"))
+                    .with_hint("choose another name")
+            }));
+        }
+        if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
+    }
+
+    async fn outsiders(&self) -> Result<&[(String, State)], Error> {
+        let read = async || {
+            let Some(neighbours) = &self.engine.neighbours else { return Ok(Vec::new()) };
+            let mut names = neighbours.names(self.region()).await?;
+            names.retain(|name| !self.bulletin.borrow().contains_key(&key(self.region(), name)));
+            let states = names.into_iter().map(|name| async move {
+                let state = fold(&neighbours.store(self.region(), &name).read().await?)?;
+                Ok::<_, Error>((name, state))
+            });
+            Ok::<_, Error>(
+                try_join_all(states).await?.into_iter().filter(|(_, state)| state.relocated.is_none()).collect(),
+            )
+        };
+        self.outsiders.get_or_try_init(read).await.map(Vec::as_slice)
+    }
+
+    async fn export(&self, name: &str) -> Result<Option<String>, Error> {
+        let own = key(self.region(), &self.engine.stack_name);
+        let in_command = |name: &str| {
+            let bulletin = self.bulletin.borrow();
+            let mut fellows = bulletin.iter().filter(|(other, _)| other.0 == own.0 && **other != own);
+            fellows.find_map(|(_, outputs)| exports(outputs).get(name).map(|value| (*value).to_owned()))
+        };
+        if let Some(value) = in_command(name) {
+            return Ok(Some(value));
+        }
+        let mut outsiders = self.outsiders().await?.iter();
+        let found = outsiders
+            .find_map(|(_, state)| exports(&state.committed.outputs).get(name).map(|value| (*value).to_owned()));
+        Ok(found.or_else(|| in_command(marker::UNKNOWN).map(|_| marker::UNKNOWN.to_owned())))
+    }
+
+    async fn output(&self, region: &str, stack: &str, name: &str) -> Result<Option<String>, Error> {
+        let posted = self.bulletin.borrow().get(&key(region, stack)).cloned();
+        let outputs = match (posted, &self.engine.neighbours) {
+            (Some(outputs), _) => outputs,
+            (None, Some(neighbours)) if neighbours.names(region).await?.iter().any(|each| each == stack) => {
+                fold(&neighbours.store(region, stack).read().await?)?.authoritative()?.committed.outputs
+            }
+            (None, _) => Outputs::new(),
+        };
+        Ok(outputs.get(name).map(|output| output.value.clone()))
+    }
+
+    fn region(&self) -> &str {
+        &self.engine.cloud.environment().region
+    }
+}
+
+fn key(region: &str, name: &str) -> (String, String) {
+    (region.to_owned(), name.to_owned())
+}
+
+/// backstay's own stacks come first, and then CloudFormation's.
+#[async_trait(?Send)]
+impl Imports for Exchange<'_> {
+    async fn import(&self, what: &Import) -> Result<Option<String>, String> {
+        let own = match what {
+            Import::Export(name) => self.export(name).await,
+            Import::Output { role_arn: Some(_), .. } => Ok(None),
+            Import::Output { stack, output, region, .. } => {
+                self.output(region.as_deref().unwrap_or(self.region()), stack, output).await
+            }
+        };
+        let value = match own.map_err(|error| error.to_string())? {
+            Some(value) => Some(value),
+            None => patiently(|| self.engine.cloud.import(what)).await.map_err(|failure| failure.message)?,
+        };
+        self.waits.set(self.waits.get() || value.as_deref() == Some(marker::UNKNOWN));
+        Ok(value)
+    }
+}
+
+pub(super) fn exports(outputs: &Outputs) -> BTreeMap<&str, &str> {
+    outputs.values().filter_map(|output| Some((output.export.as_deref()?, output.value.as_str()))).collect()
+}
+
+/// Those of its last commit, and of a run that is under way.
+pub(super) fn imports_of(state: &State) -> Vec<String> {
+    let targets = state.committed.target.iter().chain(state.run.iter().filter_map(|run| run.target.as_ref()));
+    targets
+        .filter_map(|target| Blueprint::load(&target.blueprint).ok())
+        .flat_map(|blueprint| blueprint.imports)
+        .collect()
+}
