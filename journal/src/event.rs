@@ -54,6 +54,10 @@ pub enum Event {
         generation: Option<Generation>,
         on: bool,
     },
+    /// Follows a CDK app's termination protection.
+    TerminationProtection {
+        on: bool,
+    },
     /// The run has applied everything, and waits for someone to commit or undo it.
     Applied(Closing),
     /// The stack that was to decide this run's commit never did, so the run is merely unfinished.

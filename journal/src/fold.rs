@@ -62,7 +62,8 @@ impl State {
             Event::Healed { generation, attributes } => {
                 self.object(*generation)?.physical.attributes.extend(attributes.clone());
             }
-            Event::Protected { generation: None, on } => self.stack_protected = *on,
+            Event::Protected { generation: None, on } => (self.stack_protected, self.protected_by_app) = (*on, false),
+            Event::TerminationProtection { on } => (self.stack_protected, self.protected_by_app) = (*on, *on),
             Event::Protected { generation: Some(generation), on: true } => drop(self.protected.insert(*generation)),
             Event::Protected { generation: Some(generation), on: false } => drop(self.protected.remove(generation)),
             Event::Applied(closing) => self.run()?.window = Some(closing.clone()),

@@ -9,6 +9,8 @@ mod object;
 mod record;
 mod state;
 mod store;
+#[cfg(test)]
+mod tests;
 pub mod upkeep;
 
 pub use error::Error;

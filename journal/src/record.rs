@@ -86,8 +86,13 @@ pub struct Segment {
 impl Segment {
     /// Whether its first record needs none before it.
     pub fn starts_volume(&self) -> bool {
-        let head = String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(HEAD_LENGTH)]);
-        ["opened", "checkpoint"].iter().any(|kind| head.contains(&format!("\"event\":{{\"{kind}\"")))
+        self.starts_with("opened") || self.starts_with("checkpoint")
+    }
+
+    /// Whether its first record is of this kind.
+    pub(crate) fn starts_with(&self, kind: &str) -> bool {
+        let head = self.bytes[..self.bytes.len().min(HEAD_LENGTH)].split(|&byte| byte == b'\n').next();
+        String::from_utf8_lossy(head.unwrap_or_default()).contains(&format!("\"event\":{{\"{kind}\""))
     }
 
     /// The state at the start of the volume that it starts.

@@ -32,6 +32,9 @@ pub struct State {
     pub disposals: BTreeMap<Generation, Disposal>,
     pub protected: BTreeSet<Generation>,
     pub stack_protected: bool,
+    /// Whether a CDK app gave the stack its protection, and so may lift it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected_by_app: bool,
     /// The groups whose commit this stack has decided, and that others may still ask about.
     #[serde(default)]
     pub decided: BTreeSet<String>,

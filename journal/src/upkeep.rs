@@ -7,7 +7,7 @@ use crate::event::{Actor, Event};
 use crate::history::{read_all, read_since};
 use crate::record::{Segment, fold};
 use crate::state::State;
-use crate::store::{Store, Writer};
+use crate::store::{Store, Writer, terminated};
 
 /// A store, and what people call it.
 pub struct Place<'a> {
@@ -57,12 +57,12 @@ pub async fn migrate(from: &Place<'_>, to: &Place<'_>, actor: &Actor, now: Times
                         .await?;
                 }
             }
-            // A copy that points anywhere else has been used since, and has moved on.
-            if there.relocated.as_deref() == Some(from.name) {
-                copy.append(there.advance(Event::Relocated { to: None }, now)?.encode()).await?;
-                copy.start_volume(there.checkpoint(now).encode()).await?;
+            if there.relocated.as_deref() != Some(from.name) {
+                // The copy has been in use since, and may have moved on.
+                return Ok(there.authoritative().map(drop)?);
             }
-            Ok(())
+            copy.append(there.advance(Event::Relocated { to: None }, now)?.encode()).await?;
+            Ok(copy.start_volume(there.checkpoint(now).encode()).await?)
         })
         .await
     })
@@ -102,7 +102,5 @@ async fn locked<T, E: From<Error>>(
 }
 
 fn whole_lines(segment: &Segment) -> Vec<u8> {
-    let mut lines = segment.whole().to_vec();
-    lines.extend(lines.last().filter(|&&last| last != b'\n').map(|_| b'\n'));
-    lines
+    terminated(segment.whole().to_vec())
 }

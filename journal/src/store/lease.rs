@@ -44,7 +44,7 @@ pub(super) struct Lease {
     id: String,
     beat: u64,
     /// The last holder ended with no write of its own unaccounted for.
-    clean: bool,
+    pub clean: bool,
     /// A segment that starts a volume, at or before the last one that does.
     pub volume: u64,
 }

@@ -31,7 +31,7 @@ impl LocalStore {
 
     /// Whether anything has been journaled here.
     pub fn exists(&self) -> bool {
-        self.folder.join(JOURNAL).metadata().is_ok_and(|file| file.len() > 0)
+        self.folder.join(JOURNAL).metadata().is_ok_and(|file| file.len() > 0) || self.folder.join(HISTORY).exists()
     }
 
     fn segment(&self) -> Result<Segment, Error> {
@@ -40,7 +40,13 @@ impl LocalStore {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             read => read?,
         };
-        Ok(Segment { place: path.display().to_string(), bytes })
+        let segment = Segment { place: path.display().to_string(), bytes };
+        // A checkpoint is written whole. Taken for a torn tail, its loss would make the stack look new.
+        if segment.whole().is_empty() && (segment.starts_with("checkpoint") || !archived(&self.folder)?.is_empty()) {
+            let reason = "its checkpoint is missing or cut short".to_owned();
+            return Err(Error::Damaged { place: segment.place, line: 1, reason });
+        }
+        Ok(segment)
     }
 
     fn take_lock(&self, holder: &Actor) -> Result<File, Error> {
@@ -121,7 +127,7 @@ impl Writer for LocalWriter {
 
     fn wants_checkpoint(&self) -> bool {
         let tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
-        tail.file.is_some() && tail.length > SMALL_VOLUME.max(2 * tail.start_length)
+        tail.file.is_some() && tail.length > SMALL_VOLUME.max(tail.start_length * 3 / 2)
     }
 
     async fn start_volume(&mut self, lines: Vec<u8>) -> Result<(), Error> {

@@ -75,9 +75,10 @@ pub trait Writer: Send {
     async fn release(self: Box<Self>) {}
 }
 
-/// `segments` from the last one that starts a volume.
-fn last_volume(mut segments: Vec<Segment>) -> Vec<Segment> {
-    segments.split_off(segments.iter().rposition(Segment::starts_volume).unwrap_or(0))
+/// `lines`, of which the last too ends in a line feed.
+pub(crate) fn terminated(mut lines: Vec<u8>) -> Vec<u8> {
+    lines.extend(lines.last().filter(|&&last| last != b'\n').map(|_| b'\n'));
+    lines
 }
 
 /// Padded, so that names sort as their numbers do.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::error::Error;
 
-const ATTEMPTS: u32 = 6;
+const ATTEMPTS: u32 = 7;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 /// Keys are relative to one stack's place. Reads and listings must see every finished write.
