@@ -13,7 +13,7 @@ use super::Kind;
 use super::kind::CREATE_ONLY;
 
 const COOLDOWN: Duration = Duration::from_mins(1);
-const PROPAGATION: Duration = Duration::from_secs(10);
+pub(super) const PROPAGATION: Duration = Duration::from_secs(10);
 /// A `Size` above this is refused, so that a template can fail for a reason of its own.
 const LARGEST_SIZE: u64 = 50;
 /// The properties that hold the address of another resource.
@@ -217,9 +217,9 @@ impl Account {
     }
 
     /// Adds a resource that no create of the stack made.
-    pub fn plant(&mut self, kind: Kind, name: &str, tags: Tags) -> Resource {
+    pub fn plant(&mut self, kind: Kind, name: &str, tags: &Tags) -> Resource {
         let properties = Properties::from_iter([("Name".to_owned(), name.into())]);
-        let planted = Resource { owner: Owner::Stranger, ..self.fresh(kind, properties, &tags, "", Instant::now()) };
+        let planted = Resource { owner: Owner::Stranger, ..self.fresh(kind, properties, tags, "", Instant::now()) };
         self.resources.entry(planted.key()).or_insert(planted).clone()
     }
 

@@ -10,6 +10,7 @@ use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, READ_LAG, Report};
 use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Store, Tags};
 use tokio::time::{sleep, sleep_until};
 
+use super::account::PROPAGATION;
 use super::audit::resource_of;
 use super::verdict::{Verdict, require};
 use super::{Call, Command, Deploy, Design, Kind, Link, Mix, Node, Owner, Sim, Weather};
@@ -225,7 +226,7 @@ async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
             return;
         }
         let tags = if tagged { Tags::from([(STACK_TAG.to_owned(), "other".to_owned())]) } else { Tags::new() };
-        let planted = world.account.plant(kind, name, tags);
+        let planted = world.account.plant(kind, name, &tags);
         if planted.owner == Owner::Stranger {
             world.tally.count("stranger");
             world.log(format_args!("a stranger has {}", planted.address()));
@@ -240,6 +241,10 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
     let quiet_at = sim.world().quiet_at();
     if let Some(quiet_at) = quiet_at {
         sleep_until(quiet_at).await;
+    }
+    // A role is waited for only by the run that makes it.
+    if sim.world().account.resources.values().any(|resource| resource.kind == Kind::Role) {
+        sleep(PROPAGATION).await;
     }
     let options = Deploy { allow_data_loss: true, replace: Selection::all(), ..Deploy::default() };
     lift_protection(sim).await?;
@@ -344,6 +349,12 @@ fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> 
             matches!(command, Command::Deploy(design, _) if design.nodes.iter().any(|it| it.replace_policy.is_some()));
         let retains = declared || recorded.any(|policy| policy != Policy::Delete) || state.objects.keys().any(kept);
         return retains && *command != Command::Destroy;
+    }
+    // A plan cannot refuse a replacement that may not come, so one that would need a retained name fails at apply.
+    let mut planned = world.audit.command.previews.iter().take(1).flat_map(|preview| &preview.changes);
+    let may_collide = planned.any(|it| !it.certain && it.disposal.is_some_and(|disposal| !disposal.deletes()));
+    if may_collide && outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::RolledBack) {
+        return true;
     }
     let held = state
         .objects

@@ -83,15 +83,15 @@ impl Writer for MemoryWriter {
             return Err(Error::Fenced);
         }
         self.cut_torn_tail();
-        let lives = self.survives().is_ok();
+        let alive = self.survives().is_ok();
         let torn = {
             let world = &mut *self.store.world.now();
             let process = &mut world.process;
             let fails = process.weather.write_fails_at.is_some_and(|at| at < process.boundaries);
             let lengths = [0, lines.len() - 1, lines.len(), process.random.usize(..lines.len())];
             let length = lengths[process.random.usize(..6).min(3)];
-            (fails || !lives).then(|| {
-                world.tally.count(if lives { "failed journal write" } else { "torn journal write" });
+            (fails || !alive).then(|| {
+                world.tally.count(if alive { "failed journal write" } else { "torn journal write" });
                 world.log(format_args!("*** {length} of {} bytes are written", lines.len()));
                 length
             })

@@ -10,7 +10,7 @@ async fn a_name_that_someone_else_has_fails_the_create_and_survives_the_rollback
     // Exclusive, handed back, overwritten, and named in the failure.
     for kind in [Bucket, Queue, Alarm, Database] {
         let stack = Stack::default();
-        let theirs = stack.world().account.plant(kind, "x", Tags::new());
+        let theirs = stack.world().account.plant(kind, "x", &Tags::new());
         assert_ends(stack.deploy([node("A", kind).named("x")]).await, ErrorKind::RolledBack, "left alone");
         assert_eq!(stack.all(), [theirs]);
     }
@@ -19,7 +19,7 @@ async fn a_name_that_someone_else_has_fails_the_create_and_survives_the_rollback
 #[tokio::test(start_paused = true)]
 async fn a_lost_create_does_not_adopt_what_only_shares_its_name() {
     let stack = Stack::default();
-    let theirs = stack.world().account.plant(Bucket, "x", Tags::new());
+    let theirs = stack.world().account.plant(Bucket, "x", &Tags::new());
     stack.crash_at(Call::Create, Bucket, [node("A", Bucket).named("x")]).await;
     stack.command(Command::Destroy).await.unwrap();
     assert_eq!(stack.all(), [theirs]);
@@ -31,7 +31,7 @@ async fn a_name_that_passed_to_someone_else_after_a_killed_delete_is_left_alone(
         let stack = Stack::of([node("A", Function).named("x")]).await;
         stack.crash_at(Call::Delete, Function, [node("A", Function).named("x").with("Zone", "b")]).await;
         sleep(backstay_engine::LANDING_WINDOW).await;
-        let theirs = stack.world().account.plant(Function, "x", Tags::new());
+        let theirs = stack.world().account.plant(Function, "x", &Tags::new());
         let _ = stack.command(next).await;
         assert_eq!(stack.all(), [theirs]);
     }
@@ -41,7 +41,7 @@ async fn a_name_that_passed_to_someone_else_after_a_killed_delete_is_left_alone(
 async fn data_that_was_made_again_by_hand_is_not_deleted_with_the_stack() {
     let stack = Stack::of([node("A", Bucket).named("x")]).await;
     stack.world().account.purge(|_| true);
-    let theirs = stack.world().account.plant(Bucket, "x", Tags::new());
+    let theirs = stack.world().account.plant(Bucket, "x", &Tags::new());
     stack.command(Command::Destroy).await.unwrap();
     assert_eq!(stack.all(), [theirs]);
 }
