@@ -7,6 +7,7 @@ use std::sync::Arc;
 use backstay_journal::{Object, Properties, Route, State};
 use futures::future::join_all;
 
+use crate::custom::{Opaque, is_custom};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
 use crate::provider::{Cloud, Failure};
@@ -36,7 +37,7 @@ impl Catalog {
         wanted.extend(intents.map(|dated| dated.intent.resource_type.as_str()));
         wanted.retain(|name| !self.schemas.borrow().contains_key(*name));
         let fetched = join_all(wanted.into_iter().map(|name| async move {
-            let lookup = match Schema::bundled(name) {
+            let lookup = match Schema::custom(name).or_else(|| Schema::bundled(name)) {
                 Some(schema) => Ok(Some(schema)),
                 None => self.cloud.describe_type(name).await.map(|schema| schema.map(Arc::new)),
             };
@@ -44,6 +45,10 @@ impl Catalog {
         }));
         let fetched = fetched.await;
         self.schemas.borrow_mut().extend(fetched);
+    }
+
+    pub fn has_custom(&self) -> bool {
+        self.schemas.borrow().keys().any(|name| is_custom(name))
     }
 
     /// What [`load`](Self::load) found for a type.
@@ -95,7 +100,7 @@ impl Catalog {
 
     fn routed(&self, schema: &Arc<Schema>, route: Route) -> Option<Driver> {
         let make = || {
-            let provider = self.cloud.provider(schema, route)?;
+            let provider = if schema.is_custom() { Arc::new(Opaque) } else { self.cloud.provider(schema, route)? };
             Some(Driver { schema: schema.clone(), route, provider, vault: self.vault.clone() })
         };
         self.drivers.borrow_mut().entry((schema.type_name.clone(), route)).or_insert_with(make).clone()

@@ -146,7 +146,7 @@ impl Driver {
         Ok(Create { settings: self.open_settings(settings)?, token: token.to_owned() })
     }
 
-    fn open_settings(&self, settings: &Settings) -> Result<Settings, Failure> {
+    pub fn open_settings(&self, settings: &Settings) -> Result<Settings, Failure> {
         let mut clear = settings.clone();
         clear.properties.values_mut().try_for_each(|value| self.vault.reveal(value))?;
         Ok(clear)
@@ -179,7 +179,7 @@ impl Driver {
 
     /// Seals what echoes a secret of `properties`. A value that has not changed keeps its `recorded` form, so that
     /// its readers see no change.
-    fn seal(
+    pub fn seal(
         &self,
         mut physical: Physical,
         properties: &Properties,

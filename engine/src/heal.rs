@@ -39,11 +39,17 @@ pub(crate) enum Miss {
     NoSuchValue,
     Withheld,
     Unreadable,
+    NotAnswered,
     Rewritten,
 }
 
 impl Healer {
     pub async fn attribute(&self, driver: &Driver, object: &Object, name: &str) -> Result<Value, Miss> {
+        if driver.schema.is_custom() {
+            let answered = &object.physical.attributes;
+            let exact = answered.get(name).filter(|value| !value.is_null());
+            return exact.or_else(|| recorded(answered, name)).cloned().ok_or(Miss::NotAnswered);
+        }
         if let Some(value) = recorded(&object.physical.attributes, name) {
             return Ok(value.clone());
         }
@@ -136,9 +142,9 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// Their attributes are what a handler or a child stack answered, which no read repeats.
+/// Its attributes are what a child stack answered, which no read repeats.
 fn is_never_healed(type_name: &str) -> bool {
-    type_name.starts_with("Custom::") || ["AWS::CloudFormation::CustomResource", NESTED_STACK].contains(&type_name)
+    type_name == NESTED_STACK
 }
 
 impl Miss {
@@ -159,6 +165,10 @@ impl Miss {
                 "pass the value in another way, such as a parameter",
             ),
             Self::Unreadable => ("this type cannot be read".to_owned(), "update the resource, so that it answers anew"),
+            Self::NotAnswered => (
+                "the last response of its handler had no such key in its Data".to_owned(),
+                "check the spelling; a handler must give every attribute in its response to an Update too",
+            ),
             Self::Rewritten => (
                 "the resource did not give it when this run wrote it".to_owned(),
                 "check that its settings give it this attribute",

@@ -162,11 +162,13 @@ pub struct Naming {
     pub separator: &'static str,
     /// What the name must end in, such as `.fifo`.
     pub ending: &'static str,
+    /// What the name must not start with, in any case.
+    pub reserved: &'static [&'static str],
 }
 
 impl Naming {
     pub fn new(property: impl Into<String>, max_length: usize) -> Self {
-        Self { property: property.into(), max_length, lowercase: false, separator: "-", ending: "" }
+        Self { property: property.into(), max_length, lowercase: false, separator: "-", ending: "", reserved: &[] }
     }
 }
 

@@ -38,6 +38,7 @@ impl Run<'_> {
         });
         let stops = deletes.await;
         self.report(&stops);
+        self.sweep_answers().await;
         stops
     }
 }

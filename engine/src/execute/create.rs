@@ -36,6 +36,9 @@ pub(super) enum Created {
 
 impl Job<'_> {
     pub async fn create(&mut self, mut draft: Intent) -> Result<Created, Stop> {
+        if self.driver.schema.is_custom() {
+            return self.request(&draft).await.map(|()| Created::Whole);
+        }
         let _turn = self.take_turn(&draft).await?;
         let mut abandoned: Vec<Arc<Intent>> = Vec::new();
         loop {

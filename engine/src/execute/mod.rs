@@ -7,6 +7,7 @@
 mod apply;
 mod cleanup;
 mod create;
+mod custom;
 mod job;
 mod mutate;
 mod placement;

@@ -15,7 +15,7 @@ use super::{LANDING_WINDOW, READ_LAG, Stop};
 use crate::diagnostic::Diagnostic;
 use crate::driver::Driver;
 use crate::heal::{self, Reading};
-use crate::provider::{ClaimKind, Effect, Failure, FailureKind, Recovery};
+use crate::provider::{ClaimKind, Effect, Failure, FailureKind};
 
 /// An update of one object.
 pub(super) struct Rewrite<'a> {
@@ -37,6 +37,9 @@ pub(super) enum Updated {
 
 impl Job<'_> {
     pub async fn update(&mut self, rewrite: &Rewrite<'_>) -> Result<Updated, Stop> {
+        if self.driver.schema.is_custom() {
+            return self.request(&rewrite.draft).await.map(|()| Updated::Written);
+        }
         let (driver, object, desired) = (self.driver.clone(), rewrite.object, &rewrite.draft.settings);
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let call = async |intent: &Intent| {
@@ -89,6 +92,9 @@ impl Job<'_> {
             listing: None,
             snapshot,
         };
+        if driver.schema.is_custom() {
+            return self.request_delete(object, &draft).await;
+        }
         let holders = run.holders(&object.resource_type, &object.physical.identifier);
         if holders.iter().any(|holder| holder.generation != object.generation) {
             // Another record is the same resource, so there is only this record to drop.
@@ -134,9 +140,7 @@ impl Job<'_> {
                 }
             };
             // A call that lands after the next operation would undo it.
-            if let Some(quiet_at) =
-                quiet_at.filter(|_| outcome.is_err() || self.driver.provider.recovery() != Recovery::Token)
-            {
+            if let Some(quiet_at) = quiet_at {
                 sleep_until(quiet_at).await;
             }
             let failure = match outcome {
@@ -156,7 +160,18 @@ impl Job<'_> {
 /// Moving it back empties only those that it really holds.
 async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> Result<(), Failure> {
     for (pass, attempted) in other_slots(driver, object).enumerate() {
-        driver.update(&object.physical, attempted, &object.settings, format!("{}{pass}", intent.token)).await?;
+        let token = format!("{}{pass}", intent.token);
+        let Err(failure) = driver.update(&object.physical, attempted, &object.settings, token).await else { continue };
+        if failure.effect == Effect::Unknown || !matches!(failure.kind, FailureKind::Other | FailureKind::NotFound) {
+            return Err(failure);
+        }
+        // The recorded settings name something that is gone, so the slot is emptied if it holds what was attempted.
+        let moved = Object { settings: attempted.clone(), ..object.clone() };
+        sleep(READ_LAG).await;
+        let (live, written) = (driver.read(&moved).await?, driver.clear(&attempted.properties));
+        if live.is_some_and(|live| driver.schema.differences(&written, &live.properties).is_empty()) {
+            driver.delete(&moved, intent).await?;
+        }
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use backstay_journal::{ChangeType, Event, Generation, Intent, Object, Operation, Placement, Settings};
 
 use super::Stop;
-use super::apply::{Apply, collision};
+use super::apply::Apply;
 use super::create::Created;
 use super::job::Job;
 use super::mutate::{Rewrite, Updated};
@@ -38,6 +38,7 @@ impl Put<'_, '_> {
     pub async fn update(&self, object: &Arc<Object>) -> Result<(), Stop> {
         let driver = self.apply.run.session.catalog.of(object)?;
         self.wanted.check_mapped(&driver)?;
+        self.wanted.check_request(&driver, Some(object))?;
         let claims = driver.claims(&self.wanted.settings_on(object, &driver).properties);
         self.apply.claim(self.step, claims, Some(object.generation))?;
         self.rewrite(&mut self.job(driver), object).await
@@ -72,7 +73,9 @@ impl Put<'_, '_> {
             {
                 self.rewrite(&mut job, &object).await
             }
-            Created::HandedBack(object) => Err(collision(self.step, "an identity of its own", object.logical_id())),
+            Created::HandedBack(object) => {
+                Err(self.apply.collision(self.step, "an identity of its own", object.logical_id()))
+            }
         }
     }
 

@@ -16,8 +16,9 @@ use crate::ownership::Verdict;
 use crate::provider::{Failure, Recovery};
 use crate::retry::Circumstances;
 
-/// AWS refuses a request whose signature is older than this, so nothing lands later.
-const SIGNATURE_LIFE: SignedDuration = SignedDuration::from_mins(15);
+/// AWS refuses a request whose signature is 15 minutes old, so nothing lands later. It lets the clock of the runner
+/// that asks be as much ahead.
+const SIGNATURE_LIFE: SignedDuration = SignedDuration::from_mins(15 + 15);
 /// After this, Cloud Control takes a token for a new request.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(36);
 
@@ -49,6 +50,9 @@ impl Run<'_> {
     async fn settle_one(&self, open: &Dated) -> Result<(), Stop> {
         let intent = &*open.intent;
         let mut job = self.job_for(intent)?;
+        if job.driver.schema.is_custom() {
+            return job.settle_request(intent).await;
+        }
         let by_token = job.driver.provider.recovery() == Recovery::Token;
         match intent.operation {
             Operation::Create if by_token && self.age(open) > TOKEN_LIFE => {

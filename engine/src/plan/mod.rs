@@ -4,6 +4,7 @@
 //! objects that are in the way and must be deleted first, after which `steps` runs again. `disposal` says what becomes
 //! of the rest, `order` draws the graph, and `preview` describes it all.
 
+mod custom;
 mod disposal;
 mod fit;
 mod goal;

@@ -26,7 +26,8 @@ impl Moves {
         }
         for object in state.objects.values().filter(|object| object.is_usable() && !goal.declares(object.logical_id()))
         {
-            if state.is_current(object) {
+            // A new logical id is how a template asks a handler to run again.
+            if state.is_current(object) && !crate::custom::is_custom(&object.resource_type) {
                 let mut properties = object.settings.properties.clone();
                 properties.retain(|key, _| object.placement.generated_name.as_ref() != Some(key));
                 moves

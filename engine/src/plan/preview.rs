@@ -182,6 +182,7 @@ impl Planner<'_> {
             ChangeType::Adopt => Some("the stack takes back a resource that it had kept"),
             ChangeType::Create if kept.is_some() => Some("an earlier run made it, and this one finishes it"),
             ChangeType::Create if step.predecessor.is_some() => Some("it was deleted outside backstay"),
+            ChangeType::Update if step.answers_anew() => Some("its handler may answer by replacing it"),
             _ => None,
         };
         let previous_type = step.predecessor.as_ref().map(|old| old.resource_type.clone());

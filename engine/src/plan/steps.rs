@@ -39,7 +39,8 @@ impl Planner<'_> {
             let step = Wanted::resolve(self.session, self.goal, id, literal, &source).await.and_then(|wanted| {
                 self.check_type_change(&wanted).map_err(|one| vec![one])?;
                 let chosen = self.choose(&wanted, &spares, &moves, clears).map_err(|one| vec![one])?;
-                self.step(wanted, literal, dependencies, chosen).map_err(|one| vec![one])
+                let step = self.step(wanted, literal, dependencies, chosen).map_err(|one| vec![one])?;
+                self.check_custom(&step).map(|()| step).map_err(|one| vec![one])
             });
             match step {
                 Ok(step) => {
@@ -47,7 +48,7 @@ impl Planner<'_> {
                         spares.entry(subject.logical_id().to_owned()).or_default().remove(&subject.generation);
                     }
                     let restored = original.is_some_and(|original| step.subject_is(original.generation));
-                    if !(literal && restored && step.fit.need < Need::Create) {
+                    if !(literal && restored && step.fit.need < Need::Create) || step.answers_anew() {
                         disturbed.insert(id.to_owned());
                     }
                     steps.insert(id.to_owned(), step);
@@ -79,7 +80,7 @@ impl Planner<'_> {
         let Some(step) = steps.get(&reference.resource) else {
             return self.goal.orphan(self.state, &reference.resource);
         };
-        let subject = step.subject.as_ref().filter(|_| step.fit.need < Need::Create)?;
+        let subject = step.subject.as_ref().filter(|_| step.fit.need < Need::Create && !step.answers_anew())?;
         let stays = |attribute: &String| {
             let desired = step.wanted.settings_on(subject, &step.driver);
             let skeleton = step.driver.skeleton(&desired);

@@ -75,6 +75,9 @@ impl<'a> Walk<'a> {
         match &node.value {
             Value::NoValue => None,
             Value::Null => shape.is_free().then_some(Json::Null),
+            // A handler gets every scalar as text, spelt as it was written.
+            Value::Bool(flag) if self.schema.is_custom() => Some(flag.to_string().into()),
+            Value::Number(text) if self.schema.is_custom() => Some(text.as_str().into()),
             Value::Bool(flag) => self.scalar(Scalar::Bool(*flag), &node.span, shape),
             Value::Number(_) if shape.is_free() && self.vault.is_some() => node.to_json(self.vault?).ok(),
             Value::Number(text) => self.scalar(Scalar::Number(text), &node.span, shape),

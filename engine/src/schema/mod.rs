@@ -15,13 +15,16 @@ mod tests;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use compare::Difference;
 pub use path::PropertyPath;
 use shape::Shape;
 pub use tagging::Tagging;
+
+use crate::custom::{SERVICE_TOKEN, is_custom};
 
 /// An operation that Cloud Control can run on a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +99,21 @@ impl Schema {
         Ok(schema)
     }
 
+    /// The schema of a custom type: any property, and any attribute.
+    pub(crate) fn custom(type_name: &str) -> Option<Arc<Self>> {
+        let document = json!({
+            "typeName": is_custom(type_name).then_some(type_name)?,
+            "properties": {SERVICE_TOKEN: {"type": "string"}},
+            "required": [SERVICE_TOKEN],
+            "attributes": ["*"],
+        });
+        Self::parse(&document.to_string()).ok().map(Arc::new)
+    }
+
+    pub fn is_custom(&self) -> bool {
+        is_custom(&self.type_name)
+    }
+
     /// The names that `Fn::GetAtt` takes, dotted.
     pub fn attributes(&self) -> impl Iterator<Item = &str> {
         self.attributes.iter().map(String::as_str).filter(|name| !name.ends_with('*'))
@@ -109,7 +127,8 @@ impl Schema {
 
     /// Whether deleting such a resource loses data.
     pub fn is_stateful(&self) -> bool {
-        self.document["stateful"] == true
+        // What a nested stack holds is judged resource by resource.
+        self.document["stateful"] == true && self.type_name != crate::plan::NESTED_STACK
     }
 
     /// Whether the two halves of a replacement cannot exist together.

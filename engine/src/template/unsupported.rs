@@ -1,6 +1,7 @@
 //! What is valid in a template but cannot be deployed. Each is refused by name, where it is written.
 
 use super::{Function, Node, Template};
+pub(super) use crate::custom::is_custom;
 use crate::diagnostic::{Diagnostic, Span};
 
 pub(super) fn refusal(at: &Span, what: impl std::fmt::Display) -> Diagnostic {
@@ -13,10 +14,7 @@ pub(super) fn function(function: Function, argument: &Node, at: &Span) -> Option
         Function::RefAll | Function::ValueOf | Function::ValueOfAll => {
             Some(refusal(at, function).with_hint("it looks values up in the account; remove the assertion"))
         }
-        Function::ImportValue | Function::GetStackOutput => {
-            Some(refusal(at, function).with_hint("pass the value as a parameter"))
-        }
-        Function::ForEach | Function::Length | Function::ToJsonString => Some(refusal(at, function)),
+        Function::ForEach => Some(refusal(at, "Fn::ForEach in this place")),
         _ => None,
     }
 }
@@ -30,17 +28,11 @@ fn macro_call(call: &Node, at: &Span) -> Diagnostic {
 
 pub(super) fn resource_type(type_name: &str, at: &Span) -> Option<Diagnostic> {
     let kind = match type_name {
-        "AWS::CloudFormation::Stack" => "nested stacks",
         "AWS::CloudFormation::WaitCondition" | "AWS::CloudFormation::WaitConditionHandle" => "wait conditions",
-        _ if is_custom(type_name) => "custom resources",
         _ if is_module(type_name) => "modules",
         _ => return None,
     };
     Some(refusal(at, format_args!("{kind} (`{type_name}`)")))
-}
-
-pub(super) fn is_custom(type_name: &str) -> bool {
-    type_name == "AWS::CloudFormation::CustomResource" || type_name.starts_with("Custom::")
 }
 
 pub(super) fn is_module(type_name: &str) -> bool {

@@ -68,6 +68,9 @@ const RULES: &[Rule] = &[
     saying(PrincipalNotVisible, "*", "*role ARN does not have required permissions*|*invalid IAM instance profile*"),
     saying(PrincipalNotVisible, "*", "*IAM role ARN value is invalid or does not include the required permissions*"),
 
+    // What the handler of a custom resource says, when its own role is too new.
+    Rule { kind: PrincipalNotVisible, call: "handler:", code: "*", message: "*not authorized to perform*|*AccessDenied*|*Access Denied*" },
+
     code(Cooldown, "*QueueDeletedRecently|StateMachineDeleting"),
     saying(Cooldown, "*", "*secret with this name is already scheduled for deletion*|*wait 60 seconds after deleting a queue*"),
 

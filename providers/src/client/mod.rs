@@ -12,6 +12,7 @@ mod error;
 pub mod model;
 mod paginate;
 mod path;
+mod presign;
 #[cfg(test)]
 mod tests;
 mod traits;

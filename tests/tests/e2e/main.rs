@@ -1,8 +1,11 @@
 //! End-to-end tests: the real binary and the real providers, over HTTP, against the emulator and doubles.
 
 mod cloud_control;
+mod custom;
 mod emulator;
 mod examples;
 mod harness;
 mod providers;
+mod sam;
 mod stacks;
+mod team;

@@ -41,7 +41,9 @@ impl Schema {
     /// Whether two stored forms ask for the same resource. An unknown value is the same as nothing, itself included.
     pub fn same(&self, previous: &Properties, desired: &Properties) -> bool {
         !previous.values().chain(desired.values()).any(marker::has_unknown)
-            && (previous == desired || self.compare(Mode::Templates, previous.clone(), desired.clone()).is_empty())
+            && (previous == desired
+                // Only its handler knows what a custom resource's properties mean.
+                || (!self.is_custom() && self.compare(Mode::Templates, previous.clone(), desired.clone()).is_empty()))
     }
 
     /// `properties` without what cannot be both set and read back.

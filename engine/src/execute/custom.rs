@@ -1,0 +1,216 @@
+//! Operations on custom resources. Each intent is one request, whose answer is kept until the journal has it.
+
+use std::sync::Arc;
+
+use backstay_journal::{
+    ChangeType, Condition, Event, Generation, Identifier, Intent, Object, Operation, Outcome, Physical, RefValue,
+    Settings,
+};
+use serde_json::Value;
+
+use super::job::Job;
+use super::{Run, Stop};
+use crate::custom::{Answer, Handlers, Request, is_custom};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::provider::{Effect, Failure};
+use crate::secret::{Vault, VaultError};
+
+impl Job<'_> {
+    /// Carries out `draft`. Every attempt is a request of its own.
+    pub async fn request(&mut self, draft: &Intent) -> Result<(), Stop> {
+        loop {
+            let intent = self.intend(draft).await?;
+            let Some(failure) = self.exchange(&intent, false).await? else { return Ok(()) };
+            self.back_off(&intent, &failure).await?;
+            if let Some(remnant) = self.run.object(intent.generation).filter(|_| draft.operation == Operation::Create) {
+                Box::pin(self.delete(&remnant, false)).await?;
+            }
+        }
+    }
+
+    /// A resource that another record stands for too is not deleted: there is only this record to drop.
+    pub async fn request_delete(&mut self, object: &Object, draft: &Intent) -> Result<(), Stop> {
+        if self.run.namesakes(object.logical_id(), &object.physical.identifier).len() > 1 {
+            return Ok(self.run.record(Event::Forgot { generation: object.generation })?);
+        }
+        self.request(draft).await
+    }
+
+    /// Learns the answer that an earlier run did not. A failure is then a recorded outcome like any other.
+    pub async fn settle_request(&mut self, intent: &Intent) -> Result<(), Stop> {
+        let id = &intent.placement.logical_id;
+        let hint = format!("its handler may have the request; try again, or run `backstay rollback --orphan {id}`");
+        self.exchange(intent, true).await.map(drop).map_err(|stop| match stop {
+            Stop::Failed(causes) => Stop::Failed(causes.into_iter().map(|cause| cause.with_hint(&hint)).collect()),
+            stop => stop,
+        })
+    }
+
+    /// Brings an open intent to its end, and gives its failure, if it failed. An error leaves it open.
+    async fn exchange(&mut self, intent: &Intent, was_open: bool) -> Result<Option<Failure>, Stop> {
+        let (handlers, stack_id) = (self.run.handlers()?, self.run.stack_id());
+        let outcome = match self.compose(intent, &stack_id) {
+            Ok(request) => self.await_answer(&*handlers, &request, intent, was_open).await?,
+            Err(failure) if was_open => return Err(self.diagnose(intent, &failure).into()),
+            Err(failure) => Err(failure),
+        };
+        let failure = match outcome {
+            Ok(answer) => self.record_answer(intent, answer)?,
+            Err(failure) => {
+                self.run.record(intent.undelivered(&failure.message))?;
+                Some(failure)
+            }
+        };
+        self.run.journal.sync().await?;
+        // The sweep at the end of the command tries again, and reports.
+        handlers.discard(&stack_id, &intent.token).await.ok();
+        Ok(failure)
+    }
+
+    async fn await_answer(
+        &mut self,
+        handlers: &dyn Handlers,
+        request: &Request,
+        intent: &Intent,
+        was_open: bool,
+    ) -> Result<Result<Answer, Failure>, Stop> {
+        let mut outcome = if was_open { handlers.resume(request).await } else { handlers.ask(request).await };
+        loop {
+            match outcome.map_err(|failure| self.redacted(failure)) {
+                Err(failure) if failure.effect == Effect::Unknown => {
+                    self.run.record(intent.failed(Outcome::Unknown, &failure.message))?;
+                    self.back_off(intent, &failure).await?;
+                    outcome = handlers.resume(request).await;
+                }
+                decided => return Ok(decided),
+            }
+        }
+    }
+
+    fn compose(&self, intent: &Intent, stack_id: &str) -> Result<Request, Failure> {
+        let subject = subject(intent);
+        let open = |settings: &Settings| self.driver.open_settings(settings).map(|clear| clear.properties);
+        let (properties, old_properties) = match (intent.operation, subject) {
+            (Operation::Delete, Some(object)) => (open(&object.settings)?, None),
+            (Operation::Update, Some(object)) => {
+                // An update that failed is undone by one that goes from what it tried to what is recorded.
+                let undoes = self.driver.same(&object.settings.properties, &intent.settings.properties);
+                let old = object.attempted.last().filter(|_| undoes).unwrap_or(&object.settings);
+                (open(&intent.settings)?, Some(self.driver.clear(&old.properties)))
+            }
+            _ => (open(&intent.settings)?, None),
+        };
+        Ok(Request {
+            operation: intent.operation,
+            token: intent.token.clone(),
+            stack_id: stack_id.to_owned(),
+            logical_id: intent.placement.logical_id.clone(),
+            resource_type: intent.resource_type.clone(),
+            physical_id: subject.map(|it| self.driver.vault.open_text(&it.physical.reference.0)).transpose()?,
+            properties,
+            old_properties,
+        })
+    }
+
+    fn record_answer(&self, intent: &Intent, mut answer: Answer) -> Result<Option<Failure>, Stop> {
+        let failure = answer.failure.take();
+        let physical = match subject(intent) {
+            Some(object) if intent.operation == Operation::Delete => object.physical.clone(),
+            _ => self.physical(intent, answer).map_err(|failure| self.diagnose(intent, &failure))?,
+        };
+        let Some(failure) = failure.map(|failure| self.redacted(failure)) else {
+            self.run.record(self.success(intent, physical))?;
+            return Ok(None);
+        };
+        if intent.operation == Operation::Create {
+            // The handler may have made something, so it gets a delete. The intent stays open until that is recorded.
+            self.run.record(intent.failed(Outcome::Unknown, &failure.message))?;
+            self.found(intent, physical, Condition::Broken)?;
+        } else {
+            self.run.record(intent.failed(Outcome::Rejected, &failure.message))?;
+        }
+        Ok(Some(failure))
+    }
+
+    fn success(&self, intent: &Intent, physical: Physical) -> Event {
+        let is_new = subject(intent).is_none_or(|object| object.physical.identifier != physical.identifier);
+        let namesakes = self.run.namesakes(&intent.placement.logical_id, &physical.identifier);
+        let mut event = intent.done(physical);
+        if let (Event::Done(done), true) = (&mut event, is_new) {
+            done.overwrites = namesakes;
+            if intent.operation == Operation::Update {
+                done.change_type = ChangeType::Replace;
+                done.successor = Some(Generation(self.run.state(|state| state.sequence + 1)));
+            }
+        }
+        event
+    }
+
+    /// The stored form of an answer. A create that failed without naming its resource goes by a made-up id.
+    fn physical(&self, intent: &Intent, answer: Answer) -> Result<Physical, Failure> {
+        let (stack, logical_id) = (&self.run.session.engine.stack_name, &intent.placement.logical_id);
+        let id = answer.physical_id.unwrap_or_else(|| format!("{stack}-{logical_id}-{}", intent.token));
+        let (secret, plain) = answer.attributes.into_iter().partition(|_| answer.secret);
+        let clear = Physical { identifier: Identifier::single(&id), reference: RefValue(id), attributes: plain };
+        let recorded = subject(intent).map(|object| &object.physical);
+        let mut physical = self.driver.seal(clear, &intent.settings.properties, recorded)?;
+        physical.attributes.extend(secret);
+        if answer.secret {
+            physical.attributes.values_mut().try_for_each(|value| seal_leaves(&self.driver.vault, value))?;
+        }
+        Ok(physical)
+    }
+
+    fn redacted(&self, failure: Failure) -> Failure {
+        Failure { message: self.driver.vault.redact(&failure.message), ..failure }
+    }
+}
+
+impl Run<'_> {
+    /// The records of one custom resource, whatever their custom types. Handlers often give one physical id to
+    /// several resources, so it means the same resource only under the same logical id.
+    fn namesakes(&self, logical_id: &str, identifier: &Identifier) -> Vec<Generation> {
+        let is_namesake = |object: &&Arc<Object>| {
+            object.logical_id() == logical_id
+                && is_custom(&object.resource_type)
+                && object.physical.identifier == *identifier
+        };
+        self.state(|state| state.objects.values().filter(is_namesake).map(|object| object.generation).collect())
+    }
+
+    /// Removes the answers that came too late, or that a killed run left behind.
+    pub(super) async fn sweep_answers(&self) {
+        let stack_id = self.stack_id();
+        let Some(handlers) = self.handlers().ok().filter(|_| self.session.catalog.has_custom()) else { return };
+        let open: Vec<_> = self.state(|state| state.open.values().map(|open| open.intent.token.clone()).collect());
+        if let Err(failure) = handlers.sweep(&stack_id, &open).await {
+            let message = format!("the answers of custom resources could not be removed: {failure}");
+            self.session.engine.observer.diagnosed(&Diagnostic::warning(&Span::default(), message));
+        }
+    }
+
+    fn handlers(&self) -> Result<Arc<dyn Handlers>, Diagnostic> {
+        self.session.engine.cloud.handlers().ok_or_else(|| Diagnostic::general("this cloud has no custom resources"))
+    }
+
+    fn stack_id(&self) -> String {
+        self.state(|state| state.stack.as_ref().map(|stack| stack.id.clone()).unwrap_or_default())
+    }
+}
+
+/// The object that an update or a delete is about, as it was before.
+fn subject(intent: &Intent) -> Option<&Object> {
+    intent.previous_state.as_deref().filter(|_| intent.operation != Operation::Create)
+}
+
+/// Lists and maps keep their shape, so that a template can still pick from them.
+fn seal_leaves(vault: &Vault, value: &mut Value) -> Result<(), VaultError> {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => items.iter_mut().try_for_each(|item| seal_leaves(vault, item))?,
+        Value::Object(map) => map.values_mut().try_for_each(|item| seal_leaves(vault, item))?,
+        Value::String(_) => *value = vault.seal(value)?.into(),
+        Value::Bool(_) | Value::Number(_) => *value = vault.seal(&value.to_string().into())?.into(),
+    }
+    Ok(())
+}

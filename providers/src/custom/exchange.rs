@@ -1,0 +1,126 @@
+//! One request, from sending it to its answer.
+
+use std::time::Duration;
+
+use backstay_engine::LANDING_WINDOW;
+use backstay_engine::custom::{Address, Answer, Channel, Request};
+use backstay_engine::provider::{Effect, Failure, FailureKind};
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::mailbox::{Mailbox, Progress};
+use super::message;
+use crate::client::Client;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// No function runs longer. It is also what is granted to the unknown subscribers of a topic.
+const LONGEST_RUN: Duration = Duration::from_mins(15);
+/// Subscribers filter on it.
+const SUBJECT: &str = "AWS CloudFormation custom resource request";
+
+pub struct Exchange<'a> {
+    /// For the handler's region.
+    pub client: Client,
+    pub address: Address,
+    pub mailbox: Mailbox<'a>,
+    pub request: &'a Request,
+}
+
+impl Exchange<'_> {
+    pub async fn send(&self) -> Result<Answer, Failure> {
+        let unsent = |failure| Failure { effect: Effect::Rejected, ..failure };
+        let url = self.mailbox.response_url().await.map_err(unsent)?;
+        self.mailbox.note(Progress::Sending).await.map_err(unsent)?;
+        let deadline = Instant::now() + self.address.timeout;
+        // The mailbox is watched while the function runs, since a long call may lose its connection unnoticed.
+        let crash = tokio::select! {
+            delivered = self.deliver(&url) => delivered?,
+            answer = self.watch(deadline, LONGEST_PAUSE) => return Ok(answer?.unwrap_or_else(|| self.silence())),
+        };
+        if let Some(answer) = self.look().await?.or(crash) {
+            return Ok(answer);
+        }
+        // Without this note, recovery may send the request again, which is no reason to fail now.
+        self.mailbox.note(Progress::Accepted).await.ok();
+        Ok(self.watch(deadline, FIRST_PAUSE).await?.unwrap_or_else(|| self.silence()))
+    }
+
+    pub async fn resume(&self) -> Result<Answer, Failure> {
+        if let Some(answer) = self.look().await? {
+            return Ok(answer);
+        }
+        let Some((progress, age)) = self.mailbox.progress().await.map_err(undecided)? else { return self.send().await };
+        let patience = match progress {
+            Progress::Accepted => self.address.timeout,
+            Progress::Sending => self.longest_run().await + LANDING_WINDOW,
+        };
+        match (self.watch(Instant::now() + patience.saturating_sub(age), FIRST_PAUSE).await?, progress) {
+            (Some(answer), _) => Ok(answer),
+            (None, Progress::Accepted) => Ok(self.silence()),
+            // That this one is turned away says nothing about the first.
+            (None, Progress::Sending) => self.send().await.map_err(undecided),
+        }
+    }
+
+    /// Hands the request over. Gives an answer only if the handler crashed.
+    async fn deliver(&self, url: &str) -> Result<Option<Answer>, Failure> {
+        let (arn, event) = (&self.address.arn, message::event(self.request, url).to_string());
+        let (service, operation, input) = match self.address.channel {
+            Channel::Function => ("lambda", "Invoke", json!({"FunctionName": arn, "Payload": STANDARD.encode(event)})),
+            Channel::Topic => ("sns", "Publish", json!({"TopicArn": arn, "Subject": SUBJECT, "Message": event})),
+        };
+        let reply = self.client.call(service, operation, input).await?;
+        Ok(reply["FunctionError"].is_string().then(|| {
+            let payload = reply["Payload"].as_str().and_then(|payload| STANDARD.decode(payload).ok());
+            message::crash(&payload.unwrap_or_default(), url)
+        }))
+    }
+
+    async fn look(&self) -> Result<Option<Answer>, Failure> {
+        let response = self.mailbox.response().await.map_err(undecided)?;
+        Ok(response.map(|body| message::answer(self.request, &body)))
+    }
+
+    /// Looks until the deadline, and once more then.
+    async fn watch(&self, deadline: Instant, mut pause: Duration) -> Result<Option<Answer>, Failure> {
+        loop {
+            sleep(pause.min(deadline.saturating_duration_since(Instant::now()))).await;
+            pause = pause.mul_f64(1.5).min(LONGEST_PAUSE);
+            let is_last = Instant::now() >= deadline;
+            match self.look().await {
+                Ok(None) if !is_last => {}
+                Err(failure) if !is_last && passes(&failure) => {}
+                looked => return looked,
+            }
+        }
+    }
+
+    /// How long after it was sent a request may still be running.
+    async fn longest_run(&self) -> Duration {
+        if self.address.channel == Channel::Topic {
+            return self.address.timeout.min(LONGEST_RUN);
+        }
+        let input = json!({"FunctionName": self.address.arn});
+        let function = self.client.call("lambda", "GetFunctionConfiguration", input).await.unwrap_or_default();
+        function["Timeout"].as_u64().map_or(LONGEST_RUN, Duration::from_secs).min(LONGEST_RUN)
+    }
+
+    fn silence(&self) -> Answer {
+        let seconds = self.address.timeout.as_secs();
+        Answer::failed(format!(
+            "its handler did not answer within the ServiceTimeout of {seconds} s. \
+             Check that it sends a response on every path, and that it can reach S3"
+        ))
+    }
+}
+
+fn passes(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Throttled | FailureKind::Transient | FailureKind::Unreachable)
+}
+
+pub fn undecided(failure: Failure) -> Failure {
+    Failure { effect: Effect::Unknown, ..failure }
+}

@@ -1,0 +1,58 @@
+//! Custom resources: requests go to a Lambda function or an SNS topic, and responses come back through S3.
+
+mod exchange;
+mod mailbox;
+mod message;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use backstay_engine::custom::{Address, Answer, Handlers, Request};
+use backstay_engine::provider::{Effect, Environment, Failure};
+
+use self::exchange::{Exchange, undecided};
+use self::mailbox::Mailbox;
+use crate::assets::Assets;
+use crate::client::Client;
+
+pub(crate) struct Courier {
+    client: Client,
+    /// Only for its bucket, which all stacks share.
+    assets: Arc<Assets>,
+}
+
+impl Courier {
+    pub fn new(config: &SdkConfig, environment: &Environment) -> Self {
+        Self { client: Client::new(config), assets: Assets::new(config, environment, "") }
+    }
+
+    async fn exchange<'a>(&'a self, request: &'a Request) -> Result<Exchange<'a>, Failure> {
+        let address = Address::of(&request.properties).map_err(Failure::other)?;
+        self.assets.ensure_bucket().await?;
+        let mailbox = Mailbox::new(&self.client, self.assets.own_bucket(), &request.stack_id, &request.token);
+        Ok(Exchange { client: self.client.in_region(&address.region), address, mailbox, request })
+    }
+}
+
+#[async_trait]
+impl Handlers for Courier {
+    async fn ask(&self, request: &Request) -> Result<Answer, Failure> {
+        let unsent = |failure| Failure { effect: Effect::Rejected, ..failure };
+        self.exchange(request).await.map_err(unsent)?.send().await
+    }
+
+    async fn resume(&self, request: &Request) -> Result<Answer, Failure> {
+        self.exchange(request).await.map_err(undecided)?.resume().await
+    }
+
+    async fn discard(&self, stack_id: &str, token: &str) -> Result<(), Failure> {
+        Mailbox::new(&self.client, self.assets.own_bucket(), stack_id, token).empty().await
+    }
+
+    async fn sweep(&self, stack_id: &str, open: &[String]) -> Result<(), Failure> {
+        mailbox::sweep(&self.client, &self.assets.own_bucket(), stack_id, open).await
+    }
+}
