@@ -7,7 +7,7 @@ use backstay_journal::{State, WrappedKey};
 use futures::future::{join_all, try_join_all};
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::provider::DynamicValue;
+use crate::provider::{DynamicValue, Failure, FailureKind};
 use crate::retry::patiently;
 use crate::secret::Key;
 use crate::template::{Blueprint, Fetched, Node};
@@ -47,17 +47,24 @@ impl Engine {
             return;
         }
         let fetch = async {
+            let kept = recorded.filter(|recorded| wanted.is_none_or(|id| id == recorded.key_id));
             let key = match recorded {
-                Some(wrapped) => patiently(|| self.cloud.unwrap_key(wrapped)).await?,
+                Some(wrapped) => match patiently(|| self.cloud.unwrap_key(wrapped)).await {
+                    // Naming another key is the way out when the old one has been deleted or disabled.
+                    Err(gone) if kept.is_none() && matches!(gone.kind, FailureKind::NotFound | FailureKind::Other) => {
+                        self.new_key()
+                    }
+                    unwrapped => unwrapped?,
+                },
                 None => self.new_key(),
             };
-            let wrapped = match (recorded, wanted) {
-                (Some(recorded), wanted) if wanted.is_none_or(|id| id == recorded.key_id) => recorded.clone(),
-                (_, wanted) => patiently(|| self.cloud.wrap_key(wanted.unwrap_or_default(), &key)).await?,
+            let wrapped = match kept {
+                Some(recorded) => recorded.clone(),
+                None => patiently(|| self.cloud.wrap_key(wanted.unwrap_or_default(), &key)).await?,
             };
             Ok((key, wrapped))
         };
-        self.vault.set_service_key(fetch.await.map_err(|failure: crate::provider::Failure| failure.message));
+        self.vault.set_service_key(fetch.await.map_err(|failure: Failure| failure.message));
     }
 
     fn new_key(&self) -> Key {

@@ -64,7 +64,7 @@ impl StateBucket {
     fn explain(&self, error: CallError) -> ObjectError {
         match (error.status, error.kind()) {
             (Some(412), _) => ObjectError::Precondition,
-            (Some(409), _) | (_, FailureKind::Transient | FailureKind::Throttled) => {
+            (Some(409), _) | (_, FailureKind::Transient | FailureKind::Throttled | FailureKind::Unreachable) => {
                 ObjectError::Passing(error.to_string())
             }
             _ if error.code == "NoSuchBucket" => {
@@ -157,20 +157,7 @@ pub async fn bootstrap(client: &Client, place: &Environment, bucket: &str) -> Re
         call("PutBucketEncryption", json!({"ServerSideEncryptionConfiguration": {"Rules": rules}})).await?;
     }
     if lacks("GetBucketPolicy").await? {
-        let arn = format!("arn:{}:s3:::{bucket}", place.partition);
-        let statement = json!({
-            "Sid": "OnlyOverTls",
-            "Effect": "Deny",
-            "Principal": "*",
-            "Action": "s3:*",
-            "Resource": [arn, format!("{arn}/*")],
-            "Condition": {"Bool": {"aws:SecureTransport": "false"}},
-        });
-        call(
-            "PutBucketPolicy",
-            json!({"Policy": json!({"Version": "2012-10-17", "Statement": [statement]}).to_string()}),
-        )
-        .await?;
+        call("PutBucketPolicy", json!({"Policy": only_over_tls(place, bucket)})).await?;
     }
     // Only on a bucket of backstay's own making: on another, the rule would expire other people's versions.
     if (new || bucket == default_bucket(place)) && lacks("GetBucketLifecycleConfiguration").await? {
@@ -184,6 +171,20 @@ pub async fn bootstrap(client: &Client, place: &Environment, bucket: &str) -> Re
         call("PutBucketLifecycleConfiguration", json!({"LifecycleConfiguration": {"Rules": [rule]}})).await?;
     }
     Ok(new)
+}
+
+/// A bucket policy.
+pub(crate) fn only_over_tls(place: &Environment, bucket: &str) -> String {
+    let arn = format!("arn:{}:s3:::{bucket}", place.partition);
+    let statement = json!({
+        "Sid": "OnlyOverTls",
+        "Effect": "Deny",
+        "Principal": "*",
+        "Action": "s3:*",
+        "Resource": [arn, format!("{arn}/*")],
+        "Condition": {"Bool": {"aws:SecureTransport": "false"}},
+    });
+    json!({"Version": "2012-10-17", "Statement": [statement]}).to_string()
 }
 
 pub fn default_bucket(place: &Environment) -> String {

@@ -1,5 +1,6 @@
 //! The simulator, and what the end-to-end tests stand on: a [`Lab`] for each test, a [`proxy`] for faults, and doubles.
 
+pub mod bucket;
 #[cfg(feature = "emulator")]
 pub mod double;
 #[cfg(feature = "emulator")]

@@ -229,7 +229,7 @@ async fn a_request_that_lands_after_the_kill_is_neither_leaked_nor_repeated() {
     tokio::join!(join_all(cases), lands_very_late(), update_lands_late());
 }
 
-fn signal(running: &Spawned, name: &str) {
+pub fn signal(running: &Spawned, name: &str) {
     let sent = std::process::Command::new("sh").arg("-c").arg(format!("kill -{name} {}", running.pid())).status();
     assert!(sent.unwrap().success());
 }

@@ -12,7 +12,7 @@ const FIRST: &str = "first-marker-7q4z";
 const SECOND: &str = "other-marker-9x2k";
 
 /// The text, and its base64 at each of the three offsets that it can have within a longer text.
-fn spellings(secret: &str) -> Vec<String> {
+pub fn spellings(secret: &str) -> Vec<String> {
     let encoded = |skip: usize| STANDARD.encode(&secret[skip..][..(secret.len() - skip) / 3 * 3]);
     (0..3).map(encoded).chain([secret.to_owned()]).collect()
 }

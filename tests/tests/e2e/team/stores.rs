@@ -1,0 +1,394 @@
+//! One contract for every store: a folder, S3 on the emulator, and object storage in memory on paused time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backstay_journal::upkeep::{self, Place};
+use backstay_journal::{
+    Actor, Began, Closing, Error, Event, Fetched, Journal, LeaseTerms, LocalStore, ObjectError, Objects, PatientStore,
+    Precondition, RunKind, Stack, State, Store, Target, fold, history,
+};
+use backstay_providers::client::Client;
+use backstay_providers::state_bucket::StateBucket;
+use backstay_tests::bucket::{MemoryBucket, PutFault, remote_store};
+use backstay_tests::http::Response;
+use futures::FutureExt;
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use tempfile::TempDir;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::Team;
+
+const SHORT: LeaseTerms = LeaseTerms {
+    renew_every: Duration::from_secs(3),
+    trusted_for: Duration::from_secs(15),
+    expires_after: Duration::from_secs(16),
+};
+
+/// The place of one stack's journal.
+enum Rig {
+    Folder(TempDir),
+    Memory(MemoryBucket),
+    S3(Box<Team>, StateBucket),
+}
+
+impl Rig {
+    fn folder() -> Self {
+        Self::Folder(TempDir::new().unwrap())
+    }
+
+    fn memory() -> Self {
+        Self::Memory(MemoryBucket::default())
+    }
+
+    async fn s3() -> Self {
+        let team = Team::new().await;
+        let bucket = StateBucket::connect(&Client::new(&team.config()), &team.bucket, "a stack").await;
+        Self::S3(Box::new(team), bucket)
+    }
+
+    fn objects(&self) -> Arc<dyn Objects> {
+        match self {
+            Self::Folder(_) => panic!("a folder holds no objects"),
+            Self::Memory(bucket) => Arc::new(bucket.clone()),
+            Self::S3(_, bucket) => Arc::new(bucket.clone()),
+        }
+    }
+
+    fn terms(&self) -> LeaseTerms {
+        if let Self::S3(..) = self { SHORT } else { LeaseTerms::default() }
+    }
+
+    fn store(&self) -> Arc<dyn Store> {
+        match self {
+            Self::Folder(folder) => Arc::new(LocalStore::new(folder.path())),
+            _ => self.pausable(self.terms()).0,
+        }
+    }
+
+    /// A store, and the switch that holds all its requests back.
+    fn pausable(&self, terms: LeaseTerms) -> (Arc<dyn Store>, watch::Sender<bool>) {
+        let (switch, paused) = watch::channel(false);
+        (Arc::new(remote_store(Pausable { inner: self.objects(), paused }, terms)), switch)
+    }
+
+    /// Has the next put of a key that starts so meet a fault.
+    fn trouble(&self, key: &'static str, fault: PutFault) {
+        match self {
+            Self::Folder(_) => panic!("a folder has no puts"),
+            Self::Memory(bucket) => bucket.contents().script.push((key, fault)),
+            Self::S3(team, _) => {
+                let put = team.proxy.on(&format!("s3:PUT */{key}*"));
+                let error =
+                    |status, code| Response::new(status, "text/xml", format!("<Error><Code>{code}</Code></Error>"));
+                match fault {
+                    PutFault::Conflict => put.answer(error(409, "ConditionalRequestConflict")),
+                    PutFault::Denied => put.answer(error(403, "AccessDenied")),
+                    PutFault::LostReply | PutFault::Late(_) => put.drop_reply(),
+                }
+            }
+        }
+    }
+
+    async fn open(&self, name: &str) -> Result<Journal, Error> {
+        open(&*self.store(), name).await
+    }
+
+    async fn state(&self) -> State {
+        fold(&self.store().read().await.unwrap()).unwrap()
+    }
+
+    async fn commit(&self, revisions: u64) {
+        for _ in 0..revisions {
+            let journal = self.open("committer").await.unwrap();
+            commit(&journal).await.unwrap();
+            journal.close().await.unwrap();
+        }
+    }
+
+    /// From a check of all that is kept.
+    async fn revisions(&self) -> Vec<u64> {
+        let segments = history::read_all(&*self.store()).await.unwrap();
+        history::entries(&segments).unwrap().iter().filter_map(|entry| entry.revision).collect()
+    }
+}
+
+struct Pausable {
+    inner: Arc<dyn Objects>,
+    paused: watch::Receiver<bool>,
+}
+
+impl Pausable {
+    async fn awake(&self) -> &dyn Objects {
+        let _ = self.paused.clone().wait_for(|paused| !paused).await;
+        &*self.inner
+    }
+}
+
+#[async_trait]
+impl Objects for Pausable {
+    fn place(&self, key: &str) -> String {
+        self.inner.place(key)
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Fetched>, ObjectError> {
+        self.awake().await.get(key).await
+    }
+
+    async fn put(&self, key: &str, body: &[u8], precondition: &Precondition) -> Result<String, ObjectError> {
+        self.awake().await.put(key, body, precondition).await
+    }
+
+    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
+        self.awake().await.list(prefix, after).await
+    }
+
+    async fn delete(&self, key: &str) -> Result<(), ObjectError> {
+        self.awake().await.delete(key).await
+    }
+}
+
+fn actor(name: &str) -> Actor {
+    Actor { name: name.to_owned(), ci_job: Some(format!("job-of-{name}")), git_commit: None }
+}
+
+async fn open(store: &dyn Store, name: &str) -> Result<Journal, Error> {
+    Journal::open(store, &actor(name), Arc::new(Timestamp::now)).await
+}
+
+/// Makes the next revision, big enough that a folder too needs checkpoints.
+async fn commit(journal: &Journal) -> Result<(), Error> {
+    let revision = journal.state().committed.number + 1;
+    if revision == 1 {
+        let [name, id, account, region] = ["lab", "id", "1", "here"].map(str::to_owned);
+        journal.record(Event::Opened(Stack { name, id, account, region }))?;
+    }
+    let target = Some(Arc::new(Target { blueprint: "x".repeat(40_000).into(), ..Target::default() }));
+    journal.record(Event::Began(Began { kind: RunKind::Deploy, actor: Actor::default(), target }))?;
+    journal.record(Event::Committed(Closing { revision, ..Closing::default() }))?;
+    journal.sync().await
+}
+
+async fn is_held_by(rig: &Rig, name: &str) {
+    let Err(Error::Held { holder }) = rig.open("latecomer").await else { panic!("{name} does not hold the stack") };
+    assert!(holder.starts_with(&format!("{name} in job-of-{name}")), "{holder}");
+}
+
+async fn what_is_synced_is_read_without_a_lock(rig: Rig) {
+    assert_eq!(rig.state().await, State::default());
+    let journal = rig.open("ada").await.unwrap();
+    commit(&journal).await.unwrap();
+    assert_eq!(rig.state().await, journal.state().clone());
+    is_held_by(&rig, "ada").await;
+    journal.close().await.unwrap();
+    assert_eq!(rig.open("bob").await.unwrap().state().committed.number, 1);
+}
+
+async fn racing_writers_take_turns(rig: Rig) {
+    let turn = async |_| {
+        let store = PatientStore { inner: rig.store(), timeout: Duration::from_mins(5), waiting: Box::new(|_| ()) };
+        let journal = open(&store, "racer").await.unwrap();
+        commit(&journal).await.unwrap();
+        journal.close().await.unwrap();
+    };
+    join_all((0..6).map(turn)).await;
+    assert_eq!(rig.revisions().await, [1, 2, 3, 4, 5, 6]);
+}
+
+async fn a_dead_holder_is_taken_over_with_all_that_it_wrote(rig: Rig) {
+    rig.commit(2).await;
+    let (mut writer, segments) = rig.store().lock(&actor("ada")).await.unwrap();
+    let event = Event::Protected { generation: None, on: true };
+    writer.append(fold(&segments).unwrap().advance(event, Timestamp::now()).unwrap().encode()).await.unwrap();
+    drop(writer);
+    rig.commit(1).await;
+    assert!(rig.state().await.stack_protected);
+    assert_eq!(rig.revisions().await, [1, 2, 3]);
+}
+
+async fn history_is_kept_until_it_is_collected(rig: Rig) {
+    rig.commit(9).await;
+    let (store, before) = (rig.store(), rig.state().await);
+    assert!(store.read().await.unwrap().iter().map(|segment| segment.bytes.len()).sum::<usize>() < 100_000);
+    assert_eq!(history::revision(&*store, 2).await.unwrap().unwrap().number, 2);
+    assert!(upkeep::collect_garbage(&*store, &actor("gc"), 3).await.unwrap() > 0);
+    assert_eq!((rig.revisions().await, rig.state().await), (vec![7, 8, 9], before));
+    assert_eq!(history::revision(&*store, 2).await.unwrap(), None);
+    rig.commit(1).await;
+    assert_eq!(rig.revisions().await, [7, 8, 9, 10]);
+}
+
+async fn a_journal_moves_out_and_back_with_its_history(rig: Rig) {
+    let other = Rig::folder();
+    let (mut from, mut to) = ((&rig, "rig"), (&other, "other"));
+    for revisions in [2, 4, 6] {
+        from.0.commit(2).await;
+        let (source, copy) = (from.0.store(), to.0.store());
+        let places = (Place { store: &*source, name: from.1 }, Place { store: &*copy, name: to.1 });
+        upkeep::migrate(&places.0, &places.1, &actor("mover"), Timestamp::now()).await.unwrap();
+        assert!(matches!(from.0.open("ada").await, Err(Error::Relocated { .. })));
+        assert_eq!(to.0.revisions().await, Vec::from_iter(1..=revisions));
+        (from, to) = (to, from);
+    }
+}
+
+async fn a_live_holder_keeps_the_stack_for_longer_than_a_lease(rig: Rig) {
+    let journal = rig.open("ada").await.unwrap();
+    sleep(rig.terms().expires_after).await;
+    is_held_by(&rig, "ada").await;
+    assert!(journal.lost().now_or_never().is_none());
+    commit(&journal).await.unwrap();
+}
+
+async fn a_holder_paused_past_its_lease_writes_nothing_and_leaves_its_successors_lock(rig: Rig) {
+    let (store, pause) = rig.pausable(rig.terms());
+    let paused = open(&*store, "ada").await.unwrap();
+    commit(&paused).await.unwrap();
+    pause.send_replace(true);
+    let successor = rig.open("bob").await.unwrap();
+    pause.send_replace(false);
+    assert!(paused.lost().now_or_never().is_some());
+    assert!(matches!(commit(&paused).await, Err(Error::Fenced)));
+    assert!(paused.close().await.is_err());
+    is_held_by(&rig, "bob").await;
+    commit(&successor).await.unwrap();
+    assert_eq!(rig.revisions().await, [1, 2]);
+}
+
+/// As on a machine whose clock stood still while it slept.
+async fn a_writer_that_still_trusts_its_lease_is_fenced_even_after_its_past_is_collected(rig: Rig) {
+    let day = Duration::from_hours(24);
+    let store = rig.pausable(LeaseTerms { renew_every: day, trusted_for: day, expires_after: day }).0;
+    let stale = open(&*store, "ada").await.unwrap();
+    commit(&stale).await.unwrap();
+    upkeep::unlock(&*rig.store(), &actor("bob")).await.unwrap();
+    rig.commit(3).await;
+    upkeep::collect_garbage(&*rig.store(), &actor("gc"), 1).await.unwrap();
+    assert!(matches!(commit(&stale).await, Err(Error::Fenced)));
+    assert!(stale.lost().now_or_never().is_some());
+    assert_eq!(rig.revisions().await, [4]);
+}
+
+async fn lost_replies_and_conflicts_neither_lose_nor_double_a_write(rig: Rig) {
+    for faults in [[PutFault::LostReply, PutFault::Conflict], [PutFault::Conflict, PutFault::LostReply]] {
+        for fault in faults {
+            rig.trouble("lease", fault);
+            rig.trouble("log/", fault);
+        }
+        rig.commit(1).await;
+    }
+    rig.trouble("log/", PutFault::LostReply);
+    upkeep::unlock(&*rig.store(), &actor("bob")).await.unwrap();
+    rig.commit(1).await;
+    assert_eq!(rig.revisions().await, [1, 2, 3]);
+}
+
+async fn a_refused_write_stops_the_writer_and_frees_the_stack(rig: Rig) {
+    rig.commit(1).await;
+    let journal = rig.open("ada").await.unwrap();
+    rig.trouble("log/", PutFault::Denied);
+    assert!(matches!(commit(&journal).await, Err(Error::Storage(_))));
+    assert!(commit(&journal).await.is_err() && journal.close().await.is_err());
+    rig.commit(1).await;
+    assert_eq!(rig.revisions().await, [1, 2]);
+}
+
+async fn the_state_survives_the_loss_of_its_lease_or_its_last_checkpoint(rig: Rig) {
+    rig.commit(2).await;
+    let objects = rig.objects();
+    for lost in [objects.list("log/", "").await.unwrap().pop().unwrap(), "lease.json".to_owned()] {
+        objects.delete(&lost).await.unwrap();
+        assert_eq!(rig.state().await.committed.number, 2);
+    }
+    rig.commit(1).await;
+    assert_eq!(rig.revisions().await, [1, 2, 3]);
+}
+
+async fn a_segment_that_is_cut_short_is_damage(rig: Rig) {
+    rig.commit(1).await;
+    let objects = rig.objects();
+    let last = objects.list("log/", "").await.unwrap().pop().unwrap();
+    let whole = objects.get(&last).await.unwrap().unwrap();
+    objects.put(&last, &whole.body[..200], &Precondition::Version(whole.version)).await.unwrap();
+    let Err(Error::Damaged { place, line: 1, .. }) = rig.open("ada").await else { panic!("it opens") };
+    assert_eq!(place, objects.place(&last));
+}
+
+/// The clauses for every store, and those for stores with a lease. On S3 they wait in real time, so all at once.
+macro_rules! contract {
+    ([$($every:ident),*], [$($leased:ident),*]) => {
+        mod in_a_folder {
+            $(#[tokio::test] async fn $every() { super::$every(super::Rig::folder()).await })*
+        }
+        mod in_memory {
+            $(#[tokio::test(start_paused = true)] async fn $every() { super::$every(super::Rig::memory()).await })*
+            $(#[tokio::test(start_paused = true)] async fn $leased() { super::$leased(super::Rig::memory()).await })*
+        }
+        #[tokio::test]
+        async fn s3_keeps_the_whole_contract() {
+            join_all([$($every(Rig::s3().await).boxed_local(),)* $($leased(Rig::s3().await).boxed_local(),)*]).await;
+        }
+    };
+}
+
+contract!(
+    [
+        what_is_synced_is_read_without_a_lock,
+        racing_writers_take_turns,
+        a_dead_holder_is_taken_over_with_all_that_it_wrote,
+        history_is_kept_until_it_is_collected,
+        a_journal_moves_out_and_back_with_its_history
+    ],
+    [
+        a_live_holder_keeps_the_stack_for_longer_than_a_lease,
+        a_holder_paused_past_its_lease_writes_nothing_and_leaves_its_successors_lock,
+        a_writer_that_still_trusts_its_lease_is_fenced_even_after_its_past_is_collected,
+        lost_replies_and_conflicts_neither_lose_nor_double_a_write,
+        a_refused_write_stops_the_writer_and_frees_the_stack,
+        the_state_survives_the_loss_of_its_lease_or_its_last_checkpoint,
+        a_segment_that_is_cut_short_is_damage
+    ]
+);
+
+#[tokio::test(start_paused = true)]
+async fn a_takeover_comes_after_the_holder_has_given_up_and_within_45_seconds_whatever_the_clocks_say() {
+    for skew in [-3600, 0, 9] {
+        let bucket = MemoryBucket::default();
+        bucket.contents().skew = SignedDuration::from_secs(skew);
+        let rig = Rig::Memory(bucket);
+        let (store, pause) = rig.pausable(rig.terms());
+        let (dead, died) = (open(&*store, "ada").await.unwrap(), Instant::now());
+        pause.send_replace(true);
+        rig.open("bob").await.unwrap();
+        assert!(dead.lost().now_or_never().is_some() && died.elapsed() < Duration::from_secs(45));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_put_that_lands_after_its_writer_has_left_is_no_part_of_the_journal() {
+    let rig = Rig::memory();
+    rig.commit(1).await;
+    let journal = rig.open("ada").await.unwrap();
+    rig.trouble("log/", PutFault::Late(Duration::from_secs(5)));
+    rig.trouble("log/", PutFault::Denied);
+    assert!(commit(&journal).await.is_err() && journal.close().await.is_err());
+    let successor = rig.open("bob").await.unwrap();
+    sleep(Duration::from_secs(10)).await;
+    commit(&successor).await.unwrap();
+    assert_eq!(rig.revisions().await, [1, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn opening_a_stack_takes_as_many_requests_after_200_revisions_as_after_2() {
+    let bucket = MemoryBucket::default();
+    let rig = Rig::Memory(bucket.clone());
+    for more in [2, 198] {
+        rig.commit(more).await;
+        bucket.contents().requests = 0;
+        rig.state().await;
+        assert_eq!(bucket.contents().requests, 3);
+    }
+}
