@@ -11,8 +11,11 @@ pub const LOGICAL_ID_TAG: &str = "backstay:logical-id";
 pub const TOKEN_TAG: &str = "backstay:token";
 
 const SUFFIX_LENGTH: usize = 12;
+const MAX_TAG_VALUE: usize = 256;
 
 pub(crate) fn tags(stack_tags: &Tags, stack: &str, logical_id: &str, token: Option<&str>) -> Tags {
+    // Only an id deep in nested stacks is too long, and its end says the most.
+    let logical_id = logical_id.get(logical_id.len().saturating_sub(MAX_TAG_VALUE)..).unwrap_or(logical_id);
     let own = [(MANAGER_TAG, "backstay"), (STACK_TAG, stack), (LOGICAL_ID_TAG, logical_id)];
     let own = own.into_iter().chain(token.map(|token| (TOKEN_TAG, token)));
     stack_tags.clone().into_iter().chain(own.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
@@ -27,7 +30,12 @@ pub(crate) fn generate_name(naming: &Naming, stack: &str, logical_id: &str, toke
         let words = text.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         words.collect::<Vec<_>>().join(naming.separator)
     };
-    let (mut stack, mut logical_id) = (plain(stack), plain(logical_id));
+    // The ids of the nested stacks around a resource give way to its own.
+    let own_id = logical_id.rsplit('/').next().filter(|_| stack.len() + logical_id.len() > room);
+    let (mut stack, mut logical_id) = (plain(stack), plain(own_id.unwrap_or(logical_id)));
+    if naming.reserved.iter().any(|start| stack.to_lowercase().starts_with(start)) {
+        stack = format!("stack{}{stack}", naming.separator);
+    }
     stack.truncate(room.saturating_sub(logical_id.len()).max(room / 2));
     logical_id.truncate(room - stack.len());
     let parts =
@@ -73,9 +81,22 @@ mod tests {
     }
 
     #[test]
+    fn a_name_in_a_nested_stack_has_the_whole_path_if_that_fits() {
+        let name = |limit| generate_name(&Naming::new("Name", limit), "shop", "Backend/Orders", TOKEN);
+        assert_eq!([name(64), name(28)], ["shop-Backend-Orders-k3v9x2m1q8z7", "shop-Orders-k3v9x2m1q8z7"]);
+    }
+
+    #[test]
     fn a_name_keeps_to_the_alphabet_and_the_ending() {
         let naming = Naming { lowercase: true, separator: "", ending: ".fifo", ..Naming::new("Name", 80) };
         assert_eq!(generate_name(&naming, "My-Shop", "Orders", TOKEN), "myshopordersk3v9x2m1q8z7.fifo");
+    }
+
+    #[test]
+    fn a_name_avoids_a_reserved_start() {
+        let naming = Naming { reserved: &["aws"], ..Naming::new("Name", 64) };
+        assert_eq!(generate_name(&naming, "AWS-shop", "Key", TOKEN), "stack-AWS-shop-Key-k3v9x2m1q8z7");
+        assert_eq!(generate_name(&naming, "laws", "Key", TOKEN), "laws-Key-k3v9x2m1q8z7");
     }
 
     #[test]

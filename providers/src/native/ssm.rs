@@ -53,7 +53,7 @@ impl Provider for Parameter {
     }
 
     fn naming(&self, _: &Properties) -> Option<Naming> {
-        Some(Naming::new("Name", 255))
+        Some(Naming { reserved: &["aws", "ssm"], ..Naming::new("Name", 255) })
     }
 
     fn claims(&self, properties: &Properties) -> Vec<Claim> {

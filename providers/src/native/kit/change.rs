@@ -2,7 +2,7 @@
 
 use backstay_engine::provider::Settings;
 
-use super::{Create, Kit, Tags, Tree, Update, Value, json, merged, tags};
+use super::{ANY, Create, Kit, Tags, Tree, Update, Value, json, merged, tags};
 
 pub struct Change {
     /// The properties as objects. If the type has tags, `Tags` lists all of them, the ownership tags included.
@@ -61,6 +61,28 @@ impl Change {
         let changed = keys.iter().filter(|key| self.touches(key));
         let values = changed.map(|&key| (key.to_owned(), merged(&defaults[key], &self.new[key])));
         Value::Object(values.filter(|(_, value)| !value.is_null()).collect())
+    }
+
+    /// The keys of the old object that the new one lacks.
+    pub fn removed_keys(&self) -> impl Iterator<Item = &str> {
+        self.old.entries().map(|(key, _)| key.as_str()).filter(|key| self.new[key].is_null())
+    }
+
+    /// The new object, with its default in the place of each setting that was removed. One that has none is emptied.
+    pub fn with_resets(&self, defaults: &Value) -> Value {
+        let mut all = merged(&json!({}), &self.new);
+        for (key, old) in self.old.entries() {
+            match (&self.new[key], &defaults[key]) {
+                (Value::Null | Value::Object(_), default @ Value::Object(inner)) => {
+                    // A structure is sent whole, so only those of its members that have a default need a reset.
+                    let known: Vec<&str> = inner.keys().map(String::as_str).collect();
+                    all.set(key, Change { old: old.pick(&known), new: self.new[key].clone() }.with_resets(default));
+                }
+                (Value::Null, default) if *default != ANY => all.set(key, default.or(&old.emptied()).clone()),
+                _ => {}
+            }
+        }
+        all
     }
 
     /// The items of the list in `key` that are new or altered.

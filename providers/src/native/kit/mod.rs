@@ -2,12 +2,17 @@
 //!
 //! A type describes itself in a [`Spec`] and makes its calls through a [`Kit`]. Template properties become requests
 //! by [`Kit::request`], and replies become properties again by [`Kit::observe`], both through the same renames.
+//! Most types need no provider of their own: they are a [`Resource`] table.
 
 mod change;
 mod defaults;
 pub mod document;
 mod mapper;
+pub mod patch;
+mod plain;
 pub mod policy_holder;
+mod resource;
+mod site;
 mod spelling;
 pub mod tags;
 #[cfg(test)]
@@ -20,17 +25,21 @@ use std::sync::Arc;
 
 pub use async_trait::async_trait;
 pub use backstay_engine::provider::{
-    Candidate, Claim, Create, Delete, Environment, Failure, FailureKind, Naming, Observed, Provider, Read, Recovery,
-    Update,
+    Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed, Provider, Read,
+    Recovery, Update,
 };
 use backstay_engine::schema::Schema;
 use backstay_journal::{Identifier, RefValue};
 pub use backstay_journal::{Physical, Properties, Tags};
+use base64::prelude::{BASE64_STANDARD, Engine};
 pub use serde_json::{Value, json};
 
 pub use self::change::Change;
 pub use self::defaults::ANY;
 use self::mapper::{Mapper, Renames};
+pub use self::plain::Plain;
+pub use self::resource::{Listing, PutAgain, Resource, Status, Steps, given, listed, made};
+pub use self::site::Site;
 pub use self::tags::Tagging;
 use self::tree::is_within;
 pub use self::tree::{Tree, differing, merged, property};
@@ -82,6 +91,11 @@ impl Kit {
         moved.context.client = self.context.client.in_region(region);
         region.clone_into(&mut moved.context.environment.region);
         moved
+    }
+
+    /// For the calls on a resource of another type.
+    pub fn with_spec(&self, spec: &'static Spec) -> Self {
+        Self::new(spec, self.context.clone())
     }
 
     pub fn environment(&self) -> &Environment {
@@ -218,6 +232,20 @@ impl Kit {
     /// For a caller that tells errors apart by their code.
     pub async fn send(&self, operation: &str, input: &Value) -> Result<Result<Value, CallError>> {
         Ok(self.context.client.call(self.spec.service, operation, self.fit(operation, input)?).await)
+    }
+
+    /// The text of the object at a template's `Bucket`, `Key`, `Version` and `ETag`.
+    pub async fn s3_text(&self, location: &Value) -> Result<String> {
+        let pin = json!({"VersionId": location["Version"], "IfMatch": location["ETag"].or(&location["Etag"])});
+        let url = format!("s3://{}/{}", location["Bucket"].text(), location["Key"].text());
+        let reply = self.context.client.call("s3", "GetObject", merged(&location.pick(&["Bucket", "Key"]), &pin)).await;
+        let reply = reply.map_err(Failure::from).map_err(|failure| {
+            // It is not the resource that is missing.
+            let kind = if failure.kind == FailureKind::NotFound { FailureKind::Other } else { failure.kind };
+            Failure::rejected(kind, format!("cannot read {url}: {failure}"))
+        })?;
+        let text = BASE64_STANDARD.decode(reply["Body"].text()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        text.ok_or_else(|| Failure::other(format!("{url} is not UTF-8 text")))
     }
 
     /// Input written by hand gets the mapper's conversions too, but all of it must fit.

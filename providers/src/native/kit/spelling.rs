@@ -59,12 +59,12 @@ pub(super) fn select(live: &Value, roots: &[&str], path: &str) -> Option<Value> 
     (!selected.is_blank()).then_some(selected)
 }
 
-fn any_case<'a>(value: &'a Value, name: &str) -> &'a Value {
+pub(super) fn any_case<'a>(value: &'a Value, name: &str) -> &'a Value {
     let other = || value.entries().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
     value.get(name).or_else(other).unwrap_or(&Value::Null)
 }
 
-fn capitalised(name: &str) -> String {
+pub(super) fn capitalised(name: &str) -> String {
     let mut letters = name.chars();
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
 }

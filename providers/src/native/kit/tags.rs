@@ -1,5 +1,6 @@
 //! Tags, which every service keeps in the same way under different names.
 
+use super::spelling::any_case;
 use super::{Candidate, Change, Kit, Physical, Result, Tags, Tree, Value, found, json, merged};
 
 /// The operations that take a `Tags` member, take a `TagKeys` member, and return the tags.
@@ -20,10 +21,8 @@ impl Tagging {
 
 /// From a map, or from a list of `Key` and `Value` pairs.
 pub fn parse(tags: &Value) -> Tags {
-    let text =
-        |value: &Value| if value.is_string() || value.is_null() { value.text().into() } else { value.to_string() };
-    let pairs = tags.items().iter().map(|pair| (text(&pair["Key"]), text(&pair["Value"])));
-    pairs.chain(tags.entries().map(|(key, value)| (key.clone(), text(value)))).collect()
+    let pairs = tags.items().iter().map(|pair| (any_case(pair, "Key").to_text(), any_case(pair, "Value").to_text()));
+    pairs.chain(tags.entries().map(|(key, value)| (key.clone(), value.to_text()))).collect()
 }
 
 pub fn list(tags: &Tags) -> Value {

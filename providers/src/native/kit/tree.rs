@@ -1,11 +1,15 @@
 //! Reading and combining JSON trees. Indexing a [`Value`] gives null for what is absent, so nothing here can panic.
 
 use backstay_journal::Properties;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use super::spelling::capitalised;
 
 pub trait Tree {
     /// Empty unless this is a string.
     fn text(&self) -> &str;
+    /// A string as it is, null as empty text, and anything else as JSON.
+    fn to_text(&self) -> String;
     /// Empty unless this is a list.
     fn items(&self) -> &[Value];
     /// The strings of a list.
@@ -20,6 +24,12 @@ pub trait Tree {
     fn item_with(&self, key: &str, value: &Value) -> &Value;
     /// An object of these keys alone.
     fn pick(&self, keys: &[&str]) -> Value;
+    /// An object of all the other keys.
+    fn without(&self, keys: &[&str]) -> Value;
+    /// An object whose own keys start with a capital, as a template's do.
+    fn capitalised(&self) -> Value;
+    /// The empty value of the same kind. A number has none, and gives null.
+    fn emptied(&self) -> Value;
     /// Makes this an object if it is none.
     fn set(&mut self, key: &str, value: impl Into<Value>);
     /// Removes `key`, giving null if it was absent.
@@ -31,6 +41,10 @@ pub trait Tree {
 impl Tree for Value {
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
+    }
+
+    fn to_text(&self) -> String {
+        if self.is_string() || self.is_null() { self.text().to_owned() } else { self.to_string() }
     }
 
     fn items(&self) -> &[Value] {
@@ -70,6 +84,27 @@ impl Tree for Value {
     fn pick(&self, keys: &[&str]) -> Value {
         let picked = self.entries().filter(|(key, _)| keys.contains(&key.as_str()));
         Value::Object(picked.map(|(key, value)| (key.clone(), value.clone())).collect())
+    }
+
+    fn without(&self, keys: &[&str]) -> Value {
+        self.entries()
+            .filter(|(key, _)| !keys.contains(&key.as_str()))
+            .map(|(key, value)| (key, value.clone()))
+            .collect()
+    }
+
+    fn capitalised(&self) -> Value {
+        self.entries().map(|(key, value)| (capitalised(key), value.clone())).collect()
+    }
+
+    fn emptied(&self) -> Value {
+        match self {
+            Value::Null | Value::Number(_) => Value::Null,
+            Value::Bool(_) => json!(false),
+            Value::String(_) => json!(""),
+            Value::Array(_) => json!([]),
+            Value::Object(_) => json!({}),
+        }
     }
 
     fn set(&mut self, key: &str, value: impl Into<Value>) {

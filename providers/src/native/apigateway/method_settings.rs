@@ -1,0 +1,71 @@
+//! A stage's `MethodSettings`: a list in a template, a map in a reply, and a path for each setting in a patch.
+
+use crate::native::kit::*;
+
+const SETTINGS: [(&str, &str); 8] = [
+    ("CacheDataEncrypted", "caching/dataEncrypted"),
+    ("CacheTtlInSeconds", "caching/ttlInSeconds"),
+    ("CachingEnabled", "caching/enabled"),
+    ("DataTraceEnabled", "logging/dataTrace"),
+    ("LoggingLevel", "logging/loglevel"),
+    ("MetricsEnabled", "metrics/enabled"),
+    ("ThrottlingBurstLimit", "throttling/burstLimit"),
+    ("ThrottlingRateLimit", "throttling/rateLimit"),
+];
+
+pub fn names() -> [&'static str; 8] {
+    SETTINGS.map(|(name, _)| name)
+}
+
+/// The limits follow those of the account.
+pub fn defaults() -> Value {
+    json!([{
+        "CacheDataEncrypted": false, "CacheTtlInSeconds": 300, "CachingEnabled": false, "DataTraceEnabled": false,
+        "LoggingLevel": "OFF", "MetricsEnabled": false, "ThrottlingBurstLimit": ANY, "ThrottlingRateLimit": ANY,
+    }])
+}
+
+/// The path of an entry in a patch. A resource is written `/~1a~1b`, `/a/b` or `a/b`, and all of them `/*`.
+fn path(entry: &Value) -> String {
+    let resource = entry["ResourcePath"].as_str().unwrap_or("*").replace("~1", "/");
+    let method = entry["HttpMethod"].as_str().unwrap_or("*");
+    match resource.trim_start_matches('/') {
+        "*" => format!("/*/{method}"),
+        resource => format!("/~1{}/{method}", resource.replace('/', "~1")),
+    }
+}
+
+fn counterpart<'a>(entry: &Value, list: &'a Value) -> Option<&'a Value> {
+    list.items().iter().find(|other| path(other) == path(entry))
+}
+
+/// In the template's order, and with its spelling of each path.
+pub fn spell(live: &Value, stated: &Value) -> Value {
+    let entry = |(key, settings): (&String, &Value)| {
+        let (resource, method) = key.rsplit_once('/').unwrap_or(("", key));
+        let place = json!({"ResourcePath": format!("/{resource}"), "HttpMethod": method});
+        let place = counterpart(&place, stated).unwrap_or(&place).pick(&["ResourcePath", "HttpMethod"]);
+        merged(&place, &settings.capitalised().pick(&names()))
+    };
+    let mut entries: Vec<Value> = live.entries().map(entry).collect();
+    entries.sort_by_key(|entry| stated.items().iter().take_while(|other| path(other) != path(entry)).count());
+    entries.into()
+}
+
+/// A single setting cannot be removed, so an entry that loses one is removed and written again.
+pub fn operations(change: &Change, live: &Value) -> Vec<Value> {
+    let mut operations = Vec::new();
+    for old in change.old.items().iter().filter(|old| counterpart(old, live).is_some()) {
+        let new = counterpart(old, &change.new);
+        if new.is_none_or(|new| names().iter().any(|&name| new[name].is_null() && !old[name].is_null())) {
+            operations.push(patch::remove(&path(old)));
+        }
+    }
+    for new in change.new.items().iter().filter(|new| !change.old.items().contains(new)) {
+        let stated = SETTINGS.iter().filter(|(name, _)| !new[name].is_null());
+        let write =
+            |(name, end): &(&str, &str)| patch::operation("replace", &format!("{}/{end}", path(new)), &new[name]);
+        operations.extend(stated.map(write));
+    }
+    operations
+}

@@ -1,0 +1,149 @@
+//! `AWS::ApiGateway::RestApi`.
+//!
+//! An API with a definition is created empty and then imported into, because only the plain create takes tags.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{TAGGING, spec, tagged};
+use crate::native::kit::patch::{Form, field, list, whole};
+use crate::native::kit::*;
+
+const IMPORT: &[&str] = &["Body", "BodyS3Location", "FailOnWarnings", "Mode", "Parameters"];
+
+pub const REST_API: Resource = Resource {
+    listing: listed("GetRestApis", &["Name"]),
+    later: &["Body", "BodyS3Location"],
+    patches: &[
+        whole("ApiKeySourceType").at("apiKeySource"),
+        field("BinaryMediaTypes", Form::Set),
+        whole("Description"),
+        whole("DisableExecuteApiEndpoint"),
+        whole("EndpointAccessMode"),
+        field(
+            "EndpointConfiguration",
+            Form::Fields(&[field("Types", Form::First), whole("IpAddressType"), list("VpcEndpointIds")]),
+        ),
+        whole("MinimumCompressionSize"),
+        whole("Name"),
+        whole("Policy"),
+        whole("SecurityPolicy"),
+        whole("Version"),
+    ],
+    defaults: |properties| {
+        let is_private = properties["EndpointConfiguration"]["Types"][0] == "PRIVATE";
+        let addresses = if is_private { "dualstack" } else { "ipv4" };
+        json!({
+            "ApiKeySourceType": "HEADER",
+            "DisableExecuteApiEndpoint": false,
+            "EndpointConfiguration": {"Types": ["EDGE"], "IpAddressType": addresses},
+            "Name": ANY,
+            "SecurityPolicy": ANY,
+        })
+    },
+    from_api: |spelt, live, template| spelt.set("Policy", policy(live, template)),
+    tag_target: |kit, address| tagged(kit, &["restapis", address["RestApiId"].text()]),
+    status: |live| match live["apiStatus"].text() {
+        "PENDING" | "UPDATING" => Status::Changing,
+        "FAILED" => Status::Failed(live["apiStatusMessage"].to_text()),
+        _ => Status::Ready,
+    },
+    steps: &RestApi,
+    ..Resource::new(
+        Spec {
+            renames: &[("ApiKeySourceType", "apiKeySource")],
+            by_hand: IMPORT,
+            tagging: TAGGING,
+            ..spec(&["CreateRestApi"])
+        },
+        ["CreateRestApi", "GetRestApi", "UpdateRestApi", "DeleteRestApi"],
+        &[made("RestApiId").from("id")],
+    )
+};
+
+/// The policy comes back escaped once more, and with `execute-api:/` spelt out as the API's ARN.
+fn policy(live: &Value, template: &Value) -> Value {
+    let text = live["policy"].text();
+    let mut text = serde_json::from_str(&format!("\"{text}\"")).unwrap_or_else(|_| text.to_owned());
+    if template["Policy"].to_text().contains("\"execute-api:/") {
+        let own = format!(":{}/", live["id"].text());
+        let shorten = |piece: &str| match piece.split_once(&own) {
+            Some((_, rest)) if arn_field(piece, 2) == "execute-api" => format!("execute-api:/{rest}"),
+            _ => piece.to_owned(),
+        };
+        text = text.split('"').map(shorten).collect::<Vec<_>>().join("\"");
+    }
+    document::parse(&text.into())
+}
+
+fn has_definition(properties: &Value) -> bool {
+    !(properties["Body"].is_null() && properties["BodyS3Location"].is_null())
+}
+
+/// The `OpenAPI` text of either kind of API, if it has one.
+pub async fn definition(kit: &Kit, properties: &Value) -> Result<Option<String>> {
+    match (&properties["Body"], &properties["BodyS3Location"]) {
+        (Value::Null, Value::Null) => Ok(None),
+        (Value::Null, location) => kit.s3_text(location).await.map(Some),
+        (body, _) => Ok(Some(body.to_text())),
+    }
+}
+
+/// A definition can set whatever the template does not, so none of that is drift. The same goes for its tags.
+pub fn keep_stated(spelt: &mut Value, template: &Value) {
+    let Some(settings) = spelt.as_object_mut().filter(|_| has_definition(template)) else { return };
+    settings.retain(|key, _| key == "Tags" || !template[key].is_null());
+    let (body, stated) = (document::parse(&template["Body"]), tags::parse(&template["Tags"]));
+    let is_defined = |key: &str| !stated.contains_key(key) && !body["tags"].item_with("name", &key.into()).is_null();
+    match settings.get_mut("Tags") {
+        Some(Value::Object(tags)) => tags.retain(|key, _| !is_defined(key)),
+        Some(Value::Array(tags)) => tags.retain(|tag| !is_defined(tag["Key"].text())),
+        _ => {}
+    }
+}
+
+struct RestApi;
+
+#[async_trait]
+impl Steps for RestApi {
+    async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
+        let kind = new["Parameters"]["endpointConfigurationTypes"].as_str();
+        // The import replaces this name with the definition's title.
+        let implied = json!({
+            "Name": has_definition(new).then_some("importing"),
+            "EndpointConfiguration": kind.map(|kind| json!({"Types": [kind]})),
+        });
+        site.create(&merged(&implied, new)).await
+    }
+
+    async fn read(&self, _: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+        keep_stated(spelt, template);
+        // An import adds its own media types to those of the template.
+        if has_definition(template)
+            && let Some(Value::Array(types)) = spelt.get_mut("BinaryMediaTypes")
+        {
+            types.retain(|one| template["BinaryMediaTypes"].items().contains(one));
+        }
+        if template["Parameters"]["endpointConfigurationTypes"].is_string()
+            && template["EndpointConfiguration"].is_null()
+        {
+            spelt.pull("EndpointConfiguration");
+        }
+        if !template["CloneFrom"].is_null() {
+            spelt.set("CloneFrom", template["CloneFrom"].clone());
+        }
+        Ok(())
+    }
+
+    /// What the template states wins over the definition, and what it no longer states falls back to it.
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        let (new, imports) = (&change.new, change.touches_any(IMPORT) || change.removed_keys().next().is_some());
+        let body = if imports { definition(&site.kit, new).await? } else { None };
+        site.update(change).await?;
+        let Some(body) = body else { return Ok(()) };
+        site.settle(site.get().await?).await?;
+        let options = merged(&json!({"Mode": "overwrite"}), &new.pick(&["FailOnWarnings", "Mode", "Parameters"]));
+        let reply = site.call("PutRestApi", merged(&options, &json!({"Body": BASE64_STANDARD.encode(body)}))).await?;
+        site.settle(reply).await?;
+        site.update(&Change { old: json!({}), new: new.clone() }).await
+    }
+}

@@ -1,0 +1,75 @@
+//! `AWS::ApiGateway::Stage`.
+
+use super::{TAGGING, method_settings, spec, tagged};
+use crate::native::kit::patch::{Field, Form, field, whole};
+use crate::native::kit::*;
+
+const LATER: &[&str] = &["AccessLogSetting", "ClientCertificateId", "MethodSettings"];
+
+const CANARY: &[Field] = &[
+    whole("DeploymentId"),
+    whole("PercentTraffic"),
+    field("StageVariableOverrides", Form::Map("replace")),
+    whole("UseStageCache"),
+];
+
+pub const STAGE: Resource = Resource {
+    claim: Some((ClaimKind::Name, "stage name", &["RestApiId", "StageName"])),
+    naming: || Some(Naming::new("StageName", 128)),
+    later: LATER,
+    patches: &[
+        field("AccessLogSetting", Form::Group(&[whole("DestinationArn"), whole("Format")])).at("accessLogSettings"),
+        whole("CacheClusterEnabled"),
+        whole("CacheClusterSize"),
+        field("CanarySetting", Form::Group(CANARY)).at("canarySettings"),
+        whole("ClientCertificateId"),
+        whole("DeploymentId"),
+        whole("Description"),
+        whole("DocumentationVersion"),
+        whole("TracingEnabled"),
+        field("Variables", Form::Map("replace")),
+    ],
+    defaults: |_| {
+        json!({
+            "CacheClusterEnabled": false,
+            "CacheClusterSize": ANY,
+            "CanarySetting": {"DeploymentId": ANY, "PercentTraffic": 0.0, "UseStageCache": false},
+            "DeploymentId": ANY,
+            "MethodSettings": method_settings::defaults(),
+            "TracingEnabled": false,
+        })
+    },
+    from_api: |spelt, live, template| {
+        let mut log = live["accessLogSettings"].capitalised();
+        // A log group's ARN is stored without its `:*`.
+        let stated = &template["AccessLogSetting"]["DestinationArn"];
+        if stated.text().strip_suffix(":*").is_some_and(|bare| log["DestinationArn"] == bare) {
+            log.set("DestinationArn", stated.clone());
+        }
+        spelt.set("AccessLogSetting", log);
+        spelt.set("ClientCertificateId", live["clientCertificateId"].clone());
+        spelt.set("MethodSettings", method_settings::spell(&live["methodSettings"], &template["MethodSettings"]));
+    },
+    tag_target: |kit, it| tagged(kit, &["restapis", it["RestApiId"].text(), "stages", it["StageName"].text()]),
+    steps: &Stage,
+    ..Resource::new(
+        Spec {
+            renames: &[("CanarySetting", "canarySettings")],
+            by_hand: LATER,
+            tagging: TAGGING,
+            ..spec(&["CreateStage"])
+        },
+        ["CreateStage", "GetStage", "UpdateStage", "DeleteStage"],
+        &[given("RestApiId"), given("StageName")],
+    )
+};
+
+struct Stage;
+
+#[async_trait]
+impl Steps for Stage {
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        let settings = change.at("MethodSettings");
+        site.patch(change, |live| method_settings::operations(&settings, &live["MethodSettings"])).await
+    }
+}

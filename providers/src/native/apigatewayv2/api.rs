@@ -1,0 +1,80 @@
+//! `AWS::ApiGatewayV2::Api`. Like a REST API, one with a definition is created empty and then imported into.
+
+use super::spec;
+use crate::native::apigateway::{TAGGING, definition, keep_stated, tagged};
+use crate::native::kit::*;
+
+const IMPORT: &[&str] = &["BasePath", "Body", "BodyS3Location", "FailOnWarnings"];
+
+pub const API: Resource = Resource {
+    listing: listed("GetApis", &["Name"]),
+    later: &["Body", "BodyS3Location"],
+    defaults: |_| {
+        json!({
+            "ApiKeySelectionExpression": "$request.header.x-api-key",
+            "CorsConfiguration": {"AllowCredentials": false, "MaxAge": 0},
+            "CredentialsArn": ANY,
+            "DisableExecuteApiEndpoint": false,
+            "DisableSchemaValidation": false,
+            "IpAddressType": "ipv4",
+            "Name": ANY,
+            "RouteKey": ANY,
+            "RouteSelectionExpression": "$request.method $request.path",
+            "Target": ANY,
+            "Version": ANY,
+        })
+    },
+    from_api: |spelt, live, template| {
+        let bare = |it: &Value| it["RouteSelectionExpression"].text().replace(['{', '}'], "");
+        if bare(live) == bare(template) {
+            spelt.set("RouteSelectionExpression", template["RouteSelectionExpression"].clone());
+        }
+    },
+    attributes: |kit, it| {
+        let Environment { partition, region, account, .. } = kit.environment();
+        json!({"ExecuteApiArn": format!("arn:{partition}:execute-api:{region}:{account}:{}", it["ApiId"].text())})
+    },
+    tag_target: |kit, it| tagged(kit, &["apis", it["ApiId"].text()]),
+    steps: &Api,
+    ..Resource::new(
+        Spec { by_hand: IMPORT, tagging: TAGGING, ..spec(&["CreateApi"]) },
+        ["CreateApi", "GetApi", "UpdateApi", "DeleteApi"],
+        &[made("ApiId")],
+    )
+};
+
+async fn configure(site: &Site, change: &Change) -> Result<()> {
+    let mut change = Change { old: change.old.without(IMPORT), new: change.new.without(IMPORT) };
+    if change.new["CorsConfiguration"].is_null() && !change.old.pull("CorsConfiguration").is_null() {
+        site.remove("DeleteCorsConfiguration", json!({})).await?;
+    }
+    if change.old == change.new { Ok(()) } else { site.update(&change).await }
+}
+
+struct Api;
+
+#[async_trait]
+impl Steps for Api {
+    async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
+        // Only HTTP APIs have definitions. The import replaces this name with the definition's title.
+        let implied = json!({"Name": "importing", "ProtocolType": "HTTP"});
+        site.create(&if new.pick(API.later).is_blank() { new.clone() } else { merged(&implied, new) }).await
+    }
+
+    async fn read(&self, _: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+        keep_stated(spelt, template);
+        Ok(())
+    }
+
+    /// What the template states wins over the definition, and what it no longer states falls back to it.
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        let (new, imports) = (&change.new, change.touches_any(IMPORT) || change.removed_keys().next().is_some());
+        let body = if imports { definition(&site.kit, new).await? } else { None };
+        configure(site, change).await?;
+        let Some(body) = body else { return Ok(()) };
+        site.call("ReimportApi", merged(&new.pick(&["BasePath", "FailOnWarnings"]), &json!({"Body": body}))).await?;
+        let stated = Change { old: json!({}), new: new.clone() };
+        site.kit.retag(site.tag_target(), &stated).await?;
+        configure(site, &Change { new: new.without(&["ProtocolType", "Tags"]), ..stated }).await
+    }
+}

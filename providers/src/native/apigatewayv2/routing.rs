@@ -1,0 +1,114 @@
+//! Routes, and what they lead to.
+
+use super::{emptying, spec};
+use crate::native::kit::*;
+
+pub const ROUTE: Resource = Resource {
+    listing: listed("GetRoutes", &["RouteKey"]),
+    claim: Some((ClaimKind::Slot, "API route", &["ApiId", "RouteKey"])),
+    defaults: |_| json!({"ApiKeyRequired": false, "AuthorizationType": "NONE"}),
+    steps: &Route,
+    ..Resource::new(
+        spec(&["CreateRoute"]),
+        ["CreateRoute", "GetRoute", "UpdateRoute", "DeleteRoute"],
+        &[given("ApiId"), made("RouteId")],
+    )
+};
+
+struct Route;
+
+#[async_trait]
+impl Steps for Route {
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        for key in change.at("RequestParameters").removed_keys() {
+            site.remove("DeleteRouteRequestParameter", json!({"RequestParameterKey": key})).await?;
+        }
+        site.update(change).await
+    }
+}
+
+pub const ROUTE_RESPONSE: Resource = Resource {
+    listing: listed("GetRouteResponses", &["RouteResponseKey"]),
+    claim: Some((ClaimKind::Slot, "route response", &["ApiId", "RouteId", "RouteResponseKey"])),
+    from_api: |spelt, live, _| spelt.set("ResponseParameters", live["ResponseParameters"].clone()),
+    ..Resource::new(
+        spec(&["CreateRouteResponse"]),
+        ["CreateRouteResponse", "GetRouteResponse", "UpdateRouteResponse", "DeleteRouteResponse"],
+        &[given("ApiId"), given("RouteId"), made("RouteResponseId")],
+    )
+};
+
+pub const INTEGRATION: Resource = Resource {
+    listing: listed("GetIntegrations", &["Description", "IntegrationType", "IntegrationUri"]),
+    defaults: |properties| {
+        json!({
+            "ConnectionType": "INTERNET",
+            "IntegrationMethod": ANY,
+            "PassthroughBehavior": "WHEN_NO_MATCH",
+            "PayloadFormatVersion": "1.0",
+            // Only an HTTP API, which allows a second more than a WebSocket API, needs the version stated.
+            "TimeoutInMillis": if properties["PayloadFormatVersion"].is_null() { 29000 } else { 30000 },
+        })
+    },
+    to_api: |properties| {
+        for (_, mappings) in
+            properties.get_mut("ResponseParameters").and_then(Value::as_object_mut).into_iter().flatten()
+        {
+            let pairs = mappings["ResponseParameters"].items().iter();
+            *mappings = pairs.map(|pair| (pair["Destination"].text(), pair["Source"].clone())).collect();
+        }
+    },
+    from_api: |spelt, live, template| {
+        let pair = |(to, from): (&String, &Value)| json!({"Destination": to, "Source": from});
+        let statuses = live["ResponseParameters"].entries().map(|(status, mappings)| {
+            (status, json!({"ResponseParameters": mappings.entries().map(pair).collect::<Value>()}))
+        });
+        spelt.set("ResponseParameters", statuses.collect::<Value>());
+        if template["TimeoutInMillis"].is_null() && matches!(live["TimeoutInMillis"].as_u64(), Some(29000 | 30000)) {
+            spelt.pull("TimeoutInMillis");
+        }
+    },
+    steps: &Merging(&["RequestParameters", "ResponseParameters"]),
+    ..Resource::new(
+        Spec { by_hand: &["ResponseParameters"], ..spec(&["CreateIntegration"]) },
+        ["CreateIntegration", "GetIntegration", "UpdateIntegration", "DeleteIntegration"],
+        &[given("ApiId"), made("IntegrationId")],
+    )
+};
+
+pub const INTEGRATION_RESPONSE: Resource = Resource {
+    listing: listed("GetIntegrationResponses", &["IntegrationResponseKey"]),
+    claim: Some((ClaimKind::Slot, "integration response", &["ApiId", "IntegrationId", "IntegrationResponseKey"])),
+    ..Resource::new(
+        spec(&["CreateIntegrationResponse"]),
+        [
+            "CreateIntegrationResponse",
+            "GetIntegrationResponse",
+            "UpdateIntegrationResponse",
+            "DeleteIntegrationResponse",
+        ],
+        &[given("ApiId"), given("IntegrationId"), made("IntegrationResponseId")],
+    )
+};
+
+pub const AUTHORIZER: Resource = Resource {
+    listing: listed("GetAuthorizers", &["Name"]),
+    claim: Some((ClaimKind::Name, "authorizer name", &["ApiId", "Name"])),
+    defaults: |_| json!({"AuthorizerResultTtlInSeconds": 0, "EnableSimpleResponses": false}),
+    to_api: |properties| *properties = merged(&json!({"IdentitySource": []}), properties),
+    ..Resource::new(
+        spec(&["CreateAuthorizer"]),
+        ["CreateAuthorizer", "GetAuthorizer", "UpdateAuthorizer", "DeleteAuthorizer"],
+        &[made("AuthorizerId"), given("ApiId")],
+    )
+};
+
+/// With the maps that an update merges.
+struct Merging(&'static [&'static str]);
+
+#[async_trait]
+impl Steps for Merging {
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        site.update(&emptying(change, self.0)).await
+    }
+}

@@ -1,0 +1,114 @@
+//! The provider of every type that is told as a [`Resource`] table.
+
+use super::*;
+
+pub struct Plain {
+    kit: Kit,
+    resource: &'static Resource,
+}
+
+impl Plain {
+    pub fn new(resource: &'static Resource, context: Context) -> Self {
+        Self { kit: Kit::new(&resource.spec, context), resource }
+    }
+
+    fn site(&self, properties: &Value, reply: &Value) -> Site {
+        Site::new(&self.kit, self.resource, properties, reply)
+    }
+
+    /// What follows the create call. Gives the resource as it then is.
+    async fn complete(&self, site: &Site, new: Value, reply: Value) -> Result<Value> {
+        let live = site.settle(reply).await?;
+        let change = Change { old: new.without(self.resource.later), new };
+        if change.old == change.new {
+            return Ok(live);
+        }
+        self.resource.steps.update(site, &change).await?;
+        site.settle(site.get().await?).await
+    }
+}
+
+#[async_trait]
+impl Provider for Plain {
+    fn recovery(&self) -> Recovery {
+        if self.resource.spec.tagging.is_some() { Recovery::Tags } else { Recovery::Listing }
+    }
+
+    fn create_overwrites(&self) -> bool {
+        self.resource.overwrites
+    }
+
+    fn naming(&self, _: &Properties) -> Option<Naming> {
+        (self.resource.naming)()
+    }
+
+    fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        let Some((kind, space, keys)) = self.resource.claim else { return Vec::new() };
+        let properties = json!(properties);
+        let properties = merged(&(self.resource.defaults)(&properties), &properties);
+        let key: Option<Vec<String>> = keys.iter().map(|&key| properties[key].as_str().map(str::to_owned)).collect();
+        key.map(|key| Claim { kind, space: space.to_owned(), key }).into_iter().collect()
+    }
+
+    fn unmapped(&self, properties: &Properties) -> Vec<String> {
+        self.kit.unmapped(properties)
+    }
+
+    fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
+        let causes = self.resource.changing.iter().find(|(name, _)| *name == attribute);
+        causes.is_some_and(|(_, keys)| keys.is_empty() || !differing(keys, previous, desired).is_empty())
+    }
+
+    async fn create(&self, request: &Create) -> Result<Physical> {
+        let new = self.kit.creation(request).new;
+        let reply = self.resource.steps.create(&self.site(&new, &Value::Null), &new).await?;
+        let site = self.site(&new, &reply);
+        let remnant = site.physical(&reply);
+        let live = self.complete(&site, new, reply).await.map_err(|failure| failure.with_remnant(remnant))?;
+        Ok(site.physical(&live))
+    }
+
+    async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
+        let (new, mut candidates) = (self.kit.creation(request).new, Vec::new());
+        for live in self.resource.steps.find(&self.site(&new, &Value::Null), &new).await? {
+            let site = self.site(&new, &live);
+            let physical = site.physical(&live);
+            match self.recovery() {
+                Recovery::Tags => candidates.extend(self.kit.candidate(physical, site.tag_target()).await?),
+                _ => candidates.push(Candidate { physical, tags: None }),
+            }
+        }
+        Ok(candidates)
+    }
+
+    async fn read(&self, request: &Read) -> Result<Option<Observed>> {
+        let (site, template) = (Site::of(&self.kit, self.resource, &request.physical), json!(request.properties));
+        let Some(live) = found(site.get().await)? else { return Ok(None) };
+        if (self.resource.status)(&live) == Status::Deleting {
+            return Err(Failure::rejected(FailureKind::Busy, "it is being deleted"));
+        }
+        let mut spelt = site.spell(&live, &template);
+        spelt.pull("Tags");
+        let tags = self.kit.tags(site.tag_target()).await?;
+        if let (Some(tagging), Some(spelt)) = (self.kit.context.schema.tagging(), spelt.as_object_mut()) {
+            tagging.merge(spelt, &tags);
+        }
+        self.resource.steps.read(&site, &mut spelt, &template).await?;
+        let defaults = (self.resource.defaults)(&template);
+        Ok(Some(Kit::observed(site.physical(&live), spelt, &request.properties, &defaults)))
+    }
+
+    async fn update(&self, request: &Update) -> Result<Physical> {
+        let (site, change) = (Site::of(&self.kit, self.resource, &request.physical), self.kit.change(request));
+        if change.old.without(&["Tags"]) != change.new.without(&["Tags"]) {
+            self.resource.steps.update(&site, &change).await?;
+        }
+        self.kit.retag(site.tag_target(), &change).await?;
+        Ok(site.physical(&site.settle(site.get().await?).await?))
+    }
+
+    async fn delete(&self, request: &Delete) -> Result<()> {
+        let deployed: Vec<&Properties> = [&request.properties].into_iter().chain(&request.attempted).collect();
+        self.resource.steps.delete(&Site::of(&self.kit, self.resource, &request.physical), &deployed).await
+    }
+}

@@ -1,0 +1,161 @@
+//! A type told as a table: the calls that create, get, update and delete it, and the members that address it.
+//!
+//! [`Plain`](super::Plain) makes a provider of a [`Resource`]. Where one call is not enough for a step, the type
+//! overrides that step in [`Steps`].
+
+use backstay_engine::provider::ClaimKind;
+
+use super::{Change, Kit, Naming, Properties, Result, Site, Spec, Value, async_trait, json, patch};
+
+pub struct Resource {
+    pub spec: Spec,
+    /// Create, get, update and delete. A type that never changes has an empty third.
+    pub calls: [&'static str; 4],
+    /// What the last three calls take to find the resource, in the order of its identifier.
+    pub address: &'static [Part],
+    /// What `Ref` joins with `|`. If empty: the last part of the address that the service made, or else the last.
+    pub reference: &'static [&'static str],
+    /// Needed where the service makes a part of the address.
+    pub listing: Option<Listing>,
+    /// The kind, the space, and the properties that make the key.
+    pub claim: Option<(ClaimKind, &'static str, &'static [&'static str])>,
+    /// Whether the create call succeeds on a resource that exists.
+    pub overwrites: bool,
+    pub naming: fn() -> Option<Naming>,
+    /// Properties that the create call does not take. An update follows it, to set them.
+    pub later: &'static [&'static str],
+    /// If there are any, the update call takes patch operations on these. Otherwise it takes the properties.
+    pub patches: &'static [patch::Field],
+    /// Given the properties. One that is removed and has no default is emptied, and [`ANY`](super::ANY) is left alone.
+    pub defaults: fn(&Value) -> Value,
+    /// Respells properties where renames are not enough.
+    pub to_api: fn(&mut Value),
+    /// The reverse: corrects the spelt properties, given the reply and the template.
+    pub from_api: fn(&mut Value, &Value, &Value),
+    /// The attributes that neither the address nor the reply holds by name, given both in one object.
+    pub attributes: fn(&Kit, &Value) -> Value,
+    /// The attributes that an update can change, each with the properties that do it. None stands for all.
+    pub changing: &'static [(&'static str, &'static [&'static str])],
+    /// Members that [`Steps::create`] adds to its reply, to be kept in [`Site::notes`] for the resource's life.
+    pub notes: &'static [&'static str],
+    /// What names the resource to the tagging operations, given its address.
+    pub tag_target: fn(&Kit, &Value) -> Value,
+    pub status: fn(&Value) -> Status,
+    pub steps: &'static dyn Steps,
+}
+
+impl Resource {
+    pub const fn new(spec: Spec, calls: [&'static str; 4], address: &'static [Part]) -> Self {
+        Self {
+            spec,
+            calls,
+            address,
+            reference: &[],
+            listing: None,
+            claim: None,
+            overwrites: false,
+            naming: || None,
+            later: &[],
+            patches: &[],
+            defaults: |_| json!({}),
+            to_api: |_| (),
+            from_api: |_, _, _| (),
+            attributes: |_, _| json!({}),
+            changing: &[],
+            notes: &[],
+            tag_target: |_, address| address.clone(),
+            status: |_| Status::Ready,
+            steps: &OneCallEach,
+        }
+    }
+}
+
+/// One member of an address.
+pub struct Part {
+    pub member: &'static str,
+    /// The property that holds it or, if the service makes it, the member of a reply.
+    pub source: &'static str,
+    pub is_made: bool,
+}
+
+pub const fn given(member: &'static str) -> Part {
+    Part { member, source: member, is_made: false }
+}
+
+pub const fn made(member: &'static str) -> Part {
+    Part { member, source: member, is_made: true }
+}
+
+impl Part {
+    pub const fn from(self, source: &'static str) -> Self {
+        Self { source, ..self }
+    }
+}
+
+/// How to find a resource whose address is not known.
+pub struct Listing {
+    pub operation: &'static str,
+    /// The member of the reply that holds the list.
+    pub items: &'static str,
+    /// The properties that a candidate shares with the create, unless it carries the create's tags.
+    pub alike: &'static [&'static str],
+}
+
+/// A listing whose reply has them under `Items`.
+#[allow(clippy::unnecessary_wraps)]
+pub const fn listed(operation: &'static str, alike: &'static [&'static str]) -> Option<Listing> {
+    Some(Listing { operation, items: "Items", alike })
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Status {
+    Ready,
+    Changing,
+    Deleting,
+    /// The reply describes what stands in while there is no such resource.
+    Absent,
+    Failed(String),
+}
+
+/// Each step defaults to the one call that the table names, which an override can still make through [`Site`].
+#[async_trait]
+pub trait Steps: Sync {
+    /// The call that brings the resource into being, and nothing after it. The address is not complete yet.
+    async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
+        site.create(new).await
+    }
+
+    /// The replies that describe whatever a create of `new` could have made.
+    async fn find(&self, site: &Site, new: &Value) -> Result<Vec<Value>> {
+        site.find(new).await
+    }
+
+    /// Adds the settings that take further calls to read.
+    async fn read(&self, _site: &Site, _spelt: &mut Value, _template: &Value) -> Result<()> {
+        Ok(())
+    }
+
+    /// Everything but the tags. It is called only if something else has changed.
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        site.update(change).await
+    }
+
+    /// `deployed` holds the last properties, and those of updates that did not finish.
+    async fn delete(&self, site: &Site, _deployed: &[&Properties]) -> Result<()> {
+        site.delete().await
+    }
+}
+
+struct OneCallEach;
+
+impl Steps for OneCallEach {}
+
+/// For a type whose create call replaces all its settings, and so serves as its update.
+pub struct PutAgain;
+
+#[async_trait]
+impl Steps for PutAgain {
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        site.create(&change.new).await.map(drop)
+    }
+}

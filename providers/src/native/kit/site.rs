@@ -1,0 +1,166 @@
+//! One resource of a [`Resource`] table, and the calls on it.
+
+use super::spelling::any_case;
+use super::*;
+
+pub struct Site {
+    pub kit: Kit,
+    pub resource: &'static Resource,
+    /// The members that name the resource in a call.
+    pub address: Value,
+    pub notes: Value,
+}
+
+impl Site {
+    /// Of a resource with these properties, as far as they and the `reply` that describes it say.
+    pub fn new(kit: &Kit, resource: &'static Resource, properties: &Value, reply: &Value) -> Self {
+        let defaults = (resource.defaults)(properties);
+        let parts = resource.address.iter().map(|part| match &properties[part.source] {
+            _ if part.is_made => any_case(reply, part.source).to_text(),
+            given if given.is_blank() => defaults[part.source].to_text(),
+            given => given.to_text(),
+        });
+        Self::at(kit, resource, parts, reply)
+    }
+
+    pub(super) fn of(kit: &Kit, resource: &'static Resource, physical: &Physical) -> Self {
+        Self::at(kit, resource, physical.identifier.0.iter().cloned(), &json!(physical.attributes))
+    }
+
+    fn at(kit: &Kit, resource: &'static Resource, parts: impl Iterator<Item = String>, known: &Value) -> Self {
+        let parts = resource.address.iter().zip(parts).filter(|(_, text)| !text.is_empty());
+        let address = parts.map(|(part, text)| (part.member, text)).collect();
+        Self { kit: kit.clone(), resource, address, notes: known.pick(resource.notes) }
+    }
+
+    pub(super) fn physical(&self, live: &Value) -> Physical {
+        let Resource { address, reference, attributes, .. } = self.resource;
+        let facts = merged(live, &self.address);
+        let derived = attributes(&self.kit, &facts);
+        let fact = |name: &str| derived[name].or(any_case(&facts, name));
+        let mut identifier: Vec<&str> = address.iter().map(|part| self.address[part.member].text()).collect();
+        identifier.pop_if(|optional| optional.is_empty());
+        let own = address.iter().rfind(|part| part.is_made).or(address.last()).map(|part| part.member);
+        let names = if reference.is_empty() { own.as_slice() } else { reference };
+        let reference: Vec<String> = names.iter().map(|name| fact(name).to_text()).collect();
+        let attributes = self.kit.context.schema.attributes().map(|name| (name, fact(name).clone())).collect();
+        physical(&identifier, &reference.join("|"), merged(&attributes, &self.notes))
+    }
+
+    /// The properties that `live` and the address hold, under the template's names.
+    pub fn spell(&self, live: &Value, template: &Value) -> Value {
+        let mut spelt = self.kit.spell(live);
+        for part in self.resource.address.iter().filter(|part| !part.is_made) {
+            spelt.set(part.source, self.address[part.member].clone());
+        }
+        (self.resource.from_api)(&mut spelt, live, template);
+        spelt
+    }
+
+    pub fn tag_target(&self) -> Value {
+        (self.resource.tag_target)(&self.kit, &self.address)
+    }
+
+    /// Calls `operation` with the address and `more`.
+    pub async fn call(&self, operation: &str, more: Value) -> Result<Value> {
+        self.kit.call(operation, merged(&more, &self.address)).await
+    }
+
+    /// As [`call`](Self::call), but succeeds if the thing is gone already.
+    pub async fn remove(&self, operation: &str, more: Value) -> Result<()> {
+        found(self.call(operation, more).await).map(drop)
+    }
+
+    fn request(&self, operation: &str, properties: &Value) -> Result<Value> {
+        let mut properties = properties.clone();
+        (self.resource.to_api)(&mut properties);
+        self.kit.request(operation, &properties)
+    }
+
+    pub async fn create(&self, new: &Value) -> Result<Value> {
+        let [create, ..] = self.resource.calls;
+        self.kit.call(create, self.request(create, new)?).await
+    }
+
+    pub async fn get(&self) -> Result<Value> {
+        let live = self.call(self.resource.calls[1], json!({})).await?;
+        if (self.resource.status)(&live) == Status::Absent {
+            return Err(Failure::rejected(FailureKind::NotFound, "it does not exist"));
+        }
+        Ok(live)
+    }
+
+    pub async fn find(&self, new: &Value) -> Result<Vec<Value>> {
+        let Some(listing) = &self.resource.listing else { return Ok(found(self.get().await)?.into_iter().collect()) };
+        let wanted = tags::parse(&new["Tags"]);
+        let mut items = found(self.list(listing, new).await)?.unwrap_or_default();
+        items.retain(|item| {
+            let (spelt, tags) = (self.kit.spell(item), tags::parse(any_case(item, "Tags")));
+            !wanted.is_empty() && wanted.iter().all(|(key, value)| tags.get(key) == Some(value))
+                || listing.alike.iter().all(|&key| spelt[key].to_text() == new[key].to_text())
+        });
+        Ok(items)
+    }
+
+    async fn list(&self, listing: &Listing, new: &Value) -> Result<Vec<Value>> {
+        let (mut input, mut items) = (self.request(listing.operation, new)?, Vec::new());
+        loop {
+            let reply = self.kit.list(listing.operation, input.clone()).await?;
+            items.extend_from_slice(any_case(&reply, listing.items).items());
+            // Some listings have pages although their model has no paginator.
+            if reply["NextToken"].is_blank() {
+                return Ok(items);
+            }
+            input.set("NextToken", reply["NextToken"].clone());
+        }
+    }
+
+    pub async fn update(&self, change: &Change) -> Result<()> {
+        if !self.resource.patches.is_empty() {
+            return self.patch(change, |_| Vec::new()).await;
+        }
+        let (update, defaults) = (self.resource.calls[2], (self.resource.defaults)(&change.new));
+        if !update.is_empty() {
+            self.call(update, self.request(update, &change.with_resets(&defaults))?).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends the operations that the table gives, and those that `more` makes of the live properties.
+    pub async fn patch(&self, change: &Change, more: impl FnOnce(&Value) -> Vec<Value>) -> Result<()> {
+        let live = self.spell(&self.get().await?, &change.new);
+        let defaults = (self.resource.defaults)(&change.new);
+        let mut operations = patch::operations(self.resource.patches, change, &live, &defaults, "");
+        operations.extend(more(&live));
+        if !operations.is_empty() {
+            self.call(self.resource.calls[2], json!({"PatchOperations": operations})).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the resource is ready, starting from a reply that may say so already.
+    pub async fn settle(&self, mut live: Value) -> Result<Value> {
+        let mut poll = Poll::start();
+        loop {
+            match (self.resource.status)(&live) {
+                Status::Ready => return Ok(live),
+                Status::Failed(reason) => return Err(Failure::other(format!("it failed to become ready: {reason}"))),
+                Status::Changing | Status::Deleting | Status::Absent => poll.pause().await,
+            }
+            live = self.get().await?;
+        }
+    }
+
+    pub async fn delete(&self) -> Result<()> {
+        self.remove(self.resource.calls[3], json!({})).await
+    }
+
+    /// For the types whose delete call only starts the deletion.
+    pub async fn wait_until_gone(&self) -> Result<()> {
+        let mut poll = Poll::start();
+        while found(self.get().await)?.is_some() {
+            poll.pause().await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! Versions of functions and layers, and aliases.
+
+use super::{function_name, spec};
+use crate::native::kit::*;
+
+const PROVISIONED: &str = "ProvisionedConcurrencyConfig";
+
+/// Publishing an unchanged function hands back its last version, which is then not this resource's to delete.
+const EXISTED: &str = "ExistedBefore";
+
+const VERSION_SETTINGS: &[&str] = &["FunctionScalingConfig", PROVISIONED, "RuntimePolicy"];
+
+pub const VERSION: Resource = Resource {
+    reference: &["FunctionArn"],
+    listing: Some(Listing { operation: "ListVersionsByFunction", items: "Versions", alike: &[] }),
+    later: VERSION_SETTINGS,
+    // These cannot change, and a version that was handed back keeps the description that it had.
+    from_api: |spelt, _, template| *spelt = template.pick(&["CodeSha256", "Description", "FunctionName"]),
+    notes: &[EXISTED],
+    status: |live| match live["State"].text() {
+        "Pending" => Status::Changing,
+        "Failed" => Status::Failed(live["StateReason"].to_text()),
+        _ => Status::Ready,
+    },
+    steps: &Version,
+    ..Resource::new(
+        Spec { by_hand: VERSION_SETTINGS, ..spec(&["PublishVersion"]) },
+        ["PublishVersion", "GetFunctionConfiguration", "", "DeleteFunction"],
+        &[made("FunctionName"), made("Qualifier").from("Version")],
+    )
+};
+
+struct Version;
+
+#[async_trait]
+impl Steps for Version {
+    async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
+        let before = site.find(new).await?;
+        let mut reply = site.create(new).await?;
+        reply.set(EXISTED, before.iter().any(|old| old["Version"] == reply["Version"]).then_some(true));
+        Ok(reply)
+    }
+
+    async fn find(&self, site: &Site, new: &Value) -> Result<Vec<Value>> {
+        Ok(site.find(new).await?.into_iter().filter(|live| !live["Version"].text().starts_with('$')).collect())
+    }
+
+    async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+        let get = |key: &str, operation| site.kit.get_if(!template[key].is_null(), operation, site.address.clone());
+        let runtime = get("RuntimePolicy", "GetRuntimeManagementConfig").await?;
+        spelt.set("RuntimePolicy", runtime.pick(&["RuntimeVersionArn", "UpdateRuntimeOn"]));
+        let mut scaling = get("FunctionScalingConfig", "GetFunctionScalingConfig").await?;
+        spelt.set("FunctionScalingConfig", scaling.pull("RequestedFunctionScalingConfig"));
+        read_provisioned(&site.kit, site.address.clone(), spelt, template).await
+    }
+
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        if let Some(policy) = change.changed("RuntimePolicy").filter(|policy| !policy.is_blank()) {
+            site.call("PutRuntimeManagementConfig", policy.clone()).await?;
+        }
+        if let Some(config) = change.changed("FunctionScalingConfig") {
+            site.call("PutFunctionScalingConfig", json!({"FunctionScalingConfig": config})).await?;
+        }
+        // It is create-only, so an interrupted create shows no change of it.
+        provision(&site.kit, &site.address, &Change { old: json!({}), new: change.new.clone() }).await
+    }
+
+    async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
+        // Without a qualifier, the same call deletes the whole function.
+        if site.notes[EXISTED].is_true() || site.address["Qualifier"].is_blank() { Ok(()) } else { site.delete().await }
+    }
+}
+
+pub const ALIAS: Resource = Resource {
+    reference: &["AliasArn"],
+    claim: Some((ClaimKind::Name, "alias name", &["FunctionName", "Name"])),
+    later: &[PROVISIONED],
+    to_api: |properties| {
+        if let Some(routing) = properties.get_mut("RoutingConfig") {
+            let weights = routing["AdditionalVersionWeights"].items().iter();
+            let weights = weights.map(|one| (one["FunctionVersion"].text(), one["FunctionWeight"].clone()));
+            *routing = json!({"AdditionalVersionWeights": weights.collect::<Value>()});
+        }
+    },
+    from_api: |spelt, live, _| {
+        let weights = live["RoutingConfig"]["AdditionalVersionWeights"].entries();
+        let weights = weights.map(|(version, weight)| json!({"FunctionVersion": version, "FunctionWeight": weight}));
+        spelt.set("RoutingConfig", json!({"AdditionalVersionWeights": weights.collect::<Value>()}));
+    },
+    steps: &Alias,
+    ..Resource::new(
+        Spec { by_hand: &[PROVISIONED, "RoutingConfig"], ..spec(&["CreateAlias"]) },
+        ["CreateAlias", "GetAlias", "UpdateAlias", "DeleteAlias"],
+        &[given("FunctionName"), given("Name")],
+    )
+};
+
+fn qualified(alias: &Site) -> Value {
+    json!({"FunctionName": function_name(alias.address["FunctionName"].text()), "Qualifier": alias.address["Name"]})
+}
+
+struct Alias;
+
+#[async_trait]
+impl Steps for Alias {
+    async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+        read_provisioned(&site.kit, qualified(site), spelt, template).await
+    }
+
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        if change.touches_any(&["Description", "FunctionVersion", "RoutingConfig"]) {
+            site.update(change).await?;
+        }
+        provision(&site.kit, &qualified(site), change).await
+    }
+}
+
+async fn read_provisioned(kit: &Kit, target: Value, spelt: &mut Value, template: &Value) -> Result<()> {
+    let live = kit.get_if(!template[PROVISIONED].is_null(), "GetProvisionedConcurrencyConfig", target).await?;
+    spelt
+        .set(PROVISIONED, json!({"ProvisionedConcurrentExecutions": live["RequestedProvisionedConcurrentExecutions"]}));
+    Ok(())
+}
+
+/// Also waits when only the version has changed, since the environments are then made anew.
+async fn provision(kit: &Kit, target: &Value, change: &Change) -> Result<()> {
+    let (member, mut poll) = ("ProvisionedConcurrentExecutions", Poll::start());
+    let count = &change.new[PROVISIONED][member];
+    if change.touches(PROVISIONED) {
+        let operations = ["PutProvisionedConcurrencyConfig", "DeleteProvisionedConcurrencyConfig"];
+        kit.put_or_remove(operations, target, member, count).await?;
+    }
+    loop {
+        let live = kit.get_if(!count.is_null(), "GetProvisionedConcurrencyConfig", target.clone()).await?;
+        match live["Status"].text() {
+            "IN_PROGRESS" => poll.pause().await,
+            "FAILED" => {
+                return Err(Failure::other(format!("provisioned concurrency failed: {}", live["StatusReason"].text())));
+            }
+            _ => return Ok(()),
+        }
+    }
+}
+
+pub const LAYER_VERSION: Resource = Resource {
+    reference: &["LayerVersionArn"],
+    listing: Some(Listing { operation: "ListLayerVersions", items: "LayerVersions", alike: &["Description"] }),
+    naming: || Some(Naming::new("LayerName", 64)),
+    from_api: |spelt, _, _| drop(spelt.pull("Content")),
+    ..Resource::new(
+        spec(&["PublishLayerVersion"]),
+        ["PublishLayerVersion", "GetLayerVersion", "", "DeleteLayerVersion"],
+        &[given("LayerName"), made("VersionNumber").from("Version")],
+    )
+};

@@ -1,0 +1,133 @@
+//! `AWS::StepFunctions::StateMachine`.
+
+use backstay_engine::template::parse_data;
+
+use super::kit::*;
+
+const DEFINITION: &[&str] = &["Definition", "DefinitionS3Location", "DefinitionString", "DefinitionSubstitutions"];
+const SETTINGS: &[&str] = &["EncryptionConfiguration", "LoggingConfiguration", "RoleArn", "TracingConfiguration"];
+
+pub const STATE_MACHINE: Resource = Resource {
+    claim: Some((ClaimKind::Name, "state machine name", &["StateMachineName"])),
+    overwrites: true,
+    naming: || Some(Naming::new("StateMachineName", 80)),
+    defaults: |_| {
+        json!({
+            "EncryptionConfiguration": {"Type": "AWS_OWNED_KEY", "KmsDataKeyReusePeriodSeconds": ANY},
+            "LoggingConfiguration": {"Level": "OFF", "IncludeExecutionData": false},
+            "StateMachineType": "STANDARD",
+            "TracingConfiguration": {"Enabled": false},
+        })
+    },
+    from_api: |spelt, _, template| {
+        let (live, stated) = (spelt.pull("Definition"), &template["DefinitionString"]);
+        if stated.is_string() {
+            let sent = substitute(stated.text(), &template["DefinitionSubstitutions"]);
+            let is_same = document::parse(&sent.into()) == document::parse(&live);
+            spelt.set("DefinitionString", if is_same { stated.clone() } else { live });
+        }
+    },
+    attributes: |_, it| {
+        let (arn, revision) = (it["StateMachineArn"].text(), it["revisionId"].as_str().unwrap_or("INITIAL"));
+        json!({"Arn": arn, "Name": last_segment(arn), "StateMachineRevisionId": revision})
+    },
+    changing: &[("StateMachineRevisionId", &[])],
+    tag_target: |_, it| json!({"ResourceArn": it["StateMachineArn"]}),
+    status: |live| match live["status"].text() {
+        "DELETING" => Status::Deleting,
+        // The reply of the create does not describe the machine.
+        _ if live["definition"].is_null() => Status::Changing,
+        _ => Status::Ready,
+    },
+    steps: &StateMachine,
+    ..Resource::new(
+        Spec {
+            operations: &["CreateStateMachine"],
+            renames: &[("StateMachineName", "name"), ("StateMachineType", "type")],
+            by_hand: DEFINITION,
+            tagging: Some(Tagging::RESOURCE),
+            ..Spec::of("stepfunctions")
+        },
+        ["CreateStateMachine", "DescribeStateMachine", "UpdateStateMachine", "DeleteStateMachine"],
+        &[made("StateMachineArn")],
+    )
+};
+
+/// Fills in each `${key}` once. A number or a boolean that is all of a JSON string takes the string's place.
+fn substitute(text: &str, values: &Value) -> String {
+    let (mut result, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        result.push_str(before);
+        let known = after.split_once('}').map(|(key, tail)| (&values[key], tail)).filter(|(value, _)| !value.is_null());
+        let Some((value, tail)) = known else {
+            result.push_str("${");
+            rest = after;
+            continue;
+        };
+        let is_quoted = !value.is_string() && before.ends_with('"') && !before.ends_with("\\\"");
+        rest = tail.strip_prefix('"').filter(|_| is_quoted).inspect(|_| _ = result.pop()).unwrap_or(tail);
+        result.push_str(&value.to_text());
+    }
+    result + rest
+}
+
+async fn definition(kit: &Kit, properties: &Value) -> Result<String> {
+    let text = match ["Definition", "DefinitionString", "DefinitionS3Location"].map(|key| &properties[key]) {
+        [inline, Value::Null, Value::Null] | [Value::Null, inline, Value::Null] if !inline.is_null() => {
+            inline.to_text()
+        }
+        [Value::Null, Value::Null, location] if !location.is_null() => {
+            let text = kit.s3_text(location).await?;
+            if text.trim_start().starts_with('{') { text } else { from_yaml(location["Key"].text(), &text)? }
+        }
+        _ => return Err(Failure::other("give exactly one of Definition, DefinitionString and DefinitionS3Location")),
+    };
+    Ok(substitute(&text, &properties["DefinitionSubstitutions"]))
+}
+
+fn from_yaml(name: &str, text: &str) -> Result<String> {
+    let unreadable = |error| Failure::other(format!("the definition in {name} is neither JSON nor YAML: {error}"));
+    Ok(parse_data(name, text.as_bytes()).map_err(unreadable)?.to_string())
+}
+
+struct StateMachine;
+
+#[async_trait]
+impl Steps for StateMachine {
+    async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
+        site.create(&merged(&new.without(DEFINITION), &json!({"Definition": definition(&site.kit, new).await?}))).await
+    }
+
+    async fn find(&self, site: &Site, new: &Value) -> Result<Vec<Value>> {
+        let Environment { partition, region, account, .. } = site.kit.environment();
+        let arn = format!("arn:{partition}:states:{region}:{account}:stateMachine:{}", new["StateMachineName"].text());
+        let live = site.kit.get("DescribeStateMachine", json!({"StateMachineArn": arn})).await?;
+        Ok(live.into_iter().filter(|live| live["status"] != "DELETING").collect())
+    }
+
+    /// The call needs a definition or a role, whatever else it changes.
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        let mut settings = Change { old: change.old.pick(SETTINGS), new: change.new.pick(SETTINGS) };
+        if change.touches_any(DEFINITION) {
+            settings.new.set("Definition", definition(&site.kit, &change.new).await?);
+        }
+        site.update(&settings).await
+    }
+
+    async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
+        site.delete().await?;
+        site.wait_until_gone().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn substitutions_are_made_once_and_keep_their_kind() {
+        let values = json!({"a": "${b}", "b": "x", "n": 5});
+        let text = r#"["${a}", "${n}", "${n} s", "${other} ${b}", "${"]"#;
+        assert_eq!(substitute(text, &values), r#"["${b}", 5, "5 s", "${other} x", "${"]"#);
+    }
+}
