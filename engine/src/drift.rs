@@ -97,7 +97,8 @@ async fn observe(session: &Session<'_>, object: &Object, siblings: &Siblings<'_>
         }
     }
     let stored = &object.settings.properties;
-    let mut differences = driver.schema.differences(&driver.clear(stored), &observed.properties);
+    let mut differences =
+        driver.schema.differences(&expected(&driver, object, &observed.properties), &observed.properties);
     let compared = differences.len();
     differences.retain(|difference| !marker::has_sealed(&difference.expected));
     if differences.is_empty() {
@@ -107,6 +108,19 @@ async fn observe(session: &Session<'_>, object: &Object, siblings: &Siblings<'_>
         };
     }
     Status::Drifted(differences.into_iter().map(|difference| conceal(&driver, stored, difference)).collect())
+}
+
+/// The deployed properties, with the tags of the stack if the live resource shows that it takes them.
+fn expected(driver: &Driver, object: &Object, live: &Properties) -> Properties {
+    let (mut properties, tags) = (driver.clear(&object.settings.properties), &object.settings.tags);
+    if let Some(tagging) = driver.schema.tagging()
+        && tagging.read(live).keys().any(|key| tags.contains_key(key))
+    {
+        let mut of_stack = tags.clone();
+        of_stack.retain(|key, _| !key.starts_with("backstay:"));
+        tagging.merge(&mut properties, &of_stack);
+    }
+    properties
 }
 
 /// Where a secret was expected, the live value is taken for one too.

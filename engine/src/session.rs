@@ -115,7 +115,7 @@ fn freshness(blueprint: &Blueprint, upstream: impl Iterator<Item = String>, sour
         source(&Reference { resource, attribute: Some(String::new()), path: Vec::new(), span: Span::default() })
             .is_some()
     };
-    match upstream.filter(holds_values).map(is_done).min() {
+    match upstream.flat_map(|id| blueprint.with_nested(id)).filter(holds_values).map(is_done).min() {
         None => Freshness::Stable,
         Some(true) => Freshness::Reread,
         Some(false) => Freshness::Unknown,

@@ -27,6 +27,18 @@ impl Engine {
         .await
     }
 
+    /// Protects the stack as its CDK app says. A protection that [`protect`](Self::protect) gave stays.
+    pub async fn follow_termination_protection(&self, on: bool) -> Result<(), Error> {
+        let differs = |state: &State| if on { !state.stack_protected } else { state.protected_by_app };
+        if !differs(&self.state().await?) {
+            return Ok(());
+        }
+        self.locked(
+            async |run| if run.state(differs) { run.write(Event::TerminationProtection { on }) } else { Ok(()) },
+        )
+        .await
+    }
+
     /// Gives a resource another logical id. It is a run like any other, since the resource's tags name the id.
     pub async fn move_resource(&self, from: &str, to: &str) -> Result<Report, Error> {
         self.locked(async |run| {
@@ -57,8 +69,10 @@ impl Engine {
 fn renaming(state: &State, from: &str, to: &str) -> Result<Goal, Error> {
     require_finished(state)?;
     let moved = committed(state, from)?.clone();
-    if to.is_empty() || to.len() > 255 || !to.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return Err(Error::refused(format!("`{to}` is not a logical id"), "use 1 to 255 letters and digits"));
+    let is_id = |id: &str| (1..=255).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if !to.split('/').all(is_id) {
+        let hint = "use 1 to 255 letters and digits, after `Stack/` for a resource in a nested stack";
+        return Err(Error::refused(format!("`{to}` is not a logical id"), hint));
     }
     let target = state.committed.target.clone().unwrap_or_default();
     let mut blueprint = Blueprint::load(&target.blueprint)?;
@@ -70,6 +84,17 @@ fn renaming(state: &State, from: &str, to: &str) -> Result<Goal, Error> {
     }
     blueprint.rename(from, to);
     let mut restore = state.committed.objects.clone();
+    // A nested stack takes its resources along.
+    for id in state.committed.objects.keys() {
+        let Some(inner) = id.strip_prefix(from).filter(|inner| inner.starts_with('/')) else { continue };
+        let renamed = format!("{to}{inner}");
+        if blueprint.resources.contains_key(&renamed) {
+            return Err(Error::refused(format!("the stack already has a `{renamed}`"), "move that one first"));
+        }
+        blueprint.rename(id, &renamed);
+        restore.remove(id);
+        restore.insert(renamed, committed(state, id)?.clone());
+    }
     restore.remove(from);
     restore.insert(to.to_owned(), moved);
     Ok(Goal { blueprint, tags: target.tags.clone(), restore, ..Goal::default() })

@@ -80,11 +80,12 @@ impl Wanted {
             properties.insert(property.clone(), original.settings.properties.get(&property)?.clone());
             Some(property)
         });
+        let stack_tags = goal.tags.clone().into_iter().chain(definition.tags.clone()).collect();
         Ok(Self {
             logical_id: logical_id.to_owned(),
             deletion_policy: definition.deletion_policy.unwrap_or_else(|| default_policy(&resource_type, &properties)),
             update_replace_policy: definition.update_replace_policy.unwrap_or(Policy::Delete),
-            tags: ownership::tags(&goal.tags, &session.engine.stack_name, logical_id, None),
+            tags: ownership::tags(&stack_tags, &session.engine.stack_name, logical_id, None),
             span: definition.span.clone(),
             resource_type,
             properties,

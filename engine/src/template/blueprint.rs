@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backstay_journal::Policy;
+use backstay_journal::{Policy, Tags};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -11,6 +11,7 @@ use super::graph::{self, Graph};
 use super::stored::{decode, encode};
 use super::{Node, suggest};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::plan::NESTED_STACK;
 use crate::secret::{Vault, VaultError};
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,8 @@ pub struct Definition {
     pub depends_on: BTreeSet<String>,
     pub deletion_policy: Option<Policy>,
     pub update_replace_policy: Option<Policy>,
+    /// Those of the nested stacks that it is in.
+    pub tags: Tags,
     /// Of the logical id.
     pub span: Span,
     /// `file:line:column`. Unlike the span, it survives the journal.
@@ -67,6 +70,8 @@ struct StoredDefinition {
     deletion_policy: Option<Policy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     update_replace_policy: Option<Policy>,
+    #[serde(default, skip_serializing_if = "Tags::is_empty")]
+    tags: Tags,
     #[serde(skip_serializing_if = "Option::is_none")]
     place: Option<String>,
 }
@@ -116,9 +121,15 @@ impl Blueprint {
         BTreeMap::deserialize(&stored["parameters"]).unwrap_or_default()
     }
 
+    /// `id`, and if that is a nested stack, the resources in it.
+    pub(crate) fn with_nested(&self, id: String) -> Vec<String> {
+        let stack = self.resources.get(&id).filter(|definition| definition.type_name == NESTED_STACK);
+        stack.into_iter().flat_map(|stack| stack.depends_on.iter().cloned()).chain([id]).collect()
+    }
+
     /// Logical ids, dependencies first, in a stable order. A cycle or a dangling reference is an error.
     pub fn order(&self) -> Result<Vec<&str>, Diagnostic> {
-        let graph: Graph<'_> = self.resources.iter().map(|(id, resource)| (id.as_str(), resource.edges())).collect();
+        let graph = self.graph();
         let outputs = self.outputs.iter().map(|(name, output)| {
             (name.as_str(), output.export.iter().chain([&output.value]).flat_map(Node::names).collect())
         });
@@ -129,6 +140,14 @@ impl Blueprint {
             }
         }
         graph::order(&graph, "resources")
+    }
+
+    pub(super) fn check_cycles(&self) -> Result<(), Diagnostic> {
+        graph::order(&self.graph(), "resources").map(drop)
+    }
+
+    fn graph(&self) -> Graph<'_> {
+        self.resources.iter().map(|(id, resource)| (id.as_str(), resource.edges())).collect()
     }
 }
 
@@ -144,6 +163,7 @@ impl Definition {
             depends_on: self.depends_on.clone(),
             deletion_policy: self.deletion_policy,
             update_replace_policy: self.update_replace_policy,
+            tags: self.tags.clone(),
             place: self.place.clone(),
         })
     }
@@ -161,6 +181,7 @@ impl Definition {
             deletion_policy: stored.deletion_policy,
             update_replace_policy: stored.update_replace_policy,
             span: Span::default(),
+            tags: stored.tags.clone(),
             place: stored.place.clone(),
         })
     }

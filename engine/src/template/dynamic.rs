@@ -47,7 +47,7 @@ impl Node {
     /// The references in values that hang on nothing else. A malformed one is an error, since sent as it is it would
     /// become the value: a password, often.
     pub(crate) fn dynamic_references(&self, vault: &Vault) -> Result<Vec<(String, Span)>, Diagnostic> {
-        if self.is_call() && self.names().next().is_some() {
+        if self.is_call() && self.waits() {
             return Ok(Vec::new());
         }
         let Some(text) = self.dynamic_text(vault) else {
@@ -62,9 +62,7 @@ impl Node {
     /// unknown.
     pub(crate) fn resolve_dynamic(&mut self, fetched: &Fetched, vault: &Vault) -> Result<(), Diagnostic> {
         if matches!(self.value, Value::List(_) | Value::Map(_)) {
-            let mut outcome = Ok(());
-            self.for_each_child(|child| outcome = outcome.clone().and_then(|()| child.resolve_dynamic(fetched, vault)));
-            return outcome;
+            return self.try_for_each_child(|child| child.resolve_dynamic(fetched, vault));
         }
         let references = self.dynamic_references(vault)?;
         if references.is_empty() {

@@ -14,6 +14,10 @@ pub(super) const MAX_DEPTH: usize = 96;
 pub(super) const MAX_TEXT_BYTES: usize = 4 * MIB;
 /// In each section. Ten times the resources that CloudFormation takes.
 pub(super) const MAX_DECLARATIONS: usize = 5000;
+/// How often the loops of a template may repeat their bodies, in all.
+pub(super) const MAX_LOOP_ROUNDS: usize = 50_000;
+/// Levels of nested stacks below the top.
+pub(super) const MAX_NESTING: usize = 16;
 pub(super) const MAX_NAME_LENGTH: usize = 255;
 pub(super) const MAX_DIAGNOSTICS: usize = 100;
 /// What aliases, or functions, may add to a template.

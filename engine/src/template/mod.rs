@@ -6,6 +6,7 @@
 
 mod blueprint;
 mod compile;
+mod data;
 mod dynamic;
 mod evaluate;
 mod expand;
@@ -13,12 +14,15 @@ mod function;
 mod graph;
 mod limits;
 mod node;
+mod package;
 mod parameter;
 mod parse;
 mod pattern;
 mod reference;
 mod rename;
 mod resolve;
+mod respan;
+mod serverless;
 mod sources;
 mod stored;
 #[cfg(test)]
@@ -28,6 +32,7 @@ mod validate;
 
 pub use blueprint::{Blueprint, Definition, Output};
 pub use compile::Inputs;
+pub use data::parse_data;
 pub(crate) use dynamic::Fetched;
 pub use function::Function;
 pub use limits::MAX_FILE_BYTES;
@@ -48,6 +53,10 @@ pub struct Template {
 }
 
 impl Template {
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.declared("Parameters", name).is_some()
+    }
+
     /// Without sources, whatever needs another file or a macro is refused.
     pub fn with_sources(self, sources: Rc<dyn Sources>) -> Self {
         Self { sources, ..self }

@@ -117,6 +117,20 @@ impl Node {
         }
     }
 
+    /// Stops at the first error.
+    pub(super) fn try_for_each_child(
+        &mut self,
+        mut visit: impl FnMut(&mut Node) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let mut outcome = Ok(());
+        self.for_each_child(|child| {
+            if outcome.is_ok() {
+                outcome = visit(child);
+            }
+        });
+        outcome
+    }
+
     /// This node and all below it, in the order in which they are written.
     pub(super) fn descendants(&self) -> impl Iterator<Item = &Node> {
         let mut pending = vec![self];

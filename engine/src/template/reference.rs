@@ -67,6 +67,13 @@ impl Node {
         self.descendants().flat_map(|node| node.targets().into_iter().map(|(name, _)| (name, &node.span)))
     }
 
+    /// Whether this value hangs on a resource, or on an import that is not known yet.
+    pub(super) fn waits(&self) -> bool {
+        let is_import =
+            |node: &Node| matches!(node.value, Value::Call(Function::ImportValue | Function::GetStackOutput, _));
+        self.names().next().is_some() || self.descendants().any(is_import)
+    }
+
     /// The condition that this call itself names.
     pub(super) fn condition_name(&self) -> Option<&Node> {
         match &self.value {

@@ -13,6 +13,8 @@ const NO_SOURCES: &str = "this template was given without access to anything out
 pub enum Artifact {
     Zip,
     File,
+    /// The path is the name of an image in the local container engine.
+    BuiltImage,
     /// The path is the context of the build.
     Image {
         dockerfile: Option<String>,

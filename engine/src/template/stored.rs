@@ -37,7 +37,7 @@ impl Node {
 }
 
 /// `None` for an integer that a JSON number would respell: one with leading zeros, or too many digits.
-fn number(spelling: &str) -> Option<serde_json::Number> {
+pub(super) fn number(spelling: &str) -> Option<serde_json::Number> {
     if spelling.contains(['.', 'e', 'E']) {
         return serde_json::Number::from_f64(spelling.parse().ok()?);
     }
@@ -124,17 +124,20 @@ fn decode_map(map: &serde_json::Map<String, Json>, depth: usize) -> Result<Value
 }
 
 fn decode_tagged(tag: &str, value: &Json, depth: usize) -> Result<Value, Diagnostic> {
-    use Function::{Base64, Cidr, GetAtt, Join, Ref, Select, Split};
+    use Function::{Base64, Cidr, GetAtt, GetStackOutput, ImportValue, Join, Length, Ref, Select, Split, ToJsonString};
     match (tag, value, Function::tagged(tag)) {
         ("NoValue", Json::Null, _) => Ok(Value::NoValue),
         ("Number", Json::String(spelling), _) => Ok(Value::Number(spelling.clone())),
         ("Text", Json::String(text), _) => Ok(Value::Text(text.clone())),
-        (_, _, Some(function @ (Ref | GetAtt | Join | Select | Split | Base64 | Cidr))) => {
+        (_, _, Some(function @ (Ref | GetAtt | Join | Select | Split | Base64 | Cidr | Length | ToJsonString))) => {
             let argument = decode(value, depth + 1)?;
             if function.arguments(&argument).is_err() {
                 return Err(Diagnostic::general(format!("a call of {function} has the wrong arguments")));
             }
             Ok(Value::Call(function, Box::new(argument)))
+        }
+        (_, _, Some(ImportValue | GetStackOutput)) => {
+            Err(Diagnostic::general("it imports a value that was not known when it was planned"))
         }
         _ => Err(Diagnostic::general("a value has a tag that this version of backstay does not know")),
     }

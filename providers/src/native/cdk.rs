@@ -1,4 +1,5 @@
-//! `AWS::CDK::Metadata`, which tells AWS what built a stack. It has nothing behind it in the cloud.
+//! Types with nothing behind them in the cloud: `AWS::CDK::Metadata`, which tells AWS what built a stack, and a nested
+//! stack, whose resources are deployed as the parent's own.
 
 use super::kit::*;
 

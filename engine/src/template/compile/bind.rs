@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures::future::join_all;
 
-use super::{Inputs, all_clear};
-use crate::diagnostic::Diagnostic;
+use super::{Inputs, Nesting, all_clear, passed};
+use crate::diagnostic::{Diagnostic, Span};
 use crate::marker;
 use crate::template::evaluate::concealed;
 use crate::template::limits::{self, Budget};
@@ -13,7 +13,7 @@ use crate::template::parameter::Parameter;
 use crate::template::{Node, Template, suggest};
 
 #[derive(Default)]
-pub(super) struct Bound {
+pub(in crate::template) struct Bound {
     pub values: HashMap<String, Node>,
     /// What the next run is to remember, in stored form.
     pub given: BTreeMap<String, String>,
@@ -23,28 +23,54 @@ struct Choice<'a> {
     parameter: Parameter<'a>,
     text: String,
     secret: bool,
+    /// Or comes from a parent template. Either way it is not remembered.
     is_default: bool,
 }
 
-pub(super) async fn parameters(template: &Template, inputs: &Inputs<'_>) -> Result<Bound, Vec<Diagnostic>> {
-    let undeclared = inputs.given.keys().filter(|name| template.declared("Parameters", name).is_none());
-    let mut errors: Vec<Diagnostic> = undeclared
-        .map(|name| {
-            let error = Diagnostic::general(format!("the template has no parameter `{name}`"));
-            suggest(error, name, template.names("Parameters"))
-        })
-        .collect();
-    let mut choices = Vec::new();
+/// As [`parameters`], and a value for a parameter that the template lacks is an error.
+pub(super) async fn exactly(
+    template: &Template,
+    inputs: &Inputs<'_>,
+    nesting: &Nesting<'_>,
+) -> Result<Bound, Vec<Diagnostic>> {
+    let nowhere = Span::default();
+    let passed = nesting.passed.into_iter().flat_map(|(passed, _)| passed).map(|(name, it)| (name, &it.key_span));
+    let given = inputs.given.keys().map(|name| (name, &nowhere)).chain(passed);
+    let undeclared = given.filter(|(name, _)| template.declared("Parameters", name).is_none()).map(|(name, span)| {
+        let owner = if nesting.passed.is_some() { "nested template" } else { "template" };
+        let error = Diagnostic::error(span, format!("the {owner} has no parameter `{name}`"));
+        suggest(error, name, template.names("Parameters"))
+    });
+    let undeclared: Vec<Diagnostic> = undeclared.collect();
+    match parameters(template, inputs, nesting).await {
+        Ok(bound) => all_clear(undeclared).map(|()| bound),
+        Err(errors) => all_clear([undeclared, errors].concat()).map(|()| Bound::default()),
+    }
+}
+
+pub(in crate::template) async fn parameters(
+    template: &Template,
+    inputs: &Inputs<'_>,
+    nesting: &Nesting<'_>,
+) -> Result<Bound, Vec<Diagnostic>> {
+    let (mut bound, mut choices, mut errors) = (Bound::default(), Vec::new(), Vec::new());
     for (name, entry) in template.section("Parameters") {
-        match Parameter::read(name, entry).and_then(|parameter| choose(parameter, inputs)) {
-            Ok(choice) => choices.push(choice),
-            Err(error) => errors.push(error),
-        }
+        let chosen = Parameter::read(name, entry).and_then(|parameter| {
+            let Some((values, stack)) = nesting.passed else {
+                return choose(parameter, inputs).map(|choice| choices.push(choice));
+            };
+            match passed::value(&parameter, values, stack)? {
+                passed::Value::Known { text, secret } => choices.push(checked(parameter, text, secret, true, inputs)?),
+                passed::Value::Waiting(value) => drop(bound.values.insert(name.to_owned(), value)),
+            }
+            Ok(())
+        });
+        errors.extend(chosen.err());
     }
     all_clear(errors)?;
 
     let texts = join_all(choices.iter().map(|choice| choice.fetch(inputs))).await;
-    let (mut bound, budget) = (Bound::default(), Budget::new("parameters"));
+    let budget = Budget::new("parameters");
     let bind = |(choice, text): (&Choice<'_>, Result<String, _>)| bound.add(choice, &text?, inputs, &budget);
     all_clear(choices.iter().zip(texts).map(bind).filter_map(Result::err).collect())?;
     Ok(bound)
@@ -66,7 +92,17 @@ fn choose<'a>(parameter: Parameter<'a>, inputs: &Inputs<'_>) -> Result<Choice<'a
         (None, None) => (parameter.default.ok_or_else(|| ask("has no value and no default"))?.to_owned(), false, true),
     };
     // A value that was a secret stays one, even if the parameter has lost its NoEcho since.
-    let secret = parameter.no_echo || was_sealed || marker::is_marker(&text);
+    checked(parameter, text, was_sealed, is_default, inputs)
+}
+
+fn checked<'a>(
+    parameter: Parameter<'a>,
+    text: String,
+    was_secret: bool,
+    is_default: bool,
+    inputs: &Inputs<'_>,
+) -> Result<Choice<'a>, Diagnostic> {
+    let secret = parameter.no_echo || was_secret || marker::is_marker(&text);
     if secret {
         inputs.vault.remember(&text);
     }

@@ -1,11 +1,13 @@
 //! One pass over a well-formed template: conditions, rules, resources and outputs.
 
-use backstay_journal::Policy;
+use backstay_journal::{Policy, Tags};
 use indexmap::IndexMap;
 
-use super::all_clear;
+use super::nested::Request;
 use super::scope::Stack;
+use super::{all_clear, directives};
 use crate::diagnostic::Diagnostic;
+use crate::plan::NESTED_STACK;
 use crate::template::evaluate::Evaluated;
 use crate::template::limits::{self, MAX_DEPTH, MAX_DIAGNOSTICS};
 use crate::template::{Blueprint, Definition, Entry, Function, Node, Output, Value, suggest, unsupported};
@@ -15,15 +17,31 @@ pub(super) fn blueprint(stack: &Stack<'_>) -> Result<Blueprint, Vec<Diagnostic>>
     let mut errors = Vec::new();
     stack.each("Rules", &mut errors, |name, rule| stack.enforce(name, &rule.node).map(|()| None::<()>));
     all_clear(std::mem::take(&mut errors))?;
-    let resources = stack.each("Resources", &mut errors, |_, resource| stack.resource(resource).map(Some));
+    let resources = stack.each("Resources", &mut errors, |id, resource| stack.resource(id, resource).map(Some));
     let outputs = stack.each("Outputs", &mut errors, |name, output| stack.output(name, &output.node));
     all_clear(errors)?;
-    let blueprint = Blueprint { resources, outputs, ..Blueprint::default() };
-    blueprint.order().map_err(|error| vec![error])?;
-    Ok(blueprint)
+    stack.assemble(resources, outputs).map_err(|error| vec![error])
 }
 
 impl Stack<'_> {
+    fn assemble(
+        &self,
+        resources: IndexMap<String, Definition>,
+        outputs: IndexMap<String, Output>,
+    ) -> Result<Blueprint, Diagnostic> {
+        let mut blueprint = Blueprint { outputs, imports: self.imported.take(), ..Blueprint::default() };
+        for (id, definition) in resources {
+            let full_id = self.nesting.qualified(&id);
+            match self.facts.children.get(&id) {
+                Some(child) => child.join(&mut blueprint, &full_id, definition)?,
+                None => drop(blueprint.resources.insert(full_id, definition)),
+            }
+        }
+        // A nested stack refers to resources that only the whole has.
+        if self.nesting.passed.is_none() { blueprint.order().map(drop) } else { blueprint.check_cycles() }?;
+        Ok(blueprint)
+    }
+
     /// Folds the declarations of a section that their conditions leave in.
     fn each<T>(
         &self,
@@ -44,7 +62,7 @@ impl Stack<'_> {
         folded
     }
 
-    fn decide_conditions(&self) -> Result<(), Diagnostic> {
+    pub(super) fn decide_conditions(&self) -> Result<(), Diagnostic> {
         for name in self.template.condition_order()? {
             if let Some(condition) = self.template.declared("Conditions", name) {
                 let holds = self.holds(condition)?;
@@ -56,6 +74,13 @@ impl Stack<'_> {
 
     fn holds(&self, test: &Node) -> Result<bool, Diagnostic> {
         let outcome = self.evaluate(test)?;
+        if outcome.is_call() {
+            let message =
+                "this must be decided before any resource is made, but hangs on a value that is not known then";
+            return Err(Diagnostic::error(&test.span, message).with_hint(
+                "it reads a resource, an import or a dynamic reference; pass a plain value as a parameter instead",
+            ));
+        }
         outcome.flag().ok_or_else(|| outcome.placed(&test.span).mismatch("a condition", "true or false"))
     }
 
@@ -75,19 +100,24 @@ impl Stack<'_> {
         Ok(())
     }
 
-    fn resource(&self, entry: &Entry) -> Result<Definition, Diagnostic> {
+    fn resource(&self, id: &str, entry: &Entry) -> Result<Definition, Diagnostic> {
         let Entry { key_span: span, node: resource } = entry;
         let written_type = resource.get("Type").unwrap_or(resource);
         let type_name = written_type.scalar().ok_or_else(|| written_type.mismatch("`Type`", "text"))?;
         unsupported::resource_type(type_name, &written_type.span).map_or(Ok(()), Err)?;
         for (key, directive) in resource.entries().filter(|(key, _)| matches!(*key, "CreationPolicy" | "UpdatePolicy"))
         {
-            if self.optional(resource, key)?.is_some_and(|policy| policy.map().is_none_or(|map| !map.is_empty())) {
-                return Err(unsupported::refusal(&directive.key_span, key));
+            let Some(policy) = self.optional(resource, key)? else { continue };
+            let mut entries = policy.map().ok_or_else(|| policy.mismatch(format_args!("`{key}`"), "a map"))?.iter();
+            if let Some((name, _)) =
+                entries.find(|(name, it)| !directives::asks_nothing(type_name, key, name, &it.node))
+            {
+                return Err(unsupported::refusal(&directive.key_span, format_args!("{key} (`{name}`)")));
             }
         }
 
         self.mentioned.take();
+        self.incomplete.take();
         let properties = self.optional(resource, "Properties")?;
         let properties = properties.unwrap_or_else(|| Node::new(Value::Map(IndexMap::new()), span));
         if properties.map().is_none() {
@@ -101,7 +131,7 @@ impl Stack<'_> {
             self.mention(dependency.scalar().unwrap_or_default(), &dependency.span)?;
         }
         let policy = |key| self.optional(resource, key)?.map(|value| policy(key, &value)).transpose();
-        Ok(Definition {
+        let definition = Definition {
             type_name: type_name.to_owned(),
             properties,
             depends_on: self.mentioned.take(),
@@ -109,7 +139,12 @@ impl Stack<'_> {
             update_replace_policy: policy("UpdateReplacePolicy")?,
             span: span.clone(),
             place: span.place(),
-        })
+            tags: Tags::new(),
+        };
+        if type_name == NESTED_STACK && !self.incomplete.get() && !self.facts.children.contains_key(id) {
+            self.lacking.borrow_mut().children.push(Request::new(id, &definition)?);
+        }
+        Ok(definition)
     }
 
     /// `None` for an output whose value is `AWS::NoValue`.
@@ -137,12 +172,14 @@ impl Stack<'_> {
 
 /// Only the calls that need nothing but the values of resources can wait for them.
 fn check_standing(node: &Node) -> Result<(), Diagnostic> {
-    use Function::{Base64, Cidr, GetAtt, Join, Ref, Select, Split};
+    use Function::{Base64, Cidr, GetAtt, GetStackOutput, ImportValue, Join, Length, Ref, Select, Split, ToJsonString};
     match &node.value {
-        Value::Call(function @ (Join | Select | Split | Base64 | Cidr), argument) => {
+        Value::Call(function @ (Join | Select | Split | Base64 | Cidr | Length | ToJsonString), argument) => {
             function.arguments(argument).map(drop)
         }
         Value::Call(Ref | GetAtt, argument) if !argument.descendants().any(Node::is_call) => Ok(()),
+        // Only a plan of several stacks leaves an import standing.
+        Value::Call(ImportValue | GetStackOutput, argument) if argument.names().next().is_none() => Ok(()),
         Value::Call(function, _) => {
             Err(Diagnostic::error(&node.span, format!("the arguments of {function} cannot depend on a resource")))
         }
@@ -152,7 +189,7 @@ fn check_standing(node: &Node) -> Result<(), Diagnostic> {
 
 fn as_text(node: Node, what: &str) -> Evaluated {
     match (&node.value, node.scalar()) {
-        (Value::Call(..) | Value::Secret(_), _) => Ok(node),
+        (Value::Call(..) | Value::Secret(_) | Value::Sealed(_), _) => Ok(node),
         (_, Some(text)) => Ok(Node::text(text, &node.span)),
         _ => Err(node.mismatch(what, "text").with_hint("Fn::Join makes text of a list")),
     }

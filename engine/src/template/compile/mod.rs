@@ -1,7 +1,11 @@
 //! From a template and its inputs to a blueprint.
 
-mod bind;
+pub(super) mod bind;
+mod directives;
+mod facts;
 mod fold;
+mod nested;
+mod passed;
 mod scope;
 
 use std::collections::BTreeMap;
@@ -10,12 +14,12 @@ use super::{Blueprint, Imports, Template};
 use crate::diagnostic::Diagnostic;
 use crate::provider::Cloud;
 use crate::secret::Vault;
+pub(super) use facts::Facts;
 pub(super) use fold::policy;
+use nested::Family;
+pub(super) use nested::Nesting;
 pub(super) use scope::PSEUDO_PARAMETERS;
-use scope::Stack;
-
-/// Each region that `Fn::GetAZs` names can cost one more pass over the template.
-const MAX_REGIONS: usize = 64;
+pub(super) use scope::Stack;
 
 pub struct Inputs<'a> {
     pub stack_name: &'a str,
@@ -33,32 +37,33 @@ impl Template {
     /// Folds parameters, pseudo parameters, rules, mappings and conditions away, and refuses by name what backstay
     /// cannot do. It repeats the checks of [`validate`](Self::validate) that need no schema.
     pub async fn compile(&self, inputs: &Inputs<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
-        self.expand(inputs).await?.fold(inputs).await
+        let family = Family::default();
+        let blueprint = self.compile_in(inputs, &Nesting::top(&family, self)).await?;
+        let exports = family.exports.borrow();
+        let early = blueprint.imports.iter().filter_map(|name| {
+            let message = format!("the export `{name}` is imported before the nested stack that has it is made");
+            let error = Diagnostic::error(&exports.get(name)?.span, message);
+            Some(error.with_hint("name that stack in the importer's `DependsOn`"))
+        });
+        all_clear(early.collect())?;
+        Ok(blueprint)
     }
 
-    async fn fold(&self, inputs: &Inputs<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
-        all_clear(self.expansions())?;
-        all_clear(self.structural_errors())?;
-        let bound = bind::parameters(self, inputs).await?;
-        // Evaluation cannot wait for the cloud. It notes the regions whose zones it lacked, and runs again.
-        let mut zones = BTreeMap::new();
+    async fn compile_in(&self, inputs: &Inputs<'_>, nesting: &Nesting<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
+        let template = self.expand(inputs, nesting).await?;
+        all_clear(template.expansions())?;
+        all_clear(template.structural_errors())?;
+        let bound = bind::exactly(&template, inputs, nesting).await?;
+        let mut facts = Facts::default();
         loop {
             let (folded, lacking) = {
-                let stack = Stack::new(self, inputs, &bound.values, &zones);
+                let stack = Stack::new(&template, inputs, nesting, &bound.values, &facts);
                 (fold::blueprint(&stack), stack.lacking.take())
             };
             if lacking.is_empty() {
                 return folded.map(|blueprint| Blueprint { parameters: bound.given, ..blueprint });
             }
-            if zones.len() + lacking.len() > MAX_REGIONS {
-                return Err(vec![Diagnostic::general(format!("Fn::GetAZs names more than {MAX_REGIONS} regions"))]);
-            }
-            for region in lacking {
-                let listed = inputs.cloud.availability_zones(&region).await.map_err(|failure| {
-                    vec![Diagnostic::general(format!("cannot list the zones of `{region}` for Fn::GetAZs: {failure}"))]
-                })?;
-                zones.insert(region, listed);
-            }
+            facts.learn(lacking, &template, inputs, nesting).await?;
         }
     }
 }

@@ -1,13 +1,15 @@
 //! What names mean before any resource exists.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 
-use super::Inputs;
+use super::facts::{self, Facts, Lacking};
+use super::{Inputs, Nesting};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::plan::NESTED_STACK;
 use crate::template::evaluate::{Evaluated, Evaluator, Scope};
 use crate::template::limits::Budget;
-use crate::template::{Node, Template, Value};
+use crate::template::{Function, Import, Node, Template, Value};
 
 pub(in crate::template) const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::AccountId",
@@ -20,37 +22,59 @@ pub(in crate::template) const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::URLSuffix",
 ];
 
-pub(super) struct Stack<'a> {
+pub(in crate::template) struct Stack<'a> {
     pub template: &'a Template,
     pub inputs: &'a Inputs<'a>,
+    pub nesting: &'a Nesting<'a>,
     parameters: &'a HashMap<String, Node>,
-    zones: &'a BTreeMap<String, Vec<String>>,
+    pub facts: &'a Facts,
     pub budget: Budget,
     /// The conditions evaluated so far.
     pub conditions: RefCell<HashMap<&'a str, bool>>,
-    /// The regions whose zones were asked for in vain.
-    pub lacking: RefCell<BTreeSet<String>>,
-    /// The resources referred to since this was last taken.
+    /// What was asked for in vain.
+    pub(super) lacking: RefCell<Lacking>,
+    /// Whether anything that a later pass will know was needed since this was last taken.
+    pub incomplete: Cell<bool>,
+    /// The resources referred to since this was last taken, by their full ids.
     pub mentioned: RefCell<BTreeSet<String>>,
+    /// The names of the other stacks' exports that were read.
+    pub imported: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Stack<'a> {
     pub fn new(
         template: &'a Template,
         inputs: &'a Inputs<'a>,
+        nesting: &'a Nesting<'a>,
         parameters: &'a HashMap<String, Node>,
-        zones: &'a BTreeMap<String, Vec<String>>,
+        facts: &'a Facts,
     ) -> Self {
         Self {
             template,
             inputs,
+            nesting,
             parameters,
-            zones,
+            facts,
             budget: Budget::new("functions"),
             conditions: RefCell::default(),
             lacking: RefCell::default(),
+            incomplete: Cell::default(),
             mentioned: RefCell::default(),
+            imported: RefCell::default(),
         }
+    }
+
+    /// For a template that is still being expanded. What is wrong with its conditions is left for the fold to report.
+    pub fn ahead_of_fold(
+        template: &'a Template,
+        inputs: &'a Inputs<'a>,
+        nesting: &'a Nesting<'a>,
+        parameters: &'a HashMap<String, Node>,
+        facts: &'a Facts,
+    ) -> Self {
+        let stack = Self::new(template, inputs, nesting, parameters, facts);
+        stack.decide_conditions().ok();
+        stack
     }
 
     pub fn evaluate(&self, node: &Node) -> Evaluated {
@@ -72,8 +96,22 @@ impl<'a> Stack<'a> {
                 Diagnostic::error(at, format!("`{id}` is not made, because its condition `{condition}` is false"));
             return Err(error.with_hint("put what refers to it under the same condition"));
         }
-        self.mentioned.borrow_mut().insert(id.to_owned());
+        if self.template.resource_type(id) == Some(NESTED_STACK) && !self.facts.children.contains_key(id) {
+            self.incomplete.set(true);
+        }
+        self.mentioned.borrow_mut().insert(self.nesting.qualified(id));
         Ok(())
+    }
+
+    /// What a nested stack answers, or else the call again, with the resource's full id.
+    fn resource_value(&self, id: &str, attribute: Option<&str>, at: &Span) -> Evaluated {
+        let full_id = Node::text(self.nesting.qualified(id), at);
+        Ok(match (self.facts.children.get(id), attribute) {
+            (Some(child), None) => Node::text(&child.stack_id, at),
+            (Some(child), Some(attribute)) => child.attribute(id, attribute, at)?,
+            (None, None) => Node::call(Function::Ref, full_id, at),
+            (None, Some(name)) => Node::call(Function::GetAtt, Node::list(vec![full_id, Node::text(name, at)], at), at),
+        })
     }
 
     fn pseudo_parameter(&self, name: &str) -> Option<Value> {
@@ -104,7 +142,23 @@ impl Scope for Stack<'_> {
                 return Ok(Some(Node::new(value, at)));
             }
         }
-        self.mention(name, at).map(|()| None)
+        self.mention(name, at)?;
+        self.resource_value(name, attribute, at).map(Some)
+    }
+
+    fn import(&self, what: &Import, at: &Span) -> Result<Option<Node>, Diagnostic> {
+        if let Import::Export(name) = what {
+            if let Some(value) = self.nesting.family.exports.borrow().get(name) {
+                return Ok(Some(value.clone().placed(at)));
+            }
+            self.imported.borrow_mut().insert(name.clone());
+        }
+        let Some(answer) = self.facts.imports.get(what) else {
+            self.lacking.borrow_mut().imports.insert(what.clone());
+            self.incomplete.set(true);
+            return Ok(None);
+        };
+        facts::imported(what, answer, at)
     }
 
     fn condition(&self, name: &str) -> Option<bool> {
@@ -117,9 +171,10 @@ impl Scope for Stack<'_> {
 
     fn zones(&self, region: &str) -> Option<&[String]> {
         let region = if region.is_empty() { &self.inputs.cloud.environment().region } else { region };
-        let zones = self.zones.get(region);
+        let zones = self.facts.zones.get(region);
         if zones.is_none() {
-            self.lacking.borrow_mut().insert(region.to_owned());
+            self.lacking.borrow_mut().regions.insert(region.to_owned());
+            self.incomplete.set(true);
         }
         zones.map(Vec::as_slice)
     }

@@ -39,3 +39,18 @@ impl Evaluator<'_> {
         })
     }
 }
+
+/// Whether one side is empty text and the other, though not known yet, cannot be. This is how a nested stack asks
+/// whether its parent passed it a resource.
+pub(super) fn is_surely_unequal(sides: &[Node]) -> bool {
+    fn has_text(node: &Node) -> bool {
+        match &node.value {
+            Value::Call(Function::Ref, _) => true,
+            Value::Call(Function::Join, argument) => {
+                argument.children().nth(1).and_then(Node::items).is_some_and(|parts| parts.iter().any(has_text))
+            }
+            _ => node.scalar().is_some_and(|text| !text.is_empty()),
+        }
+    }
+    sides.iter().any(|side| side.scalar() == Some("")) && sides.iter().any(has_text)
+}

@@ -24,7 +24,10 @@ impl Evaluator<'_> {
         for key in keys {
             let key = self.evaluate(key)?;
             if key.is_call() {
-                return Err(Function::FindInMap.mismatch(&key, "known before any resource is made"));
+                let error = Function::FindInMap.mismatch(&key, "known before any resource is made");
+                return Err(
+                    error.with_hint("a key cannot hang on a resource, not even through a nested stack's parameter")
+                );
             }
             let operand = self.operand(Function::FindInMap, &key)?;
             secret |= operand.secret;

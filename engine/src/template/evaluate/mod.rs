@@ -1,6 +1,8 @@
 //! The one evaluator. It is partial: what its scope cannot answer stays a call, to be evaluated again later.
 
 mod cidr;
+mod import;
+mod json;
 mod logic;
 mod lookup;
 pub(super) mod sub;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::limits::{self, Budget};
-use super::{Entry, Function, Node, Value, stored, unsupported};
+use super::{Entry, Function, Import, Node, Value, stored, unsupported};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::secret::{Secret, Vault};
 
@@ -28,6 +30,10 @@ pub(super) trait Scope {
 
     fn mapping(&self, _name: &str) -> Option<&Node> {
         None
+    }
+
+    fn import(&self, _what: &Import, _at: &Span) -> Result<Option<Node>, Diagnostic> {
+        Ok(None)
     }
 
     /// Empty text is the stack's own region.
@@ -94,7 +100,7 @@ impl Evaluator<'_> {
                 match self.apply(function, &arguments, at)? {
                     Some(result) => {
                         self.budget.spend_on(&result, at)?;
-                        let makes_text = matches!(function, Function::Join | Function::Base64);
+                        let makes_text = matches!(function, Function::Join | Function::Base64 | Function::ToJsonString);
                         Ok(if makes_text { derived(result, || standing(function, arguments, at)) } else { result })
                     }
                     None => Ok(standing(function, arguments, at)),
@@ -105,6 +111,9 @@ impl Evaluator<'_> {
 
     /// `None` while an argument that matters is not known.
     fn apply(&self, function: Function, arguments: &[Node], at: &Span) -> Result<Option<Node>, Diagnostic> {
+        if function == Function::Equals && logic::is_surely_unequal(arguments) {
+            return Ok(Some(Node::new(Value::Bool(false), at)));
+        }
         if arguments.iter().any(Node::is_call) {
             return Ok(None);
         }
@@ -125,6 +134,11 @@ impl Evaluator<'_> {
             (Function::Split, [delimiter, text]) => self.split(delimiter, text, at).map(Some),
             (Function::Base64, [text]) => self.base64(text, at),
             (Function::Cidr, [block, count, bits]) => self.cidr(block, count, bits, at).map(Some),
+            (Function::Length, [list]) => {
+                Ok(Some(Node::new(Value::Number(self.items(function, list)?.len().to_string()), at)))
+            }
+            (Function::ToJsonString, [value]) => self.json_string(value, at),
+            (Function::ImportValue | Function::GetStackOutput, [what]) => self.import(function, what, at),
             _ if arguments.iter().flat_map(Node::children).any(Node::is_call) => Ok(None),
             _ => self.test(function, arguments, at).map(|holds| Some(Node::new(Value::Bool(holds), at))),
         }

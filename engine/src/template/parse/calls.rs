@@ -1,9 +1,9 @@
 //! Turns the maps that are calls into calls. That depends on the place: an output may be named `Ref`, and
 //! `Condition` is a function only among conditions.
 
-use crate::template::{Function, Node, Value};
+use crate::template::{Entry, Function, Node, Value};
 
-pub(super) fn recognise(root: &mut Node) {
+pub(in crate::template) fn recognise(root: &mut Node) {
     let Value::Map(sections) = &mut root.value else { return };
     for (name, section) in sections {
         match name.as_str() {
@@ -14,6 +14,31 @@ pub(super) fn recognise(root: &mut Node) {
             _ => {}
         }
     }
+}
+
+/// A value with its calls recognised.
+pub(in crate::template) fn lifted(value: &Node) -> Node {
+    let mut value = value.clone();
+    lift(&mut value, false);
+    value
+}
+
+/// A tree with its calls as the maps that they were written as.
+pub(in crate::template) fn lowered(tree: &Node) -> Node {
+    fn lower(node: &mut Node) {
+        node.for_each_child(lower);
+        node.value = match std::mem::replace(&mut node.value, Value::Null) {
+            Value::Call(Function::Transform | Function::ForEach, map) => map.value,
+            Value::Call(function, argument) => {
+                let entry = Entry { key_span: node.span.clone(), node: *argument };
+                Value::Map([(function.name().to_owned(), entry)].into())
+            }
+            value => value,
+        };
+    }
+    let mut tree = tree.clone();
+    lower(&mut tree);
+    tree
 }
 
 fn lift(node: &mut Node, among_conditions: bool) {
@@ -34,7 +59,7 @@ fn lift(node: &mut Node, among_conditions: bool) {
 }
 
 /// `A.B.C`, `[A.B.C]` and `[A, B, C]` all mean `[A, B.C]`.
-fn resource_and_attribute(argument: Node) -> Node {
+pub(in crate::template) fn resource_and_attribute(argument: Node) -> Node {
     let parts: Option<Vec<&str>> = argument.one_or_many().iter().map(Node::scalar).collect();
     let dotted = parts.filter(|parts| parts.len() != 2).map(|parts| parts.join("."));
     match dotted.as_deref().and_then(|dotted| dotted.split_once('.')) {

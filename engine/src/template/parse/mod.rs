@@ -1,6 +1,6 @@
 //! From bytes to a tree with spans.
 
-mod calls;
+pub(super) mod calls;
 mod indent;
 mod json;
 mod scalar;
@@ -26,12 +26,21 @@ impl Template {
     }
 }
 
-fn read(name: &str, bytes: &[u8]) -> Result<Template, Diagnostic> {
+/// A file of any one value. Its calls are left as maps, since what is a call depends on where it is put.
+pub(super) fn snippet(name: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
+    document(name, bytes)?.0.ok_or_else(|| Diagnostic::general(format!("{name} is empty")))
+}
+
+fn document(name: &str, bytes: &[u8]) -> Result<(Option<Node>, File), Diagnostic> {
     let source = Arc::new(Source { name: name.to_owned(), text: decode(name, bytes)? });
     let mut file = File { source: Arc::clone(&source), warnings: Vec::new() };
     let is_json = source.text.trim_start().starts_with('{');
     let root = if is_json { Some(json::read(&source.text, &mut file)?) } else { yaml::read(&source.text, &mut file)? };
-    let Some(mut root) = root.filter(|root| !matches!(root.value, Value::Null)) else {
+    Ok((root.filter(|root| !matches!(root.value, Value::Null)), file))
+}
+
+fn read(name: &str, bytes: &[u8]) -> Result<Template, Diagnostic> {
+    let (Some(mut root), file) = document(name, bytes)? else {
         return Err(Diagnostic::general(format!("{name} is empty")).with_hint(WHAT_A_TEMPLATE_IS));
     };
     if !root.keys().any(|key| matches!(key, "Resources" | "Transform" | "Fn::Transform")) {

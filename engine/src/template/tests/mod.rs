@@ -2,14 +2,18 @@
 
 mod blueprints;
 mod corpus;
+mod expansion;
 mod functions;
 mod generated;
+mod macros;
+mod nested;
 mod parameters;
 mod parsing;
 mod refusals;
 mod validation;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,7 +21,7 @@ use backstay_journal::Route;
 use futures::FutureExt as _;
 use serde_json::Value as Json;
 
-use super::{Blueprint, Inputs, Node, Template};
+use super::{Blueprint, Import, Imports, Inputs, Node, Sources, Template};
 use crate::diagnostic::Diagnostic;
 use crate::provider::{Cloud, Environment, Failure, FailureKind, Provider};
 use crate::schema::Schema;
@@ -56,6 +60,36 @@ impl Cloud for Account {
             "/subnets" => Ok(Some("s-1,s-2".into())),
             _ => Ok(None),
         }
+    }
+}
+
+struct OtherStacks;
+
+#[async_trait(?Send)]
+impl Imports for OtherStacks {
+    async fn import(&self, what: &Import) -> Result<Option<String>, String> {
+        match what {
+            Import::Export(name) => match name.as_str() {
+                "pointer" => Ok(Some("vpc".into())),
+                "vpc" => Ok(Some("vpc-1".into())),
+                "later" => Ok(Some(crate::marker::UNKNOWN.into())),
+                "denied" => Err("not authorised".into()),
+                _ => Ok(None),
+            },
+            Import::Output { stack, output, region, .. } => {
+                Ok(region.as_ref().map(|region| format!("{stack} {output} {region}")))
+            }
+        }
+    }
+}
+
+/// The text at each location.
+struct Files(BTreeMap<String, String>);
+
+#[async_trait(?Send)]
+impl Sources for Files {
+    async fn read(&self, location: &str, _: &str) -> Result<(String, Vec<u8>), String> {
+        Ok((location.to_owned(), self.0.get(location).ok_or("no such file")?.clone().into_bytes()))
     }
 }
 
@@ -100,13 +134,28 @@ fn compile_with(
         remembered,
         cloud: &cloud,
         vault,
-        imports: &super::NoImports,
+        imports: &OtherStacks,
     };
     template.compile(&inputs).now_or_never().expect("the account answers at once").map_err(|errors| lines(&errors))
 }
 
 fn compile(text: &str, given: &[(&str, &str)]) -> Result<Blueprint, String> {
     compile_with(&parse(text), given, &BTreeMap::new(), &vault())
+}
+
+/// Compiles the first of these files.
+fn compile_files(files: &[(&str, &str)]) -> Result<Blueprint, String> {
+    let sources = Files(files.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned())).collect());
+    let template = Template::parse(files[0].0, files[0].1.as_bytes()).map_err(|errors| lines(&errors))?;
+    compile_with(&template.with_sources(Rc::new(sources)), &[], &BTreeMap::new(), &vault())
+}
+
+fn properties(blueprint: &Blueprint, id: &str) -> Json {
+    blueprint.resources[id].properties.to_json(&vault()).unwrap()
+}
+
+fn resolved(blueprint: &Blueprint, id: &str, lookup: &dyn Fn(&str, Option<&str>) -> Option<Json>) -> Json {
+    blueprint.resources[id].properties.resolve(lookup, &vault()).unwrap().to_json(&vault()).unwrap()
 }
 
 /// A template whose resource `It` has `value` as its property `V`. The value is on line 2.

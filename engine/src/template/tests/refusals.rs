@@ -15,38 +15,31 @@ fn assert_refused(text: &str, given: &[(&str, &str)], line: usize, name: &str) {
 }
 
 #[test]
-fn transforms_and_loops_are_refused_whatever_the_conditions() {
-    let looping = "Resources:\n  Fn::ForEach::Queues: [N, [A, B], {'Queue${N}': {Type: AWS::SQS::Queue}}]
-Outputs: {O: {Value: !Ref QueueA}}";
-    let include = "Fn::Transform: {Name: AWS::Include, Parameters: {Location: 's3://a/b'}}";
+fn a_macro_that_cannot_run_is_named_whatever_the_conditions() {
+    let call = "Fn::Transform: {Name: Upper}";
     for (text, line, name) in [
-        (
-            format!("{A_QUEUE}Transform: AWS::Serverless-2016-10-31"),
-            2,
-            "the transform `AWS::Serverless-2016-10-31` (SAM)",
-        ),
-        (format!("{A_QUEUE}Transform: [{{Name: Mine}}]"), 2, "the transform `Mine`"),
-        (format!("Transform: AWS::LanguageExtensions\n{looping}"), 1, "the transform `AWS::LanguageExtensions`"),
-        (looping.to_owned(), 2, "Fn::ForEach"),
-        (format!("Resources:\n  {include}"), 2, "Fn::Transform (the macro `AWS::Include`)"),
-        (format!("Resources:\n  A:\n    {include}"), 3, "Fn::Transform"),
-        (format!("{A_QUEUE}Mappings:\n  M:\n    {include}"), 4, "Fn::Transform"),
+        (format!("{A_QUEUE}Transform: [{{Name: Mine}}]"), 2, "the macro `Mine`"),
+        (format!("{A_QUEUE}Transform: AWS::CodeDeployBlueGreen"), 2, "the transform `AWS::CodeDeployBlueGreen`"),
+        (format!("Resources:\n  {call}"), 2, "the macro `Upper`"),
+        (format!("Resources:\n  A:\n    {call}"), 3, "the macro `Upper`"),
+        (format!("{A_QUEUE}Mappings:\n  M:\n    {call}"), 4, "the macro `Upper`"),
+        (holding("!If [Wanted, !Transform {Name: Upper}, plain]", SWITCH), 2, "the macro `Upper`"),
     ] {
-        assert_refused(&text, &[], line, name);
+        assert_eq!(errors(&text), "");
+        let error = compile(&text, if text.contains("Wanted") { &[("P", "n")] } else { &[] }).unwrap_err();
+        assert!(error.starts_with(&format!("t.yaml:{line}:")), "{error}");
+        assert_says(&error, name);
     }
 }
 
 #[test]
 fn resources_are_refused_only_if_their_condition_holds() {
     for (body, name) in [
-        ("Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: child.yaml}", "nested stacks"),
-        ("Type: Custom::Seed, Properties: {ServiceToken: arn, Rows: 3}", "custom resources"),
-        ("Type: AWS::CloudFormation::CustomResource, Properties: {ServiceToken: arn, Rows: 3}", "custom resources"),
         ("Type: AWS::CloudFormation::WaitCondition", "wait conditions"),
         ("Type: AWS::CloudFormation::WaitConditionHandle", "wait conditions"),
         ("Type: My::Own::Thing::MODULE", "modules"),
         ("Type: AWS::EC2::Instance, CreationPolicy: {ResourceSignal: {Count: 1}}", "CreationPolicy"),
-        ("Type: AWS::EC2::Instance, UpdatePolicy: {EnableVersionUpgrade: true}", "UpdatePolicy"),
+        ("Type: AWS::OpenSearchService::Domain, UpdatePolicy: {EnableVersionUpgrade: true}", "UpdatePolicy"),
     ] {
         let text = format!("{SWITCH}Resources:\n  A: {{Condition: Wanted, {body}}}");
         assert_refused(&text, &[("P", "y")], 4, name);
@@ -57,16 +50,13 @@ fn resources_are_refused_only_if_their_condition_holds() {
 #[test]
 fn values_are_refused_only_in_the_branch_that_is_taken() {
     for (written, name) in [
-        ("!ImportValue shared", "Fn::ImportValue"),
-        ("!GetStackOutput {StackName: a, OutputName: b}", "Fn::GetStackOutput"),
-        ("!Transform {Name: Upper}", "Fn::Transform (the macro `Upper`)"),
-        ("!Length [a]", "Fn::Length"),
-        ("!ToJsonString {a: b}", "Fn::ToJsonString"),
         ("'{{resolve:unheard-of:x}}'", "a dynamic reference names one of"),
         ("!Join ['', ['{{res', 'olve:ssm:a']]", "a dynamic reference is not closed"),
     ] {
         let text = holding(&format!("!If [Wanted, {written}, plain]"), SWITCH);
-        assert_refused(&text, &[("P", "y")], 2, name);
+        assert_eq!(errors(&text), "");
+        let error = compile(&text, &[("P", "y")]).unwrap_err();
+        assert!(error.starts_with("t.yaml:2:") && error.contains(name), "{error}");
         compile(&text, &[("P", "n")]).unwrap();
     }
 }

@@ -15,7 +15,7 @@ impl Template {
     /// Errors and warnings, in the order of the file. It needs no parameters and no account.
     pub fn validate(&self) -> Vec<Diagnostic> {
         let mut found = Checker::run(self, true);
-        found.extend(self.warnings.iter().cloned());
+        found.extend(self.warnings.iter().cloned().chain(self.serverless_warnings()));
         found.sort_by_key(|diagnostic| diagnostic.span.range.start);
         // The parser and the schema may both warn about one scalar. The schema's warning, the first, says more.
         found.dedup_by(|later, earlier| !later.is_error() && later.span.range == earlier.span.range);

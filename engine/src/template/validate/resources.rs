@@ -4,6 +4,7 @@ use super::Checker;
 use super::calls::Place;
 use super::macros::{SERVERLESS, SERVERLESS_TYPES};
 use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::plan::NESTED_STACK;
 use crate::schema::Schema;
 use crate::template::compile::policy;
 use crate::template::unsupported::is_custom;
@@ -67,6 +68,12 @@ impl Checker<'_> {
         } else {
             self.report(properties.mismatch("`Properties`", "a map"));
         }
+        if let Some(timeout) = properties.get("TimeoutInMinutes")
+            && self.template.resource_type(id) == Some(NESTED_STACK)
+        {
+            let warning = Diagnostic::warning(&timeout.span, "`TimeoutInMinutes` has no effect on a nested stack");
+            self.report(warning.with_hint("each of its resources has its own time limit"));
+        }
         let Some(written) = entry.node.get("Type") else {
             return self.error(&entry.key_span, format!("resource `{id}` has no `Type`"));
         };
@@ -82,6 +89,8 @@ impl Checker<'_> {
             Some(type_name) if type_name.starts_with(SERVERLESS) => self.check_serverless(type_name, &written.span),
             Some(type_name) if self.with_schemas => match Schema::bundled(type_name) {
                 Some(schema) if is_map => {
+                    let packaged = crate::template::package::as_if_packaged(type_name, properties);
+                    let properties = packaged.as_ref().unwrap_or(properties);
                     schema.check(properties, &entry.key_span).into_iter().for_each(|found| self.report(found));
                 }
                 Some(_) => {}

@@ -1,0 +1,85 @@
+//! What a fold needs from elsewhere. Evaluation cannot wait, so it notes what it lacked and runs again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use indexmap::IndexMap;
+
+use super::Inputs;
+use super::nested::{Child, Nesting, Request};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::marker;
+use crate::template::{Import, Node, Template, stored};
+
+/// Each region that `Fn::GetAZs` names can cost one more pass over the template.
+const MAX_REGIONS: usize = 64;
+
+#[derive(Default)]
+pub(in crate::template) struct Facts {
+    pub(super) zones: BTreeMap<String, Vec<String>>,
+    pub(super) imports: BTreeMap<Import, Result<Option<String>, String>>,
+    /// By the logical id of the stack resource.
+    pub(super) children: IndexMap<String, Child>,
+}
+
+#[derive(Default)]
+pub(super) struct Lacking {
+    pub regions: BTreeSet<String>,
+    pub imports: BTreeSet<Import>,
+    pub children: Vec<Request>,
+}
+
+impl Lacking {
+    pub fn is_empty(&self) -> bool {
+        self.regions.is_empty() && self.imports.is_empty() && self.children.is_empty()
+    }
+}
+
+impl Facts {
+    pub(super) async fn learn(
+        &mut self,
+        lacking: Lacking,
+        template: &Template,
+        inputs: &Inputs<'_>,
+        nesting: &Nesting<'_>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        if self.zones.len() + lacking.regions.len() > MAX_REGIONS {
+            return Err(vec![Diagnostic::general(format!("Fn::GetAZs names more than {MAX_REGIONS} regions"))]);
+        }
+        for region in lacking.regions {
+            let listed = inputs.cloud.availability_zones(&region).await.map_err(|failure| {
+                vec![Diagnostic::general(format!("cannot list the zones of `{region}` for Fn::GetAZs: {failure}"))]
+            })?;
+            self.zones.insert(region, listed);
+        }
+        // A nested stack may export what is imported, so other stacks are asked last.
+        if lacking.children.is_empty() {
+            let answers = join_all(lacking.imports.iter().map(|what| inputs.imports.import(what))).await;
+            self.imports.extend(lacking.imports.into_iter().zip(answers));
+        }
+        for request in lacking.children {
+            let child = Box::pin(request.compile(template, inputs, nesting)).await?;
+            self.children.insert(request.id, child);
+        }
+        Ok(())
+    }
+}
+
+/// What the answer about an import comes to. `None` for a value that a plan cannot know yet.
+pub(super) fn imported(
+    what: &Import,
+    answer: &Result<Option<String>, String>,
+    at: &Span,
+) -> Result<Option<Node>, Diagnostic> {
+    let (subject, hint) = match what {
+        Import::Export(name) => (format!("the export `{name}`"), "deploy the stack that exports it first"),
+        Import::Output { stack, output, .. } => {
+            (format!("the output `{output}` of the stack `{stack}`"), "deploy that stack first")
+        }
+    };
+    match answer {
+        Ok(Some(value)) => Ok((value != marker::UNKNOWN).then(|| stored::from_stored(&value.as_str().into(), at))),
+        Ok(None) => Err(Diagnostic::error(at, format!("{subject} does not exist")).with_hint(hint)),
+        Err(problem) => Err(Diagnostic::error(at, format!("{subject} cannot be read: {problem}"))),
+    }
+}

@@ -1,0 +1,226 @@
+//! Nested stacks. Each is compiled by itself and its resources join the parent's, as `Stack/Resource`.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use backstay_journal::{Policy, Tags};
+use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
+
+use super::Inputs;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::template::limits::{Budget, MAX_DECLARATIONS, MAX_NESTING};
+use crate::template::{Blueprint, Definition, Entry, Node, Template, Value, suggest, unsupported};
+
+/// Between the id of a stack resource and the id of one of its own resources.
+const SEPARATOR: char = '/';
+const MAX_STACK_NAME: usize = 128;
+
+/// What a template and all that is nested in it share.
+pub(super) struct Family {
+    /// The exports of the nested stacks so far, which the others read directly.
+    pub exports: RefCell<HashMap<String, Node>>,
+    resources: Cell<usize>,
+    budget: Budget,
+}
+
+impl Default for Family {
+    fn default() -> Self {
+        Self { exports: RefCell::default(), resources: Cell::new(0), budget: Budget::new("nested stacks") }
+    }
+}
+
+/// Where a template stands among the nested stacks.
+pub(in crate::template) struct Nesting<'a> {
+    pub(super) family: &'a Family,
+    /// What the ids of its resources start with.
+    pub(super) prefix: String,
+    /// The parent's `Parameters` for it, with the span of the stack resource. `None` at the top.
+    pub(super) passed: Option<(&'a IndexMap<String, Entry>, &'a Span)>,
+    /// The names of the templates from the top down to this one.
+    files: Vec<String>,
+}
+
+impl<'a> Nesting<'a> {
+    pub(super) fn top(family: &'a Family, template: &Template) -> Self {
+        let files = template.root.span.source.iter().map(|source| source.name.clone()).collect();
+        Self { family, prefix: String::new(), passed: None, files }
+    }
+
+    pub(super) fn qualified(&self, id: &str) -> String {
+        format!("{}{id}", self.prefix)
+    }
+}
+
+/// A stack resource whose properties are as known as they will get.
+pub(super) struct Request {
+    pub id: String,
+    location: Node,
+    parameters: IndexMap<String, Entry>,
+    span: Span,
+}
+
+pub(super) struct Child {
+    pub stack_id: String,
+    blueprint: Blueprint,
+}
+
+impl Request {
+    pub fn new(id: &str, stack: &Definition) -> Result<Self, Diagnostic> {
+        for (key, entry) in stack.properties.entries() {
+            let is_empty = entry.node.items().is_some_and(<[Node]>::is_empty);
+            if !is_empty && !matches!(key, "TemplateURL" | "Parameters" | "Tags" | "TimeoutInMinutes") {
+                let error = unsupported::refusal(&entry.key_span, format_args!("`{key}` on a nested stack"));
+                return Err(suggest(error, key, ["TemplateURL", "Parameters", "Tags"]));
+            }
+        }
+        let unlocated = || Diagnostic::error(&stack.span, format!("the nested stack `{id}` needs `TemplateURL`"));
+        let location = stack.properties.get("TemplateURL").ok_or_else(unlocated)?.clone();
+        let parameters = match stack.properties.get("Parameters") {
+            Some(given) => given.map().ok_or_else(|| given.mismatch("`Parameters`", "a map"))?.clone(),
+            None => IndexMap::new(),
+        };
+        Ok(Self { id: id.to_owned(), location, parameters, span: stack.span.clone() })
+    }
+
+    pub async fn compile(
+        &self,
+        parent: &Template,
+        inputs: &Inputs<'_>,
+        outer: &Nesting<'_>,
+    ) -> Result<Child, Vec<Diagnostic>> {
+        let (name, bytes) = self.read(parent, outer).await.map_err(|error| vec![error])?;
+        let template = Template::parse(&name, &bytes)?.with_sources(parent.sources.clone());
+        let nesting = Nesting {
+            family: outer.family,
+            prefix: format!("{}{SEPARATOR}", outer.qualified(&self.id)),
+            passed: Some((&self.parameters, &self.span)),
+            files: [&outer.files[..], &[name]].concat(),
+        };
+        let ((stack_name, stack_id), none) = (identity(inputs, &self.id), &BTreeMap::new());
+        let inputs = Inputs { stack_name: &stack_name, stack_id: &stack_id, given: none, remembered: none, ..*inputs };
+        let blueprint = template.compile_in(&inputs, &nesting).await?;
+        self.admit(&blueprint, &nesting).map_err(|error| vec![error])?;
+        Ok(Child { stack_id, blueprint })
+    }
+
+    async fn read(&self, parent: &Template, outer: &Nesting<'_>) -> Result<(String, Vec<u8>), Diagnostic> {
+        let refuse = |message| Err(Diagnostic::error(&self.location.span, message));
+        if outer.prefix.matches(SEPARATOR).count() >= MAX_NESTING {
+            return refuse(format!("stacks are nested more than {MAX_NESTING} levels deep"));
+        }
+        let (name, bytes) = parent.read_file(&self.location, "`TemplateURL`").await?;
+        if outer.files.contains(&name) {
+            return refuse(format!("templates nest each other in a cycle: {} -> {name}", outer.files.join(" -> ")));
+        }
+        outer.family.budget.spend(bytes.len(), &self.span)?;
+        Ok((name, bytes))
+    }
+
+    /// Counts the child against the limits, and offers its exports to the rest of the family.
+    fn admit(&self, child: &Blueprint, nesting: &Nesting<'_>) -> Result<(), Diagnostic> {
+        let family = nesting.family;
+        let is_own = |id: &str| id.strip_prefix(&nesting.prefix).is_some_and(|id| !id.contains(SEPARATOR));
+        for (_, definition) in child.resources.iter().filter(|(id, _)| is_own(id)) {
+            family.resources.set(family.resources.get() + 1);
+            family.budget.spend_on(&definition.properties, &self.span)?;
+        }
+        if family.resources.get() > MAX_DECLARATIONS {
+            let message = format!("the nested stacks have more than {MAX_DECLARATIONS} resources in all");
+            return Err(Diagnostic::error(&self.span, message));
+        }
+        for output in child.outputs.values() {
+            family.budget.spend_on(&output.value, &self.span)?;
+            if let Some(name) = output.export.as_ref().and_then(Node::scalar) {
+                family.exports.borrow_mut().insert(name.to_owned(), output.value.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The child's stack name and id, shaped like CloudFormation's. The name is the same in a plan made before the
+/// parent has an id.
+fn identity(parent: &Inputs<'_>, id: &str) -> (String, String) {
+    let hash =
+        |of: &str| u128::from_be_bytes(Sha256::digest(format!("{of}/{id}"))[..16].try_into().unwrap_or_default());
+    let place = parent.cloud.environment();
+    let suffix = format!("-{:012X}", hash(&format!("{}/{}/{}", place.account, place.region, parent.stack_name)) >> 80);
+    let stem: String = format!("{}-{id}", parent.stack_name).chars().take(MAX_STACK_NAME - suffix.len()).collect();
+    let (name, hex) = (stem + &suffix, format!("{:032x}", hash(parent.stack_id)));
+    let uuid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
+    let arn = format!("arn:{}:cloudformation:{}:{}:stack/{name}/{uuid}", place.partition, place.region, place.account);
+    (name, arn)
+}
+
+impl Child {
+    /// The value of an attribute of the stack resource `id`.
+    pub fn attribute(&self, id: &str, attribute: &str, at: &Span) -> Result<Node, Diagnostic> {
+        let name = attribute.strip_prefix("Outputs.").filter(|name| !name.contains(SEPARATOR));
+        match name.and_then(|name| self.blueprint.outputs.get(name)) {
+            Some(output) => Ok(output.value.clone().placed(at)),
+            None if attribute == "StackId" => Ok(Node::text(&self.stack_id, at)),
+            None => {
+                let name = name.unwrap_or(attribute);
+                let error = Diagnostic::error(at, format!("the nested stack `{id}` has no output `{name}`"));
+                let error =
+                    error.with_hint("an output is read as `Outputs.Name`, and is absent if its condition is false");
+                Err(suggest(error, name, self.blueprint.outputs.keys().map(String::as_str)))
+            }
+        }
+    }
+
+    /// Adds the child's resources, which wait for all that `stack` waits for, and then `stack`, which waits for them.
+    pub fn join(&self, parent: &mut Blueprint, id: &str, mut stack: Definition) -> Result<(), Diagnostic> {
+        let tags = tags(stack.properties.get("Tags"))?;
+        let mut awaited = std::mem::take(&mut stack.depends_on);
+        awaited.extend(stack.properties.names().map(|(id, _)| id.to_owned()));
+        let policies = (stack.deletion_policy.take(), stack.update_replace_policy.take());
+        if [policies.0, policies.1].contains(&Some(Policy::Snapshot)) {
+            return Err(Diagnostic::error(&stack.span, "a nested stack cannot have the policy Snapshot"));
+        }
+        for (id, definition) in &self.blueprint.resources {
+            let mut definition = definition.clone();
+            definition.depends_on.extend(awaited.iter().cloned());
+            definition.tags = tags.clone().into_iter().chain(definition.tags).collect();
+            definition.deletion_policy = inherited(policies.0, definition.deletion_policy);
+            definition.update_replace_policy = inherited(policies.1, definition.update_replace_policy);
+            parent.resources.insert(id.clone(), definition);
+        }
+        if let Value::Map(properties) = &mut stack.properties.value {
+            properties.retain(|key, _| key == "TemplateURL");
+        }
+        stack.depends_on = self.blueprint.resources.keys().cloned().chain(awaited).collect::<BTreeSet<_>>();
+        parent.resources.insert(id.to_owned(), stack);
+
+        let stack_name = id.rsplit(SEPARATOR).next().unwrap_or(id);
+        let exported = self.blueprint.outputs.iter().filter(|(_, output)| output.export.is_some());
+        parent
+            .outputs
+            .extend(exported.map(|(name, output)| (format!("{stack_name}{SEPARATOR}{name}"), output.clone())));
+        parent.imports.extend(self.blueprint.imports.iter().cloned());
+        Ok(())
+    }
+}
+
+/// A stack that is retained retains all that is in it.
+fn inherited(of_stack: Option<Policy>, own: Option<Policy>) -> Option<Policy> {
+    match of_stack {
+        Some(Policy::Retain | Policy::RetainExceptOnCreate) if own != Some(Policy::Retain) => of_stack,
+        _ => own,
+    }
+}
+
+fn tags(written: Option<&Node>) -> Result<Tags, Diagnostic> {
+    let Some(written) = written else { return Ok(Tags::new()) };
+    let tag = |tag: &Node| {
+        let text = |key| {
+            let value = tag.get(key).ok_or_else(|| Diagnostic::error(&tag.span, format!("this tag has no `{key}`")))?;
+            let known = value.scalar().filter(|text| !text.contains(crate::template::dynamic::OPENING));
+            let wanted = "text that is known before the deploy, and no secret";
+            known.map(str::to_owned).ok_or_else(|| value.mismatch("a tag of a nested stack", wanted))
+        };
+        Ok((text("Key")?, text("Value")?))
+    };
+    written.items().ok_or_else(|| written.mismatch("`Tags`", "a list"))?.iter().map(tag).collect()
+}

@@ -1,0 +1,83 @@
+//! Nested stacks, includes and loops, read from files beside the template.
+
+use super::*;
+
+const PARENT: &str = "
+Parameters:
+  Greeting: {Type: String, Default: hello}
+Resources:
+  Inbox: {Type: AWS::SQS::Queue, Properties: {QueueName: inbox}}
+  Shop:
+    Type: AWS::CloudFormation::Stack
+    Properties:
+      TemplateURL: parts/shop.yaml
+      Parameters: {Greeting: !Ref Greeting, Inbox: !GetAtt Inbox.QueueName}
+      Tags: [{Key: team, Value: sales}]
+  Summary:
+    Type: AWS::SSM::Parameter
+    Properties: {Name: summary, Type: String, Value: !GetAtt Shop.Outputs.Note}
+Outputs:
+  Orders: {Value: !GetAtt Shop.Outputs.Orders}
+";
+
+const SHOP: &str = "
+Parameters:
+  Greeting: {Type: String}
+  Inbox: {Type: String}
+Resources:
+  Fn::Transform: {Name: AWS::Include, Parameters: {Location: orders.yaml}}
+  Notes:
+    Type: AWS::CloudFormation::Stack
+    Properties: {TemplateURL: notes.yaml, Parameters: {Text: !Sub '${Greeting} ${Inbox}'}}
+Outputs:
+  Note: {Value: !GetAtt Notes.Outputs.Note}
+  Orders: {Value: !Ref Orders}
+";
+
+const NOTES: &str = "Transform: AWS::LanguageExtensions
+Parameters: {Text: {Type: String}}
+Outputs: {Note: {Value: !GetAtt NoteA.Value}}
+Resources:
+  Fn::ForEach::Notes:
+    - N
+    - [A]
+    - Note${N}:
+        Type: AWS::SSM::Parameter
+        Properties: {Name: !Sub 'note${N}', Type: String, Value: !ToJsonString [!Ref Text]}
+";
+
+#[tokio::test]
+async fn nested_stacks_deploy_update_roll_back_move_and_are_destroyed_with_their_parent() {
+    let lab = Lab::new().await;
+    lab.write("parts/shop.yaml", SHOP);
+    lab.write("parts/orders.yaml", "Orders: {Type: AWS::SQS::Queue}");
+    lab.write("parts/notes.yaml", NOTES);
+    let orders = lab.deploy(PARENT, &[]).await.succeeds().output("Orders");
+    assert!(orders.contains("/lab-Shop-Orders-"), "{orders}");
+    assert_eq!(value_of(&lab, "summary").await, r#"["hello inbox"]"#);
+    let tags = lab.aws("sqs", "ListQueueTags", json!({"QueueUrl": orders})).await["Tags"].take();
+    assert_eq!([&tags["team"], &tags["backstay:logical-id"]], ["sales", "Shop/Orders"]);
+    changes(&lab.deploy(PARENT, &[]).await.succeeds(), &[]);
+    lab.stack(&["drift"]).await.succeeds();
+
+    let updated = lab.deploy(PARENT, &["-p", "Greeting=hi"]).await.succeeds();
+    changes(&updated, &[("Shop/Notes/NoteA", "update"), ("Summary", "update")]);
+    assert_eq!(value_of(&lab, "summary").await, r#"["hi inbox"]"#);
+
+    doom(&lab);
+    let doomed = with(parameter("doomed", "1"), "DependsOn", "NoteA");
+    lab.write("parts/notes.yaml", format!("{NOTES}  Doomed: {doomed}"));
+    let failed = lab.deploy(PARENT.replace("inbox", "other"), &["-p", "Greeting=bye"]).await;
+    assert_ne!(failed.code, Some(0));
+    failed.says("Shop/Notes/Doomed").says("notes.yaml:11:3").says("this one is refused");
+    assert_eq!(value_of(&lab, "noteA").await, r#"["hi inbox"]"#);
+    assert!(lab.try_aws("sqs", "GetQueueUrl", json!({"QueueName": "other"})).await.is_err());
+    lab.write("parts/notes.yaml", NOTES);
+
+    lab.deploy(template(json!({"Shop": queue("shop")})), &[]).await.exits(1).says("to or from a nested stack");
+    lab.stack(&["state", "move", "Shop", "Store"]).await.succeeds();
+    changes(&lab.deploy(PARENT.replace("Shop", "Store"), &[]).await.succeeds(), &[]);
+
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    holds(&lab, &[]).await;
+}
