@@ -1,1 +1,75 @@
-//! Fuzzing.
+//! What the fuzz targets do with an input. None of it may panic, whatever the bytes.
+
+mod stand_ins;
+
+use backstay_engine::plan::Selection;
+use backstay_engine::template::Template;
+use backstay_engine::{DeployOptions, RollbackOptions, TemplateInput};
+use backstay_journal::{Segment, State, fold, history};
+
+use stand_ins::Memory;
+
+/// Parses and validates a template. One that is valid is deployed to a cloud that accepts everything, and the
+/// journal of that must open again.
+pub fn template(bytes: &[u8]) {
+    let Ok(template) = Template::parse("fuzz.yaml", bytes) else { return };
+    let findings = template.validate();
+    if findings.iter().any(|finding| finding.is_error() || finding.to_string().is_empty()) {
+        return;
+    }
+    let memory = Memory::default();
+    let input = TemplateInput { template: &template, parameters: [].into(), tags: [].into() };
+    let _ = block_on(memory.engine().deploy(&input, &DeployOptions::default()));
+    memory.assert_opens();
+}
+
+/// Decodes bytes as a journal. A state that they give survives a checkpoint unchanged.
+pub fn decode(bytes: &[u8]) {
+    let segments = [segment(bytes.to_vec())];
+    assert_eq!(history::entries(&segments).is_ok(), fold(&segments).is_ok());
+    let Some(state) = fold(&segments).ok().filter(|state| state.stack.is_some() && state.sequence < u64::MAX) else {
+        return;
+    };
+    let checkpoint = state.clone().checkpoint(jiff::Timestamp::UNIX_EPOCH).encode();
+    let reopened = fold(&[segment(checkpoint)]).expect("a checkpoint of a state that was accepted");
+    assert_eq!(State { sequence: state.sequence, ..reopened }, state);
+}
+
+/// Gives each line a right number and checksum, so that changes reach the fold. A journal that is accepted is then
+/// rolled back and destroyed, and must still open.
+pub fn replay(bytes: &[u8]) {
+    let journal = mend(bytes);
+    decode(&journal);
+    if fold(&[segment(journal.clone())]).is_err() {
+        return;
+    }
+    let memory = Memory::holding(journal);
+    let (engine, allow_data_loss) = (memory.engine(), Selection::all());
+    block_on(async {
+        let options = RollbackOptions { uncommitted: true, allow_data_loss, ..RollbackOptions::default() };
+        let _ = engine.plan_rollback(&options).await;
+        let _ = engine.rollback(&options).await;
+        let _ = engine.destroy(Selection::all()).await;
+    });
+    memory.assert_opens();
+}
+
+fn mend(bytes: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(bytes);
+    let events = text.lines().filter_map(|line| Some(line.split_once("\"event\":")?.1.rsplit_once(",\"crc\"")?.0));
+    let line = |(seq, event): (u64, &str)| {
+        let body = format!(r#"{{"v":1,"seq":{seq},"at":"1970-01-01T00:00:00Z","event":{event}"#);
+        format!("{body},\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes())).into_bytes()
+    };
+    (1..).zip(events).flat_map(line).collect()
+}
+
+fn segment(bytes: Vec<u8>) -> Segment {
+    Segment { place: "journal".to_owned(), bytes }
+}
+
+/// On paused time, so that the engine's waits cost nothing.
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.expect("a runtime").block_on(work)
+}

@@ -1,15 +1,17 @@
 //! backstay as its users meet it: the binary, on the emulator.
 
 mod contract;
-mod crashes;
+pub mod crashes;
 mod deploys;
 mod drift;
 mod errors;
+mod groups;
+mod nested;
 mod ownership;
 mod replacements;
 mod retries;
 mod rollbacks;
-mod secrets;
+pub mod secrets;
 
 use std::path::PathBuf;
 
@@ -17,29 +19,29 @@ use backstay_tests::http::Response;
 use backstay_tests::{Lab, REGION, Run};
 use serde_json::{Value, json};
 
-fn template(resources: Value) -> Value {
+pub fn template(resources: Value) -> Value {
     Value::from_iter([("Resources", resources)])
 }
 
-fn resource(type_name: &str, properties: Value) -> Value {
+pub fn resource(type_name: &str, properties: Value) -> Value {
     Value::from_iter([("Type", json!(format!("AWS::{type_name}"))), ("Properties", properties)])
 }
 
 /// The same resource or template, with one more key.
-fn with(mut base: Value, key: &str, value: impl Into<Value>) -> Value {
+pub fn with(mut base: Value, key: &str, value: impl Into<Value>) -> Value {
     base[key] = value.into();
     base
 }
 
-fn parameter(name: &str, value: impl Into<Value>) -> Value {
+pub fn parameter(name: &str, value: impl Into<Value>) -> Value {
     resource("SSM::Parameter", with(json!({"Name": name, "Type": "String"}), "Value", value))
 }
 
-fn log_group(name: &str) -> Value {
+pub fn log_group(name: &str) -> Value {
     resource("Logs::LogGroup", json!({"LogGroupName": name}))
 }
 
-fn queue(name: &str) -> Value {
+pub fn queue(name: &str) -> Value {
     resource("SQS::Queue", json!({"QueueName": name}))
 }
 
@@ -47,7 +49,7 @@ fn policy(statement: Value) -> Value {
     json!({"Version": "2012-10-17", "Statement": [with(statement, "Effect", "Allow")]})
 }
 
-fn trust() -> Value {
+pub fn trust() -> Value {
     policy(json!({"Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}))
 }
 
@@ -64,7 +66,7 @@ fn doom(lab: &Lab) {
 }
 
 /// The same template with one more resource, which fails after all the others are done.
-fn failing(lab: &Lab, template: &Value) -> Value {
+pub fn failing(lab: &Lab, template: &Value) -> Value {
     doom(lab);
     let others: Vec<&String> = template["Resources"].as_object().unwrap().keys().collect();
     let mut failing = template.clone();
@@ -73,7 +75,7 @@ fn failing(lab: &Lab, template: &Value) -> Value {
 }
 
 #[track_caller]
-fn changes(run: &Run, expected: &[(&str, &str)]) {
+pub fn changes(run: &Run, expected: &[(&str, &str)]) {
     assert_eq!(json!(run.actions()), expected.iter().copied().collect::<Value>(), "{run}");
 }
 
@@ -92,7 +94,7 @@ fn writes(lab: &Lab) -> Vec<String> {
     calls.filter(|call| !reads.iter().any(|read| call.is(read))).map(|call| call.name()).collect()
 }
 
-async fn value_of(lab: &Lab, parameter: &str) -> Value {
+pub async fn value_of(lab: &Lab, parameter: &str) -> Value {
     lab.aws("ssm", "GetParameter", json!({"Name": parameter})).await["Parameter"]["Value"].take()
 }
 
@@ -100,7 +102,7 @@ async fn queue_url(lab: &Lab, name: &str) -> Value {
     lab.aws("sqs", "GetQueueUrl", json!({"QueueName": name})).await["QueueUrl"].take()
 }
 
-async fn write_log(lab: &Lab, group: &str) {
+pub async fn write_log(lab: &Lab, group: &str) {
     let stream = json!({"logGroupName": group, "logStreamName": "main"});
     lab.aws("logs", "CreateLogStream", stream.clone()).await;
     let events = json!([{"timestamp": jiff::Timestamp::now().as_millisecond(), "message": "precious"}]);
@@ -108,7 +110,7 @@ async fn write_log(lab: &Lab, group: &str) {
 }
 
 /// Whether what [`write_log`] wrote is still there.
-async fn has_log(lab: &Lab, group: &str) -> bool {
+pub async fn has_log(lab: &Lab, group: &str) -> bool {
     let read = lab.try_aws("logs", "GetLogEvents", json!({"logGroupName": group, "logStreamName": "main"})).await;
     read.is_ok_and(|read| read["events"][0]["message"] == "precious")
 }
