@@ -71,12 +71,25 @@ pub async fn migrate(from: &Place<'_>, to: &Place<'_>, actor: &Actor, now: Times
 
 /// Discards the volumes that hold nothing of the last `keep` revisions. Gives the number of segments that went.
 pub async fn collect_garbage(store: &dyn Store, actor: &Actor, keep: u64) -> Result<usize, Error> {
+    collect_garbage_with(store, actor, keep, async |_, _| Ok(())).await
+}
+
+/// The same, but `first` is shown the segments that are to go and those that stay, while the stack is held. If it
+/// fails, nothing is discarded.
+pub async fn collect_garbage_with<E: From<Error>>(
+    store: &dyn Store,
+    actor: &Actor,
+    keep: u64,
+    first: impl AsyncFnOnce(&[Segment], &[Segment]) -> Result<(), E>,
+) -> Result<usize, E> {
     locked(store, actor, async |writer, state| {
         let oldest_kept = (state.authoritative()?.committed.number + 1).saturating_sub(keep.max(1));
-        match read_since(store, oldest_kept).await?.first() {
-            Some(first) if first.starts_volume() => writer.discard_before(first).await,
-            _ => Ok(0),
-        }
+        let kept = read_since(store, oldest_kept).await?;
+        let Some(start) = kept.first().filter(|start| start.starts_volume()) else { return Ok(0) };
+        let mut going = store.read_back(usize::MAX).await?;
+        going.truncate(going.iter().position(|segment| segment.place == start.place).unwrap_or(0));
+        first(&going, &kept).await?;
+        Ok(writer.discard_before(start).await?)
     })
     .await
 }

@@ -4,8 +4,7 @@
 //! that lock is held, so a number that has passed to another program is never used.
 
 mod error;
-mod files;
-mod install;
+mod node;
 mod process;
 
 use std::fs::File;
@@ -14,10 +13,13 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 pub use error::EmulatorError;
+pub use node::install_packages;
 use process::{Home, Ready};
 
-/// Takes one line of progress.
-pub type Say<'a> = &'a (dyn Fn(&str) + Sync);
+pub use crate::python::Say;
+use crate::python::{Program, files};
+
+const EMULATOR: Program = Program { name: "the emulator", requirements: include_str!("requirements.txt") };
 
 #[derive(Clone, Debug)]
 pub struct Emulator {
@@ -103,10 +105,15 @@ impl Emulator {
 
     /// Starts a private, empty emulator from the same installation.
     pub async fn start_tethered(&self, say: Say<'_>) -> Result<Tethered, EmulatorError> {
-        let python = install::python(&self.root, say).await?;
+        let python = EMULATOR.python(&self.root, say).await?;
         let home = Home(self.root.join(format!("tethered-{:016x}", fastrand::u64(..))));
         let mut child = home.spawn(&python, "tethered", Stdio::piped())?;
         Ok(Tethered { endpoint: home.wait_for(&mut child).await?.endpoint(), child })
+    }
+
+    /// Gives functions on Node.js the S3 client that Lambda's runtime has.
+    pub async fn install_node_sdk(&self, say: Say<'_>) -> Result<(), EmulatorError> {
+        Ok(node::install_sdk(&self.root, say).await?)
     }
 
     fn home(&self) -> Home {
@@ -137,7 +144,7 @@ impl Emulator {
     }
 
     async fn launch(&self, say: Say<'_>) -> Result<Ready, EmulatorError> {
-        let python = install::python(&self.root, say).await?;
+        let python = EMULATOR.python(&self.root, say).await?;
         let home = self.home();
         if home.saved_port().is_none() {
             if home.ready().is_some() {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use super::error::{EmulatorError, tail};
-use super::files;
+use super::error::EmulatorError;
+use crate::python::{files, tail};
 
 /// All that the emulator, and so every function in it, sees of the user's environment. No credentials are among it.
-const INHERITED: [&str; 7] = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "NODE_PATH"];
+const INHERITED: [&str; 6] = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH"];
 const START_LIMIT: Duration = Duration::from_mins(2);
 
 /// Written by the emulator once it serves.
@@ -58,11 +58,12 @@ impl Home {
         files::removed(fs_err::remove_file(self.0.join("ready.json")))?;
         let script = self.0.join("serve.py");
         fs_err::write(&script, include_str!("serve.py"))?;
+        fs_err::write(self.0.join("gateway.py"), include_str!("gateway.py"))?;
         let log = fs_err::File::create(self.log())?.into_file();
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(python);
         command.arg("-I").args([&script, &self.0]).arg(self.saved_port().unwrap_or(0).to_string()).arg(mode);
-        command.env_clear().envs(inherited).current_dir(&self.0);
+        command.env_clear().envs(inherited).env("NODE_PATH", self.node_path()).current_dir(&self.0);
         Ok(command.stdin(stdin).stdout(log.try_clone()?).stderr(log).spawn()?)
     }
 
@@ -89,6 +90,13 @@ impl Home {
         child.kill()?;
         child.wait()?;
         Err(self.failed())
+    }
+
+    /// The user's own packages, and then the SDK, which all homes of one installation share.
+    fn node_path(&self) -> std::ffi::OsString {
+        let own = std::env::var_os("NODE_PATH").unwrap_or_default();
+        let own = std::env::split_paths(&own).filter(|path| path.is_absolute());
+        std::env::join_paths(own.chain(self.0.parent().map(super::node::modules))).unwrap_or_default()
     }
 
     fn log(&self) -> PathBuf {

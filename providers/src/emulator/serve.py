@@ -7,6 +7,7 @@ A tethered one gets a pipe, and vanishes with its folder when the pipe closes.
 import asyncio
 import contextlib
 import importlib
+import importlib.machinery
 import json
 import os
 import resource
@@ -17,6 +18,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 Message = dict[str, Any]
@@ -78,6 +80,7 @@ def configure(folder: Path, port: int, *, kept: bool) -> None:
 def serve(folder: Path, listener: socket.socket) -> None:
     # Imported late: ministack reads its settings as it loads.
     ministack = importlib.import_module("ministack.app").app
+    importlib.machinery.SourceFileLoader("gateway", str(folder / "gateway.py")).exec_module(ModuleType("gateway"))
     record = {"pid": os.getpid(), "port": listener.getsockname()[1]}
 
     async def app(scope: Message, receive: object, send: Send) -> None:

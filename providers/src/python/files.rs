@@ -5,10 +5,10 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-pub(super) const POLL: Duration = Duration::from_millis(25);
+pub(crate) const POLL: Duration = Duration::from_millis(25);
 
 /// The locked file, or `None` while another process holds it.
-pub(super) fn try_lock(path: &Path) -> io::Result<Option<File>> {
+pub(crate) fn try_lock(path: &Path) -> io::Result<Option<File>> {
     let file = fs_err::OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?.into_file();
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
@@ -20,7 +20,7 @@ pub(super) fn try_lock(path: &Path) -> io::Result<Option<File>> {
 }
 
 /// Waits for the lock, and calls `waiting` once if that takes a while.
-pub(super) async fn lock(path: &Path, waiting: impl Fn()) -> io::Result<File> {
+pub(crate) async fn lock(path: &Path, waiting: impl Fn()) -> io::Result<File> {
     let mut polls = 0_u64;
     loop {
         if let Some(file) = try_lock(path)? {
@@ -35,6 +35,6 @@ pub(super) async fn lock(path: &Path, waiting: impl Fn()) -> io::Result<File> {
 }
 
 /// The outcome of a removal, for which it is fine that there was nothing to remove.
-pub(super) fn removed(outcome: io::Result<()>) -> io::Result<()> {
+pub(crate) fn removed(outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -1,0 +1,129 @@
+//! Uploads to one bucket. Every call names the bucket's owner, so nothing goes to a stranger who took the name first.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::time::Duration;
+
+use backstay_engine::provider::{Environment, Failure, FailureKind};
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::blocking;
+use crate::client::{CallError, Client};
+
+/// What one upload holds in memory at a time.
+const PART_BYTES: u64 = 8 << 20;
+const MOST_PARTS: u64 = 10_000;
+const RESENDS: u32 = 3;
+
+pub(super) struct Bucket {
+    pub client: Client,
+    pub name: String,
+    pub owner: String,
+}
+
+impl Bucket {
+    /// An object is named after its content, so a call whose outcome is unknown can be sent again.
+    pub async fn call(&self, operation: &str, mut input: Value) -> Result<Value, CallError> {
+        input["Bucket"] = self.name.as_str().into();
+        if operation != "CreateBucket" {
+            input["ExpectedBucketOwner"] = self.owner.as_str().into();
+        }
+        for resend in 0..RESENDS {
+            match self.client.call_all("s3", operation, input.clone()).await {
+                Err(error) if matches!(error.kind(), FailureKind::Transient | FailureKind::Busy) => {
+                    tokio::time::sleep(Duration::from_millis(250 << resend)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.client.call_all("s3", operation, input).await
+    }
+
+    /// Makes the bucket unless it is there. It keeps no versions, so what is deleted is gone.
+    pub async fn ensure(&self, place: &Environment) -> Result<(), Failure> {
+        match self.call("HeadBucket", json!({})).await {
+            Err(error) if error.status == Some(404) => {}
+            Err(error) if error.status == Some(403) => {
+                return Err(Failure::other(format!(
+                    "the bucket `{}` belongs to another account than {}, or these credentials lack s3:ListBucket on it",
+                    self.name, self.owner
+                )));
+            }
+            answered => return Ok(answered.map(drop)?),
+        }
+        let configuration = (place.region != "us-east-1").then(|| json!({"LocationConstraint": place.region}));
+        match self.call("CreateBucket", json!({"CreateBucketConfiguration": configuration})).await {
+            Err(error) if error.code == "BucketAlreadyOwnedByYou" => {}
+            created => drop(created?),
+        }
+        let private = json!({"BlockPublicAcls": true, "BlockPublicPolicy": true, "IgnorePublicAcls": true, "RestrictPublicBuckets": true});
+        self.call("PutPublicAccessBlock", json!({"PublicAccessBlockConfiguration": private})).await?;
+        self.call("PutBucketPolicy", json!({"Policy": crate::state_bucket::only_over_tls(place, &self.name)})).await?;
+        let rule = json!({
+            "ID": "AbortInterruptedUploads",
+            "Status": "Enabled",
+            "Filter": {"Prefix": ""},
+            "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1},
+        });
+        self.call("PutBucketLifecycleConfiguration", json!({"LifecycleConfiguration": {"Rules": [rule]}})).await?;
+        Ok(())
+    }
+
+    pub async fn has(&self, key: &str) -> Result<bool, Failure> {
+        match self.call("HeadObject", json!({"Key": key})).await {
+            // Who may not list the bucket is told 403 for a missing key. The upload shows whether it was more.
+            Err(error) if matches!(error.status, Some(403 | 404)) => Ok(false),
+            answered => Ok(answered.map(|_| true)?),
+        }
+    }
+
+    pub async fn put(&self, key: &str, body: &[u8]) -> Result<(), Failure> {
+        Ok(self.call("PutObject", json!({"Key": key, "Body": STANDARD.encode(body)})).await.map(drop)?)
+    }
+
+    pub async fn upload(&self, key: &str, file: File) -> Result<(), Failure> {
+        let length = file.metadata().map_err(|error| Failure::other(error.to_string()))?.len();
+        if length <= PART_BYTES {
+            return self.put(key, &part(&file, 0, length).await?).await;
+        }
+        let begun = self.call("CreateMultipartUpload", json!({"Key": key, "ChecksumAlgorithm": "CRC32"})).await?;
+        let upload = json!({"Key": key, "UploadId": begun["UploadId"]});
+        let sent = self.send_parts(&upload, &file, length).await;
+        // A completion whose reply was lost fails when it is sent again.
+        if sent.is_err() && !self.has(key).await.unwrap_or(false) {
+            drop(self.call("AbortMultipartUpload", upload).await);
+            return sent;
+        }
+        Ok(())
+    }
+
+    async fn send_parts(&self, upload: &Value, file: &File, length: u64) -> Result<(), Failure> {
+        let (size, mut parts) = (PART_BYTES.max(length.div_ceil(MOST_PARTS)), Vec::new());
+        for number in 1..=length.div_ceil(size) {
+            let body = part(file, (number - 1) * size, size).await?;
+            let checksum = STANDARD.encode(crc32fast::hash(&body).to_be_bytes());
+            let mut input = upload.clone();
+            input["PartNumber"] = number.into();
+            input["ChecksumCRC32"] = checksum.as_str().into();
+            input["Body"] = STANDARD.encode(body).into();
+            let reply = self.call("UploadPart", input).await?;
+            parts.push(json!({"PartNumber": number, "ETag": reply["ETag"], "ChecksumCRC32": checksum}));
+        }
+        let mut input = upload.clone();
+        input["MultipartUpload"] = json!({"Parts": parts});
+        Ok(self.call("CompleteMultipartUpload", input).await.map(drop)?)
+    }
+}
+
+async fn part(file: &File, start: u64, size: u64) -> Result<Vec<u8>, Failure> {
+    let file = file.try_clone();
+    blocking(move || {
+        let (mut file, mut body) = (file?, Vec::new());
+        file.seek(std::io::SeekFrom::Start(start))?;
+        file.take(size).read_to_end(&mut body)?;
+        Ok(body)
+    })
+    .await
+}

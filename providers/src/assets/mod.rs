@@ -1,0 +1,288 @@
+//! Local code and files that a stack needs in S3 or ECR.
+//!
+//! Adding an asset only hashes it and says where it will be. Publishing starts once a run has begun and goes on beside
+//! it, and a resource waits only for the assets that it names.
+
+mod bucket;
+mod image;
+mod publish;
+mod sweep;
+#[cfg(all(test, unix))]
+mod tests;
+pub(crate) mod tree;
+mod url;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use aws_config::SdkConfig;
+use backstay_engine::provider::{Environment, Failure};
+use backstay_journal::Properties;
+use futures::future::{BoxFuture, FutureExt, Shared, try_join_all};
+use serde_json::{Value, json};
+use tokio::sync::{OnceCell, Semaphore};
+
+use self::bucket::Bucket;
+pub use self::image::Build;
+use self::publish::{Asset, Logins};
+pub use self::sweep::named_in;
+pub use self::url::S3Object;
+use crate::client::Client;
+
+/// Shared by all the stacks of a command, to bound its memory and temporary files.
+static AT_ONCE: Semaphore = Semaphore::const_new(4);
+/// S3 refuses to configure one bucket for two callers at once.
+static MAKING_BUCKET: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Packaging {
+    /// A file as it is.
+    File,
+    /// A folder, or one file, in a zip.
+    Zip,
+    /// The source is the build context.
+    Image(Build),
+    /// The source is the id or name of an image in the local engine.
+    BuiltImage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Destination {
+    /// A bucket, or a repository. It is in the role's account, or else in the stack's.
+    pub store: String,
+    /// An object's key, or an image's tag.
+    pub key: String,
+    pub region: Option<String>,
+    pub role_arn: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub bucket: String,
+    pub key: String,
+}
+
+type Publishing = Shared<BoxFuture<'static, Result<(), Failure>>>;
+
+/// The assets of one stack.
+pub struct Assets {
+    config: SdkConfig,
+    client: Client,
+    place: Environment,
+    stack_name: String,
+    added: Mutex<Vec<(Asset, Option<Publishing>)>>,
+    left_out: Mutex<Vec<PathBuf>>,
+    bucket_is_there: OnceCell<()>,
+    logins: tokio::sync::Mutex<Logins>,
+}
+
+impl Assets {
+    pub fn new(config: &SdkConfig, environment: &Environment, stack_name: &str) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            client: Client::new(config).in_region(&environment.region),
+            place: environment.clone(),
+            stack_name: stack_name.to_owned(),
+            added: Mutex::default(),
+            left_out: Mutex::default(),
+            bucket_is_there: OnceCell::new(),
+            logins: tokio::sync::Mutex::default(),
+        })
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.place
+    }
+
+    pub fn config(&self) -> &SdkConfig {
+        &self.config
+    }
+
+    pub fn own_bucket(&self) -> String {
+        format!("backstay-assets-{}-{}", self.place.account, self.place.region)
+    }
+
+    pub fn own_repository(&self) -> String {
+        self.own_bucket()
+    }
+
+    pub fn own_key(&self, name: &str) -> String {
+        key_prefix(&self.stack_name) + name
+    }
+
+    pub fn own_tag(&self, hash: &str) -> String {
+        tag_prefix(&self.stack_name) + hash
+    }
+
+    /// Keeps a file or folder, such as the state, out of every asset that is added from now on.
+    pub fn leave_out(&self, path: &Path) {
+        // The run itself may be about to make it.
+        let Ok(path) = std::path::absolute(path) else { return };
+        let real = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
+        lock(&self.left_out).extend(path.ancestors().find_map(real));
+    }
+
+    pub async fn add_file(&self, path: &Path) -> Result<Location, Failure> {
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        let extension = extension.filter(|extension| extension.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+        self.add_object(path, Packaging::File, extension.unwrap_or("bin")).await
+    }
+
+    /// Zips a folder or a lone file. A file that is a zip already is taken as it is.
+    pub async fn add_folder(&self, path: &Path) -> Result<Location, Failure> {
+        self.add_object(path, if tree::is_zip(path) { Packaging::File } else { Packaging::Zip }, "zip").await
+    }
+
+    /// Gives the image's URI.
+    pub async fn add_image(&self, context: &Path, build: Build) -> Result<String, Failure> {
+        self.add_tagged(context, Packaging::Image(build)).await
+    }
+
+    /// Gives the URI for an image that the local engine has under this name.
+    pub async fn add_built_image(&self, name: &str) -> Result<String, Failure> {
+        self.add_tagged(Path::new(&image::identify(name).await?), Packaging::BuiltImage).await
+    }
+
+    /// For an asset that another tool has named after its content.
+    pub fn add_at(&self, source: impl Into<PathBuf>, packaging: Packaging, destination: Destination) {
+        self.add(Asset { destination, ..self.draft(&source.into(), packaging) });
+    }
+
+    /// Makes backstay's own bucket unless it is there, and checks that it is this account's.
+    pub async fn ensure_bucket(&self) -> Result<(), Failure> {
+        let ensure = async || {
+            let _turn = MAKING_BUCKET.lock().await;
+            self.bucket().ensure(&self.place).await
+        };
+        self.bucket_is_there.get_or_try_init(ensure).await.copied()
+    }
+
+    /// Writes to backstay's own bucket.
+    pub async fn put_object(&self, key: &str, body: &[u8]) -> Result<(), Failure> {
+        self.ensure_bucket().await?;
+        self.bucket().put(key, body).await
+    }
+
+    pub async fn get_object(&self, key: &str) -> Result<Option<Vec<u8>>, Failure> {
+        match self.bucket().call("GetObject", json!({"Key": key})).await {
+            Err(error) if error.status == Some(404) => Ok(None),
+            reply => body(&reply?).map(Some),
+        }
+    }
+
+    pub async fn delete_object(&self, key: &str) -> Result<(), Failure> {
+        Ok(self.bucket().call("DeleteObject", json!({"Key": key})).await.map(drop)?)
+    }
+
+    /// Reads from any bucket, in whichever region it is.
+    pub async fn fetch(&self, S3Object { bucket, key, version }: &S3Object) -> Result<Vec<u8>, Failure> {
+        let region = self.client.bucket_region(bucket).await;
+        let client = self.client.in_region(region.as_ref().unwrap_or(&self.place.region));
+        body(&client.call("s3", "GetObject", json!({"Bucket": bucket, "Key": key, "VersionId": version})).await?)
+    }
+
+    /// Starts to publish, in the background, what a stored blueprint needs. What backstay named itself and the
+    /// blueprint does not mention belongs to a resource whose condition is false.
+    pub fn start(self: &Arc<Self>, blueprint: &Value) {
+        let mut added = lock(&self.added);
+        let text = if added.is_empty() { String::new() } else { blueprint.to_string() };
+        for (asset, publishing) in added.iter_mut().filter(|(_, publishing)| publishing.is_none()) {
+            if asset.hash.is_none() || text.contains(asset.mark()) {
+                let (assets, asset) = (self.clone(), asset.clone());
+                let task = tokio::spawn(async move {
+                    let _turn = AT_ONCE.acquire().await;
+                    asset.publish(&assets).await
+                });
+                let outcome = task.map(|joined| joined.unwrap_or_else(|error| Err(Failure::other(error.to_string()))));
+                *publishing = Some(outcome.boxed().shared());
+            }
+        }
+    }
+
+    /// Waits for the started assets that `properties` name.
+    pub async fn published(&self, properties: &Properties) -> Result<(), Failure> {
+        let text = std::sync::LazyLock::new(|| json!(properties).to_string());
+        try_join_all(self.started(|asset| text.contains(asset.mark()))).await.map(drop)
+    }
+
+    pub async fn all_published(&self) -> Result<(), Failure> {
+        try_join_all(self.started(|_| true)).await.map(drop)
+    }
+
+    fn started(&self, is_wanted: impl Fn(&Asset) -> bool) -> Vec<Publishing> {
+        let added = lock(&self.added);
+        added.iter().filter(|(asset, _)| is_wanted(asset)).filter_map(|(_, publishing)| publishing.clone()).collect()
+    }
+
+    async fn add_object(&self, path: &Path, packaging: Packaging, extension: &str) -> Result<Location, Failure> {
+        let name = |hash: &str| self.own_key(&format!("{hash}.{extension}"));
+        let key = self.add_own(self.draft(path, packaging), self.own_bucket(), name).await?;
+        Ok(Location { bucket: self.own_bucket(), key })
+    }
+
+    async fn add_tagged(&self, source: &Path, packaging: Packaging) -> Result<String, Failure> {
+        let tag = self.add_own(self.draft(source, packaging), self.own_repository(), |hash| self.own_tag(hash)).await?;
+        Ok(format!("{}/{}:{tag}", self.registry(&self.place.account, &self.place.region), self.own_repository()))
+    }
+
+    async fn add_own(&self, draft: Asset, store: String, name: impl Fn(&str) -> String) -> Result<String, Failure> {
+        let is_same = |asset: &Asset| asset.source == draft.source && asset.packaging == draft.packaging;
+        let known =
+            lock(&self.added).iter().find(|(asset, _)| is_same(asset)).and_then(|(asset, _)| asset.hash.clone());
+        let source = draft.clone();
+        let hash = blocking(move || known.map_or_else(|| source.digest(), Ok)).await?;
+        let key = name(&hash);
+        let destination = Destination { store, key: key.clone(), ..Destination::default() };
+        self.add(Asset { destination, hash: Some(hash), ..draft });
+        Ok(key)
+    }
+
+    fn draft(&self, source: &Path, packaging: Packaging) -> Asset {
+        let left_out = lock(&self.left_out).clone();
+        Asset { source: source.to_owned(), packaging, destination: Destination::default(), hash: None, left_out }
+    }
+
+    fn add(&self, asset: Asset) {
+        let mut added = lock(&self.added);
+        if added.iter().all(|(known, _)| known.destination != asset.destination) {
+            added.push((asset, None));
+        }
+    }
+
+    fn bucket(&self) -> Bucket {
+        Bucket { client: self.client.clone(), name: self.own_bucket(), owner: self.place.account.clone() }
+    }
+
+    fn registry(&self, account: &str, region: &str) -> String {
+        format!("{account}.dkr.ecr.{region}.{}", self.place.url_suffix)
+    }
+}
+
+/// Each stack has copies of its own, so that collecting one stack's garbage takes nothing from another.
+fn key_prefix(stack_name: &str) -> String {
+    format!("assets/{stack_name}/")
+}
+
+/// A stack's name can be too long for a tag.
+fn tag_prefix(stack_name: &str) -> String {
+    format!("{:.16}-", tree::hash_of(stack_name))
+}
+
+/// Everything in `text` that is spelt like the hash of an asset.
+pub fn hashes(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|each: char| !each.is_ascii_hexdigit()).filter(|run| run.len() == 64)
+}
+
+fn body(reply: &Value) -> Result<Vec<u8>, Failure> {
+    let text = reply["Body"].as_str().unwrap_or_default();
+    base64::Engine::decode(&base64::prelude::BASE64_STANDARD, text).map_err(|error| Failure::other(error.to_string()))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> std::io::Result<T> + Send + 'static) -> Result<T, Failure> {
+    let outcome = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    outcome.map_err(|error| Failure::other(error.to_string()))
+}

@@ -1,0 +1,136 @@
+//! Takes one asset to its destination, unless it is there.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use backstay_engine::provider::Failure;
+
+use super::bucket::Bucket;
+use super::image::{self, Repository};
+use super::tree::{self, Links, Tree};
+use super::{Assets, Destination, Packaging, blocking};
+use crate::client::{self, Client};
+
+#[derive(Clone)]
+pub(super) struct Asset {
+    pub source: PathBuf,
+    pub packaging: Packaging,
+    pub destination: Destination,
+    /// What the source must still hash to, if backstay chose the name.
+    pub hash: Option<String>,
+    pub left_out: Vec<PathBuf>,
+}
+
+impl Asset {
+    /// What a resource that needs this asset has somewhere in its properties.
+    pub fn mark(&self) -> &str {
+        super::hashes(&self.destination.key).last().unwrap_or(&self.destination.key)
+    }
+
+    pub async fn publish(&self, assets: &Assets) -> Result<(), Failure> {
+        let Destination { store, region, role_arn, .. } = &self.destination;
+        let client = match role_arn {
+            Some(role) => Client::new(&client::assuming(&assets.config, role).await),
+            None => assets.client.clone(),
+        };
+        let client = client.in_region(region.as_ref().unwrap_or(&assets.place.region));
+        let owner = role_arn.as_ref().and_then(|role| role.split(':').nth(4)).unwrap_or(&assets.place.account);
+        let published = match self.packaging {
+            Packaging::File | Packaging::Zip => {
+                self.upload(assets, Bucket { client, name: store.clone(), owner: owner.to_owned() }).await
+            }
+            Packaging::Image(_) | Packaging::BuiltImage => {
+                self.push(assets, Repository { client, name: store.clone() }, owner).await
+            }
+        };
+        published.map_err(|failure| {
+            Failure::rejected(failure.kind, format!("cannot publish `{}` to {store}: {failure}", self.source.display()))
+        })
+    }
+
+    async fn upload(&self, assets: &Assets, bucket: Bucket) -> Result<(), Failure> {
+        if bucket.name == assets.own_bucket() {
+            assets.ensure_bucket().await?;
+        }
+        if bucket.has(&self.destination.key).await? {
+            return Ok(());
+        }
+        let asset = self.clone();
+        // From a copy, so that what is uploaded is what was hashed.
+        let staged = blocking(move || {
+            let mut file = BufWriter::new(tempfile::tempfile()?);
+            let hash = match asset.packaging {
+                Packaging::Zip => Tree::read(&asset.source, Links::Followed, &asset.left_out)?.zip(&mut file)?,
+                _ => tree::copy(&asset.source, &mut file)?,
+            };
+            asset.check(&hash)?;
+            file.flush()?;
+            Ok(file.into_parts().0)
+        });
+        bucket.upload(&self.destination.key, staged.await?).await
+    }
+
+    async fn push(&self, assets: &Assets, repository: Repository, owner: &str) -> Result<(), Failure> {
+        if repository.name == assets.own_repository() {
+            repository.ensure(&assets.place).await?;
+        }
+        let tag = &self.destination.key;
+        if repository.has(tag).await? {
+            return Ok(());
+        }
+        let registry = assets.registry(owner, repository.client.region());
+        let uri = format!("{registry}/{}:{tag}", repository.name);
+        // Before the build, whose base image may be in the same registry.
+        assets.logins.lock().await.log_in(&repository, &registry).await?;
+        if let Packaging::Image(build) = &self.packaging {
+            let asset = self.clone();
+            blocking(move || asset.hash.as_ref().map_or(Ok(()), |_| asset.check(&asset.digest()?))).await?;
+            build.run(&self.source, &uri).await?;
+        } else {
+            image::tag(&self.source.to_string_lossy(), &uri).await?;
+        }
+        repository.push(&uri, tag).await
+    }
+
+    /// The hash of the source as it is now.
+    pub fn digest(&self) -> io::Result<String> {
+        let refuse = |why: &str| Err(io::Error::other(format!("`{}` {why}", self.source.display())));
+        match &self.packaging {
+            _ if self.packaging != Packaging::BuiltImage && !self.source.exists() => refuse("does not exist"),
+            Packaging::File if !self.source.is_file() => refuse("is not a file"),
+            Packaging::File => tree::copy(&self.source, &mut io::sink()),
+            Packaging::Zip => match Tree::read(&self.source, Links::Followed, &self.left_out)? {
+                tree if tree.is_empty() => refuse("has no files"),
+                tree => tree.hash(),
+            },
+            Packaging::Image(build) => {
+                let dockerfile = self.source.join(build.dockerfile.as_deref().unwrap_or("Dockerfile"));
+                let recipe = tree::copy(&dockerfile, &mut io::sink())?;
+                let context = Tree::read(&self.source, Links::Kept, &self.left_out)?.hash()?;
+                Ok(tree::hash_of([vec![recipe, context], build.flags()].concat().join("\0")))
+            }
+            Packaging::BuiltImage => Ok(tree::hash_of(self.source.as_os_str().as_encoded_bytes())),
+        }
+    }
+
+    fn check(&self, hash: &str) -> io::Result<()> {
+        if self.hash.as_ref().is_some_and(|planned| planned != hash) {
+            return Err(io::Error::other("it has changed since the plan was made. Deploy again"));
+        }
+        Ok(())
+    }
+}
+
+/// The registries that docker is logged in to. Logins rewrite one file, so they take turns.
+#[derive(Default)]
+pub(super) struct Logins(Vec<String>);
+
+impl Logins {
+    async fn log_in(&mut self, repository: &Repository, registry: &str) -> Result<(), Failure> {
+        if !self.0.iter().any(|known| known == registry) {
+            repository.log_in(registry).await?;
+            self.0.push(registry.to_owned());
+        }
+        Ok(())
+    }
+}

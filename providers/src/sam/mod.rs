@@ -1,0 +1,76 @@
+//! SAM, expanded by AWS's own translator so that logical ids are those that CloudFormation would give.
+
+use std::collections::BTreeMap;
+use std::io::{self, Seek, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::assets::tree::hash_of;
+use crate::python::{Program, Say, tail};
+
+const TRANSLATOR: Program = Program { name: "the SAM translator", requirements: include_str!("requirements.txt") };
+const SCRIPT: &str = include_str!("translate.py");
+const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
+
+/// Each error has the logical id that it is about, if there is one.
+pub type Translation = Result<Value, Vec<(Option<String>, String)>>;
+
+/// The request and its result are written to `cache`, so neither may hold a secret. Only a miss needs Python.
+pub async fn translate(
+    cache: &Path,
+    template: &Value,
+    parameters: &BTreeMap<String, String>,
+    region: &str,
+    say: Say<'_>,
+) -> Translation {
+    let request = json!({"template": template, "parameters": parameters}).to_string();
+    let folder = cache.join("sam-expansions");
+    let entry = folder.join(hash_of([TRANSLATOR.requirements, SCRIPT, region, &request].join("\0")));
+    if let Some(expanded) = fs_err::read(&entry).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+        return Ok(expanded);
+    }
+    let general = |message: String| vec![(None, message)];
+    let python = TRANSLATOR.python(&cache.join("sam"), say).await.map_err(|error| general(error.to_string()))?;
+    let ran = run(&python, &request, region).await;
+    let expanded = ran.map_err(|error| general(format!("the SAM translator failed: {error}")))??;
+    if let Err(error) = remember(&folder, &entry, &expanded) {
+        tracing::debug!(%error, "the expansion is not cached");
+    }
+    Ok(expanded)
+}
+
+async fn run(python: &Path, request: &str, region: &str) -> io::Result<Translation> {
+    let mut input = tempfile::tempfile()?;
+    input.write_all(request.as_bytes())?;
+    input.rewind()?;
+    let mut command = Command::new(python);
+    // Without the user's settings it has no credentials to call AWS with.
+    command.env_clear().envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path))).envs([
+        ("AWS_DEFAULT_REGION", region),
+        ("AWS_CONFIG_FILE", "/dev/null"),
+        ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ]);
+    let output = command.args(["-I", "-c", SCRIPT]).stdin(input).kill_on_drop(true).output().await?;
+    if !output.status.success() {
+        return Err(io::Error::other(tail(&output.stderr)));
+    }
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
+/// The entry is private, and appears whole or not at all.
+fn remember(folder: &Path, entry: &Path, expanded: &Value) -> io::Result<()> {
+    fs_err::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(expanded.to_string().as_bytes())?;
+    file.persist(entry)?;
+    for other in fs_err::read_dir(folder)?.flatten() {
+        if other.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+            fs_err::remove_file(other.path())?;
+        }
+    }
+    Ok(())
+}

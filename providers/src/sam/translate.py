@@ -1,0 +1,46 @@
+"""Expands one SAM template with AWS's translator: a request on stdin, the reply on stdout. It calls no AWS service."""
+
+import json
+import sys
+from importlib import import_module
+from typing import Any
+
+
+class BundledPoliciesOnly:
+    """The translator asks this for the managed policy names that its own bundle lacks."""
+
+    def load(self) -> dict[str, str]:
+        return {}
+
+
+def values(template: dict[str, Any], given: dict[str, str]) -> dict[str, str | list[str]]:
+    """A parameter of a list type reaches a macro as a list."""
+
+    def typed(name: str, text: str) -> str | list[str]:
+        declared = str(template["Parameters"][name].get("Type"))
+        return text.split(",") if "List<" in declared or "CommaDelimitedList" in declared else text
+
+    return {name: typed(name, text) for name, text in given.items()}
+
+
+def causes(error: Exception) -> list[tuple[str | None, str]]:
+    if nested := getattr(error, "causes", None):
+        return [cause for each in nested for cause in causes(each)]
+    logical_id = getattr(error, "_logical_id", None)
+    return [(logical_id if isinstance(logical_id, str) else None, str(getattr(error, "message", error)))]
+
+
+def main() -> None:
+    transform = import_module("samtranslator.translator.transform").transform
+    invalid = import_module("samtranslator.model.exceptions").ExceptionWithMessage
+    request = json.load(sys.stdin.buffer)
+    template = request["template"]
+    try:
+        reply = {"Ok": transform(template, values(template, request["parameters"]), BundledPoliciesOnly())}
+    except invalid as error:
+        reply = {"Err": causes(error)}
+    json.dump(reply, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()
