@@ -3,6 +3,8 @@
 // Each provider uses most of the kit's vocabulary, as one would a prelude.
 #![allow(clippy::wildcard_imports)]
 
+mod apigateway;
+mod apigatewayv2;
 mod cdk;
 mod dynamodb;
 mod events;
@@ -14,6 +16,7 @@ mod s3;
 mod sns;
 mod sqs;
 mod ssm;
+mod stepfunctions;
 
 use std::sync::Arc;
 
@@ -21,14 +24,19 @@ use backstay_engine::provider::{Environment, Provider};
 use backstay_engine::schema::Schema;
 
 use self::kit::policy_holder::PolicyOn;
-use self::kit::{Context, Kit};
+use self::kit::{Context, Kit, Plain, Resource};
 use crate::client::Client;
 
 pub(crate) fn provider(schema: &Arc<Schema>, client: &Client, environment: &Environment) -> Option<Arc<dyn Provider>> {
     let context = Context { schema: Arc::clone(schema), client: client.clone(), environment: environment.clone() };
+    let name = schema.type_name.strip_prefix("AWS::")?;
+    if let Some(resource) = table(name) {
+        return Some(Arc::new(Plain::new(resource, context)));
+    }
     let kit = |spec| Kit::new(spec, context);
-    Some(match schema.type_name.strip_prefix("AWS::")? {
-        "CDK::Metadata" => Arc::new(cdk::Metadata),
+    Some(match name {
+        "ApiGateway::Account" => Arc::new(apigateway::Account(kit(&apigateway::ACCOUNT))),
+        "CDK::Metadata" | "CloudFormation::Stack" => Arc::new(cdk::Metadata),
         "DynamoDB::Table" => Arc::new(dynamodb::Table(kit(&dynamodb::TABLE))),
         "Events::EventBus" => Arc::new(events::EventBus(kit(&events::EVENT_BUS))),
         "Events::Rule" => Arc::new(events::Rule(kit(&events::RULE))),
@@ -47,6 +55,43 @@ pub(crate) fn provider(schema: &Arc<Schema>, client: &Client, environment: &Envi
         "SQS::Queue" => Arc::new(sqs::Queue(kit(&sqs::QUEUE))),
         "SQS::QueuePolicy" => Arc::new(PolicyOn(sqs::Queues(kit(&sqs::QUEUE_POLICY)))),
         "SSM::Parameter" => Arc::new(ssm::Parameter(kit(&ssm::PARAMETER))),
+        _ => return None,
+    })
+}
+
+/// The types that need no provider of their own.
+fn table(name: &str) -> Option<&'static Resource> {
+    Some(match name {
+        "ApiGateway::ApiKey" => &apigateway::API_KEY,
+        "ApiGateway::Authorizer" => &apigateway::AUTHORIZER,
+        "ApiGateway::BasePathMapping" => &apigateway::BASE_PATH_MAPPING,
+        "ApiGateway::Deployment" => &apigateway::DEPLOYMENT,
+        "ApiGateway::DomainName" => &apigateway::DOMAIN_NAME,
+        "ApiGateway::GatewayResponse" => &apigateway::GATEWAY_RESPONSE,
+        "ApiGateway::Method" => &apigateway::METHOD,
+        "ApiGateway::Model" => &apigateway::MODEL,
+        "ApiGateway::RequestValidator" => &apigateway::REQUEST_VALIDATOR,
+        "ApiGateway::Resource" => &apigateway::RESOURCE,
+        "ApiGateway::RestApi" => &apigateway::REST_API,
+        "ApiGateway::Stage" => &apigateway::STAGE,
+        "ApiGateway::UsagePlan" => &apigateway::USAGE_PLAN,
+        "ApiGateway::UsagePlanKey" => &apigateway::USAGE_PLAN_KEY,
+        "ApiGatewayV2::Api" => &apigatewayv2::API,
+        "ApiGatewayV2::ApiMapping" => &apigatewayv2::API_MAPPING,
+        "ApiGatewayV2::Authorizer" => &apigatewayv2::AUTHORIZER,
+        "ApiGatewayV2::Deployment" => &apigatewayv2::DEPLOYMENT,
+        "ApiGatewayV2::DomainName" => &apigatewayv2::DOMAIN_NAME,
+        "ApiGatewayV2::Integration" => &apigatewayv2::INTEGRATION,
+        "ApiGatewayV2::IntegrationResponse" => &apigatewayv2::INTEGRATION_RESPONSE,
+        "ApiGatewayV2::Route" => &apigatewayv2::ROUTE,
+        "ApiGatewayV2::RouteResponse" => &apigatewayv2::ROUTE_RESPONSE,
+        "ApiGatewayV2::Stage" => &apigatewayv2::STAGE,
+        "Lambda::Alias" => &lambda::ALIAS,
+        "Lambda::EventInvokeConfig" => &lambda::EVENT_INVOKE_CONFIG,
+        "Lambda::LayerVersion" => &lambda::LAYER_VERSION,
+        "Lambda::Url" => &lambda::URL,
+        "Lambda::Version" => &lambda::VERSION,
+        "StepFunctions::StateMachine" => &stepfunctions::STATE_MACHINE,
         _ => return None,
     })
 }

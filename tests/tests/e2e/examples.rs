@@ -57,3 +57,21 @@ async fn the_settings_follow_the_stage() {
 
     is_settled_and_can_be_destroyed(&lab, &example).await;
 }
+
+#[tokio::test]
+async fn the_api_greets_its_callers_and_counts_their_visits() {
+    let (lab, example) = (Lab::new().await, repository("examples/hello-api"));
+    let deployed = lab.stack(&["deploy", &example]).await.succeeds();
+    assert_eq!(deployed.actions().len(), 9);
+
+    // curl takes every name under `localhost` for loopback.
+    let url = format!("{}?name=Ada", deployed.output("Url"));
+    assert!(url.contains(".execute-api.localhost:"), "{url}");
+    for visits in [1, 2] {
+        let reply = std::process::Command::new("curl").args(["-sS", "--noproxy", "*", &url]).output().unwrap();
+        let answer: Value = serde_json::from_slice(&reply.stdout).unwrap_or_else(|_| panic!("{reply:?}"));
+        assert_eq!(answer, json!({"message": "Hello, Ada!", "visits": visits}));
+    }
+
+    is_settled_and_can_be_destroyed(&lab, &example).await;
+}

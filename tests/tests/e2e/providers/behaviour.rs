@@ -164,11 +164,12 @@ async fn a_managed_policy_can_be_edited_more_often_than_it_has_versions() {
     );
 }
 
+/// No other test uses the name: the emulator stops the functions of that name in every account when one is updated.
 #[tokio::test]
 async fn inline_code_runs_and_follows_its_handler() {
     let lab = Lab::new().await;
-    let (physical, first) = (function(&lab, "worker").await, function_properties("worker"));
-    let invoke = async || lab.aws("lambda", "Invoke", json!({"FunctionName": "worker"})).await["Payload"].clone();
+    let (physical, first) = (function(&lab, "inline").await, function_properties("inline"));
+    let invoke = async || lab.aws("lambda", "Invoke", json!({"FunctionName": "inline"})).await["Payload"].clone();
     // The payloads are "first" and "second", in quotes and in Base64.
     assert_eq!(invoke().await, "ImZpcnN0Ig==");
     let second = overlaid(

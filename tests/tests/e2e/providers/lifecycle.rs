@@ -15,12 +15,14 @@ pub struct Case {
     /// Two sets of further properties, between which the resource is updated in place.
     pub first: Value,
     pub second: Value,
-    /// Values that `Ref` and some attributes must have after the create.
+    /// Values that `Ref` and some attributes must have after the create. `<ref>` stands for the value of `Ref`.
     pub returns: Value,
     /// The starts of attribute names that these properties give no value.
     pub absent: &'static [&'static str],
     /// Paths at which the emulator departs from AWS's documentation. Each must still do so, or come off the list.
     pub emulator_differs: &'static [&'static str],
+    /// Whether the delete is meant to leave the setting as it is.
+    pub stays: bool,
 }
 
 struct Life<'a> {
@@ -88,7 +90,7 @@ impl Life<'_> {
 
         let returned = overlaid(&json!(physical.attributes), &json!({"Ref": physical.reference}));
         for (name, value) in self.subject.expand(&self.case.returns).as_object().into_iter().flatten() {
-            assert_eq!(&returned[name], value, "{name}");
+            assert_eq!(&returned[name], if value == "<ref>" { &returned["Ref"] } else { value }, "{name}");
         }
         for name in schema.attributes().filter(|name| !self.case.absent.iter().any(|start| name.starts_with(start))) {
             assert!(physical.attributes.contains_key(name), "no attribute {name}");
@@ -136,6 +138,10 @@ impl Life<'_> {
 
     async fn delete(&self, physical: &Physical, properties: &Value) {
         self.subject.delete(physical, properties).await.unwrap();
+        if self.case.stays {
+            assert_eq!(self.subject.provider.find(&self.subject.creation(properties)).await.unwrap().len(), 1);
+            return;
+        }
         assert!(self.subject.read(physical, properties).await.is_none(), "still there after the delete");
         assert!(self.subject.provider.find(&self.subject.creation(properties)).await.unwrap().is_empty());
         if let Err(failure) = self.subject.delete(physical, properties).await {

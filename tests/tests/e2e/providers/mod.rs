@@ -1,7 +1,9 @@
 //! The native providers, called as the engine calls them, against the emulator.
 
+mod apis;
 mod behaviour;
 mod cases;
+mod code;
 mod lifecycle;
 mod scripted;
 
@@ -12,6 +14,7 @@ use backstay_engine::schema::Schema;
 use backstay_journal::{Physical, Properties, Route, Tags};
 use backstay_providers::Aws;
 use backstay_tests::{Lab, REGION};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 const TOKEN: &str = "0123456789abcdefToken";
@@ -123,4 +126,12 @@ fn function_properties(name: &str) -> Value {
 
 async fn function(lab: &Lab, name: &str) -> Physical {
     fixture(lab, "Lambda::Function", function_properties(name)).await
+}
+
+/// Gives the name of the bucket.
+async fn upload(lab: &Lab, key: &str, content: &[u8]) -> String {
+    let bucket = format!("uploads-{}", lab.account);
+    lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
+    lab.aws("s3", "PutObject", json!({"Bucket": bucket, "Key": key, "Body": BASE64_STANDARD.encode(content)})).await;
+    bucket
 }

@@ -2,7 +2,7 @@ use backstay_tests::Lab;
 use serde_json::json;
 
 use super::{Case, case, first_tags, second_tags};
-use crate::providers::{function, function_properties, policy, queue, role};
+use crate::providers::{fixture, function, function_properties, policy, queue, role, upload};
 
 #[tokio::test]
 async fn lambda_function() {
@@ -84,4 +84,84 @@ async fn ssm_parameter() {
     let returns =
         json!({"Ref": "/app/colour", "Value": "green", "Arn": "arn:aws:ssm:<region>:<account>:parameter/app/colour"});
     Case { returns, ..case("SSM::Parameter", least, first, second) }.run(&Lab::new().await).await;
+}
+
+#[tokio::test]
+async fn lambda_version() {
+    let lab = Lab::new().await;
+    let least = json!({
+        "FunctionName": function(&lab, "worker").await.attributes["Arn"], "Description": "one",
+        "ProvisionedConcurrencyConfig": {"ProvisionedConcurrentExecutions": 1},
+    });
+    let returns =
+        json!({"Ref": "arn:aws:lambda:<region>:<account>:function:worker:1", "FunctionArn": "<ref>", "Version": "1"});
+    Case { returns, ..case("Lambda::Version", least, json!({}), json!({})) }.run(&lab).await;
+}
+
+#[tokio::test]
+async fn lambda_alias() {
+    let lab = Lab::new().await;
+    function(&lab, "worker").await;
+    fixture(&lab, "Lambda::Version", json!({"FunctionName": "worker"})).await;
+    lab.aws("lambda", "UpdateFunctionConfiguration", json!({"FunctionName": "worker", "Timeout": 9})).await;
+    fixture(&lab, "Lambda::Version", json!({"FunctionName": "worker"})).await;
+    let least = json!({"FunctionName": "worker", "Name": "live", "FunctionVersion": "1"});
+    let first = json!({"Description": "first", "ProvisionedConcurrencyConfig": {"ProvisionedConcurrentExecutions": 2}});
+    let second = json!({
+        "FunctionVersion": "2",
+        "RoutingConfig": {"AdditionalVersionWeights": [{"FunctionVersion": "1", "FunctionWeight": 0.25}]},
+    });
+    let returns = json!({"Ref": "arn:aws:lambda:<region>:<account>:function:worker:live", "AliasArn": "<ref>"});
+    Case { returns, ..case("Lambda::Alias", least, first, second) }.run(&lab).await;
+}
+
+#[tokio::test]
+async fn lambda_layer_version() {
+    let lab = Lab::new().await;
+    let bucket = upload(&lab, "layer.zip", &crate::providers::code::package("A = 1")).await;
+    let least = json!({
+        "LayerName": "shared", "Description": "one", "CompatibleRuntimes": ["python3.13"], "LicenseInfo": "MIT",
+        "Content": {"S3Bucket": bucket, "S3Key": "layer.zip"},
+    });
+    let returns = json!({"Ref": "arn:aws:lambda:<region>:<account>:layer:shared:1", "LayerVersionArn": "<ref>"});
+    Case { returns, ..case("Lambda::LayerVersion", least, json!({}), json!({})) }.run(&lab).await;
+}
+
+#[tokio::test]
+async fn lambda_url() {
+    let lab = Lab::new().await;
+    let least = json!({"TargetFunctionArn": function(&lab, "worker").await.attributes["Arn"], "AuthType": "AWS_IAM"});
+    let first = json!({"Cors": {"AllowOrigins": ["*"], "MaxAge": 60}, "InvokeMode": "RESPONSE_STREAM"});
+    let second = json!({"AuthType": "NONE", "Cors": {"AllowMethods": ["GET"]}});
+    let returns = json!({"Ref": "arn:aws:lambda:<region>:<account>:function:worker", "FunctionArn": "<ref>"});
+    Case { returns, ..case("Lambda::Url", least, first, second) }.run(&lab).await;
+}
+
+#[tokio::test]
+async fn lambda_event_invoke_config() {
+    let lab = Lab::new().await;
+    function(&lab, "worker").await;
+    let least = json!({"FunctionName": "worker", "Qualifier": "$LATEST"});
+    let failed = json!({"OnFailure": {"Destination": queue(&lab, "failed").await.attributes["Arn"]}});
+    let first = json!({"MaximumRetryAttempts": 0, "DestinationConfig": failed});
+    case("Lambda::EventInvokeConfig", least, first, json!({"MaximumEventAgeInSeconds": 60})).run(&lab).await;
+}
+
+#[tokio::test]
+async fn stepfunctions_state_machine() {
+    let definition = json!({"StartAt": "${Step}", "States": {"${Step}": {"Type": "Succeed"}}}).to_string();
+    let least = json!({
+        "StateMachineName": "flow", "RoleArn": "arn:aws:iam::<account>:role/runner",
+        "DefinitionString": definition, "DefinitionSubstitutions": {"Step": "A"},
+    });
+    let first = json!({"LoggingConfiguration": {"Level": "OFF", "IncludeExecutionData": true}, "Tags": first_tags()});
+    let second = json!({
+        "DefinitionSubstitutions": {"Step": "B"}, "TracingConfiguration": {"Enabled": true}, "Tags": second_tags(),
+    });
+    let returns = json!({"Ref": "arn:aws:states:<region>:<account>:stateMachine:flow", "Arn": "<ref>", "Name": "flow"});
+    // The emulator ignores tracing in an update.
+    let emulator_differs = &["TracingConfiguration"];
+    Case { returns, emulator_differs, ..case("StepFunctions::StateMachine", least, first, second) }
+        .run(&Lab::new().await)
+        .await;
 }

@@ -1,8 +1,10 @@
 //! One [`Case`] or more for each type.
 
 mod compute;
+mod http_apis;
 mod identity;
 mod messaging;
+mod rest_apis;
 mod storage;
 
 use serde_json::{Value, json};

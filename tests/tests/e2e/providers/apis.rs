@@ -1,0 +1,167 @@
+//! What the common life does not show of API Gateway: imports, the stages of deployments, and patch operations.
+
+use backstay_journal::Physical;
+use backstay_tests::Lab;
+use backstay_tests::http::Response;
+use serde_json::{Value, json};
+
+use super::{Subject, fixture, overlaid, ownership, upload};
+
+pub const CERTIFICATE: &str = "arn:aws:acm:<region>:<account>:certificate/1";
+pub const LOG_GROUP: &str = "arn:aws:logs:<region>:<account>:log-group:a";
+
+/// The ids of the API and of its root.
+pub async fn rest_api(lab: &Lab) -> (String, Value) {
+    let api = fixture(lab, "ApiGateway::RestApi", json!({"Name": "shop"})).await;
+    (api.reference.0, api.attributes["RootResourceId"].clone())
+}
+
+pub async fn deployment(lab: &Lab, api: &str) -> String {
+    fixture(lab, "ApiGateway::Deployment", json!({"RestApiId": api})).await.reference.0
+}
+
+/// The id of an API that has the stage `live`.
+pub async fn rest_stage(lab: &Lab) -> String {
+    let (api, _) = rest_api(lab).await;
+    fixture(lab, "ApiGateway::Deployment", json!({"RestApiId": api, "StageName": "live"})).await;
+    api
+}
+
+fn definition(path: &str) -> Value {
+    let integration = json!({"type": "http_proxy", "httpMethod": "GET", "uri": "http://127.0.0.1/"});
+    json!({
+        "openapi": "3.0.1", "info": {"title": "titled", "version": "1"},
+        "x-amazon-apigateway-cors": {"allowOrigins": ["*"]},
+        "paths": {path: {"get": {"x-amazon-apigateway-integration": integration}}},
+    })
+}
+
+async fn assert_no_drift(subject: &Subject, physical: &Physical, properties: &Value) {
+    let (observed, mut expected) = (subject.read(physical, properties).await.unwrap(), subject.properties(properties));
+    subject.schema.tagging().unwrap().merge(&mut expected, &ownership());
+    assert_eq!(subject.schema.differences_with_additions(&expected, &observed.properties), []);
+}
+
+#[tokio::test]
+async fn a_definition_is_imported_and_imported_again_and_the_template_wins_over_it() {
+    let lab = Lab::new().await;
+    let bucket = upload(&lab, "api", definition("/new").to_string().as_bytes()).await;
+    for (type_name, service, listing, id) in [
+        ("ApiGateway::RestApi", "apigateway", "GetResources", "restApiId"),
+        ("ApiGatewayV2::Api", "apigatewayv2", "GetRoutes", "ApiId"),
+    ] {
+        let subject = Subject::of(&lab, type_name).await;
+        let inline = json!({"Body": definition("/old")});
+        let api = subject.create(&inline).await.unwrap();
+        let paths = async || lab.aws(service, listing, json!({id: api.reference})).await.to_string();
+        assert!(paths().await.contains("/old"));
+        assert_no_drift(&subject, &api, &inline).await;
+        assert_eq!(subject.provider.find(&subject.creation(&inline)).await.unwrap().len(), 1);
+
+        let stored = json!({"Name": "named", "BodyS3Location": {"Bucket": bucket, "Key": "api"}});
+        assert_eq!(subject.update(&api, &inline, &stored).await.unwrap(), api);
+        let paths = paths().await;
+        assert!(paths.contains("/new") && !paths.contains("/old"), "{paths}");
+        assert_no_drift(&subject, &api, &stored).await;
+    }
+}
+
+#[tokio::test]
+async fn a_failed_import_leaves_the_api_as_a_remnant() {
+    let lab = Lab::new().await;
+    lab.proxy.on("apigateway:PUT /restapis/*").answer(Response::json_error(400, "BadRequestException", "no"));
+    let subject = Subject::of(&lab, "ApiGateway::RestApi").await;
+    assert!(subject.create(&json!({"Body": {}})).await.unwrap_err().remnant.is_some());
+}
+
+#[tokio::test]
+async fn a_stage_follows_its_deployments_forwards_and_back_and_goes_with_the_last() {
+    let lab = Lab::new().await;
+    let (subject, (api, _)) = (Subject::of(&lab, "ApiGateway::Deployment").await, rest_api(&lab).await);
+    let description = json!({"LoggingLevel": "INFO", "Variables": {"a": "1"}});
+    let properties = json!({"RestApiId": api, "StageName": "live", "StageDescription": description});
+    let stage = async || lab.try_aws("apigateway", "GetStage", json!({"restApiId": api, "stageName": "live"})).await;
+    let first = subject.create(&properties).await.unwrap();
+    let live = stage().await.unwrap();
+    assert!(live["methodSettings"]["*/*"]["loggingLevel"] == "INFO" && live["variables"]["a"] == "1", "{live}");
+
+    let rolled_back = subject.create(&properties).await.unwrap();
+    subject.delete(&rolled_back, &properties).await.unwrap();
+    assert_eq!(stage().await.unwrap()["deploymentId"], first.reference.0);
+
+    let second = subject.create(&properties).await.unwrap();
+    subject.delete(&first, &properties).await.unwrap();
+    assert_eq!(stage().await.unwrap()["deploymentId"], second.reference.0);
+    subject.delete(&second, &properties).await.unwrap();
+    assert_eq!(stage().await.unwrap_err().code, "NotFoundException");
+}
+
+/// The operations of an update from `old` to `new`, of a resource that was created as `old` and reads so.
+///
+/// The emulator stores every patched value as text and knows no lists, so these updates are kept from it.
+async fn patches(lab: &Lab, noun: &str, least: &Value, [old, new]: [Value; 2]) -> Vec<String> {
+    let (subject, old) = (Subject::of(lab, &format!("ApiGateway::{noun}")).await, overlaid(least, &old));
+    let made = subject.create(&old).await.unwrap();
+    if subject.schema.tagging().is_some() {
+        assert_no_drift(&subject, &made, &old).await;
+    }
+    lab.proxy.clear();
+    lab.proxy.on("apigateway:PATCH *").answer(Response::json(200, &json!({})));
+    subject.update(&made, &old, &overlaid(least, &new)).await.unwrap();
+    let sent = lab.proxy.calls("apigateway:PATCH *")[0].request.json();
+    let line = |one: &Value| ["op", "path", "value"].map(|key| one[key].as_str().unwrap_or_default()).join(" ");
+    sent["patchOperations"].as_array().unwrap().iter().map(|one| line(one).trim().to_owned()).collect()
+}
+
+#[tokio::test]
+async fn lists_maps_and_groups_are_patched_as_the_service_documents() {
+    let lab = Lab::new().await;
+    let least = json!({"Name": "a", "EndpointConfiguration": {"Types": ["REGIONAL"]}});
+    let old =
+        json!({"BinaryMediaTypes": ["image/png"], "MinimumCompressionSize": 9, "DisableExecuteApiEndpoint": true});
+    let new = json!({"BinaryMediaTypes": ["*/*"], "EndpointConfiguration": {"Types": ["EDGE"]}});
+    let expected = [
+        "remove /binaryMediaTypes/image~1png",
+        "add /binaryMediaTypes/*~1*",
+        "replace /disableExecuteApiEndpoint false",
+        "replace /endpointConfiguration/types/0 EDGE",
+        "replace /minimumCompressionSize",
+    ];
+    assert_eq!(patches(&lab, "RestApi", &least, [old, new]).await, expected);
+
+    let stage = |name: &str, throttle: Value| json!({"ApiId": "api", "Stage": name, "Throttle": throttle});
+    let old = json!({
+        "ApiStages": [stage("a", json!({})), stage("b", json!({"/x/GET": {"BurstLimit": 1}}))],
+        "Quota": {"Limit": 5, "Period": "DAY"},
+    });
+    let new = json!({"ApiStages": [stage("b", json!({"/y/GET": {"RateLimit": 2.5}}))], "Throttle": {"BurstLimit": 3}});
+    let expected = [
+        "remove /apiStages api:a",
+        "remove /quota",
+        "replace /throttle/burstLimit 3",
+        "remove /apiStages/api:b/throttle//x/GET",
+        "replace /apiStages/api:b/throttle//y/GET/rateLimit 2.5",
+    ];
+    assert_eq!(patches(&lab, "UsagePlan", &json!({"UsagePlanName": "a"}), [old, new]).await, expected);
+
+    let (api, root) = rest_api(&lab).await;
+    let least = json!({"RestApiId": api, "ResourceId": root, "HttpMethod": "GET"});
+    let old = json!({"AuthorizationScopes": ["a"], "RequestParameters": {"p": true, "q": true}});
+    let new = json!({"AuthorizationScopes": ["b"], "RequestParameters": {"q": false, "r": true}});
+    let expected = [
+        "remove /authorizationScopes a",
+        "add /authorizationScopes b",
+        "remove /requestParameters/p",
+        "replace /requestParameters/q false",
+        "add /requestParameters/r true",
+    ];
+    assert_eq!(patches(&lab, "Method", &least, [old, new]).await, expected);
+
+    let least = json!({"DomainName": "c.example.com", "EndpointConfiguration": {"Types": ["REGIONAL"]}});
+    let sides = ["a", "b"].map(|arn| json!({"RegionalCertificateArn": arn}));
+    assert_eq!(patches(&lab, "DomainName", &least, sides).await, ["replace /regionalCertificateArn b"]);
+
+    let least = json!({"DomainName": "c.example.com", "BasePath": "v1", "Stage": "live"});
+    let sides = [json!({"RestApiId": rest_stage(&lab).await}), json!({"RestApiId": "other"})];
+    assert_eq!(patches(&lab, "BasePathMapping", &least, sides).await, ["replace /restapiId other"]);
+}
