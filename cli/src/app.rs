@@ -1,14 +1,17 @@
 //! Turns the settings into a cloud, a state and a stack, and those into an engine.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::provider::{Cloud, Failure};
 use backstay_engine::secret::Vault;
+use backstay_engine::template::Sources;
 use backstay_engine::{Engine, Signal};
 use backstay_journal::{Actor, PatientStore, State, Store};
+use backstay_providers::assets::Assets;
 use backstay_providers::emulator::Emulator;
 use backstay_providers::{Aws, SdkConfig, client};
 
@@ -17,6 +20,7 @@ use crate::args::Common;
 use crate::backend::{Account, Backend, StackKey};
 use crate::config::Settings;
 use crate::exit::Problem;
+use crate::input::sources::StackSources;
 use crate::render::{Progress, Terminal};
 
 const DEFAULT_STATE: &str = ".backstay";
@@ -31,6 +35,8 @@ pub struct App {
     /// One for all the stacks of a command.
     interrupt: Signal,
     actor: OnceCell<Actor>,
+    /// By stack name and region.
+    assets: RefCell<HashMap<(String, String), Arc<Assets>>>,
 }
 
 /// Where a command works.
@@ -53,7 +59,7 @@ impl App {
             vault,
             stack_name,
             interrupt: Signal::default(),
-            actor: OnceCell::new(),
+            actor: OnceCell::new(), assets: RefCell::default(),
         }
     }
 
@@ -203,11 +209,27 @@ impl App {
         })
     }
 
+    /// The assets that an engine of this app publishes.
+    pub fn assets(&self, engine: &Engine) -> Arc<Assets> {
+        self.assets.borrow()[&(engine.stack_name.clone(), engine.cloud.environment().region.clone())].clone()
+    }
+
+    /// For the template that goes to an engine of this app.
+    pub fn sources(&self, engine: &Engine) -> Rc<dyn Sources> {
+        Rc::new(StackSources { assets: self.assets(engine), terminal: self.terminal.clone(), local: self.local })
+    }
+
     fn engine(&self, site: &Site, key: &StackKey, aws: Aws) -> Engine {
+        let assets = Assets::new(&site.config, aws.environment(), &key.name);
+        if let Backend::Folder(state) = &site.backend {
+            assets.leave_out(state);
+        }
+        crate::key::path().inspect(|key| assets.leave_out(key));
+        self.assets.borrow_mut().insert((key.name.clone(), key.region.clone()), assets.clone());
         let interrupt = self.interrupt.clone();
         Engine {
             stack_name: key.name.clone(),
-            cloud: Arc::new(aws),
+            cloud: Arc::new(aws.with_assets(assets)),
             store: self.store(&site.backend, key),
             neighbours: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
             vault: Arc::new(self.vault.sibling()),

@@ -72,10 +72,7 @@ pub struct Common {
 #[derive(Subcommand)]
 pub enum Command {
     /// Check a template offline, with no parameters and no credentials
-    Validate {
-        /// A template, or a folder with template.yaml, .yml or .json [default: .]
-        path: Option<PathBuf>,
-    },
+    Validate(SourceArgs),
     /// Show what a deploy would do
     #[command(visible_alias = "diff")]
     Plan {
@@ -151,10 +148,28 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct PlanArgs {
-    /// A template, or a folder with template.yaml, .yml or .json [default: .]
+pub struct SourceArgs {
+    /// A template, a folder with template.yaml, .yml or .json, a CDK app or a cdk.out [default: .]
     pub path: Option<PathBuf>,
-    /// Set a template parameter. One that is not given keeps its last value
+    /// Stacks of a CDK app, by name or glob. The stacks that they depend on come too
+    #[arg(value_name = "STACK", conflicts_with = "all")]
+    pub stacks: Vec<String>,
+    /// Every stack of a CDK app
+    #[arg(long)]
+    pub all: bool,
+    /// Leave out the stacks that the named ones depend on
+    #[arg(short, long)]
+    pub exclusively: bool,
+    /// Set a context value of a CDK app
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    pub context: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Set a template parameter, or with STACK:KEY that of one CDK stack. One that is not given keeps its last value
     #[arg(short = 'p', long = "parameter", value_name = "KEY=VALUE")]
     pub parameters: Vec<String>,
     #[command(flatten)]
@@ -185,7 +200,7 @@ pub struct DeployArgs {
     #[command(flatten)]
     pub checks: Checks,
     /// Apply a plan that `plan --out` saved
-    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = ["path", "dry_run", "replace", "tags"])]
+    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = ["path", "all", "context", "dry_run", "replace", "tags"])]
     pub saved: Option<PathBuf>,
 }
 
@@ -308,8 +323,8 @@ impl Command {
     /// The template that was named, if one was.
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::Validate { path } => path.as_deref(),
-            Self::Plan { plan, .. } | Self::Deploy(DeployArgs { plan, .. }) => plan.path.as_deref(),
+            Self::Validate(source) => source.path.as_deref(),
+            Self::Plan { plan, .. } | Self::Deploy(DeployArgs { plan, .. }) => plan.source.path.as_deref(),
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ use serde::de::Error as _;
 
 use crate::args::{self, Common};
 use crate::exit::Problem;
+use crate::input::samconfig::SamConfig;
 
 const FILE: &str = "backstay.toml";
 
@@ -34,7 +35,8 @@ struct Section {
     env: BTreeMap<String, Section>,
 }
 
-/// Flags beat the environment, which beats the file's chosen environment, which beats the top of the file.
+/// Flags beat the environment, which beats the file's chosen environment, which beats the top of the file,
+/// which beats `samconfig.toml`.
 #[derive(Default)]
 pub struct Settings {
     pub stack_name: Option<String>,
@@ -47,6 +49,8 @@ pub struct Settings {
     pub lock_timeout: Duration,
     pub keep_revisions: Option<u64>,
     pub parameters: BTreeMap<String, String>,
+    /// From `samconfig.toml`. As with `sam deploy`, those that the template lacks are ignored.
+    pub sam_parameters: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
     /// The file's environments, if none of them was chosen.
     pub unchosen: Vec<String>,
@@ -63,34 +67,37 @@ impl Settings {
             .find(|file| file.is_file());
         let file = flags.config.clone().or(found);
         let mut top = file.as_deref().map(read).transpose()?.unwrap_or_default();
-        let chosen = flags
-            .env
-            .as_ref()
-            .map(|name| top.env.remove(name).ok_or_else(|| no_environment(name, &top, file.is_some())));
-        let chosen = chosen.transpose()?.unwrap_or_default();
+        let chosen = flags.env.as_ref().and_then(|name| top.env.remove(name));
         let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let configured = chosen.iter().chain([&top]).find_map(|section| Some(folder.join(section.template.as_ref()?)));
+        let sam = SamConfig::load(template.or(configured.as_deref()).unwrap_or(Path::new(".")), flags.env.as_deref())?;
+        if let Some(name) = flags.env.as_ref().filter(|_| chosen.is_none() && !sam.has_environment) {
+            return Err(no_environment(name, &top, file.is_some()));
+        }
+        let chosen = chosen.unwrap_or_default();
         let in_folder =
             |state: String| if state.contains("://") { state } else { folder.join(state).display().to_string() };
         let unless_set =
             |names: &[&str], value: Option<String>| value.filter(|_| names.iter().all(|name| variable(name).is_none()));
-        let texts = |top: BTreeMap<String, Text>, chosen| {
+        let texts = |top: BTreeMap<String, Text>, chosen| -> BTreeMap<String, String> {
             top.into_iter().chain(chosen).map(|(key, Text(text))| (key, text)).collect()
         };
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
         Ok(Self {
-            stack_name: given(&flags.stack_name).or(chosen.stack_name).or(top.stack_name),
-            template: chosen.template.or(top.template).map(|template| folder.join(template)),
+            stack_name: given(&flags.stack_name).or(chosen.stack_name).or(top.stack_name).or(sam.stack_name),
+            template: configured,
             state: given(&flags.state).or(chosen.state.or(top.state).map(in_folder)),
             region: given(&flags.region)
-                .or(unless_set(&["AWS_REGION", "AWS_DEFAULT_REGION"], chosen.region.or(top.region))),
+                .or(unless_set(&["AWS_REGION", "AWS_DEFAULT_REGION"], chosen.region.or(top.region).or(sam.region))),
             profile: given(&flags.profile)
-                .or(unless_set(&["AWS_PROFILE", "AWS_ACCESS_KEY_ID"], chosen.profile.or(top.profile))),
+                .or(unless_set(&["AWS_PROFILE", "AWS_ACCESS_KEY_ID"], chosen.profile.or(top.profile).or(sam.profile))),
             role_arn: given(&flags.role_arn).or(chosen.role_arn).or(top.role_arn),
             kms_key: given(&flags.kms_key).or(chosen.kms_key).or(top.kms_key),
             lock_timeout: flags.lock_timeout.or(chosen.lock_timeout).or(top.lock_timeout).unwrap_or_default(),
             keep_revisions: chosen.keep_revisions.or(top.keep_revisions),
             parameters: texts(top.parameters, chosen.parameters),
-            tags: texts(top.tags, chosen.tags),
+            sam_parameters: sam.parameters,
+            tags: sam.tags.into_iter().chain(texts(top.tags, chosen.tags)).collect(),
             unchosen: top.env.into_keys().filter(|_| flags.env.is_none()).collect(),
         })
     }
@@ -136,12 +143,16 @@ impl<'de> Deserialize<'de> for Text {
             match value {
                 serde_json::Value::String(text) => Some(text.clone()),
                 serde_json::Value::Array(items) => Some(items.iter().map(text).collect::<Option<Vec<_>>>()?.join(",")),
+                // TOML forgets how a decimal was spelt: 3.10 would become 3.1.
+                serde_json::Value::Number(number) if number.is_f64() => None,
                 serde_json::Value::Object(_) | serde_json::Value::Null => None,
                 scalar => Some(scalar.to_string()),
             }
         }
         let value = serde_json::Value::deserialize(deserializer)?;
-        text(&value).map(Self).ok_or_else(|| D::Error::custom("expected text in quotes, a number, a boolean or a list"))
+        text(&value)
+            .map(Self)
+            .ok_or_else(|| D::Error::custom("expected text in quotes, a whole number, a boolean or a list"))
     }
 }
 

@@ -1,6 +1,5 @@
 //! `--verify` and `--bake`: the checks that decide whether an applied deploy is committed or rolled back.
 
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +11,11 @@ use backstay_engine::secret::Vault;
 use backstay_journal::Outputs;
 use backstay_providers::alarms;
 use backstay_providers::client::Client;
-use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
-use tokio::process::Command;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::args::Checks;
 use crate::render::Terminal;
+use crate::shell;
 
 const ALARM_INTERVAL: Duration = Duration::from_secs(5);
 /// A deploy is not committed on alarms that have been unreadable for longer.
@@ -46,8 +44,7 @@ impl Gate for Verifier<'_> {
 impl Verifier<'_> {
     async fn verify(&self, line: &str, outputs: &Outputs) -> Result<(), Diagnostic> {
         self.terminal.say(&self.terminal.plain(&format!("Verifying with: {line}")));
-        let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-        command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).kill_on_drop(true);
+        let mut command = shell::command(line);
         for (name, output) in outputs {
             let value = self.vault.open_text(&output.value).map_err(|error| Diagnostic::general(error.to_string()))?;
             // An output named PATH or HOME must not break the command.
@@ -57,30 +54,11 @@ impl Verifier<'_> {
             command.env(format!("BACKSTAY_OUTPUT_{name}"), value);
         }
         let broken = |error| Diagnostic::general(format!("the verify command could not be run: {error}"));
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(broken)?;
-        let mut relay =
-            std::pin::pin!(futures::future::join(self.relay(child.stdout.take()), self.relay(child.stderr.take())));
-        let status = tokio::select! {
-            _ = &mut relay => child.wait().await,
-            status = child.wait() => {
-                // What the command left running may keep the pipes open for ever.
-                let _ = timeout(Duration::from_secs(1), relay).await;
-                status
-            }
-        };
+        // The command's output may hold the secrets that it was given.
+        let status = shell::run(&mut command, |line| self.terminal.say(&self.vault.redact(line))).await;
         match status.map_err(broken)? {
             status if status.success() => Ok(()),
             status => Err(Diagnostic::general(format!("the verify command failed, with {status}"))),
-        }
-    }
-
-    /// The command's output is talk, and may hold the secrets that it was given.
-    async fn relay(&self, pipe: Option<impl AsyncRead + Unpin>) {
-        let Some(pipe) = pipe else { return };
-        let mut lines = BufReader::new(pipe).split(b'\n');
-        while let Ok(Some(line)) = lines.next_segment().await {
-            self.terminal.say(&self.vault.redact(&String::from_utf8_lossy(&line)));
         }
     }
 

@@ -20,7 +20,7 @@ pub fn load() -> Result<Key, String> {
     })
 }
 
-fn path() -> Option<PathBuf> {
+pub fn path() -> Option<PathBuf> {
     let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let config = || set("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")));
     set("BACKSTAY_KEY_FILE").or_else(|| Some(config()?.join("backstay").join("key")))

@@ -11,13 +11,14 @@ mod gate;
 mod input;
 mod key;
 mod render;
+mod shell;
 mod signals;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use backstay_engine::secret::Vault;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -31,7 +32,7 @@ use crate::render::Terminal;
 /// One thread is enough to wait for AWS, and lets the journal batch what happens in the same instant.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse_arguments() {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error),
     };
@@ -48,6 +49,15 @@ async fn main() -> ExitCode {
     };
     // Not a return, which would wait for a prompt that an interrupt has left reading the terminal.
     std::process::exit(terminal.conclude(outcome, stack.as_deref()) as i32)
+}
+
+/// CI systems set a variable that has no value to nothing, so that counts as unset.
+fn parse_arguments() -> Result<Cli, clap::Error> {
+    let command = Cli::command().mut_args(|argument| match argument.get_env().and_then(std::env::var_os) {
+        Some(value) if value.is_empty() => argument.env(None),
+        _ => argument,
+    });
+    Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
 fn refuse_usage(error: &clap::Error) -> ExitCode {

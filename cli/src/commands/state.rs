@@ -1,16 +1,18 @@
 //! Commands about the state itself: where it is kept, what it holds, and who holds it.
 
+use std::collections::BTreeSet;
+
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::provider::Cloud;
 use backstay_journal::upkeep::{self, MigrationError, Place};
-use backstay_journal::{Error as JournalError, history};
+use backstay_journal::{Error as JournalError, Segment, history};
 use backstay_providers::client::Client;
-use backstay_providers::{Aws, state_bucket};
+use backstay_providers::{Aws, assets, state_bucket};
 use serde_json::json;
 
 use crate::actor;
-use crate::app::App;
-use crate::backend::Backend;
+use crate::app::{App, Site};
+use crate::backend::{Backend, StackKey};
 use crate::exit::{Exit, Outcome, Problem};
 
 const REVISIONS_KEPT: u64 = 50;
@@ -88,10 +90,41 @@ pub async fn migrate(app: &App, to: &str) -> Result<Outcome, Problem> {
 pub async fn gc(app: &App, keep: Option<u64>) -> Result<Outcome, Problem> {
     let (site, key) = app.stack().await?;
     let keep = keep.or(app.settings.keep_revisions).unwrap_or(REVISIONS_KEPT).max(1);
-    let discarded = upkeep::collect_garbage(&*app.store(&site.backend, &key), &actor::current(), keep).await?;
-    let text =
-        format!("Discarded {discarded} journal files of {}. At least the last {keep} revisions are kept.", key.name);
-    Ok(Outcome::done(text, json!({"stack": key.name, "discarded": discarded, "keep": keep})))
+    let mut assets = 0;
+    let sweep = async |going: &[Segment], kept: &[Segment]| {
+        assets = discard_assets(app, &site, &key, going, kept).await?;
+        Ok::<_, Problem>(())
+    };
+    let store = app.store(&site.backend, &key);
+    let discarded = upkeep::collect_garbage_with(&*store, &actor::current(), keep, sweep).await?;
+    let text = format!(
+        "Discarded {discarded} journal files and {assets} assets of {}. At least the last {keep} revisions are kept.",
+        key.name
+    );
+    Ok(Outcome::done(text, json!({"stack": key.name, "discarded": discarded, "assets": assets, "keep": keep})))
+}
+
+/// Only what this very journal once named goes, and only if the rest of it has no trace of the same content.
+async fn discard_assets(
+    app: &App,
+    site: &Site,
+    key: &StackKey,
+    going: &[Segment],
+    kept: &[Segment],
+) -> Result<usize, Problem> {
+    let mut unwanted = BTreeSet::new();
+    for segment in going {
+        unwanted.extend(assets::named_in(&String::from_utf8_lossy(&segment.bytes), &key.name));
+    }
+    for segment in kept {
+        for hash in assets::hashes(&String::from_utf8_lossy(&segment.bytes)) {
+            unwanted.remove(hash);
+        }
+    }
+    if unwanted.is_empty() {
+        return Ok(0);
+    }
+    Ok(app.assets(&app.engine_of(site, key).await??).discard(&unwanted).await?)
 }
 
 pub async fn unlock(app: &App) -> Result<Outcome, Problem> {

@@ -1,5 +1,10 @@
-//! Finds and reads the template that a path stands for.
+//! Finds and reads what a path stands for: a template, a CDK app or its assembly.
 
+pub mod cdk;
+pub mod samconfig;
+pub mod sources;
+
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,36 +12,65 @@ use std::path::{Path, PathBuf};
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::template::{MAX_FILE_BYTES, Template};
 
+use self::cdk::CdkStack;
 use crate::args::LONGEST_STACK_NAME;
 use crate::exit::Problem;
 
 const TEMPLATE_NAMES: [&str; 3] = ["template.yaml", "template.yml", "template.json"];
 
+pub enum Found {
+    Template(PathBuf),
+    /// A folder with a `cdk.json`.
+    App(PathBuf),
+    /// A folder with a `manifest.json`.
+    Assembly(PathBuf),
+}
+
+/// One stack.
 pub struct Input {
     pub file: PathBuf,
     pub template: Template,
     pub warnings: Vec<Diagnostic>,
+    pub cdk: Option<CdkStack>,
+}
+
+/// A template as it was read.
+struct File {
+    name: String,
+    bytes: Vec<u8>,
+}
+
+impl File {
+    fn read(path: &Path) -> Result<Self, Problem> {
+        let mut bytes = Vec::new();
+        // One byte over the limit is enough for the parser to refuse it.
+        fs_err::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(Self { name: path.strip_prefix(".").unwrap_or(path).display().to_string(), bytes })
+    }
+
+    fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes)
+    }
 }
 
 impl Input {
     /// Only a valid template gets through.
     pub fn load(path: &Path) -> Result<Self, Problem> {
-        let file = discover(path)?;
-        let mut bytes = Vec::new();
-        // One byte over the limit is enough for the parser to refuse it.
-        fs_err::File::open(&file)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        let name = file.strip_prefix(".").unwrap_or(&file).display().to_string();
-        let template = Template::parse(&name, &bytes)?;
+        Self::check(path, &File::read(path)?)
+    }
+
+    fn check(path: &Path, file: &File) -> Result<Self, Problem> {
+        let template = Template::parse(&file.name, &file.bytes)?;
         let findings = template.validate();
         if findings.iter().any(Diagnostic::is_error) {
             return Err(findings.into());
         }
-        Ok(Self { file, template, warnings: findings })
+        Ok(Self { file: path.to_owned(), template, warnings: findings, cdk: None })
     }
 
     /// The name of the template's folder, made into a stack name.
     pub fn default_stack_name(&self) -> Result<String, Problem> {
-        let folder = fs_err::canonicalize(Path::new(".").join(self.file.parent().unwrap_or(Path::new(""))))?;
+        let folder = fs_err::canonicalize(Path::new(".").join(samconfig::project_of(&self.file)))?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let words: Vec<&str> = name.split(|each: char| !each.is_ascii_alphanumeric() && each != '-').collect();
         let mut name = words.join("-").trim_matches('-').to_owned();
@@ -51,32 +85,31 @@ impl Input {
     }
 }
 
-fn discover(path: &Path) -> Result<PathBuf, Problem> {
-    let shown = path.display();
-    if !path.exists() {
-        return Err(Problem::refused(
-            format!("there is no `{shown}`"),
-            "give a template, or a folder with a template.yaml",
-        ));
-    }
-    if !path.is_dir() {
-        return Ok(path.to_owned());
-    }
-    let found: Vec<PathBuf> = TEMPLATE_NAMES.iter().map(|name| path.join(name)).filter(|file| file.is_file()).collect();
-    match &found[..] {
-        [only] => Ok(only.clone()),
-        [] if ["cdk.json", "manifest.json"].iter().any(|name| path.join(name).is_file()) => Err(Problem::refused(
-            format!("`{shown}` is a CDK app or assembly, which backstay cannot deploy"),
-            "a synthesised template without assets can be given as a file",
-        )),
-        [] => Err(Problem::refused(
-            format!("`{shown}` has no {}", TEMPLATE_NAMES.join(", ")),
-            "give the template's own path",
-        )),
-        _ => Err(Problem::refused(
-            format!("`{shown}` has more than one template"),
-            "give the path of the one that you mean",
-        )),
+impl Found {
+    pub fn at(path: &Path) -> Result<Self, Problem> {
+        let shown = path.display();
+        if !path.exists() {
+            let hint = "give a template, a folder with a template.yaml, or a CDK app";
+            return Err(Problem::refused(format!("there is no `{shown}`"), hint));
+        }
+        if !path.is_dir() {
+            return Ok(Self::Template(path.to_owned()));
+        }
+        let mut found = TEMPLATE_NAMES.iter().map(|name| path.join(name)).filter(|file| file.is_file());
+        match (found.next(), found.next()) {
+            // A template beside an app is what `cdk synth` was redirected to, or one that the app includes.
+            _ if path.join(cdk::PROJECT).is_file() => Ok(Self::App(path.to_owned())),
+            (Some(only), None) => Ok(Self::Template(samconfig::built_from(&only)?.unwrap_or(only))),
+            (None, _) if path.join(cdk::MANIFEST).is_file() => Ok(Self::Assembly(path.to_owned())),
+            (None, _) => Err(Problem::refused(
+                format!("`{shown}` has no {}", TEMPLATE_NAMES.join(", ")),
+                "give the template's own path, or a folder with a cdk.json",
+            )),
+            _ => Err(Problem::refused(
+                format!("`{shown}` has more than one template"),
+                "give the path of the one that you mean",
+            )),
+        }
     }
 }
 

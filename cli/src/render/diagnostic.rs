@@ -15,6 +15,9 @@ impl Terminal {
             let snippet = Snippet::source(line).line_start(*number).path(self.plain(&source.name));
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(range.clone())));
         }
+        if let Some(path) = super::construct::at(&diagnostic.span) {
+            group = group.element(Level::NOTE.message(format!("in the construct {}", self.plain(&path))));
+        }
         if let Some(hint) = &diagnostic.hint {
             group = group.element(Level::HELP.message(self.plain(hint)));
         }
@@ -38,6 +41,7 @@ impl Terminal {
             "severity": if diagnostic.is_error() { "error" } else { "warning" },
             "message": self.vault.redact(&diagnostic.message),
             "hint": diagnostic.hint.as_ref().map(|hint| self.vault.redact(hint)),
+            "construct": super::construct::at(&diagnostic.span),
             "file": diagnostic.span.source.as_ref().map(|source| &source.name),
             "line": position.map(|(line, _)| line),
             "column": position.map(|(_, column)| column),

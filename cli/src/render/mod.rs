@@ -1,5 +1,6 @@
 //! Everything that is printed. Data goes to stdout, and talk to stderr.
 
+mod construct;
 mod diagnostic;
 mod drift;
 mod history;
@@ -28,11 +29,12 @@ const CYAN: Style = AnsiColor::Cyan.on_default();
 pub struct Terminal {
     vault: Arc<Vault>,
     json: bool,
+    pub constructs: construct::Constructs,
 }
 
 impl Terminal {
     pub fn new(vault: Arc<Vault>, json: bool) -> Self {
-        Self { vault, json }
+        Self { vault, json, constructs: construct::Constructs::default() }
     }
 
     /// Text from a template or a service, with secrets masked and nothing in it that a terminal would obey.

@@ -22,9 +22,9 @@ impl Terminal {
         let json = json!({
             "stack": stack,
             "revision": preview.revision,
-            "changes": self.changes_json(&preview.changes),
+            "changes": self.changes_json(stack, &preview.changes),
             "outputs": outputs_json(&preview.outputs),
-            "leftovers": self.changes_json(&preview.leftovers),
+            "leftovers": self.changes_json(stack, &preview.leftovers),
             "outputChanges": preview.output_changes.iter().map(output_change).collect::<Value>(),
             "steps": undoing.collect::<Value>(),
             "notes": preview.notes,
@@ -40,10 +40,10 @@ impl Terminal {
         };
         let mut text = format!("{BOLD}{title} {stack}{BOLD:#}\n");
         let width = preview.changes.iter().chain(&preview.leftovers).map(|change| change.id.len()).max().unwrap_or(0);
-        text.extend(preview.changes.iter().map(|change| self.change_text(change, width)));
+        text.extend(preview.changes.iter().map(|change| self.change_text(stack, change, width)));
         if !preview.leftovers.is_empty() {
             text.push_str("Left over from earlier runs:\n");
-            text.extend(preview.leftovers.iter().map(|change| self.change_text(change, width)));
+            text.extend(preview.leftovers.iter().map(|change| self.change_text(stack, change, width)));
         }
         for change in
             preview.output_changes.iter().filter(|change| change.before.is_some() || preview.changes.is_empty())
@@ -72,13 +72,16 @@ impl Terminal {
         }
     }
 
-    fn change_text(&self, change: &Change, width: usize) -> String {
+    fn change_text(&self, stack: &str, change: &Change, width: usize) -> String {
         let (sign, style) = symbol(change.action);
         let action = format!("{}{}", if change.certain { "" } else { "may " }, change.action.name());
         let (id, resource_type) = (inert(&change.id), inert(&change.resource_type));
         let route = if change.route == Route::CloudControl { " through Cloud Control" } else { "" };
-        let mut text =
-            format!("  {style}{sign} {action:11}{style:#} {id:width$}  {DIM}{resource_type}{route}{DIM:#}\n");
+        let construct =
+            self.constructs.path(stack, &change.id).map(|path| format!("  {}", inert(&path))).unwrap_or_default();
+        let mut text = format!(
+            "  {style}{sign} {action:11}{style:#} {id:width$}  {DIM}{resource_type}{route}{DIM:#}{construct}\n"
+        );
         let mut detail = |style: Style, line: &str| {
             let _ = writeln!(text, "      {style}{line}{style:#}");
         };
@@ -107,12 +110,13 @@ impl Terminal {
         text
     }
 
-    pub(super) fn changes_json(&self, changes: &[Change]) -> Value {
+    pub(super) fn changes_json(&self, stack: &str, changes: &[Change]) -> Value {
         let difference = |each: &Difference| json!({"path": self.vault.redact(&each.path), "before": self.redacted(&each.expected), "after": self.redacted(&each.actual)});
         let change = |change: &Change| {
             json!({
                 "id": change.id,
                 "type": change.resource_type,
+                "construct": self.constructs.path(stack, &change.id),
                 "action": change.action,
                 "certain": change.certain,
                 "route": change.route,

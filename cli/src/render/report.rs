@@ -15,7 +15,7 @@ impl Terminal {
         let json = json!({
             "stack": stack,
             "revision": report.revision,
-            "changes": self.changes_json(&report.changes),
+            "changes": self.changes_json(stack, &report.changes),
             "outputs": outputs_json(&report.outputs),
             "committed": !report.uncommitted,
             "pendingDeletes": report.pending.iter().map(|each| json!({"id": each.id, "type": each.resource_type})).collect::<Value>(),

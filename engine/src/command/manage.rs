@@ -59,6 +59,7 @@ impl Engine {
             if let Some(stray) = logical_ids.iter().find(|id| !known().any(|known| known == *id)) {
                 return Err(no_such_resource(stray, known()));
             }
+            run.session.catalog.load(&state, []).await;
             let named = state.objects.values().filter(|object| logical_ids.iter().any(|id| id == object.logical_id()));
             named.map(|object| Event::Forgot { generation: object.generation }).try_for_each(|event| run.write(event))
         })

@@ -1,0 +1,231 @@
+//! From a path and its flags to stacks that are ready to be planned or deployed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use backstay_engine::diagnostic::{Diagnostic, Span};
+use backstay_engine::provider::Cloud;
+use backstay_engine::template::Template;
+use backstay_engine::{Engine, TemplateInput};
+use backstay_providers::Aws;
+use backstay_providers::client::{self, Client};
+use backstay_providers::emulator::Emulator;
+use futures::future::try_join_all;
+use serde_json::json;
+
+use crate::app::{App, Site};
+use crate::args::{PlanArgs, SourceArgs};
+use crate::exit::Problem;
+use crate::input::cdk::{self, Assembly, CdkStack, Choice, Synthesis};
+use crate::input::{self, Found, Input};
+
+/// AWS allows 50 on a resource, and four are backstay's own.
+const MOST_TAGS: usize = 46;
+
+type Pairs = BTreeMap<String, String>;
+
+pub struct Prepared {
+    pub engine: Engine,
+    pub cdk: Option<CdkStack>,
+    template: Template,
+    parameters: Pairs,
+    tags: Pairs,
+    uses_bootstrap: bool,
+}
+
+impl Prepared {
+    pub fn input(&self) -> TemplateInput<'_> {
+        TemplateInput { template: &self.template, parameters: self.parameters.clone(), tags: self.tags.clone() }
+    }
+}
+
+/// Reads and checks what the arguments select. An app is synthesised for `site`, or else offline.
+pub async fn load(app: &App, args: &SourceArgs, site: Option<&Site>) -> Result<Vec<Input>, Problem> {
+    let (found, choice) = find(app, args)?;
+    let inputs = match found {
+        Found::Template(file) => vec![Input::load(&file)?],
+        Found::Assembly(folder) => cdk::load(&Assembly::read(&folder)?, &choice, site.is_none())?,
+        Found::App(folder) => {
+            let aws = match site {
+                Some(site) if site.config.region().is_some() => Some(Aws::connect(&site.config).await?),
+                _ => None,
+            };
+            let account = site.zip(aws.as_ref()).map(|(site, aws)| (&site.config, aws.environment()));
+            let region = account.map(|(_, place)| place.region.clone()).or(app.settings.region.clone());
+            let given = input::pairs("--context", &args.context)?;
+            let synthesis = Synthesis { folder: &folder, given, region, account, terminal: &app.terminal };
+            cdk::load(&synthesis.run().await?, &choice, site.is_none())?
+        }
+    };
+    inputs.iter().flat_map(|input| &input.warnings).for_each(|warning| app.terminal.diagnose(warning));
+    Ok(inputs)
+}
+
+fn find(app: &App, args: &SourceArgs) -> Result<(Found, Choice), Problem> {
+    let mut choice = Choice {
+        patterns: args.stacks.clone(),
+        all: args.all,
+        exclusively: args.exclusively,
+        name: app.settings.stack_name.clone(),
+    };
+    let usual = || Found::at(app.settings.template.as_deref().unwrap_or(".".as_ref()));
+    let found = match &args.path {
+        None => usual()?,
+        Some(path) => match (Found::at(path), usual()) {
+            // In an app's folder, the first word can be a stack.
+            (Err(_), Ok(found @ (Found::App(_) | Found::Assembly(_)))) => {
+                choice.patterns.insert(0, path.display().to_string());
+                found
+            }
+            (found, _) => found?,
+        },
+    };
+    match (&found, choice.patterns.first()) {
+        (Found::Template(file), Some(_)) => Err(Problem::usage(
+            format!("{} is one template, so no stacks can be chosen after it", file.display()),
+            "name its stack with --stack-name, and quote a value that has spaces",
+        )),
+        (Found::Template(_) | Found::Assembly(_), _) if !args.context.is_empty() => {
+            Err(Problem::usage("--context is only for a CDK app", "give the folder with its cdk.json"))
+        }
+        _ => Ok((found, choice)),
+    }
+}
+
+/// The chosen stacks, each with its engine.
+pub async fn prepare(app: &App, args: &PlanArgs) -> Result<(Site, Vec<Prepared>), Problem> {
+    // A template's errors are told before the cloud is asked anything. An app needs to know its account first.
+    let is_template = matches!(find(app, &args.source)?.0, Found::Template(_));
+    let site = if is_template { None } else { Some(app.site().await?) };
+    let inputs = load(app, &args.source, site.as_ref()).await?;
+    let names = inputs.iter().map(|input| stack_name(app, input)).collect::<Result<Vec<_>, _>>()?;
+    let parameters = parameters(app, args, &inputs)?;
+    let tags = inputs.iter().map(|input| tags(app, args, input)).collect::<Result<Vec<_>, _>>()?;
+    let site = match site {
+        Some(site) => site,
+        None => app.site().await?,
+    };
+    let each = inputs.into_iter().zip(names).zip(parameters.into_iter().zip(tags));
+    let stacks = each.map(|((input, name), (parameters, tags))| connect(app, &site, input, name, parameters, tags));
+    let stacks = try_join_all(stacks).await?;
+    refuse_namesakes(&stacks)?;
+    Ok((site, stacks))
+}
+
+async fn connect(
+    app: &App,
+    site: &Site,
+    input: Input,
+    name: String,
+    parameters: Pairs,
+    tags: Pairs,
+) -> Result<Prepared, Problem> {
+    let region = input.cdk.as_ref().and_then(|cdk| cdk.region.as_ref());
+    let config = region.map_or_else(|| site.config.clone(), |region| client::in_region(&site.config, region));
+    let engine = app.engine_for(&Site { config, backend: site.backend.clone() }, name).await?;
+    let Some(cdk) = input.cdk else {
+        let template = input.template.with_sources(app.sources(&engine));
+        return Ok(Prepared { engine, cdk: None, template, parameters, tags, uses_bootstrap: false });
+    };
+    let here = &engine.cloud.environment().account;
+    if let Some(account) = cdk.account.as_ref().filter(|account| *account != here) {
+        return Err(Problem::refused(
+            format!("the stack `{}` belongs in account {account}, but these credentials are for {here}", cdk.name),
+            "use that account's credentials, or give the stack CDK_DEFAULT_ACCOUNT as its account",
+        ));
+    }
+    let bootstrapped = cdk.is_bootstrapped(&*engine.cloud).await?;
+    let template = cdk.fit(bootstrapped != Some(false), &app.assets(&engine), app.sources(&engine))?;
+    app.terminal.constructs.learn(&cdk.name, &cdk.construct_paths);
+    Ok(Prepared { engine, cdk: Some(cdk), template, parameters, tags, uses_bootstrap: bootstrapped == Some(true) })
+}
+
+/// What a deploy of CDK stacks must say or install first.
+pub async fn ready_for_cdk(app: &App, site: &Site, stacks: &[Prepared]) -> Result<(), Problem> {
+    let terminal = &app.terminal;
+    if let Some(stack) = stacks.iter().find(|stack| stack.uses_bootstrap) {
+        let client = Client::new(&site.config).in_region(&stack.engine.cloud.environment().region);
+        let identity = client.call("sts", "GetCallerIdentity", json!({})).await.unwrap_or_default();
+        terminal.say(&terminal.plain(&format!(
+            "Assets go through the roles of `cdk bootstrap`. Its deploy role cannot call the services, so {} does.",
+            identity["Arn"].as_str().unwrap_or("your own identity")
+        )));
+    }
+    if app.local && stacks.iter().flat_map(|stack| &stack.cdk).any(|cdk| cdk.mentions("Custom::S3AutoDeleteObjects")) {
+        let installed = Emulator::in_user_cache()?.install_node_sdk(&|line| terminal.say(line)).await;
+        if let Err(error) = installed {
+            let message = format!("the emulator lacks the SDK that `autoDeleteObjects` uses: {error}");
+            terminal.diagnose(&Diagnostic::warning(&Span::default(), message));
+        }
+    }
+    Ok(())
+}
+
+/// Two such stacks would share one journal.
+fn refuse_namesakes(stacks: &[Prepared]) -> Result<(), Problem> {
+    let mut seen = BTreeSet::new();
+    let mut places = stacks.iter().map(|stack| (&stack.engine.stack_name, &stack.engine.cloud.environment().region));
+    match places.find(|place| !seen.insert(*place)) {
+        Some((name, region)) => {
+            Err(Problem::refused(format!("two stacks in {region} are named `{name}`"), "give one another `stackName`"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn stack_name(app: &App, input: &Input) -> Result<String, Problem> {
+    match (&input.cdk, &app.settings.stack_name, &app.settings.unchosen[..]) {
+        (_, None, unchosen) if !unchosen.is_empty() && !app.local => Err(Problem::usage(
+            "backstay.toml has environments, and none is chosen",
+            format!("pass --env with one of: {}", unchosen.join(", ")),
+        )),
+        (Some(CdkStack { name, .. }), ..) | (None, Some(name), _) => Ok(name.clone()),
+        (None, None, _) => input.default_stack_name(),
+    }
+}
+
+/// For each stack. `Stack:Key` is for that stack alone, and beats a bare `Key`, which is for all that declare it.
+fn parameters(app: &App, args: &PlanArgs, inputs: &[Input]) -> Result<Vec<Pairs>, Problem> {
+    let stacks: Vec<&CdkStack> = inputs.iter().flat_map(|input| &input.cdk).collect();
+    let mut chosen: Vec<Pairs> = stacks.iter().map(|stack| stack.settings.parameters.clone()).collect();
+    let flags = input::pairs("-p", &args.parameters)?;
+    let layers = [app.settings.parameters.clone(), flags.clone()];
+    if stacks.is_empty() {
+        let mut sam = app.settings.sam_parameters.clone();
+        sam.retain(|name, _| inputs.iter().any(|input| input.template.has_parameter(name)));
+        return Ok(vec![sam.into_iter().chain(layers.into_iter().flatten()).collect()]);
+    }
+    let bare_first = |layer: Pairs| {
+        let (qualified, bare): (Vec<_>, Vec<_>) = layer.into_iter().partition(|(key, _)| key.contains(':'));
+        bare.into_iter().chain(qualified)
+    };
+    for (written, value) in layers.into_iter().flat_map(bare_first) {
+        let (only, key) = written.split_once(':').map_or((None, &*written), |(stack, key)| (Some(stack), key));
+        let takes =
+            |stack: &CdkStack| only.map_or(stack.declares(key), |name| name == stack.name || name == stack.path);
+        // The settings file serves every choice of stacks, so only a flag must find one.
+        if flags.contains_key(&written) && !stacks.iter().any(|stack| takes(stack)) {
+            let message = format!("no chosen stack has the parameter `{written}`");
+            return Err(Problem::usage(message, "write KEY=VALUE, or STACK:KEY=VALUE"));
+        }
+        for (_, parameters) in stacks.iter().zip(&mut chosen).filter(|(stack, _)| takes(stack)) {
+            parameters.insert(key.to_owned(), value.clone());
+        }
+    }
+    Ok(chosen)
+}
+
+fn tags(app: &App, args: &PlanArgs, input: &Input) -> Result<Pairs, Problem> {
+    let mut tags = input.cdk.as_ref().map(|cdk| cdk.settings.tags.clone()).unwrap_or_default();
+    tags.extend(app.settings.tags.clone().into_iter().chain(input::pairs("--tag", &args.tags)?));
+    let is_reserved = |key: &&String| ["aws:", "backstay:"].iter().any(|prefix| key.to_lowercase().starts_with(prefix));
+    if let Some(key) = tags.keys().find(is_reserved) {
+        return Err(Problem::usage(
+            format!("the tag `{key}` has a reserved prefix"),
+            "choose a key that starts with neither aws: nor backstay:",
+        ));
+    }
+    if tags.len() > MOST_TAGS {
+        return Err(Problem::usage(format!("the stack has {} tags", tags.len()), format!("use at most {MOST_TAGS}")));
+    }
+    Ok(tags)
+}

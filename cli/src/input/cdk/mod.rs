@@ -1,0 +1,54 @@
+//! CDK apps, and the cloud assemblies that they write.
+
+mod assembly;
+mod assets;
+mod rewrite;
+mod select;
+mod stack;
+mod synth;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use backstay_engine::diagnostic::{Diagnostic, Severity};
+use serde::de::DeserializeOwned;
+
+pub use self::assembly::{Assembly, MANIFEST};
+pub use self::select::Choice;
+pub use self::stack::CdkStack;
+pub use self::synth::{PROJECT, Synthesis};
+use super::Input;
+use crate::exit::Problem;
+
+/// The chosen stacks, if they are all free of errors. To be `only_checked`, they need no choice and no lookups.
+pub fn load(assembly: &Assembly, choice: &Choice, only_checked: bool) -> Result<Vec<Input>, Problem> {
+    let lacks = assembly.missing.iter().map(|missing| {
+        Diagnostic::general(format!("the assembly has dummy values in place of `{}`", missing.key))
+            .with_hint("`backstay plan` in the app's folder looks it up, given credentials and a region")
+    });
+    let lacks: Vec<Diagnostic> = lacks.collect();
+    if !only_checked && !lacks.is_empty() {
+        return Err(lacks.into());
+    }
+    let all = choice.all || (only_checked && choice.patterns.is_empty() && choice.name.is_none());
+    let chosen = Choice { all, ..choice.clone() }.among(&assembly.stacks)?;
+    let mut inputs = chosen.iter().map(|it| stack::load(it, &assembly.stacks)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(Input { cdk: Some(first), warnings, .. }) = inputs.first_mut() {
+        warnings.extend(lacks.into_iter().map(|lack| Diagnostic { severity: Severity::Warning, ..lack }));
+        if let Some(name) = choice.name.as_ref().filter(|name| assembly.stacks.len() == 1 && **name != first.path) {
+            first.name.clone_from(name);
+        }
+    }
+    Ok(inputs)
+}
+
+fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
+    let bytes = fs_err::read(file)?;
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+        Problem::refused(
+            format!("{} cannot be used: {error}", file.display()),
+            "correct it, or synthesise the app again",
+        )
+    })
+}

@@ -1,0 +1,82 @@
+//! What a template reaches outside itself: local files, S3, the SAM translator and CloudFormation's macros.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_engine::template::{Artifact, MAX_FILE_BYTES, Packaged, Sources};
+use backstay_providers::assets::{Assets, Build, Location, S3Object};
+use backstay_providers::{emulator, macros, sam};
+use serde_json::Value;
+
+use crate::render::Terminal;
+
+pub struct StackSources {
+    pub assets: Arc<Assets>,
+    pub terminal: Terminal,
+    pub local: bool,
+}
+
+#[async_trait(?Send)]
+impl Sources for StackSources {
+    async fn read(&self, location: &str, beside: &str) -> Result<(String, Vec<u8>), String> {
+        if let Some(object) = S3Object::parse(location) {
+            return Ok((location.to_owned(), self.assets.fetch(&object).await.map_err(|failure| failure.message)?));
+        }
+        if location.contains("://") {
+            return Err(format!("`{location}` is neither a local path nor an object in S3"));
+        }
+        let (path, mut bytes) = (resolve(location, beside)?, Vec::new());
+        // One byte over the limit is enough for the parser to refuse it.
+        let read =
+            fs_err::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(|error| error.to_string())?;
+        Ok((path.display().to_string(), bytes))
+    }
+
+    async fn package(&self, path: &str, beside: &str, kind: Artifact) -> Result<Packaged, String> {
+        let object = |Location { bucket, key }| Packaged::S3 { bucket, key };
+        let image = |uri| Packaged::Image { uri };
+        let packaged = match kind {
+            Artifact::Zip => self.assets.add_folder(&resolve(path, beside)?).await.map(object),
+            Artifact::File => match resolve(path, beside)? {
+                folder if folder.is_dir() => self.assets.add_folder(&folder).await.map(object),
+                file => self.assets.add_file(&file).await.map(object),
+            },
+            _ if self.local => return Err("container images cannot be deployed with --local".into()),
+            Artifact::BuiltImage => self.assets.add_built_image(path).await.map(image),
+            Artifact::Image { dockerfile, build_args, target, platform } => {
+                let build = Build { dockerfile, arguments: build_args, target, platform, options: Vec::new() };
+                self.assets.add_image(&resolve(path, beside)?, build).await.map(image)
+            }
+        };
+        packaged.map_err(|failure| failure.message)
+    }
+
+    async fn expand_serverless(&self, template: &Value, parameters: &BTreeMap<String, String>) -> sam::Translation {
+        let cache = emulator::cache_dir().map_err(|error| vec![(None, error.to_string())])?;
+        let (terminal, region) = (&self.terminal, &self.assets.environment().region);
+        sam::translate(&cache, template, parameters, region, &|line| terminal.say(line)).await
+    }
+
+    async fn expand_macros(&self, template: &Value, parameters: &BTreeMap<String, String>) -> Result<Value, String> {
+        if self.local {
+            return Err("only CloudFormation can run it, and --local has no CloudFormation".into());
+        }
+        macros::expand(&self.assets, template, parameters).await.map_err(|failure| failure.message)
+    }
+}
+
+/// A template that came from S3 is not given this machine's files.
+fn resolve(path: &str, beside: &str) -> Result<PathBuf, String> {
+    if beside.contains("://") {
+        return Err(format!("`{path}` is a local path, but the template that has it is in S3"));
+    }
+    let joined: PathBuf = Path::new(beside).with_file_name("").join(path).components().collect();
+    Ok(match joined.strip_prefix(".").unwrap_or(&joined) {
+        here if here.as_os_str().is_empty() => ".".into(),
+        path => path.to_owned(),
+    })
+}

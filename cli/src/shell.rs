@@ -1,0 +1,36 @@
+//! Runs a command line of the user's, whose output is talk.
+
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::process::Command;
+
+pub fn command(line: &str) -> Command {
+    let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+    command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).kill_on_drop(true);
+    command
+}
+
+/// `say` gets each line of stdout and of stderr.
+pub async fn run(command: &mut Command, say: impl Fn(&str)) -> std::io::Result<ExitStatus> {
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let both = futures::future::join(relay(child.stdout.take(), &say), relay(child.stderr.take(), &say));
+    let mut both = std::pin::pin!(both);
+    tokio::select! {
+        _ = &mut both => child.wait().await,
+        status = child.wait() => {
+            // What the command left running may keep the pipes open for ever.
+            let _ = tokio::time::timeout(Duration::from_secs(1), both).await;
+            status
+        }
+    }
+}
+
+async fn relay(pipe: Option<impl AsyncRead + Unpin>, say: &impl Fn(&str)) {
+    let Some(pipe) = pipe else { return };
+    let mut lines = BufReader::new(pipe).split(b'\n');
+    while let Ok(Some(line)) = lines.next_segment().await {
+        say(&String::from_utf8_lossy(&line));
+    }
+}

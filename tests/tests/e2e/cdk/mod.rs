@@ -1,0 +1,48 @@
+//! CDK apps, synthesised by the real aws-cdk-lib, and assemblies written out here.
+
+mod apps;
+mod assemblies;
+mod lookups;
+
+use std::path::Path;
+
+use backstay_providers::emulator::install_packages;
+use backstay_tests::{Lab, Run, Spawned, cache_dir, repository};
+
+/// A lab whose folder can `require` the examples' packages. `None` if there is no Node.js, which CI must have.
+async fn lab_with_cdk() -> Option<Lab> {
+    if std::process::Command::new("npm").arg("--version").output().is_err() {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "the CDK tests need Node.js and npm");
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped a CDK test: it needs Node.js and npm\n");
+        return None;
+    }
+    let read = |name: &str| std::fs::read_to_string(repository(&format!("examples/cdk-apps/{name}"))).unwrap();
+    let packages = cache_dir().join("cdk");
+    install_packages(&packages, &read("package.json"), &read("package-lock.json")).await.unwrap();
+    let lab = Lab::new().await;
+    std::os::unix::fs::symlink(packages.join("node_modules"), lab.dir().join("node_modules")).unwrap();
+    Some(lab)
+}
+
+async fn lab_with_example(name: &str) -> Option<Lab> {
+    let lab = lab_with_cdk().await?;
+    for file in ["cdk.json", "app.js", "handler/index.js"] {
+        let path = repository(&format!("examples/cdk-apps/{name}/{file}"));
+        if Path::new(&path).exists() {
+            lab.write(file, std::fs::read_to_string(path).unwrap());
+        }
+    }
+    Some(lab)
+}
+
+/// With `--json`, and without the library's own checks of its templates, which take longer than all else.
+async fn run(lab: &Lab, args: &[&str]) -> Run {
+    let mut command = lab.command(&[args, &["--json"]].concat());
+    Spawned::start(command.env("CDK_VALIDATION", "false").env("HOME", lab.dir())).wait().await
+}
+
+fn edit(lab: &Lab, file: &str, old: &str, new: &str) {
+    let text = std::fs::read_to_string(lab.dir().join(file)).unwrap();
+    assert!(text.contains(old), "no {old:?} in {file}");
+    lab.write(file, text.replace(old, new));
+}
