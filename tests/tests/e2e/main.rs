@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary and the real providers, over HTTP, against the emulator and doubles.
 
+mod cdk;
 mod cloud_control;
 mod custom;
 mod emulator;
