@@ -37,7 +37,7 @@ impl Template {
     async fn through_sam(self, parameters: &Parameters, at: &Span) -> Expanded {
         let mut hidden = Vec::new();
         let mut request = respan::to_json(&self.root, &mut hidden);
-        let values = self.values(parameters, &mut request, |node| node.scalar());
+        let values = self.values(parameters, &mut request, Node::scalar);
         let expanded = self.sources.expand_serverless(&request, &values).await.map_err(|errors| {
             let place = |id: Option<String>| Some(respan::origin(&id?, self.root.get("Resources")?)?.1);
             errors

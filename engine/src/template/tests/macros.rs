@@ -7,9 +7,11 @@ use serde_json::json;
 use super::*;
 use crate::template::{Artifact, Packaged};
 
+type Requests = Vec<(Json, BTreeMap<String, String>)>;
+
 /// Packages by name, and expands nothing. It notes each request to a macro.
 #[derive(Default)]
-struct Outside(RefCell<Vec<(Json, BTreeMap<String, String>)>>);
+struct Outside(RefCell<Requests>);
 
 impl Outside {
     fn expand(&self, template: &Json, parameters: &BTreeMap<String, String>) -> Json {
@@ -37,7 +39,7 @@ impl Sources for Outside {
     }
 }
 
-fn through(text: &str, given: &[(&str, &str)]) -> (Result<Blueprint, String>, Vec<(Json, BTreeMap<String, String>)>) {
+fn through(text: &str, given: &[(&str, &str)]) -> (Result<Blueprint, String>, Requests) {
     let outside = Rc::new(Outside::default());
     let blueprint = compile_with(&parse(text).with_sources(outside.clone()), given, &BTreeMap::new(), &vault());
     (blueprint, outside.0.take())

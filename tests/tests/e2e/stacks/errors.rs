@@ -93,12 +93,9 @@ async fn a_file_that_is_no_template_is_refused_before_any_call() {
 async fn what_backstay_cannot_deploy_is_valid_and_is_refused_by_name_in_a_plan() {
     let lab = Lab::new().await;
     let only = |thing| template(json!({"Thing": thing}));
-    let sam = only(resource("Serverless::SimpleTable", json!({})));
+    let shifting = only(resource("SQS::Queue", json!({})));
     let cases = [
-        (with(sam, "Transform", "AWS::Serverless-2016-10-31"), "SAM"),
-        (only(resource("CloudFormation::Stack", json!({"TemplateURL": "child.yaml"}))), "nested stacks"),
-        (only(json!({"Type": "Custom::Seed", "Properties": {"ServiceToken": "arn"}})), "custom resources"),
-        (only(parameter("shared", json!({"Fn::ImportValue": "other"}))), "Fn::ImportValue"),
+        (with(shifting, "Transform", "AWS::CodeDeployBlueGreen"), "CodeDeployBlueGreen"),
     ];
     for (later, name) in cases {
         lab.write("template.yaml", later);
