@@ -77,19 +77,22 @@ fn site(span: &Span) -> (String, usize) {
     (span.source.as_ref().map(|source| source.name.clone()).unwrap_or_default(), span.range.start)
 }
 
-fn is_include(call: &&Node) -> bool {
+fn is_include(call: &Node) -> bool {
     call.get("Name").and_then(Node::scalar) == Some(INCLUDE)
 }
 
 /// Those under `Transform`, which add whole sections.
 fn listed(root: &Node) -> impl Iterator<Item = &Node> {
-    root.get("Transform").into_iter().flat_map(Node::one_or_many).filter(is_include)
+    root.get("Transform").into_iter().flat_map(Node::one_or_many).filter(|call| is_include(call))
 }
 
 fn includes(root: &Node) -> Vec<&Node> {
     let sections = root.entries().filter(|(name, _)| *name != "Metadata").map(|(_, section)| &section.node);
     let maps = std::iter::once(root).chain(sections.flat_map(Node::descendants));
-    maps.filter_map(|map| map.get(Function::Transform.name())).filter(is_include).chain(listed(root)).collect()
+    maps.filter_map(|map| map.get(Function::Transform.name()))
+        .filter(|call| is_include(call))
+        .chain(listed(root))
+        .collect()
 }
 
 fn splice(node: &mut Node, snippets: &Snippets, budget: &Budget) -> Result<(), Diagnostic> {

@@ -130,7 +130,7 @@ impl<'a> Unroller<'a> {
             match (before.strip_suffix('$'), before.strip_suffix('&')) {
                 (Some(before), _) => filled.extend([before, &escape(item)]),
                 (_, Some(before)) => {
-                    filled.extend(before.chars().chain(item.chars().filter(char::is_ascii_alphanumeric)))
+                    filled.extend(before.chars().chain(item.chars().filter(char::is_ascii_alphanumeric)));
                 }
                 _ => filled.push_str(piece),
             }

@@ -67,7 +67,7 @@ async fn nested_stacks_deploy_update_roll_back_move_and_are_destroyed_with_their
     doom(&lab);
     let doomed = with(parameter("doomed", "1"), "DependsOn", "NoteA");
     lab.write("parts/notes.yaml", format!("{NOTES}  Doomed: {doomed}"));
-    let failed = lab.deploy(PARENT.replace("inbox", "other"), &["-p", "Greeting=bye"]).await;
+    let failed = lab.deploy(PARENT.replace("inbox", "other"), &["-p", "Greeting=bye", "--allow-data-loss=Inbox"]).await;
     assert_ne!(failed.code, Some(0));
     failed.says("Shop/Notes/Doomed").says("notes.yaml:11:3").says("this one is refused");
     assert_eq!(value_of(&lab, "noteA").await, r#"["hi inbox"]"#);
