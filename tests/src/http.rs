@@ -44,8 +44,11 @@ impl Request {
     /// Sends this request to another server, as if it had been addressed there.
     pub fn send(&self, address: &str) -> io::Result<Response> {
         let mut headers = self.headers.clone();
-        headers.retain(|(name, _)| name != "host");
-        headers.push(("host".into(), address.into()));
+        // The emulator checks the signature of a presigned URL, which covers the host.
+        if !self.target.contains("X-Amz-Signature=") {
+            headers.retain(|(name, _)| name != "host");
+            headers.push(("host".into(), address.into()));
+        }
         let mut stream = TcpStream::connect(address)?;
         stream.write_all(&message(&format!("{} {} HTTP/1.1", self.method, self.target), &headers, &self.body))?;
         let mut reader = BufReader::new(stream);
