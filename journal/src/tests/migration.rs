@@ -33,7 +33,7 @@ async fn cut_short(allowed: usize, lands: bool, returning: bool) -> bool {
     migrate((&from.store, "from"), (&to.store, "to")).await.unwrap();
     assert_eq!(points_to(&from).await, "to");
     assert_eq!(State { sequence: before.sequence, ..state(&to.store).await.unwrap() }, before);
-    assert_eq!(revisions_in_history(&to.store).await, Vec::from_iter(1..=8));
+    assert_eq!(revisions_in_history(&to.store).await, (1..=8).collect::<Vec<_>>());
     cut
 }
 

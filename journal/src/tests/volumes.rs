@@ -23,7 +23,7 @@ async fn what_must_be_read_to_open_a_stack_does_not_grow_and_every_revision_can_
         commit(&disk.store, revision).await;
         assert!(disk.bytes().len() <= 64 * 1024);
     }
-    assert_eq!(revisions_in_history(&disk.store).await, Vec::from_iter(1..=60));
+    assert_eq!(revisions_in_history(&disk.store).await, (1..=60).collect::<Vec<_>>());
     assert_eq!(fold(&history::read_all(&disk.store).await.unwrap()).unwrap(), state(&disk.store).await.unwrap());
     for revision in [2, 5, 6, 33, 60] {
         assert_eq!(blueprint_of(&disk.store, revision).await, Some(json!(revision)));
@@ -63,7 +63,10 @@ async fn collecting_garbage_keeps_the_revisions_asked_for_and_the_state() {
     for keep in (1..=19).rev() {
         upkeep::collect_garbage(&disk.store, &actor, keep).await.unwrap();
         let kept = revisions_in_history(&disk.store).await;
-        assert!(kept.ends_with(&Vec::from_iter(21 - keep..=20)) && kept.len() as u64 <= keep + 4, "{keep}: {kept:?}");
+        assert!(
+            kept.ends_with(&(21 - keep..=20).collect::<Vec<_>>()) && kept.len() as u64 <= keep + 4,
+            "{keep}: {kept:?}"
+        );
         assert_eq!(blueprint_of(&disk.store, 21 - keep).await, Some(json!(21 - keep)));
     }
     assert_eq!(blueprint_of(&disk.store, 3).await, None);

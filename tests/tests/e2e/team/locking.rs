@@ -21,6 +21,7 @@ fn version(label: &str) -> Value {
 }
 
 #[tokio::test]
+#[allow(clippy::print_stderr)]
 async fn eight_runners_at_once_take_turns_and_neither_lose_nor_double_a_resource() {
     let rounds = std::env::var("RACE_ROUNDS").map_or(DEFAULT_ROUNDS, |rounds| rounds.parse().unwrap());
     let (team, mut winners) = (Team::new().await, Vec::new());
@@ -39,10 +40,10 @@ async fn eight_runners_at_once_take_turns_and_neither_lose_nor_double_a_resource
         won.sort();
 
         // Each writer's calls came in one stretch, in the order of the revisions.
-        let writes =
+        let calls =
             team.proxy.calls("*").into_iter().filter(|call| call.is("ssm:PutParameter") || call.is("sns:CreateTopic"));
         let writer = |text: String| won.iter().position(|(_, label)| text.contains(label)).expect("a winner's call");
-        let order: Vec<usize> = writes.map(|call| writer(call.request.text())).collect();
+        let order: Vec<usize> = calls.map(|call| writer(call.request.text())).collect();
         assert!(order.is_sorted() && order.len() == 3 * won.len(), "round {round}: {order:?}");
 
         let last = &won.last().expect("a winner").1;
@@ -53,7 +54,7 @@ async fn eight_runners_at_once_take_turns_and_neither_lose_nor_double_a_resource
         winners.extend(won);
     }
     let history = team.ci(&["history"]).await.succeeds().json()["history"].take();
-    assert_eq!(column(&history, "revision"), json!(Vec::from_iter(1..=winners.len())));
+    assert_eq!(column(&history, "revision"), json!((1..=winners.len()).collect::<Vec<_>>()));
     assert_eq!(column(&history, "ciJob"), winners.iter().map(|(_, label)| label.as_str()).collect::<Value>());
     team.ci(&["state", "verify"]).await.succeeds();
     eprintln!("{rounds} rounds: {} of {} deploys had a turn", winners.len(), rounds * RACERS);

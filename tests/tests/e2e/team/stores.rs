@@ -230,7 +230,7 @@ async fn a_journal_moves_out_and_back_with_its_history(rig: Rig) {
         let places = (Place { store: &*source, name: from.1 }, Place { store: &*copy, name: to.1 });
         upkeep::migrate(&places.0, &places.1, &actor("mover"), Timestamp::now()).await.unwrap();
         assert!(matches!(from.0.open("ada").await, Err(Error::Relocated { .. })));
-        assert_eq!(to.0.revisions().await, Vec::from_iter(1..=revisions));
+        assert_eq!(to.0.revisions().await, (1..=revisions).collect::<Vec<_>>());
         (from, to) = (to, from);
     }
 }
