@@ -133,6 +133,10 @@ async fn connect(
             "use that account's credentials, or give the stack CDK_DEFAULT_ACCOUNT as its account",
         ));
     }
+    if app.local && cdk.has_images() {
+        let message = format!("the stack `{}` has container images, which cannot be deployed with --local", cdk.name);
+        return Err(Problem::refused(message, "choose other stacks, or deploy it to AWS"));
+    }
     let bootstrapped = cdk.is_bootstrapped(&*engine.cloud).await?;
     let template = cdk.fit(bootstrapped != Some(false), &app.assets(&engine), app.sources(&engine))?;
     app.terminal.constructs.learn(&cdk.name, &cdk.construct_paths);

@@ -13,6 +13,7 @@ use crate::args;
 use crate::exit::Problem;
 
 pub const MANIFEST: &str = "manifest.json";
+pub const REPORT: &str = "validation-report.json";
 /// Stages nest two or three deep. More is an assembly that holds itself.
 const DEEPEST: usize = 8;
 
@@ -20,6 +21,8 @@ const DEEPEST: usize = 8;
 pub struct Assembly {
     pub stacks: Vec<Stack>,
     pub missing: Vec<Missing>,
+    /// The validation plugins that it has failed.
+    pub rejected_by: Vec<String>,
 }
 
 /// Context that the app asked for, and did without.
@@ -110,6 +113,14 @@ impl Assembly {
     pub fn read(folder: &Path) -> Result<Self, Problem> {
         let mut assembly = Self::default();
         assembly.add(folder, &mut Vec::new(), 0)?;
+        if folder.join(REPORT).is_file() {
+            let report: Value = read_json(&folder.join(REPORT))?;
+            // Annotations are told with their own stacks.
+            let rejects =
+                |plugin: &&Value| plugin["conclusion"] == "failure" && plugin["metadata"]["cdk:annotations"].is_null();
+            let plugins = report["pluginReports"].as_array().into_iter().flatten().filter(rejects);
+            assembly.rejected_by = plugins.map(|plugin| plugin["pluginName"].to_string()).collect();
+        }
         Ok(assembly)
     }
 

@@ -23,6 +23,10 @@ use crate::exit::Problem;
 
 /// The chosen stacks, if they are all free of errors. To be `only_checked`, they need no choice and no lookups.
 pub fn load(assembly: &Assembly, choice: &Choice, only_checked: bool) -> Result<Vec<Input>, Problem> {
+    if !assembly.rejected_by.is_empty() {
+        let message = format!("the assembly has failed its validation by {}", assembly.rejected_by.join(", "));
+        return Err(Problem::refused(message, format!("its {} has the violations", assembly::REPORT)));
+    }
     let lacks = assembly.missing.iter().map(|missing| {
         Diagnostic::general(format!("the assembly has dummy values in place of `{}`", missing.key))
             .with_hint("`backstay plan` in the app's folder looks it up, given credentials and a region")

@@ -96,6 +96,10 @@ impl CdkStack {
         !self.assets.is_empty()
     }
 
+    pub fn has_images(&self) -> bool {
+        self.assets.iter().any(|asset| matches!(asset.packaging, Packaging::Image(_)))
+    }
+
     pub fn mentions(&self, word: &str) -> bool {
         let mut files = self.nested.iter().map(|(_, file)| file).chain([&self.template]);
         files.any(|file| whole_words(&file.text(), word).next().is_some())

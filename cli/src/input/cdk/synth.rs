@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::assembly::{Assembly, MANIFEST, Missing, Stack};
+use super::assembly::{Assembly, MANIFEST, Missing, REPORT, Stack};
 use super::read_json;
 use crate::config::variable;
 use crate::exit::Problem;
@@ -116,9 +116,7 @@ impl Synthesis<'_> {
         let manifest = out.join(MANIFEST);
         fs_err::create_dir_all(out)?;
         // What an earlier run left must not pass for the result of this one.
-        if manifest.exists() {
-            fs_err::remove_file(&manifest)?;
-        }
+        [&manifest, &out.join(REPORT)].into_iter().filter(|file| file.exists()).try_for_each(fs_err::remove_file)?;
         let mut command = shell::command(app);
         command.env("CDK_OUTDIR", std::path::absolute(out)?);
         command.envs(self.region.iter().map(|region| ("CDK_DEFAULT_REGION", region)));

@@ -6,7 +6,7 @@ use backstay_tests::{Lab, cache_dir, emulator, eventually};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
-use super::{edit, lab_with_example, run};
+use super::{edit, lab_with_example, run, run_without_proxy};
 
 async fn count(lab: &Lab, service: &str, operation: &str, list: &str) -> usize {
     lab.aws(service, operation, json!({})).await[list].as_array().map_or(0, Vec::len)
@@ -46,7 +46,7 @@ async fn the_rest_api_answers_with_its_old_code_after_a_rollback_without_the_sou
 async fn the_bucket_announces_its_objects_and_is_emptied_to_be_destroyed() {
     let Some(lab) = lab_with_example("uploads").await else { return };
     Emulator::at(cache_dir()).install_node_sdk(&|_| {}).await.unwrap();
-    let deployed = run(&lab, &["deploy"]).await.succeeds();
+    let deployed = run_without_proxy(&lab, &["deploy"]).await.succeeds();
     let (bucket, queue) = (deployed.output("BucketName"), deployed.output("QueueUrl"));
     let announced = async |name: &str| {
         for prefix in ["inbox", "reports"] {
@@ -62,13 +62,13 @@ async fn the_bucket_announces_its_objects_and_is_emptied_to_be_destroyed() {
     };
     assert_eq!(announced("one").await, "inbox/one");
 
-    run(&lab, &["deploy", "-c", "prefix=reports/"]).await.succeeds();
+    run_without_proxy(&lab, &["deploy", "-c", "prefix=reports/"]).await.succeeds();
     assert_eq!(announced("two").await, "reports/two");
 
-    run(&lab, &["rollback", "--to", "previous"]).await.succeeds();
+    run_without_proxy(&lab, &["rollback", "--to", "previous"]).await.succeeds();
     assert_eq!(announced("three").await, "inbox/three");
 
-    run(&lab, &["destroy", "--yes"]).await.succeeds();
+    run_without_proxy(&lab, &["destroy", "--yes"]).await.succeeds();
     assert!(lab.try_aws("s3", "HeadBucket", json!({"Bucket": bucket})).await.is_err());
 }
 

@@ -1,9 +1,11 @@
 //! What a manifest can say about a stack. These assemblies need no Node.js.
 
-use backstay_tests::Lab;
+use std::os::unix::fs::PermissionsExt;
+
+use backstay_tests::{Lab, Spawned};
 use serde_json::{Value, json};
 
-use super::run;
+use super::{command, run};
 
 const VERSION: &str = "/cdk-bootstrap/q1/version";
 const BUCKET: &str = "cdk-q1-assets-${AWS::AccountId}-${AWS::Region}";
@@ -75,6 +77,33 @@ async fn assets_go_to_the_own_store_until_the_account_is_bootstrapped() {
     assert!(!lab.proxy.calls("sts:AssumeRole").is_empty());
 }
 
+/// `docker` is a script that notes its arguments.
+#[tokio::test]
+async fn an_image_is_built_with_the_manifests_options_and_pushed_to_where_the_template_points() {
+    let (lab, tag) = (Lab::new().await, "b2".repeat(32));
+    let repository = "cdk-q1-container-assets-${AWS::AccountId}-${AWS::Region}";
+    let source = json!({"directory": "box", "dockerBuildArgs": {"A": "b"}, "networkMode": "host"});
+    let image = json!({"source": source, "destinations": {"here": {"repositoryName": repository, "imageTag": tag}}});
+    lab.write("out/box/Dockerfile", "FROM scratch");
+    lab.write("out/assets.json", json!({"dockerImages": {"b2": image}}));
+    let uri = format!("${{AWS::AccountId}}.dkr.ecr.${{AWS::Region}}.amazonaws.com/{repository}:{tag}");
+    let one = stack(&lab, "One", &json!({"Fn::Sub": uri}), json!({}), &json!({"dependencies": ["Assets"]}));
+    assemble(
+        &lab,
+        &json!({"One": one, "Assets": {"type": "cdk:asset-manifest", "properties": {"file": "assets.json"}}}),
+    );
+    let (log, bin) = (lab.dir().join("docker.log"), lab.dir().join("bin"));
+    lab.write("bin/docker", format!("#!/bin/sh\ncat >/dev/null\necho \"$*\" >> '{}'", log.display()));
+    std::fs::set_permissions(bin.join("docker"), std::fs::Permissions::from_mode(0o755)).unwrap();
+
+    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+    Spawned::start(command(&lab, &["deploy", "out"]).env("PATH", path)).wait().await.succeeds();
+    let (uri, log) = (note(&lab, "One").await, std::fs::read_to_string(log).unwrap());
+    let uri = uri.as_str().unwrap();
+    assert!(uri.contains("/backstay-assets-"), "{uri}");
+    assert!(log.ends_with(&format!("build --tag {uri} --build-arg=A=b --network=host .\npush {uri}\n")), "{log}");
+}
+
 #[tokio::test]
 async fn each_stack_has_its_own_region_tags_and_parameters() {
     let lab = Lab::new().await;
@@ -128,6 +157,13 @@ async fn what_is_wrong_with_an_app_stops_the_run_before_any_change() {
 
     lab.write("out/manifest.json", json!({"version": "1", "missing": [{"key": "ssm:colour", "provider": "ssm"}]}));
     refused("out").await.says("dummy values in place of `ssm:colour`");
+
+    only(&lab, &json!({}));
+    lab.write(
+        "out/validation-report.json",
+        json!({"pluginReports": [{"pluginName": "Guard", "conclusion": "failure"}]}),
+    );
+    refused("out").await.says("failed its validation by");
 
     // An earlier assembly is not deployed in place of the one that the app failed to write.
     only(&lab, &json!({}));

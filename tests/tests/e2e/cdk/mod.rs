@@ -7,7 +7,8 @@ mod lookups;
 use std::path::Path;
 
 use backstay_providers::emulator::install_packages;
-use backstay_tests::{Lab, Run, Spawned, cache_dir, repository};
+use backstay_tests::{Lab, Run, Spawned, cache_dir, emulator, repository};
+use tokio::process::Command;
 
 /// A lab whose folder can `require` the examples' packages. `None` if there is no Node.js, which CI must have.
 async fn lab_with_cdk() -> Option<Lab> {
@@ -36,9 +37,19 @@ async fn lab_with_example(name: &str) -> Option<Lab> {
 }
 
 /// With `--json`, and without the library's own checks of its templates, which take longer than all else.
-async fn run(lab: &Lab, args: &[&str]) -> Run {
+fn command(lab: &Lab, args: &[&str]) -> Command {
     let mut command = lab.command(&[args, &["--json"]].concat());
-    Spawned::start(command.env("CDK_VALIDATION", "false").env("HOME", lab.dir())).wait().await
+    command.env("CDK_VALIDATION", "false").env("HOME", lab.dir());
+    command
+}
+
+async fn run(lab: &Lab, args: &[&str]) -> Run {
+    Spawned::start(&mut command(lab, args)).wait().await
+}
+
+/// CDK's handlers drop the port of the URL that they answer to, and the emulator supplies its own, not the proxy's.
+async fn run_without_proxy(lab: &Lab, args: &[&str]) -> Run {
+    Spawned::start(command(lab, args).env("AWS_ENDPOINT_URL", emulator().await)).wait().await
 }
 
 fn edit(lab: &Lab, file: &str, old: &str, new: &str) {
