@@ -25,13 +25,13 @@ fn alias() -> Value {
 async fn a_stack_is_deployed_updated_checked_for_drift_and_destroyed() {
     let (lab, double) = lab_on_double().await;
     let api = |hours| {
-        let path = json!({"RestApiId": "api", "ParentId": "root", "PathPart": "orders"});
-        let method = json!({"RestApiId": "api", "ResourceId": {"Ref": "Path"}, "HttpMethod": "GET"});
+        let part = json!({"RestApiId": "api", "Location": {"Type": "API"}, "Properties": "{}"});
+        let version = json!({"RestApiId": "api", "DocumentationVersion": {"Fn::GetAtt": "Part.DocumentationPartId"}});
         json!({
             "Resources": {
                 "Events": stream(hours),
-                "Path": {"Type": "AWS::ApiGateway::Resource", "Properties": path},
-                "Get": {"Type": "AWS::ApiGateway::Method", "Properties": method},
+                "Part": {"Type": "AWS::ApiGateway::DocumentationPart", "Properties": part},
+                "Version": {"Type": "AWS::ApiGateway::DocumentationVersion", "Properties": version},
             },
             "Outputs": {"Arn": {"Value": {"Fn::GetAtt": ["Events", "Arn"]}}},
         })
@@ -41,8 +41,8 @@ async fn a_stack_is_deployed_updated_checked_for_drift_and_destroyed() {
     assert_eq!(events["Arn"], deployed.output("Arn"));
     assert!(events["Name"].as_str().unwrap().starts_with("lab-Events-") && events["Tags"].is_array(), "{events}");
     assert_eq!(
-        double.only("AWS::ApiGateway::Method")["ResourceId"],
-        double.only("AWS::ApiGateway::Resource")["ResourceId"]
+        double.only("AWS::ApiGateway::DocumentationVersion")["DocumentationVersion"],
+        double.only("AWS::ApiGateway::DocumentationPart")["DocumentationPartId"]
     );
     assert!(lab.deploy(api("24"), &[]).await.succeeds().actions().is_empty());
 
@@ -51,9 +51,9 @@ async fn a_stack_is_deployed_updated_checked_for_drift_and_destroyed() {
     lab.stack(&["drift"]).await.succeeds();
 
     double.edit(STREAM, |state| state["ShardCount"] = 4.into());
-    double.remove("AWS::ApiGateway::Method");
+    double.remove("AWS::ApiGateway::DocumentationVersion");
     let statuses = lab.stack(&["drift"]).await.exits(3).statuses();
-    assert_eq!(json!(statuses), json!({"Events": "drifted", "Get": "deleted", "Path": "in-sync"}));
+    assert_eq!(json!(statuses), json!({"Events": "drifted", "Part": "in-sync", "Version": "deleted"}));
 
     lab.stack(&["destroy", "--yes"]).await.succeeds();
     assert!(double.is_empty());
