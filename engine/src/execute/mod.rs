@@ -100,6 +100,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn record(&self, event: Event) -> Result<(), JournalError> {
+        self.dismiss_rivals(&event)?;
         self.journal.record(event.clone())?;
         self.session.engine.observer.recorded(&event);
         let generation = match event {

@@ -177,7 +177,7 @@ async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> 
 }
 
 /// The attempted settings that fill a slot which the recorded ones do not.
-fn other_slots<'a>(driver: &'a Driver, object: &'a Object) -> impl Iterator<Item = &'a Settings> {
+pub(super) fn other_slots<'a>(driver: &'a Driver, object: &'a Object) -> impl Iterator<Item = &'a Settings> {
     object.attempted.iter().filter(|attempted| {
         let [theirs, recorded] = [attempted, &object.settings].map(|each| driver.claims(&each.properties));
         theirs.iter().any(|claim| claim.kind == ClaimKind::Slot && !recorded.contains(claim))

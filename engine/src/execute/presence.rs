@@ -4,6 +4,7 @@ use backstay_journal::{Condition, Event, Object};
 use tokio::time::sleep;
 
 use super::job::Job;
+use super::mutate::other_slots;
 use super::{READ_LAG, Stop};
 use crate::driver::Driver;
 use crate::ownership::STACK_TAG;
@@ -23,13 +24,19 @@ impl Job<'_> {
     }
 }
 
-/// One not-found may be a read that lags behind the create.
+/// One not-found may be a read that lags behind the create, or that looks where a half-applied update has left.
 pub(super) async fn is_absent(driver: &Driver, object: &Object) -> Result<bool, Failure> {
     if !driver.provider.can_read() || patiently(|| driver.read(object)).await?.is_some() {
         return Ok(false);
     }
     sleep(READ_LAG).await;
-    Ok(patiently(|| driver.read(object)).await?.is_none())
+    for settings in other_slots(driver, object).chain([&object.settings]) {
+        let there = Object { settings: settings.clone(), ..object.clone() };
+        if patiently(|| driver.read(&there)).await?.is_some() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether the object's name now belongs to a resource that someone else made.

@@ -1,8 +1,11 @@
 //! Learns the outcomes that a failed or killed run left unknown, before anything is planned on them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use backstay_journal::{Condition, Dated, Event, Intent, Object, Operation, Outcome};
+use backstay_journal::{
+    Condition, Dated, Disposal, Error as JournalError, Event, Generation, Intent, Object, Operation, Outcome,
+};
 use futures::future::join_all;
 use jiff::SignedDuration;
 use tokio::time::sleep;
@@ -101,6 +104,33 @@ impl Run<'_> {
             Ok(None) if expired => Ok(self.record(Event::Dismissed { generation: intent.generation })?),
             Ok(None) | Err(_) => Ok(()),
         }
+    }
+
+    /// Once the stack lets go of a resource, an abandoned create of the same name would take it for its own and have
+    /// it deleted. That create cannot land while the name is held, so it is dismissed first.
+    pub(super) fn dismiss_rivals(&self, event: &Event) -> Result<(), JournalError> {
+        let released: Vec<Generation> = match event {
+            Event::Forgot { generation } => vec![*generation],
+            Event::Committed(closing) | Event::RolledBack(closing) => {
+                closing.disposals.iter().filter(|(_, fate)| **fate == Disposal::Release).map(|(it, _)| *it).collect()
+            }
+            _ => return Ok(()),
+        };
+        let is_there = |object: &Arc<Object>| match event {
+            Event::Forgot { .. } => object.condition == Condition::Whole,
+            _ => object.condition != Condition::Missing,
+        };
+        for object in released.into_iter().filter_map(|generation| self.object(generation)).filter(is_there) {
+            let Ok(driver) = self.session.catalog.of(&object) else { continue };
+            let (held, suspects) = (driver.held_claims(&object), self.state(|state| state.suspects.clone()));
+            for (generation, Dated { intent, .. }) in suspects {
+                let wants_it = || driver.claims(&intent.settings.properties).iter().any(|claim| held.contains(claim));
+                if intent.resource_type == object.resource_type && wants_it() {
+                    self.record(Event::Dismissed { generation })?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn job_for(&self, intent: &Intent) -> Result<Job<'_>, Stop> {

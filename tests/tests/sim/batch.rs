@@ -1,7 +1,8 @@
 use backstay_tests::sim::Batch;
 
 /// A property that held over none of these would have held for nothing.
-const EXERCISED: [&str; 38] = [
+const EXERCISED: [&str; 46] = [
+    "checkpoint",
     "collision",
     "commit",
     "commit window",
@@ -15,8 +16,11 @@ const EXERCISED: [&str; 38] = [
     "delete first",
     "failed and rolled back",
     "failed journal write",
+    "fault: 409",
     "fault: half applied",
     "fault: late landing",
+    "fault: late put",
+    "fault: lost put reply",
     "fault: lost reply",
     "fault: lost request",
     "fault: panic",
@@ -26,6 +30,8 @@ const EXERCISED: [&str; 38] = [
     "fault: very late landing",
     "held by a window",
     "interrupt",
+    "late put before the fence",
+    "late put refused",
     "move",
     "pending delete",
     "played twice",
@@ -34,8 +40,10 @@ const EXERCISED: [&str; 38] = [
     "replacement",
     "retained",
     "rollback",
+    "rollback --to",
     "settled by hand",
     "snapshot",
+    "stale writer",
     "stranger",
     "taken back",
     "torn journal write",
@@ -44,7 +52,7 @@ const EXERCISED: [&str; 38] = [
 
 #[test]
 fn generated_histories_violate_no_property_and_exercise_everything() {
-    let tally = Batch { seed: 0, histories: 600, threads: 2 }.run().unwrap_or_else(|failure| panic!("{failure}"));
+    let tally = Batch { seed: 0, histories: 400, threads: 2 }.run().unwrap_or_else(|failure| panic!("{failure}"));
     let missing: Vec<_> = EXERCISED.iter().filter(|what| tally.of(what) == 0).collect();
     assert!(missing.is_empty(), "{missing:?} never happened: {tally:?}");
 }

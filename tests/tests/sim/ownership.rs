@@ -54,3 +54,14 @@ async fn two_lost_creates_that_only_a_listing_can_find_do_not_take_each_others_r
     stack.deploy([node("A", Subnet).with("Zone", "a"), node("B", Subnet).with("Zone", "b")]).await.unwrap();
     assert_eq!((stack.get("A").text("Zone"), stack.all().len()), (Some("a"), 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_resource_is_not_taken_for_an_abandoned_create_of_the_same_name() {
+    let stack = Stack::default();
+    stack.inject(Call::Create, Alarm, Fault::LostRequest);
+    stack.deploy([node("A", Alarm).on_delete(Policy::Retain)]).await.unwrap();
+    for _ in 0..2 {
+        stack.deploy([node("B", Volume)]).await.unwrap();
+    }
+    assert_eq!(stack.all().len(), 2);
+}

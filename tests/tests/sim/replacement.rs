@@ -152,3 +152,14 @@ async fn a_create_that_hands_back_the_old_resource_fails_and_cleanup_spares_it()
     assert_ends(stack.deploy(design("b")).await, ErrorKind::RolledBack, "--replace=Q");
     assert_eq!((stack.writes(), stack.all()), (vec![(Create, Queue)], before));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_half_moved_policy_is_deleted_though_it_can_no_longer_be_moved_back() {
+    let queue = |zone| node("Q", Queue).named("x").with("Zone", zone);
+    let policy = node("P", Kind::Policy).link(Link::Ref, "Q").link(Link::Anchor, "B");
+    let stack = Stack::of([node("B", Bucket), queue("a"), policy]).await;
+    stack.crash_at(Update, Kind::Policy, [node("B", Bucket), queue("a"), node("P", Kind::Policy)]).await;
+    stack.world().account.purge(|resource| resource.kind == Queue);
+    assert!(stack.command(Command::Destroy).await.unwrap().pending.is_empty());
+    assert_eq!(stack.all(), []);
+}
