@@ -52,7 +52,7 @@ const EXERCISED: [&str; 46] = [
 
 #[test]
 fn generated_histories_violate_no_property_and_exercise_everything() {
-    let tally = Batch { seed: 0, histories: 400, threads: 2 }.run().unwrap_or_else(|failure| panic!("{failure}"));
+    let tally = Batch { seed: 0, histories: 600, threads: 2 }.run().unwrap_or_else(|failure| panic!("{failure}"));
     let missing: Vec<_> = EXERCISED.iter().filter(|what| tally.of(what) == 0).collect();
     assert!(missing.is_empty(), "{missing:?} never happened: {tally:?}");
 }
