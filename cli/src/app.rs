@@ -59,7 +59,8 @@ impl App {
             vault,
             stack_name,
             interrupt: Signal::default(),
-            actor: OnceCell::new(), assets: RefCell::default(),
+            actor: OnceCell::new(),
+            assets: RefCell::default(),
         }
     }
 

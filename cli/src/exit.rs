@@ -37,8 +37,8 @@ impl Outcome {
             let stack = json["stack"].as_str().unwrap_or_default();
             if !text.is_empty() {
                 let named = text.lines().next().is_some_and(|first| first.contains(&format!(" {stack}")));
-                all.text +=
-                    &if named { format!("{}\n", text.trim_end()) } else { format!("{stack}\n{}\n", text.trim_end()) };
+                let heading = if named { ["", ""] } else { [stack, "\n"] };
+                all.text.extend(heading.into_iter().chain([text.trim_end(), "\n"]));
             }
             for (key, items) in
                 ["changes", "resources"].into_iter().filter_map(|key| Some((key, json[key].as_array()?)))

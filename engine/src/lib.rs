@@ -22,7 +22,10 @@ mod session;
 pub mod template;
 mod unseal;
 
-pub use command::{DeployOptions, Destination, Engine, Finish, Member, Neighbours, Report, RollbackOptions, SavedPlan, TemplateInput, group};
+pub use command::{
+    DeployOptions, Destination, Engine, Finish, Member, Neighbours, Report, RollbackOptions, SavedPlan, TemplateInput,
+    group,
+};
 pub use error::{Error, ErrorKind};
 pub use execute::{LANDING_WINDOW, READ_LAG};
 pub use observer::{Gate, Observer, Signal};

@@ -169,9 +169,9 @@ fn order<'a>(
     for (first, then) in pairs() {
         let (giver, taker) = (&states[first.index()], &states[then.index()]);
         let mut targets = taker.committed.target.iter().chain(taker.run.iter().filter_map(|run| run.target.as_ref()));
-        let given = exports(&giver.committed.outputs);
+        let offered = exports(&giver.committed.outputs);
         let depends = targets.any(|target| target.after.contains(&engines[first.index()].stack_name))
-            || imports[then.index()].iter().any(|name| given.contains_key(name.as_str()));
+            || imports[then.index()].iter().any(|name| offered.contains_key(name.as_str()));
         if depends && !has_path_connecting(&graph, then, first, None) {
             graph.update_edge(first, then, ());
         }

@@ -151,8 +151,10 @@ impl Wanted {
             }
             paths
         };
-        let at_best =
-            Settings { properties: marker::assume_unchanged(&desired.properties, &recorded.properties), ..desired.clone() };
+        let at_best = Settings {
+            properties: marker::assume_unchanged(&desired.properties, &recorded.properties),
+            ..desired.clone()
+        };
         let causes = replacing(&desired.properties);
         if causes.is_empty() {
             return Fit::new(Need::Update, !whole || !same(&at_best));

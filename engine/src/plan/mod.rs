@@ -135,7 +135,9 @@ impl Plan {
             }
         };
         for step in draft.steps.values().filter(|step| step.fit.need > Need::Nothing) {
-            let locked = |error| Diagnostic::error(&step.wanted.span, format!("`{}` cannot be written: {error}", step.wanted.logical_id));
+            let locked = |error| {
+                Diagnostic::error(&step.wanted.span, format!("`{}` cannot be written: {error}", step.wanted.logical_id))
+            };
             session.engine.vault.check_opens(&step.wanted.properties).map_err(|error| vec![locked(error)])?;
         }
         let disposals = planner.disposals(&draft.steps, &clears)?;

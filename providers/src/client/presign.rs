@@ -40,8 +40,8 @@ impl Client {
         let signer = SigningParams::builder().identity(&identity).time(SystemTime::now()).settings(settings);
         let signer = signer.region(&endpoint.signing_region).name(&endpoint.signing_name).build()?;
         let request = SignableRequest::new("PUT", url, std::iter::empty(), SignableBody::UnsignedPayload)?;
-        let signed = sign(request, &signer.into())?;
-        let pairs = signed.output().params().iter();
+        let outcome = sign(request, &signer.into())?;
+        let pairs = outcome.output().params().iter();
         let pairs = pairs.map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, RESERVED)));
         Ok(pairs.collect::<Vec<_>>().join("&"))
     }

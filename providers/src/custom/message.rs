@@ -3,7 +3,7 @@
 use backstay_engine::custom::{Answer, Request, SERVICE_TOKEN};
 use backstay_engine::provider::{Failure, FailureKind};
 use backstay_journal::Operation;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::classify;
@@ -68,7 +68,7 @@ pub fn answer(request: &Request, body: &[u8]) -> Answer {
     };
     Answer {
         physical_id: physical_id.map(str::to_owned),
-        attributes: response["Data"].as_object().map(Map::clone).unwrap_or_default().into_iter().collect(),
+        attributes: response["Data"].as_object().cloned().unwrap_or_default().into_iter().collect(),
         secret: response["NoEcho"] == true
             || response["NoEcho"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("true")),
         ..answer

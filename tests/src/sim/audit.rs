@@ -22,6 +22,7 @@ pub(super) struct Audit {
     /// What the run that began last is to bring about.
     pub attempted: Design,
     pub committed: Design,
+    pub revisions: BTreeMap<u64, Design>,
     /// The resources that served each logical id when the last run ended.
     pub served: BTreeMap<String, Resource>,
     /// What the last run to end was, and what had served before it.
@@ -65,6 +66,12 @@ pub(super) fn is_recorded_as(resource: &Resource, object: &Object) -> bool {
     same && object.condition != Condition::Missing
 }
 
+fn hand_over(account: &mut Account, object: &Object, from: Owner, to: Owner) {
+    if let Some(key) = resource_of(account, object).filter(|it| it.owner == from).map(Resource::key) {
+        account.resources.entry(key).and_modify(|resource| resource.owner = to);
+    }
+}
+
 impl World {
     /// Takes in records that have become durable.
     pub(super) fn observe(&mut self, lines: &[u8]) {
@@ -78,6 +85,13 @@ impl World {
         self.describe(&record.event);
         if let Event::Committed(closing) | Event::RolledBack(closing) = &record.event {
             self.audit.release(closing, &mut self.account)?;
+        }
+        match &record.event {
+            Event::Reclaimed(object) => hand_over(&mut self.account, object, Owner::Released, Owner::Stack),
+            Event::Forgot { generation } if self.audit.state.disposals.get(generation) == Some(&Disposal::Keep) => {
+                hand_over(&mut self.account, &self.audit.state.objects[generation], Owner::Stack, Owner::Released);
+            }
+            _ => {}
         }
         let audit = &mut self.audit;
         let applied = audit.state.apply(record);
@@ -112,7 +126,15 @@ impl World {
             Event::Failed(it) => {
                 return self.log(format_args!("    {:?} g{}: {}", it.outcome, it.generation.0, it.error));
             }
-            Event::Began(began) => return self.log(format_args!("    began {:?}", began.kind)),
+            Event::Began(began) => {
+                self.log(format_args!("    began {:?}", began.kind));
+                if began.kind == RunKind::Revert { "rollback --to" } else { "run" }
+            }
+            Event::Reclaimed(it) => {
+                self.log(format_args!("    reclaimed g{} {}", it.generation.0, it.physical.identifier));
+                "reclaimed"
+            }
+            Event::Checkpoint(_) => "checkpoint",
             Event::Placed { generation, placement } => {
                 return self.log(format_args!("    placed g{} as {}", generation.0, placement.logical_id));
             }
@@ -185,6 +207,7 @@ impl Audit {
         self.orphaned = undone && (self.orphaned || !self.command.orphans.is_empty());
         if !undone {
             self.committed = self.attempted.clone();
+            self.revisions.insert(self.state.committed.number, self.committed.clone());
         }
         let objects = self.state.committed.objects.iter();
         let served = objects.filter_map(|(id, object)| Some((id.clone(), resource_of(account, object)?.clone())));

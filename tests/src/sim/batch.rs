@@ -75,7 +75,7 @@ fn grow<S: Strategy>(strategy: &S, seed: u64) -> S::Tree {
 
 fn play(history: &History) -> Played {
     block_on(async {
-        let sim = Sim::default();
+        let sim = if history.is_remote { Sim::with_remote_store() } else { Sim::default() };
         history.play(&sim).await;
         let mut world = sim.world();
         Played {

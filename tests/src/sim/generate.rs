@@ -19,8 +19,9 @@ pub(super) fn history() -> impl Strategy<Value = History> {
     let calm = select(&[Calm::Deploy, Calm::Rollback, Calm::Destroy][..]);
     // Few kinds to a history, so that its resources compete for names and slots.
     let kinds = vec(select(&Kind::ALL[..]), 1..6);
-    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm, any::<u64>())
-        .prop_map(|(kinds, first, steps, mix, calm, seed)| History { kinds, first, steps, mix, calm, seed })
+    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm, any::<u64>(), prop::bool::weighted(0.3)).prop_map(
+        |(kinds, first, steps, mix, calm, seed, is_remote)| History { kinds, first, steps, mix, calm, seed, is_remote },
+    )
 }
 
 fn index() -> impl Strategy<Value = usize> + Clone {
@@ -83,6 +84,7 @@ fn act() -> impl Strategy<Value = Act> {
     prop_oneof![
         20 => (vec(edit(), 0..6), options).prop_map(|(edits, options)| Act::Deploy(edits, options)),
         4 => (any::<bool>(), any::<bool>()).prop_map(|(uncommitted, allow_data_loss)| Act::Rollback { uncommitted, allow_data_loss }),
+        4 => (index(), prop::bool::weighted(0.85)).prop_map(|(at, allow_data_loss)| Act::RollbackTo { at, allow_data_loss }),
         2 => Just(Act::Commit),
         1 => Just(Act::Destroy),
         1 => index().prop_map(Act::Move),

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use backstay_engine::ownership::STACK_TAG;
 use backstay_engine::plan::Selection;
-use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, READ_LAG, Report};
-use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Store, Tags};
+use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, READ_LAG, Report, Signal};
+use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Tags};
 use tokio::time::{sleep, sleep_until};
 
 use super::account::PROPAGATION;
@@ -27,6 +27,8 @@ pub struct History {
     pub(super) mix: Mix,
     pub(super) calm: Calm,
     pub(super) seed: u64,
+    /// The journal is in object storage, and each runner has a clock of its own.
+    pub(super) is_remote: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,7 @@ pub(super) struct Step {
 pub(super) enum Act {
     Deploy(Vec<Edit>, Deploy),
     Rollback { uncommitted: bool, allow_data_loss: bool },
+    RollbackTo { at: usize, allow_data_loss: bool },
     Commit,
     Destroy,
     Move(usize),
@@ -130,6 +133,10 @@ impl History {
             }
             &Act::Rollback { uncommitted, allow_data_loss } => {
                 Command::Rollback { uncommitted, allow_data_loss, orphans: BTreeSet::new() }
+            }
+            &Act::RollbackTo { at, allow_data_loss } => {
+                let earlier = sim.state().committed.number.saturating_sub(1).max(1);
+                Command::RollbackTo { revision: 1 + at as u64 % earlier, allow_data_loss }
             }
             Act::Commit => Command::Commit,
             Act::Destroy => Command::Destroy,
@@ -275,7 +282,7 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
             succeed(sim, &Command::Destroy).await?;
         }
     }
-    let folded = backstay_journal::fold(&sim.store.read().await.unwrap_or_default());
+    let folded = backstay_journal::fold(&sim.store_for(Signal::default()).read().await.unwrap_or_default());
     let world = sim.world();
     require!(ReplayOnce, folded.is_ok_and(|state| state == world.audit.state), "the journal folds to another state");
     require!(Converges, world.audit.state.is_vacant(), "the stack cannot be destroyed");

@@ -14,6 +14,7 @@ mod generate;
 mod history;
 mod kind;
 mod provider;
+mod remote;
 mod runner;
 mod store;
 mod verdict;

@@ -11,21 +11,25 @@ use backstay_engine::plan::{Preview, Selection};
 use backstay_engine::secret::Vault;
 use backstay_engine::template::Template;
 use backstay_engine::{
-    DeployOptions, Engine, Error, ErrorKind, Finish, Gate, Observer, Report, RollbackOptions, TemplateInput,
+    DeployOptions, Destination, Engine, Error, ErrorKind, Finish, Gate, Observer, Report, RollbackOptions, Signal,
+    TemplateInput,
 };
 use backstay_journal::{Actor, Outputs, State, Store};
 use futures::FutureExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
-use super::audit::Given;
+use super::audit::{Audit, Given};
 use super::provider::SimCloud;
+use super::remote::Remote;
 use super::verdict::{Verdict, require};
 use super::world::{Process, Shared};
 use super::{Design, MemoryStore, Property, Violation, Weather, World};
 
 pub(super) const STACK: &str = "sim";
 pub(super) const STACK_TAG_KEY: &str = "team";
+/// In seconds. Most services refuse the calls of a runner whose clock is further off.
+const MOST_SKEW: i64 = 300;
 const LONGEST_COMMAND: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +39,10 @@ pub enum Command {
         uncommitted: bool,
         allow_data_loss: bool,
         orphans: BTreeSet<String>,
+    },
+    RollbackTo {
+        revision: u64,
+        allow_data_loss: bool,
     },
     Commit,
     Destroy,
@@ -72,17 +80,31 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
 /// One stack in one simulated account. Needs paused time.
 pub struct Sim {
     pub store: MemoryStore,
+    /// Where there is one, it holds the journal instead.
+    remote: Option<Remote>,
     world: Shared,
 }
 
 impl Default for Sim {
     fn default() -> Self {
         let world = Shared::new();
-        Self { store: MemoryStore::new(world.clone()), world }
+        Self { store: MemoryStore::new(world.clone()), remote: None, world }
     }
 }
 
 impl Sim {
+    pub fn with_remote_store() -> Self {
+        let sim = Self::default();
+        Self { remote: Some(Remote::new(sim.world.clone())), ..sim }
+    }
+
+    pub(super) fn store_for(&self, stopped: Signal) -> Arc<dyn Store> {
+        match &self.remote {
+            Some(remote) => Arc::new(remote.store(stopped)),
+            None => Arc::new(self.store.clone()),
+        }
+    }
+
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.world.now()
     }
@@ -113,7 +135,7 @@ impl Sim {
         let (crashed, tidy) = {
             let mut world = self.world();
             world.log(format_args!("$ {}", describe(command)));
-            world.audit.command = given(command, &world.audit.committed);
+            world.audit.command = given(command, &world.audit);
             world.audit.recovering = !world.audit.state.open.is_empty();
             let audit = &world.audit;
             let served = || audit.served.iter().map(|(id, it)| (id.clone(), it.clone())).collect::<Vec<_>>();
@@ -126,16 +148,26 @@ impl Sim {
             self.world().judge(Err(Violation { property: Property::Terminates, detail: detail.to_owned() }));
             None
         };
+        let mut work = AssertUnwindSafe(Box::pin(execute(&engine, command))).catch_unwind();
+        let mut ended = false;
         let outcome = tokio::select! {
             biased;
             () = crashed.raised() => None,
-            outcome = AssertUnwindSafe(Box::pin(execute(&engine, command))).catch_unwind() => {
+            outcome = &mut work => {
+                ended = true;
                 outcome.map_or_else(|_| stuck("the engine panicked"), Some)
             }
             () = sleep(LONGEST_COMMAND) => stuck("the command hangs"),
         };
         let outcome = outcome.filter(|_| !crashed.is_raised());
         crashed.raise();
+        let stopped = Some(work).filter(|_| !ended);
+        if let Some(remote) = &self.remote {
+            let verdict = remote.take_over(stopped).await;
+            self.world().judge(verdict);
+        } else {
+            drop(stopped);
+        }
         let mut world = self.world();
         let mut verdict = world.conclude(outcome.as_ref()).and_then(|()| world.check());
         let committed = matches!(outcome, Some(Ok(_))) && is_tidy(&world.audit.state);
@@ -153,13 +185,14 @@ impl Sim {
         let seed = weather.seed ^ (world.trace.len() as u64).rotate_left(32) ^ world.calls.len() as u64;
         world.process = Process { weather, random: fastrand::Rng::with_seed(seed), ..Process::default() };
         let (started, entropy) = (tokio::time::Instant::now() - world.elapsed(), self.world.clone());
+        let skew = self.remote.as_ref().map_or(0, |_| world.process.random.i64(-MOST_SKEW..=MOST_SKEW));
         Engine {
             neighbours: None,
             stack_name: STACK.to_owned(),
             cloud: Arc::new(SimCloud::new(self.world.clone())),
-            store: Arc::new(self.store.clone()) as Arc<dyn Store>,
+            store: self.store_for(world.process.crashed.clone()),
             vault: Arc::new(Vault::new(|| Ok([7; 32]))),
-            clock: Arc::new(move || Timestamp::UNIX_EPOCH + started.elapsed()),
+            clock: Arc::new(move || Timestamp::UNIX_EPOCH + started.elapsed() + SignedDuration::from_secs(skew)),
             entropy: Box::new(move || entropy.now().process.random.u64(..)),
             actor: Actor::default(),
             observer: Box::new(Watcher(self.world.clone())),
@@ -203,7 +236,7 @@ impl World {
     }
 }
 
-fn given(command: &Command, committed: &Design) -> Given {
+fn given(command: &Command, audit: &Audit) -> Given {
     let given = Given::default();
     match command {
         Command::Deploy(design, options) => {
@@ -212,9 +245,13 @@ fn given(command: &Command, committed: &Design) -> Given {
         Command::Rollback { allow_data_loss, orphans, .. } => {
             Given { allows_data_loss: *allow_data_loss, orphans: orphans.clone(), ..given }
         }
+        Command::RollbackTo { revision, allow_data_loss } => {
+            let design = audit.revisions.get(revision).cloned().unwrap_or_default();
+            Given { design, allows_data_loss: *allow_data_loss, ..given }
+        }
         Command::Destroy => Given { allows_data_loss: true, ..given },
         Command::Move { from, to } => {
-            let mut design = committed.clone();
+            let mut design = audit.committed.clone();
             design.rename(from, to);
             Given { design, ..given }
         }
@@ -260,6 +297,10 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
             engine
                 .rollback(&RollbackOptions { uncommitted, orphans, allow_data_loss: everything(*allow_data_loss) })
                 .await
+        }
+        &Command::RollbackTo { revision, allow_data_loss } => {
+            let options = DeployOptions { allow_data_loss: everything(allow_data_loss), ..DeployOptions::default() };
+            engine.revert(Destination::Revision(revision), &options).await
         }
         Command::Commit => engine.commit().await,
         Command::Destroy => engine.destroy(Selection::all()).await,

@@ -27,6 +27,8 @@ pub enum Property {
     ReplayOnce,
     /// Once the faults stop, one run is enough.
     Converges,
+    /// A stopped holder is taken over in time, with all that it wrote, and then writes and calls nothing.
+    OneWriter,
     /// A seed gives the same trace.
     Deterministic,
     /// Every command ends, and without a panic.

@@ -69,7 +69,7 @@ impl Request {
     pub fn new(id: &str, stack: &Definition) -> Result<Self, Diagnostic> {
         for (key, entry) in stack.properties.entries() {
             let is_empty = entry.node.items().is_some_and(<[Node]>::is_empty);
-            if !is_empty && !matches!(key, "TemplateURL" | "Parameters" | "Tags" | "TimeoutInMinutes") {
+            if !is_empty && !matches!(key, "TemplateURL" | "Parameters" | "Tags") {
                 let error = unsupported::refusal(&entry.key_span, format_args!("`{key}` on a nested stack"));
                 return Err(suggest(error, key, ["TemplateURL", "Parameters", "Tags"]));
             }

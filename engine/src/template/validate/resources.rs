@@ -4,7 +4,6 @@ use super::Checker;
 use super::calls::Place;
 use super::macros::{SERVERLESS, SERVERLESS_TYPES};
 use crate::diagnostic::{Diagnostic, Severity, Span};
-use crate::plan::NESTED_STACK;
 use crate::schema::Schema;
 use crate::template::compile::policy;
 use crate::template::unsupported::is_custom;
@@ -67,12 +66,6 @@ impl Checker<'_> {
             self.check_value(properties, Place::Value);
         } else {
             self.report(properties.mismatch("`Properties`", "a map"));
-        }
-        if let Some(timeout) = properties.get("TimeoutInMinutes")
-            && self.template.resource_type(id) == Some(NESTED_STACK)
-        {
-            let warning = Diagnostic::warning(&timeout.span, "`TimeoutInMinutes` has no effect on a nested stack");
-            self.report(warning.with_hint("each of its resources has its own time limit"));
         }
         let Some(written) = entry.node.get("Type") else {
             return self.error(&entry.key_span, format!("resource `{id}` has no `Type`"));

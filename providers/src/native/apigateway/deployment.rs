@@ -57,12 +57,31 @@ async fn release(site: &Site, properties: &Value) -> Result<()> {
     if served != site.address["DeploymentId"] {
         return Ok(());
     }
-    let predecessor = &site.notes[PREDECESSOR];
+    let predecessor = &match &site.notes[PREDECESSOR] {
+        Value::Null => likely_predecessor(site, &stage).await?,
+        noted => noted.clone(),
+    };
     let target = merged(&site.address, &json!({"DeploymentId": predecessor}));
     match site.kit.get_if(predecessor.is_string(), "GetDeployment", target).await? {
         Value::Null => stage.delete().await,
         _ => point(&stage, predecessor).await,
     }
+}
+
+/// A deployment that was found again after a lost reply has no note of what it took its stage from. If the stage is
+/// older than it, that is taken to be the last deployment before it that no stage serves.
+async fn likely_predecessor(site: &Site, stage: &Site) -> Result<Value> {
+    let created = |live: &Value| live["createdDate"].text().parse::<jiff::Timestamp>().ok();
+    let api = site.address.pick(&["RestApiId"]);
+    let own = created(&site.get().await?);
+    if created(&stage.get().await?) >= own {
+        return Ok(Value::Null);
+    }
+    let (stages, deployments) =
+        futures::try_join!(site.kit.call("GetStages", api.clone()), site.kit.list("GetDeployments", api))?;
+    let is_idle = |deployment: &&Value| stages["item"].item_with("deploymentId", &deployment["id"]).is_null();
+    let earlier = deployments["items"].items().iter().filter(|deployment| created(deployment) < own).filter(is_idle);
+    Ok(earlier.max_by_key(|deployment| created(deployment)).map(|last| last["id"].clone()).unwrap_or_default())
 }
 
 struct Deployment;

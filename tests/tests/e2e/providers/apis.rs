@@ -89,6 +89,13 @@ async fn a_stage_follows_its_deployments_forwards_and_back_and_goes_with_the_las
     subject.delete(&rolled_back, &properties).await.unwrap();
     assert_eq!(stage().await.unwrap()["deploymentId"], first.reference.0);
 
+    // The service's dates are whole seconds.
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    let mut found_after_a_crash = subject.create(&properties).await.unwrap();
+    assert!(found_after_a_crash.attributes.remove("PreviousDeploymentId").is_some());
+    subject.delete(&found_after_a_crash, &properties).await.unwrap();
+    assert_eq!(stage().await.unwrap()["deploymentId"], first.reference.0);
+
     let second = subject.create(&properties).await.unwrap();
     subject.delete(&first, &properties).await.unwrap();
     assert_eq!(stage().await.unwrap()["deploymentId"], second.reference.0);

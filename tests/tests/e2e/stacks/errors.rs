@@ -94,9 +94,7 @@ async fn what_backstay_cannot_deploy_is_valid_and_is_refused_by_name_in_a_plan()
     let lab = Lab::new().await;
     let only = |thing| template(json!({"Thing": thing}));
     let shifting = only(resource("SQS::Queue", json!({})));
-    let cases = [
-        (with(shifting, "Transform", "AWS::CodeDeployBlueGreen"), "CodeDeployBlueGreen"),
-    ];
+    let cases = [(with(shifting, "Transform", "AWS::CodeDeployBlueGreen"), "CodeDeployBlueGreen")];
     for (later, name) in cases {
         lab.write("template.yaml", later);
         lab.stack(&["validate"]).await.succeeds();
