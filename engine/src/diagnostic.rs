@@ -74,13 +74,11 @@ impl Diagnostic {
 
     /// Suggests the candidate nearest to `written`, if one is near enough to be a slip.
     pub fn with_near_miss<'a>(self, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
-        let lowered = written.to_lowercase();
-        let distance = |name: &str| strsim::damerau_levenshtein(&lowered, &name.to_lowercase());
-        let nearest = candidates.into_iter().map(|name| (distance(name), name)).min();
-        match nearest {
-            Some((edits, name)) if edits <= (written.len() / 3).clamp(1, 4) => {
-                self.with_hint(format!("did you mean `{name}`?"))
-            }
+        let (lowered, most) = (written.to_lowercase(), (written.len() / 3).clamp(1, 4));
+        // Lengths rule out most of the two thousand types at no cost.
+        let possible = candidates.into_iter().filter(|name| name.len().abs_diff(written.len()) <= most);
+        match possible.map(|name| (strsim::osa_distance(&lowered, &name.to_lowercase()), name)).min() {
+            Some((edits, name)) if edits <= most => self.with_hint(format!("did you mean `{name}`?")),
             _ => self,
         }
     }

@@ -1,12 +1,14 @@
 //! Looking back beyond the last volume: earlier revisions, and the runs that made them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::error::Error;
 use crate::event::{Actor, Began, ChangeType, Event, Outcome, RunKind};
+use crate::object::Object;
 use crate::record::{Record, Segment, replay};
 use crate::state::{Revision, State};
 use crate::store::Store;
@@ -40,14 +42,25 @@ pub async fn read_since(store: &dyn Store, revision: u64) -> Result<Vec<Segment>
     }
 }
 
-/// A committed revision, as it last stood.
+/// A committed revision. Its objects have the settings that they were last given, by it or by any later run.
 pub async fn revision(store: &dyn Store, number: u64) -> Result<Option<Revision>, Error> {
-    let mut found = None;
+    let (mut found, mut latest) = (None, BTreeMap::new());
     replay(&read_since(store, number).await?, |record: &Record, state: &State| {
         if state.committed.number == number && record.event.settles_revision() {
             found = Some(state.committed.clone());
         }
+        let written = match &record.event {
+            Event::Intent(intent) => state.objects.get(&intent.generation),
+            Event::Done(done) => state.objects.get(&done.generation),
+            _ => None,
+        };
+        latest.extend(written.map(|object| (object.generation, object.clone())));
     })?;
+    for object in found.iter_mut().flat_map(|revision| revision.objects.values_mut()) {
+        if let Some(last) = latest.get(&object.generation) {
+            *object = Arc::new(Object { placement: object.placement.clone(), established: true, ..(**last).clone() });
+        }
+    }
     Ok(found)
 }
 

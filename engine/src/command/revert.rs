@@ -105,7 +105,7 @@ async fn survivors(session: &Session<'_>, state: &State, revision: &Revision) ->
         let (driver, token) = (session.catalog.of(old).ok()?, old.settings.tags.get(TOKEN_TAG)?);
         let found = patiently(|| driver.find(&old.settings, token)).await.ok()?;
         let same = found.into_iter().find(|candidate| candidate.physical.identifier == old.physical.identifier)?;
-        // Later revisions may have changed it before they let go of it, so every setting is written again.
+        // Anyone may have changed it since the stack let go of it, so every setting is written again.
         let partial = Object { condition: Condition::Partial, ..(**old).clone() };
         (same.tags?.get(TOKEN_TAG) == Some(token)).then(|| Arc::new(partial))
     });

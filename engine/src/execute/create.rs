@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use backstay_journal::{Condition, Event, Identifier, Intent, Object, Operation, Outcome, Physical};
 use tokio::sync::OwnedMutexGuard;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::job::Job;
 use super::{LANDING_WINDOW, READ_LAG, Stop};
@@ -159,6 +159,8 @@ impl Job<'_> {
             match self.look(intent, Verdict::Presumed).await {
                 Err(failure) => return Ok(Attempt::Open(failure)),
                 Ok(Some(physical)) => {
+                    // A later call of the same create may still land, and would undo whatever is written next.
+                    sleep_until(start + LANDING_WINDOW).await;
                     return self.found(intent, physical, Condition::Partial).map(Attempt::Partial);
                 }
                 Ok(None) if last => {

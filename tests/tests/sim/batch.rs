@@ -56,3 +56,12 @@ fn generated_histories_violate_no_property_and_exercise_everything() {
     let missing: Vec<_> = EXERCISED.iter().filter(|what| tally.of(what) == 0).collect();
     assert!(missing.is_empty(), "{missing:?} never happened: {tally:?}");
 }
+
+/// Rare histories that have found faults: a retained resource taken back with the settings of an older revision, and
+/// a call of a recovered create landing on its successor.
+#[test]
+fn rare_histories_beyond_the_quick_batch_violate_no_property() {
+    for seed in [2520, 7154] {
+        Batch { seed, histories: 1, threads: 1 }.run().unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
