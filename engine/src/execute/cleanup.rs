@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use backstay_journal::{Bond, Generation, State};
 use petgraph::algo::{greedy_feedback_arc_set, is_cyclic_directed};
 use petgraph::graph::DiGraph;
 use petgraph::visit::EdgeRef;
@@ -9,6 +10,7 @@ use petgraph::visit::EdgeRef;
 use super::job::Job;
 use super::walk::walk;
 use super::{Run, Stop};
+use crate::diagnostic::Diagnostic;
 use crate::observer::Signal;
 use crate::retry::Circumstances;
 
@@ -31,8 +33,15 @@ impl Run<'_> {
             let back: Vec<_> = greedy_feedback_arc_set(&graph).map(|edge| (edge.source(), edge.target())).collect();
             graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_none_or(|ends| !back.contains(&ends)));
         }
-        let never = &Signal::default();
+        let (never, readers) = (&Signal::default(), &self.state(readers));
         let deletes = walk(&graph, |(object, snapshot)| async move {
+            if let Some(reader) = readers.get(&object.generation) {
+                let message =
+                    format!("the old `{}` was not deleted, because `{reader}` may still use it", object.logical_id());
+                return Err(Diagnostic::general(message)
+                    .with_hint("the next deploy moves it on, and deletes this")
+                    .into());
+            }
             let driver = self.session.catalog.of(object)?;
             Job::new(self, driver, Circumstances::default(), never).delete(object, *snapshot).await
         });
@@ -41,4 +50,15 @@ impl Run<'_> {
         self.sweep_answers().await;
         stops
     }
+}
+
+/// For each object that a serving one reads, the logical id of a reader. Only a resource that a rollback was told to
+/// leave alone can still read what is to be deleted.
+fn readers(state: &State) -> BTreeMap<Generation, String> {
+    let serving = state.current.keys().filter_map(|id| state.serving(id)).filter(|object| object.is_usable());
+    let read = serving.flat_map(|object| {
+        let bonds = object.placement.dependencies.iter().filter(|dependency| dependency.bond >= Bond::Reads);
+        bonds.map(|dependency| (dependency.on, object.logical_id().to_owned()))
+    });
+    read.collect()
 }

@@ -357,6 +357,12 @@ fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> 
         let retains = declared || recorded.any(|policy| policy != Policy::Delete) || state.objects.keys().any(kept);
         return retains && *command != Command::Destroy;
     }
+    // An orphan stays as it is until a deploy or a destroy, and so does what it reads.
+    let mut read = state.current.keys().filter_map(|id| state.serving(id)).flat_map(|it| &it.placement.dependencies);
+    let holds_back = read.any(|read| state.pending_deletes().any(|(object, _)| object.generation == read.on));
+    if holds_back && outcome.is_ok() && matches!(command, Command::Rollback { .. }) {
+        return true;
+    }
     // A plan cannot refuse a replacement that may not come, so one that would need a retained name fails at apply.
     let mut planned = world.audit.command.previews.iter().take(1).flat_map(|preview| &preview.changes);
     let may_collide = planned.any(|it| !it.certain && it.disposal.is_some_and(|disposal| !disposal.deletes()));

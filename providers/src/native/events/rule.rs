@@ -36,13 +36,17 @@ fn address(physical: &Physical) -> (&str, &str) {
 pub struct Rule(pub Kit);
 
 impl Rule {
+    /// The ARN of a bus is kept only where it is needed, to reach another account's or another region's.
+    fn reach<'a>(&self, properties: &'a Properties) -> &'a str {
+        let (bus, here) = (bus(properties), self.0.environment());
+        if [arn_field(bus, 3), arn_field(bus, 4)] == [&here.region, &here.account] { bus_name(bus) } else { bus }
+    }
+
     fn physical(bus: &str, name: &str, arn: &Value) -> Physical {
         let reference = match bus_name(bus) {
             DEFAULT_BUS => name.to_owned(),
             bus => format!("{bus}|{name}"),
         };
-        // The ARN of a bus is kept only where it is needed, to reach another account's.
-        let bus = if arn_field(bus, 4) == arn_field(arn.text(), 4) { bus_name(bus) } else { bus };
         physical(&[bus, name], &reference, json!({"Arn": arn, "RuleName": name}))
     }
 
@@ -108,15 +112,15 @@ impl Provider for Rule {
     }
 
     async fn create(&self, request: &Create) -> Result<Physical> {
-        let change = self.0.creation(request);
-        let reply = self.0.call_with("PutRule", &change.new).await?;
-        let rule = Self::physical(bus(&request.settings.properties), change.new["Name"].text(), &reply["RuleArn"]);
+        let (change, bus) = (self.0.creation(request), self.reach(&request.settings.properties));
+        let reply = self.0.call_with("PutRule", &merged(&change.new, &json!({"EventBusName": bus}))).await?;
+        let rule = Self::physical(bus, change.new["Name"].text(), &reply["RuleArn"]);
         finish(rule.clone(), self.set_targets(&rule, &change)).await
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
         let properties = &request.settings.properties;
-        let (bus, name) = (bus(properties), property(properties, "Name").text());
+        let (bus, name) = (self.reach(properties), property(properties, "Name").text());
         let Some(live) = self.describe(bus, name).await? else { return Ok(Vec::new()) };
         self.0.candidate(Self::physical(bus, name, &live["Arn"]), json!({"ResourceARN": live["Arn"]})).await
     }
