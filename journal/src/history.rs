@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::event::{Actor, Began, ChangeType, Event, Outcome, RunKind};
-use crate::object::Object;
+use crate::event::{Actor, Began, ChangeType, Event, Operation, Outcome, RunKind};
+use crate::object::{Condition, Object};
 use crate::record::{Record, Segment, replay};
 use crate::state::{Revision, State};
 use crate::store::Store;
@@ -42,7 +42,8 @@ pub async fn read_since(store: &dyn Store, revision: u64) -> Result<Vec<Segment>
     }
 }
 
-/// A committed revision. Its objects have the settings that they were last given, by it or by any later run.
+/// A committed revision. Its objects have the settings that they were last given, by it or by any later run,
+/// and those that the stack has deleted since are missing.
 pub async fn revision(store: &dyn Store, number: u64) -> Result<Option<Revision>, Error> {
     let (mut found, mut latest) = (None, BTreeMap::new());
     replay(&read_since(store, number).await?, |record: &Record, state: &State| {
@@ -55,6 +56,11 @@ pub async fn revision(store: &dyn Store, number: u64) -> Result<Option<Revision>
             _ => None,
         };
         latest.extend(written.map(|object| (object.generation, object.clone())));
+        if let Event::Done(done) = &record.event
+            && let Some(deleted) = latest.get_mut(&done.generation).filter(|_| done.operation == Operation::Delete)
+        {
+            Arc::make_mut(deleted).condition = Condition::Missing;
+        }
     })?;
     for object in found.iter_mut().flat_map(|revision| revision.objects.values_mut()) {
         if let Some(last) = latest.get(&object.generation) {

@@ -57,11 +57,12 @@ fn generated_histories_violate_no_property_and_exercise_everything() {
     assert!(missing.is_empty(), "{missing:?} never happened: {tally:?}");
 }
 
-/// Rare histories that have found faults: a retained resource taken back with the settings of an older revision, a
-/// call of a recovered create landing on its successor, and the deletion of what an orphan still reads.
+/// Each has found a fault: a retained resource taken back with the settings of an older revision; a call of a recovered
+/// create landing on its successor; the deletion of what an orphan still reads; a deleted resource taken back on a
+/// stale read.
 #[test]
 fn rare_histories_beyond_the_quick_batch_violate_no_property() {
-    for seed in [2520, 7154, 25868] {
+    for seed in [2520, 7154, 25868, 76741] {
         Batch { seed, histories: 1, threads: 1 }.run().unwrap_or_else(|failure| panic!("{failure}"));
     }
 }
