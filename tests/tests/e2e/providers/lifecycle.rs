@@ -38,6 +38,9 @@ pub struct Case {
     pub absent: &'static [&'static str],
     /// Paths at which the emulator departs from AWS's documentation. Each must still do so, or come off the list.
     pub emulator_differs: &'static [&'static str],
+    /// The starts of paths at which `drift` cannot report an edit by hand, each with the reason. Each must still go
+    /// unreported, or come off the list.
+    pub unreported: &'static [(&'static str, &'static str)],
     /// Whether the delete is meant to leave the setting as it is.
     pub stays: bool,
     /// Whether the leaves are left out, because the same case tries them on the other emulator.
