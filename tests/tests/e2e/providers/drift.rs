@@ -1,57 +1,74 @@
-//! Deploys a [`Case`] with the binary and edits it by hand. `drift` must report each edit, and `--revert` undo it.
+//! Deploys a [`Case`] and edits it by hand. Drift must report each edit, and a revert undo it.
 //!
-//! Every revert waits out the lag of reads, so this runs only where `BACKSTAY_TEST_DRIFT` is set. Not every case
-//! passes yet: it also expects to hear of settings that a read leaves out, or that the emulator forgets.
+//! The engine runs in this process, on a journal of its own, so that the wait for lagging reads can be cut short.
 
-use backstay_journal::Physical;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backstay_engine::drift::{Scope, Status};
+use backstay_engine::plan::Selection;
+use backstay_engine::secret::Vault;
+use backstay_engine::template::Template;
+use backstay_engine::{DeployOptions, Engine, Error, Observer, READ_LAG, Report, Signal, TemplateInput};
+use backstay_journal::{Actor, LocalStore, Physical, Tags};
+use backstay_providers::Aws;
 use backstay_tests::Lab;
+use futures::FutureExt;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use super::lifecycle::Case;
 use super::{Subject, overlaid};
-use crate::stacks::{journal_file, resource, template};
+use crate::stacks::{resource, template};
 
 #[expect(clippy::print_stdout, reason = "the count is the test's measurement")]
 pub async fn faults(lab: &Lab, case: &Case, subject: &Subject) -> Vec<String> {
-    if std::env::var_os("BACKSTAY_TEST_DRIFT").is_none() {
-        println!("skipped the edits by hand: BACKSTAY_TEST_DRIFT is not set");
-        return Vec::new();
-    }
     let [first, second] = [&case.first, &case.second].map(|more| overlaid(&case.least, more));
-    let (mut faults, mut edits, mut last) = (Vec::new(), 0, None);
+    let stack = Stack::new(lab, case).await;
+    let (mut faults, mut exempt, mut reverted, mut last) = (Vec::new(), Vec::new(), 0, None);
     for (step, deployed, edited) in
         [("changed", &first, &second), ("removed", &first, &case.least), ("added", &case.least, &first)]
     {
         if last.replace(deployed) != Some(deployed) {
-            let resources = json!({"It": resource(case.type_name, subject.expand(deployed))});
-            lab.deploy(template(resources), &["--allow-data-loss"]).await.succeeds();
+            stack.deploy(subject.expand(deployed)).await;
         }
-        let mut due =
+        let edits =
             subject.schema.differences_with_additions(&subject.properties(deployed), &subject.properties(edited));
-        due.retain(|edit| !departs(case, &edit.path));
+        let due: Vec<String> = edits.into_iter().map(|edit| edit.path).filter(|path| !departs(case, path)).collect();
         if due.is_empty() {
             continue;
         }
-        edits += due.len();
-        subject.update(&recorded(lab), deployed, edited).await.unwrap();
-        let reported = drifted(case, &lab.stack(&["drift"]).await.json());
-        let missed = due.iter().filter(|edit| !reported.iter().any(|path| is_within(path, &edit.path)));
-        faults.extend(missed.map(|edit| format!("{step} by hand: {} is not among {reported:?}", edit.path)));
+        subject.update(&stack.physical().await, deployed, edited).await.unwrap();
+        let reported = stack.drifted().await.unwrap_or_else(|status| panic!("{step} by hand: {status:?}"));
+        let (seen, missed): (Vec<_>, Vec<_>) =
+            due.iter().partition(|edit| reported.iter().any(|path| is_within(path, edit)));
+        reverted += seen.len();
+        for path in &missed {
+            match case.unreported.iter().find(|(start, _)| path.starts_with(start)) {
+                Some((start, _)) => exempt.push(*start),
+                None => faults.push(format!("{step} by hand: {path} is not among {reported:?}")),
+            }
+        }
 
-        let revert = lab.stack(&["drift", "--revert"]).await;
-        let after = lab.stack(&["drift"]).await.json();
-        let is_read = ["in-sync", "drifted"].iter().any(|status| after["resources"][0]["status"] == *status);
-        if !is_read || !drifted(case, &after).is_empty() {
-            faults.push(format!("{step} by hand: the revert left {}\n{revert}", after["resources"][0]));
+        let (revert, left) = (stack.revert().await.map(|_| ()), stack.drifted().await);
+        if revert.is_err() || !left.as_ref().is_ok_and(Vec::is_empty) {
+            faults.push(format!("{step} by hand: the revert gave {revert:?} and left {left:?}"));
             return faults;
+        }
+        if !missed.is_empty() {
+            // No revert undoes what was not reported.
+            subject.update(&stack.physical().await, edited, deployed).await.unwrap();
         }
     }
     if !case.stays {
-        subject.delete(&recorded(lab), &case.least).await.unwrap();
-        let seen = &lab.stack(&["drift"]).await.json()["resources"][0];
-        faults.extend((seen["status"] != "deleted").then(|| format!("deleted by hand: {seen}")));
+        subject.delete(&stack.physical().await, &case.least).await.unwrap();
+        let status = stack.status().await;
+        faults.extend((!matches!(status, Status::Deleted)).then(|| format!("deleted by hand: {status:?}")));
     }
-    println!("edited by hand: {} at {edits} paths", case.type_name);
+    let needless = case.unreported.iter().filter(|(start, _)| !exempt.contains(start));
+    faults.extend(needless.map(|(start, reason)| format!("{start} no longer goes unreported ({reason})")));
+    println!("edited by hand: {}, {reverted} edits reported and reverted, {} exempt", case.type_name, exempt.len());
     faults
 }
 
@@ -64,18 +81,83 @@ fn departs(case: &Case, path: &str) -> bool {
     case.emulator_differs.iter().any(|start| path.starts_with(start))
 }
 
-fn drifted(case: &Case, report: &Value) -> Vec<String> {
-    let differences = report["resources"][0]["differences"].as_array().into_iter().flatten();
-    differences.map(|each| each["path"].as_str().unwrap().to_owned()).filter(|path| !departs(case, path)).collect()
+struct Silent;
+
+impl Observer for Silent {}
+
+/// A stack of the case's one resource.
+struct Stack<'a> {
+    case: &'a Case,
+    engine: Engine,
+    _journal: TempDir,
 }
 
-/// The resource as the journal last names it.
-fn recorded(lab: &Lab) -> Physical {
-    fn within(value: &Value) -> Option<Physical> {
-        let is_physical = value.get("identifier").is_some();
-        let own = is_physical.then(|| serde_json::from_value(value.clone()).ok()).flatten();
-        own.or_else(|| value.as_object()?.values().find_map(within))
+impl<'a> Stack<'a> {
+    async fn new(lab: &Lab, case: &'a Case) -> Self {
+        let journal = TempDir::new_in(lab.dir()).unwrap();
+        let engine = Engine {
+            stack_name: "lab".to_owned(),
+            cloud: Arc::new(Aws::connect(&lab.config()).await.unwrap()),
+            store: Arc::new(LocalStore::new(journal.path())),
+            neighbours: None,
+            vault: Arc::new(Vault::new(|| Ok([7; 32]))),
+            clock: Arc::new(jiff::Timestamp::now),
+            entropy: Box::new(|| fastrand::u64(..)),
+            actor: Actor::default(),
+            observer: Box::new(Silent),
+            interrupt: Signal::default(),
+        };
+        Self { case, engine, _journal: journal }
     }
-    let journal = std::fs::read_to_string(journal_file(lab)).unwrap();
-    journal.lines().rev().find_map(|line| within(&serde_json::from_str(line).ok()?)).unwrap()
+
+    async fn deploy(&self, properties: Value) {
+        let text = template(json!({"It": resource(self.case.type_name, properties)})).to_string();
+        let template = Template::parse("template.json", text.as_bytes()).unwrap();
+        let input = TemplateInput { template: &template, parameters: BTreeMap::new(), tags: Tags::new() };
+        let options = DeployOptions { allow_data_loss: Selection::all(), ..DeployOptions::default() };
+        hurried(self.engine.deploy(&input, &options)).await.unwrap();
+    }
+
+    async fn revert(&self) -> Result<Report, Error> {
+        let options = DeployOptions { refresh: Some(Scope::default()), ..DeployOptions::default() };
+        hurried(self.engine.revert_drift(&options)).await
+    }
+
+    async fn physical(&self) -> Physical {
+        self.engine.state().await.unwrap().serving("It").unwrap().physical.clone()
+    }
+
+    async fn status(&self) -> Status {
+        self.engine.drift(&self.engine.state().await.unwrap()).await.remove(0).status
+    }
+
+    /// The paths that differ, or the status of a resource that was not compared.
+    async fn drifted(&self) -> Result<Vec<String>, Status> {
+        match self.status().await {
+            Status::InSync => Ok(Vec::new()),
+            Status::Drifted(differences) => {
+                Ok(differences.into_iter().map(|each| each.path).filter(|path| !departs(self.case, path)).collect())
+            }
+            other => Err(other),
+        }
+    }
+}
+
+/// Runs `work` while the runtime's clock jumps ahead. The jumps add up to less than the time that a call may take, so
+/// a slow machine only makes the test wait.
+async fn hurried<T>(work: impl Future<Output = T>) -> T {
+    let jumps = async {
+        for _ in 0..40 {
+            tokio::time::sleep(Duration::from_millis(25)).await;
+            tokio::time::pause();
+            tokio::time::advance(READ_LAG / 2).now_or_never();
+            tokio::time::resume();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        done = Box::pin(work) => done,
+        never = jumps => never,
+    }
 }
