@@ -24,11 +24,12 @@ pub mod secret;
 mod session;
 pub mod template;
 mod unseal;
+pub mod wildcard;
 
 pub use adopt::Known;
 pub use command::{
     DeployOptions, Destination, Engine, Finish, HandOver, Handed, Member, Neighbours, Report, RollbackOptions,
-    SavedPlan, TemplateEdit, TemplateInput, group,
+    SavedPlan, TemplateEdit, TemplateInput, group, no_such_resource,
 };
 pub use error::{Error, ErrorKind};
 pub use execute::{LANDING_WINDOW, READ_LAG};

@@ -10,6 +10,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use backstay_engine::wildcard::fits;
 use tokio::sync::watch;
 
 use crate::http::{Request, Response, Server};
@@ -41,12 +42,6 @@ impl Call {
     pub fn is(&self, pattern: &str) -> bool {
         fits(pattern, &self.name())
     }
-}
-
-fn fits(pattern: &str, text: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
-    let Some(text) = text.strip_prefix(head) else { return false };
-    (0..=text.len()).filter_map(|start| text.get(start..)).any(|tail| fits(rest, tail))
 }
 
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use super::{ALL, Consent, PlanArgs, Replace, SourceArgs, selection};
 
 #[derive(Args)]
 pub struct ImportArgs {
-    /// A logical id of the template, and what `Ref` gives for the resource that exists
+    /// A logical id of the template, and what `Ref` gives for the resource that exists; or ID.ATTRIBUTE=VALUE for a custom one
     #[arg(value_name = "ID=PHYSICAL_ID", required_unless_present_any = ["from_cloudformation", "from_cdkd"])]
     pub resources: Vec<String>,
     /// Take over the resources of this CloudFormation stack

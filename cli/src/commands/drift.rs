@@ -15,15 +15,14 @@ pub async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> 
     let state = site.state(key).await?;
     let ids = state.current.keys().map(String::as_str);
     if let Some(stray) = scope.stray(&ids).filter(|_| !args.every.all) {
-        let unknown = Diagnostic::general(format!("the stack has no resource `{stray}`"));
-        return Err(unknown.with_hint("`backstay resources` lists them").with_near_miss(stray, ids).into());
+        return Err(backstay_engine::no_such_resource(stray, ids).into());
     }
     match app.engine_of(site, key).await? {
         Ok(engine) if args.revert => revert(app, &app.for_writing(site, engine)?, scope, args).await,
         Ok(engine) if args.accept => accept(app, &app.for_writing(site, engine)?, &scope).await,
         Ok(engine) if args.owned => {
             let drift = judged(app, &key.name, &state, &engine.drift_within(&state, &scope).await);
-            super::owned::after(drift, site, key, &state).await
+            super::owned::after(drift, &engine, site, key, &state).await
         }
         Ok(engine) => Ok(judged(app, key.name.as_str(), &state, &engine.drift_within(&state, &scope).await)),
         Err(failure) => {

@@ -1,10 +1,11 @@
 //! `drift --owned`: what carries the stack's tags and is not in its state.
 
+use backstay_engine::Engine;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
 use backstay_journal::{Event, State, Tags, history, replay};
 use backstay_providers::client::{self, Client};
-use backstay_providers::discovery::{self, Found};
+use backstay_providers::discovery::{self, Found, Tagged};
 use serde_json::json;
 
 use crate::app::Site;
@@ -12,10 +13,17 @@ use crate::backend::StackKey;
 use crate::exit::{Exit, Outcome, Problem};
 
 /// The report of `drift`, followed by the resources that the state does not know.
-pub async fn after(drift: Outcome, site: &Site, key: &StackKey, state: &State) -> Result<Outcome, Problem> {
+pub async fn after(
+    drift: Outcome,
+    engine: &Engine,
+    site: &Site,
+    key: &StackKey,
+    state: &State,
+) -> Result<Outcome, Problem> {
     let client = Client::new(&client::in_region(&site.config, &key.region));
-    let Found { mut tagged, unread } = discovery::tagged(&client, STACK_TAG, &key.name).await;
+    let Found { mut tagged, unread, .. } = discovery::tagged(&client, STACK_TAG, &key.name).await;
     tagged.retain(|each| !is_recorded(state, &each.tags));
+    let tagged = still_there(engine, tagged).await;
     let retained = if tagged.is_empty() { Vec::new() } else { retained(site, key).await? };
     let (mut lines, mut owned) = (Vec::new(), Vec::new());
     for each in &tagged {
@@ -36,6 +44,15 @@ pub async fn after(drift: Outcome, site: &Site, key: &StackKey, state: &State) -
     }
     let all = drift.followed_by(outcome);
     Ok(if tagged.is_empty() { all } else { Outcome { exit: Exit::Differences, ..all } })
+}
+
+/// The tagging API lists a deleted resource for a while. One that cannot be read counts as there.
+async fn still_there(engine: &Engine, mut tagged: Vec<Tagged>) -> Vec<Tagged> {
+    let (arns, picks): (Vec<_>, Vec<_>) = tagged.iter().filter_map(|it| Some((it.arn.clone(), it.pick()?))).unzip();
+    for (arn, is_gone) in arns.iter().zip(engine.are_gone(&picks).await) {
+        tagged.retain(|each| !is_gone || each.arn != *arn);
+    }
+    tagged
 }
 
 fn is_recorded(state: &State, live: &Tags) -> bool {

@@ -121,7 +121,9 @@ async fn discard_assets(
             unwanted.remove(hash);
         }
     }
-    if unwanted.is_empty() {
+    // What was handed to CloudFormation goes on using its code and images.
+    let is_export = |run: &history::Entry| run.kind == backstay_journal::RunKind::Export;
+    if unwanted.is_empty() || history::entries(&[going, kept].concat())?.iter().any(is_export) {
         return Ok(0);
     }
     Ok(app.assets(&app.engine_of(site, key).await??).discard(&unwanted).await?)

@@ -61,6 +61,17 @@ pub(crate) async fn locate(wanted: &Wanted, driver: &Driver, known: &Known) -> R
     Ok(object)
 }
 
+/// Whether every read said that there is no such resource. One that failed says nothing.
+pub(crate) async fn is_absent(wanted: &Wanted, driver: &Driver, id: &str) -> bool {
+    let (identifier, reference) = (Identifier::single(id), RefValue(id.to_owned()));
+    let settings = Settings { properties: wanted.properties.clone(), tags: Tags::new() };
+    let mut object =
+        record(wanted, driver, Physical { identifier, reference, attributes: Attributes::new() }, settings);
+    object.placement.generated_name = driver.provider.naming(&wanted.properties).map(|naming| naming.property);
+    let mut search = Search { driver, id, failure: None };
+    driver.provider.can_read() && search.under_any_name(&mut object).await.is_none() && search.failure.is_none()
+}
+
 /// Placeholders and masks are no values.
 fn usable(driver: &Driver, attributes: &Attributes) -> Attributes {
     let is_usable = |name: &str, value: &Value| {

@@ -8,7 +8,7 @@ use backstay_journal::{
     Adoption, Attributes, Condition, Generation, Identifier, Object, Physical, Placement, Settings, State, Tags,
 };
 
-pub(crate) use locate::{is_called, locate};
+pub(crate) use locate::{is_absent, is_called, locate};
 
 use crate::diagnostic::Diagnostic;
 use crate::driver::Driver;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Closing, Condition, Disposal, Event, Object, Route, RunKind, State, Tags, Target};
+use backstay_journal::{Closing, Condition, Disposal, Event, Object, Route, RunKind, State, Tags, Target, history};
 use serde_json::{Map, Value, json};
 
 use super::Engine;
@@ -69,6 +69,18 @@ impl Engine {
             Ok(hand_over)
         })
         .await
+    }
+
+    /// The resources of such a revision still carry this stack's tags, so a return to it would take them back.
+    pub(super) async fn refuse_across_hand_over(&self, revision: u64) -> Result<(), Error> {
+        let runs = history::entries(&history::read_since(&*self.store, revision).await?)?;
+        let mut exports = runs.iter().filter(|run| run.kind == RunKind::Export).filter_map(|run| run.revision);
+        exports.find(|export| *export > revision).map_or(Ok(()), |export| {
+            Err(Error::refused(
+                format!("the resources of revision {revision} were handed to CloudFormation in revision {export}"),
+                format!("`backstay import --from-cloudformation {}` takes them back", self.stack_name),
+            ))
+        })
     }
 }
 

@@ -10,13 +10,15 @@ use super::exchange::{Bulletin, Exchange};
 use super::manage::require_finished;
 use super::{Engine, Report, TemplateInput};
 use crate::adopt::{Known, enrol, holder, is_called, locate};
+use crate::custom::is_custom;
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::execute::placement;
+use crate::heal::recorded;
 use crate::plan::{Change, Goal, NESTED_STACK, Plan, Wanted};
 use crate::provider::ClaimKind;
 use crate::session::Session;
-use crate::template::{Blueprint, Definition, Reference};
+use crate::template::{Blueprint, Definition, Node, Reference};
 
 /// Nothing in the cloud stands for these, so they need no physical id.
 const NOTIONAL: [&str; 2] = [NESTED_STACK, "AWS::CDK::Metadata"];
@@ -164,6 +166,10 @@ async fn gather(
     session.catalog.load(state, resources.values().map(|each| each.type_name.as_str())).await;
     let mut errors: Vec<_> =
         known.iter().filter_map(|(id, known)| check_known(session, state, goal, id, known).err()).collect();
+    let unanswered = unanswered(state, &goal.blueprint, known);
+    if !unanswered.is_empty() {
+        return Err(errors.into_iter().chain(unanswered).collect());
+    }
     let is_due = |(id, definition): &(&String, &Definition)| {
         state.serving(id).is_none() && (known.contains_key(*id) || NOTIONAL.contains(&definition.type_name.as_str()))
     };
@@ -189,6 +195,22 @@ async fn gather(
         errors.push(Diagnostic::error(&definition.span, message).with_hint("import them together"));
     }
     if errors.is_empty() { Ok(objects) } else { Err(errors) }
+}
+
+/// Only its handler knows a custom resource's attributes, and an import calls none.
+fn unanswered(state: &State, blueprint: &Blueprint, known: &BTreeMap<String, Known>) -> Vec<Diagnostic> {
+    let properties = blueprint.resources.values().map(|definition| &definition.properties);
+    let outputs = blueprint.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
+    let lacking = properties.chain(outputs).flat_map(Node::references).filter_map(|reference| {
+        let (id, name) = (&reference.resource, reference.attribute.as_ref()?);
+        let is_new = state.serving(id).is_none() && is_custom(&blueprint.resources.get(id)?.type_name);
+        (is_new && recorded(&known.get(id)?.attributes, name).is_none()).then(|| {
+            let message = format!("the attribute {name} of the custom resource `{id}` cannot be read");
+            let hint = format!("add {id}.{name}=VALUE, with the value that its handler last gave");
+            (format!("{id}.{name}"), Diagnostic::error(&reference.span, message).with_hint(hint))
+        })
+    });
+    lacking.collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
 fn check_known(session: &Session<'_>, state: &State, goal: &Goal, id: &str, known: &Known) -> Result<(), Diagnostic> {
@@ -235,7 +257,7 @@ async fn read(
 fn admit(state: &mut State, object: Object) -> Result<Arc<Object>, Diagnostic> {
     // Handlers often give all their resources one id.
     let twin = holder(state, &object.resource_type, &object.physical.identifier);
-    if let Some(twin) = twin.filter(|_| !crate::custom::is_custom(&object.resource_type)) {
+    if let Some(twin) = twin.filter(|_| !is_custom(&object.resource_type)) {
         let (id, other) = (object.logical_id(), twin.logical_id());
         return Err(Diagnostic::general(format!("`{id}` cannot be imported: that resource is `{other}` already")));
     }

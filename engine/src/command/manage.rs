@@ -124,7 +124,8 @@ fn committed<'a>(state: &'a State, logical_id: &str) -> Result<&'a Arc<Object>, 
     object.ok_or_else(|| no_such_resource(logical_id, objects.keys().map(String::as_str)))
 }
 
-fn no_such_resource<'a>(logical_id: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+/// The error for a logical id that is none of those `known`.
+pub fn no_such_resource<'a>(logical_id: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     Diagnostic::general(format!("the stack has no resource `{logical_id}`"))
         .with_hint("`backstay resources` lists them")
         .with_near_miss(logical_id, known)

@@ -24,6 +24,7 @@ pub use deploy::{DeployOptions, Finish, TemplateInput};
 pub use exchange::Neighbours;
 pub use group::Member;
 pub use hand_over::{HandOver, Handed};
+pub use manage::no_such_resource;
 pub use reconcile::TemplateEdit;
 pub use revert::Destination;
 pub use rollback::RollbackOptions;

@@ -65,6 +65,7 @@ impl Engine {
                 "`backstay history` lists the revisions, and `backstay destroy` removes the stack",
             ));
         }
+        self.refuse_across_hand_over(number).await?;
         let gone = || {
             Error::refused(format!("revision {number} is no longer kept"), "`backstay history` lists those that are")
         };

@@ -10,7 +10,8 @@ mod survey;
 use backstay_journal::{Object, Properties, State};
 use serde_json::Value;
 
-pub use scope::{Ignore, Scope, fits};
+pub use crate::wildcard::fits;
+pub use scope::{Ignore, Scope};
 pub(crate) use survey::{Sighting, Survey};
 
 use crate::driver::Driver;

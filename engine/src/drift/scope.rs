@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use backstay_journal::Object;
 use serde::Deserialize;
 
+use crate::wildcard::fits;
+
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     /// Logical ids, in which `*` stands for any text. With none, every resource is looked at.
@@ -46,12 +48,4 @@ impl Scope {
         };
         self.ignore.iter().filter(applies)
     }
-}
-
-/// Whether `text` is `pattern`, in which `*` stands for any text.
-pub fn fits(pattern: &str, text: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some_and(|rest| rest.ends_with(last))
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use backstay_journal::{Object, Properties, State};
+use backstay_journal::{Object, Physical, Properties, State};
 use futures::{StreamExt, stream};
+use serde_json::Value;
 
 use super::{Reason, Status};
 use crate::driver::Driver;
@@ -15,6 +16,7 @@ use crate::session::Session;
 use crate::{READ_LAG, marker, ownership};
 
 const READS_IN_FLIGHT: usize = 64;
+const ROLE: &str = "AWS::IAM::Role";
 
 /// What one read showed. The values are clear.
 pub(crate) enum Sighting {
@@ -34,6 +36,7 @@ pub(crate) struct Survey<'a> {
     session: &'a Session<'a>,
     /// The clear properties of the stack's resources, by type.
     siblings: BTreeMap<&'a str, Vec<Properties>>,
+    roles: Vec<&'a Object>,
 }
 
 impl<'a> Survey<'a> {
@@ -44,7 +47,8 @@ impl<'a> Survey<'a> {
             let clear = session.catalog.of(object).map(|driver| driver.clear(&object.settings.properties));
             siblings.entry(object.resource_type.as_str()).or_default().extend(clear);
         }
-        Self { session, siblings }
+        let roles = state.objects.values().map(|object| &**object).filter(|it| it.resource_type == ROLE).collect();
+        Self { session, siblings, roles }
     }
 
     /// One sighting for each object, in their order.
@@ -85,6 +89,7 @@ impl<'a> Survey<'a> {
                 driver.provider.disown(&mut live, sibling_type, sibling);
             }
         }
+        self.name_roles(&mut live.properties).await;
         let expected = expected(&driver, object, &live.properties);
         let mut differences = if driver.provider.hides_defaults(&object.physical) {
             driver.schema.differences_with_additions(&expected, &live.properties)
@@ -98,6 +103,45 @@ impl<'a> Survey<'a> {
             Err(error) if compared > 0 => unseen(Reason::ReadFailed, Some(error.to_string())),
             _ => Sighting::Same,
         }
+    }
+
+    /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:
+    /// one that was made again under the same name is not granted what the policy grants.
+    async fn name_roles(&self, live: &mut Properties) {
+        let attribute = |physical: &Physical, name| Some(physical.attributes.get(name)?.as_str()?.to_owned());
+        for role in &self.roles {
+            let Some(id) = attribute(&role.physical, "RoleId").filter(|id| !id.is_empty()) else { continue };
+            if !live.values().any(|value| marker::any_text(value, &|text| text.contains(&id))) {
+                continue;
+            }
+            let Ok(driver) = self.session.catalog.of(role) else { continue };
+            let Ok(Some(now)) = patiently(|| driver.read(role)).await else { continue };
+            if let Some(arn) = attribute(&now.physical, "Arn")
+                && attribute(&now.physical, "RoleId").as_ref() == Some(&id)
+            {
+                live.values_mut().for_each(|value| name_principal(value, &id, &arn, false));
+            }
+        }
+    }
+}
+
+/// Elsewhere than among a policy's principals, as in a condition on `aws:userid`, the id is what the template means.
+fn name_principal(value: &mut Value, id: &str, arn: &str, is_principal: bool) {
+    match value {
+        Value::String(text) if is_principal && text == id => arn.clone_into(text),
+        Value::String(text) if text.contains(id) => {
+            if let Ok(mut document @ Value::Object(_)) = serde_json::from_str(text) {
+                name_principal(&mut document, id, arn, false);
+                *text = document.to_string();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| name_principal(item, id, arn, is_principal)),
+        Value::Object(map) => {
+            for (key, item) in map {
+                name_principal(item, id, arn, is_principal || matches!(key.as_str(), "Principal" | "NotPrincipal"));
+            }
+        }
+        _ => {}
     }
 }
 

@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use crate::Engine;
-use crate::adopt::{Known, locate};
+use crate::adopt::{Known, is_absent, locate};
 use crate::diagnostic::Span;
 use crate::driver::Driver;
 use crate::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
@@ -102,6 +102,17 @@ impl Engine {
         }
         document::write(all, omitted, self.cloud.environment())
     }
+
+    /// For each, whether a read says that it has been deleted. A search goes on listing those for a while.
+    pub async fn are_gone(&self, picks: &[Pick]) -> Vec<bool> {
+        let session = Session::new(self);
+        session.catalog.load(&State::default(), picks.iter().map(|pick| pick.resource_type.as_str())).await;
+        let reads = picks.iter().map(async |pick| match way_to(&session, pick) {
+            Ok((wanted, driver)) => is_absent(&wanted, &driver, &pick.physical_id).await,
+            Err(_) => false,
+        });
+        stream::iter(reads).buffered(READS_IN_FLIGHT).collect().await
+    }
 }
 
 async fn gather(
@@ -126,7 +137,7 @@ async fn read(object: Object, driver: Driver) -> Result<Live, String> {
     Ok(Live { object, driver, observed, is_recorded: false, after: BTreeSet::new() })
 }
 
-async fn read_pick(session: &Session<'_>, pick: &Pick) -> Result<Live, String> {
+fn way_to(session: &Session<'_>, pick: &Pick) -> Result<(Wanted, Driver), String> {
     let (span, properties) = (Span::default(), pick.whereabouts.clone());
     let schema = session.catalog.schema(&pick.resource_type, &span).map_err(|error| error.message)?;
     let driver = session.catalog.route(&schema, &properties, &span).map_err(|error| error.message)?;
@@ -140,6 +151,11 @@ async fn read_pick(session: &Session<'_>, pick: &Pick) -> Result<Live, String> {
         update_replace_policy: Policy::Delete,
         span,
     };
+    Ok((wanted, driver))
+}
+
+async fn read_pick(session: &Session<'_>, pick: &Pick) -> Result<Live, String> {
+    let (wanted, driver) = way_to(session, pick)?;
     let known = Known { physical_id: pick.physical_id.clone(), ..Known::default() };
     let mut object = locate(&wanted, &driver, &known).await.map_err(|error| error.message)?;
     let properties = &object.settings.properties;

@@ -1,5 +1,6 @@
 //! Reads a stack that CloudFormation manages, with the stacks nested in it.
 
+mod change_set;
 mod receive;
 mod retire;
 
@@ -18,6 +19,8 @@ use crate::cloud_control::sdk_failure;
 
 const SERVICE: &str = "cloudformation";
 const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+/// Nothing in the cloud stands for it, and only CDK's own command line puts it in a template.
+const CDK_METADATA: &str = "AWS::CDK::Metadata";
 const DEEPEST_NESTING: usize = 16;
 /// What CloudFormation shows for a `NoEcho` parameter.
 const MASK: &str = "****";
@@ -94,7 +97,9 @@ async fn resources(client: &Client, root: &str) -> Result<BTreeMap<String, Known
         let mut listed = client.list_stack_resources().stack_name(stack).into_paginator().items().send();
         while let Some(resource) = listed.next().await {
             let resource = resource.map_err(|error| sdk_failure(SERVICE, "ListStackResources", &error))?;
-            if resource.resource_status() == Some(&ResourceStatus::DeleteComplete) {
+            if resource.resource_status() == Some(&ResourceStatus::DeleteComplete)
+                || resource.resource_type() == Some(CDK_METADATA)
+            {
                 continue;
             }
             let id = format!("{prefix}{}", resource.logical_resource_id().unwrap_or_default());

@@ -5,22 +5,18 @@ use std::collections::BTreeMap;
 use aws_config::SdkConfig;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::operation::create_change_set::builders::CreateChangeSetFluentBuilder;
-use aws_sdk_cloudformation::types::{
-    self, Capability, ChangeAction, ChangeSetType, Parameter, ResourceChange, ResourceToImport, StackStatus, Tag,
-};
+use aws_sdk_cloudformation::types::{self, ChangeAction, ChangeSetType, Parameter, ResourceToImport, StackStatus, Tag};
 use backstay_engine::provider::Failure;
 use backstay_engine::template::parse_data;
 use backstay_engine::{HandOver, Handed};
 use serde_json::{Value, json};
 
-use super::retire::{LARGEST_BODY, PAUSE, changes, is_harmless, settled};
-use super::{SERVICE, is_at_rest, refusal, resources, template};
-use crate::cloud_control::sdk_failure;
+use super::change_set::{POLICIES, check_size, execute, is_harmless, request, settled};
+use super::{is_at_rest, refusal, resources, template};
+use crate::assets::Assets;
 
 /// What CloudFormation takes in one import.
 const MOST_RESOURCES: usize = 200;
-/// For how many pauses a stack may look as it did before its change set was executed.
-const MOST_LAG: usize = 30;
 
 /// The template that CloudFormation ends up with. It holds no secret.
 pub fn handed_template(stack: &HandOver) -> Value {
@@ -31,9 +27,13 @@ pub fn handed_template(stack: &HandOver) -> Value {
     template
 }
 
+/// Retains everything, so that the stack of a hand-over that stopped half way can be deleted safely.
 /// A change set that only adds outputs counts as empty. So one resource gets metadata, for that change set to remove.
 fn importing(stack: &HandOver) -> Value {
     let mut template = without_outputs(stack);
+    for (id, policy) in stack.definitions.keys().flat_map(|id| POLICIES.map(|policy| (id, policy))) {
+        template["Resources"][id][policy] = "Retain".into();
+    }
     if let Some(first) = stack.definitions.keys().next().filter(|_| !stack.outputs.is_empty()) {
         template["Resources"][first]["Metadata"] = json!({"backstay": "the outputs are still to be added"});
     }
@@ -52,10 +52,8 @@ fn without_outputs(stack: &HandOver) -> Value {
 
 /// Refuses what CloudFormation would not take, and changes nothing. Says whether an earlier run has done the import.
 pub async fn check_receivable(config: &SdkConfig, name: &str, stack: &HandOver) -> Result<bool, Failure> {
-    let (size, count) = (handed_template(stack).to_string().len(), stack.resources.len());
-    if size > LARGEST_BODY {
-        return Err(refusal(format!("the template of `{name}` has {size} bytes, and a request takes {LARGEST_BODY}")));
-    }
+    let count = stack.resources.len();
+    [importing(stack), handed_template(stack)].iter().try_for_each(|template| check_size(name, template))?;
     if !(1..=MOST_RESOURCES).contains(&count) {
         return Err(refusal(format!("`{name}` has {count} resources, and an import takes 1 to {MOST_RESOURCES}")));
     }
@@ -75,80 +73,64 @@ pub async fn check_receivable(config: &SdkConfig, name: &str, stack: &HandOver) 
 }
 
 /// Makes the stack `name` of the resources, and reads it back.
-pub async fn import(config: &SdkConfig, name: &str, stack: &HandOver) -> Result<(), Failure> {
+pub async fn import(config: &SdkConfig, assets: &Assets, name: &str, stack: &HandOver) -> Result<(), Failure> {
     let client = Client::new(config);
     let entry = |(id, handed): (&String, &Handed)| {
         let entry = ResourceToImport::builder().logical_resource_id(id).resource_type(&handed.type_name);
         entry.set_resource_identifier(Some(handed.identifier.clone().into_iter().collect())).build()
     };
-    let request = change_set(&client, name, stack, &importing(stack))
+    let request = change_set(&client, assets, stack, &importing(stack))
+        .await?
         .change_set_type(ChangeSetType::Import)
         .set_resources_to_import(Some(stack.resources.iter().map(entry).collect()));
-    execute(&client, name, request, |change| change.action() == Some(&ChangeAction::Import)).await?;
+    execute(&client, name, request, |_, change| change.action() == Some(&ChangeAction::Import)).await?;
     read_back(&client, name, stack).await.map(drop)
 }
 
-/// Adds the outputs and the stack's tags, which an import cannot, and reads the stack back.
-pub async fn complete(config: &SdkConfig, name: &str, stack: &HandOver) -> Result<(), Failure> {
-    let client = Client::new(config);
-    let is_complete = |there: &types::Stack| {
+/// Adds the outputs and the stack's tags, which an import cannot, and the real policies, and reads the stack back.
+pub async fn complete(config: &SdkConfig, assets: &Assets, name: &str, stack: &HandOver) -> Result<(), Failure> {
+    let (client, handed) = (Client::new(config), handed_template(stack));
+    let is_complete = async |there: &types::Stack| {
         let tags: BTreeMap<_, _> = there.tags().iter().filter_map(|tag| Some((tag.key()?, tag.value()?))).collect();
-        stack.tags.iter().all(|(key, value)| tags.get(key.as_str()) == Some(&value.as_str()))
-            && stack.outputs.keys().all(|key| there.outputs().iter().any(|it| it.output_key() == Some(key)))
+        Ok::<_, Failure>(
+            stack.tags.iter().all(|(key, value)| tags.get(key.as_str()) == Some(&value.as_str()))
+                && stack.outputs.keys().all(|key| there.outputs().iter().any(|it| it.output_key() == Some(key)))
+                && declared(&client, name).await? == handed["Resources"],
+        )
     };
-    if is_complete(&read_back(&client, name, stack).await?) {
+    if is_complete(&read_back(&client, name, stack).await?).await? {
         return Ok(());
     }
     let tags = stack.tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
-    let request = change_set(&client, name, stack, &handed_template(stack))
+    let request = change_set(&client, assets, stack, &handed)
+        .await?
         .change_set_type(ChangeSetType::Update)
         .set_tags((!stack.tags.is_empty()).then(|| tags.collect()));
-    execute(&client, name, request, |change| is_harmless(change, &["Tags"])).await?;
+    execute(&client, name, request, |_, change| is_harmless(change, &["Tags"], |_| true)).await?;
     let there = read_back(&client, name, stack).await?;
-    if is_complete(&there) {
+    if is_complete(&there).await? {
         return Ok(());
     }
-    Err(refusal(format!("`{name}` did not take its outputs and tags: {}", reason(&there))))
+    Err(refusal(format!("`{name}` did not take its outputs, tags and policies: {}", reason(&there))))
 }
 
-fn change_set(client: &Client, name: &str, stack: &HandOver, template: &Value) -> CreateChangeSetFluentBuilder {
+async fn change_set(
+    client: &Client,
+    assets: &Assets,
+    stack: &HandOver,
+    template: &Value,
+) -> Result<CreateChangeSetFluentBuilder, Failure> {
     let secrets = stack.secrets.iter();
     let parameters =
         secrets.map(|(key, it)| Parameter::builder().parameter_key(key).parameter_value(it.expose()).build());
-    client
-        .create_change_set()
-        .stack_name(name)
-        .change_set_name(format!("backstay-export-{:016x}", fastrand::u64(..)))
-        .template_body(template.to_string())
-        .set_parameters((!stack.secrets.is_empty()).then(|| parameters.collect()))
-        .capabilities(Capability::CapabilityIam)
-        .capabilities(Capability::CapabilityNamedIam)
+    let request = request(client, assets, "export", template).await?;
+    Ok(request.set_parameters((!stack.secrets.is_empty()).then(|| parameters.collect())))
 }
 
-/// Only if every change in it is one that was meant.
-async fn execute(
-    client: &Client,
-    name: &str,
-    request: CreateChangeSetFluentBuilder,
-    is_meant: impl Fn(&ResourceChange) -> bool,
-) -> Result<(), Failure> {
-    let created = request.send().await.map_err(|error| sdk_failure(SERVICE, "CreateChangeSet", &error))?;
-    let id = created.id().unwrap_or_default();
-    if let Some(other) = changes(client, name, id).await?.iter().find(|change| !is_meant(change)) {
-        let resource = other.logical_resource_id().unwrap_or_default();
-        return Err(refusal(format!("CloudFormation would change `{resource}`: see the change set {id}")));
-    }
-    let moment = |stack: Option<types::Stack>| stack.map(|it| (it.stack_status, it.last_updated_time));
-    let before = moment(settled(client, name).await?);
-    let reply = client.execute_change_set().stack_name(name).change_set_name(id).send().await;
-    reply.map_err(|error| sdk_failure(SERVICE, "ExecuteChangeSet", &error))?;
-    for _ in 0..MOST_LAG {
-        if moment(settled(client, name).await?) != before {
-            break;
-        }
-        tokio::time::sleep(PAUSE).await;
-    }
-    Ok(())
+/// The `Resources` of the template that CloudFormation has.
+async fn declared(client: &Client, name: &str) -> Result<Value, Failure> {
+    let template = parse_data("template", template(client, name).await?.as_bytes()).unwrap_or_default();
+    Ok(template["Resources"].clone())
 }
 
 async fn read_back(client: &Client, name: &str, stack: &HandOver) -> Result<types::Stack, Failure> {
@@ -175,8 +157,8 @@ async fn confirm(
     if let Some((id, _)) = stack.resources.iter().find(|(id, handed)| !is_held(id, handed)) {
         return Ok(Some(format!("it does not hold this stack's `{id}` ({})", reason(there))));
     }
-    let declared = parse_data("template", template(client, name).await?.as_bytes()).unwrap_or_default();
-    let is_ours = [importing(stack), handed_template(stack)].iter().any(|it| it["Resources"] == declared["Resources"]);
+    let declared = declared(client, name).await?;
+    let is_ours = [importing(stack), handed_template(stack)].iter().any(|it| it["Resources"] == declared);
     Ok((!is_ours).then(|| "it has another template".to_owned()))
 }
 

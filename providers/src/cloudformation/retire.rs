@@ -1,26 +1,28 @@
 //! Ends a stack and keeps its resources. Each step starts from what CloudFormation has, so it can be run again.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use aws_config::SdkConfig;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
-use aws_sdk_cloudformation::types::{
-    self, Capability, ChangeAction, ChangeSetStatus, ChangeSource, EvaluationType, Parameter, Replacement,
-    ResourceAttribute, ResourceChange, ResourceChangeDetail, StackStatus,
-};
+use aws_sdk_cloudformation::types::{self, Parameter, ResourceChange};
+use backstay_engine::drift::{Observation, Reason, Status};
 use backstay_engine::provider::Failure;
 use backstay_engine::template::parse_data;
 use serde_json::Value;
 
-use super::{NESTED_STACK, SERVICE, Stack, describe, refusal, resources, template};
+use super::change_set::{POLICIES, check_size, execute, is_harmless, is_in_place, request, settled, upload};
+use super::{NESTED_STACK, SERVICE, Stack, describe, is_at_rest, refusal, resources, template};
+use crate::assets::Assets;
 use crate::cloud_control::sdk_failure;
 
-const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
-/// What CloudFormation takes in a request.
-pub(super) const LARGEST_BODY: usize = 51_200;
-pub(super) const PAUSE: Duration = Duration::from_secs(1);
-const MOST_PAUSES: usize = 3600;
+/// A stack and those nested in it, by logical id. The root's is empty, so each sorts before its children.
+type Family = BTreeMap<String, Member>;
+
+struct Member {
+    stack_id: String,
+    template: Value,
+}
 
 /// Waits for what is under way, and says whether the stack still exists.
 pub async fn settle(config: &SdkConfig, name: &str) -> Result<bool, Failure> {
@@ -33,37 +35,44 @@ pub async fn check_retirable(config: &SdkConfig, stack: &Stack) -> Result<(), Fa
     if stack.protected {
         return Err(refusal(format!("`{name}` has termination protection: import it, turn that off, then retire it")));
     }
-    retaining(&stack.template)?;
-    let described = describe(&client, &stack.id).await?;
+    let mut described = Vec::new();
+    for member in family(&client, stack).await?.into_values() {
+        check_size(&member.stack_id, &retaining(member.template))?;
+        described.extend(describe(&client, &member.stack_id).await?);
+    }
     for export in described.iter().flat_map(types::Stack::outputs).filter_map(types::Output::export_name) {
-        let importers = match client.list_imports().export_name(export).send().await {
+        let mut importers = match client.list_imports().export_name(export).send().await {
             // How CloudFormation says that nothing imports it.
             Err(error) if error.code() == Some("ValidationError") => continue,
-            reply => reply.map_err(|error| sdk_failure(SERVICE, "ListImports", &error))?.imports().join(", "),
+            reply => reply.map_err(|error| sdk_failure(SERVICE, "ListImports", &error))?.imports().to_vec(),
         };
+        importers.retain(|importer| described.iter().all(|member| member.stack_name() != Some(importer)));
         if !importers.is_empty() {
+            let importers = importers.join(", ");
             return Err(refusal(format!("the export `{export}` is imported by {importers}: retire those first")));
         }
     }
     Ok(())
 }
 
-/// All of `stack.resources` must have been imported.
-pub async fn retire(config: &SdkConfig, stack: &Stack) -> Result<(), Failure> {
+/// All of `stack.resources` must have been imported, and `drift` is what a look at them found after that.
+pub async fn retire(config: &SdkConfig, assets: &Assets, stack: &Stack, drift: &[Observation]) -> Result<(), Failure> {
     let (client, name) = (Client::new(config), &stack.name);
-    if !retains_all(&stack.template) {
-        Box::pin(retain(&client, stack)).await?;
+    let before = family(&client, stack).await?;
+    if !stack.resources.keys().all(|id| is_kept(&before, id)) {
+        Box::pin(retain(&client, assets, stack, before, drift)).await?;
     }
-    let at_rest =
-        settled(&client, &stack.id).await?.and_then(|now| now.stack_status).is_some_and(|now| super::is_at_rest(&now));
-    if !at_rest || !retains_all(&template(&client, &stack.id).await?) {
-        return Err(refusal(format!("`{name}` does not retain all its resources, so it was not deleted")));
+    if !settled(&client, &stack.id).await?.and_then(|now| now.stack_status).is_some_and(|now| is_at_rest(&now)) {
+        return Err(refusal(format!("`{name}` is not at rest, so it was not deleted: see its events")));
     }
-    let is_imported = |id: &str, physical: &str| stack.resources.get(id).is_some_and(|it| it.physical_id == physical);
-    if let Some((id, _)) =
-        resources(&client, &stack.id).await?.iter().find(|(id, it)| !is_imported(id, &it.physical_id))
-    {
-        return Err(refusal(format!("`{id}` has changed since it was imported, so `{name}` was not deleted")));
+    let after = family(&client, stack).await?;
+    for (id, now) in resources(&client, &stack.id).await? {
+        if stack.resources.get(&id).is_none_or(|imported| imported.physical_id != now.physical_id) {
+            return Err(refusal(format!("`{id}` has changed since it was imported, so `{name}` was not deleted")));
+        }
+        if !is_kept(&after, &id) {
+            return Err(refusal(format!("`{name}` does not retain `{id}`, so it was not deleted: see its events")));
+        }
     }
     let reply = client.delete_stack().stack_name(&stack.id).send().await;
     reply.map_err(|error| sdk_failure(SERVICE, "DeleteStack", &error))?;
@@ -76,104 +85,79 @@ pub async fn retire(config: &SdkConfig, stack: &Stack) -> Result<(), Failure> {
     }
 }
 
+async fn family(client: &Client, stack: &Stack) -> Result<Family, Failure> {
+    let (mut family, mut pending) = (Family::new(), vec![(String::new(), stack.id.clone())]);
+    while let Some((path, stack_id)) = pending.pop() {
+        let unreadable = |_| refusal(format!("the template of {stack_id} cannot be read: import without --retire"));
+        let template = parse_data("template", template(client, &stack_id).await?.as_bytes()).map_err(unreadable)?;
+        let declared = template["Resources"].as_object().into_iter().flatten();
+        for (name, _) in declared.filter(|(_, resource)| resource["Type"] == NESTED_STACK) {
+            let id = if path.is_empty() { name.clone() } else { format!("{path}/{name}") };
+            pending.extend(stack.resources.get(&id).map(|nested| (id, nested.physical_id.clone())));
+        }
+        family.insert(path, Member { stack_id, template });
+    }
+    Ok(family)
+}
+
+/// The logical id of the stack that has a resource, and what it is called there.
+fn split(id: &str) -> (&str, &str) {
+    id.rsplit_once('/').unwrap_or(("", id))
+}
+
+/// A nested stack is to go with its parent, and its own template says what it keeps.
+fn is_kept(family: &Family, id: &str) -> bool {
+    let (parent, name) = split(id);
+    let retains = |it: &Member| POLICIES.iter().all(|policy| it.template["Resources"][name][policy] == "Retain");
+    family.contains_key(id) || family.get(parent).is_some_and(retains)
+}
+
 /// Through a change set, since an update also picks up new values, such as an SSM parameter's.
-async fn retain(client: &Client, stack: &Stack) -> Result<(), Failure> {
-    let name = format!("backstay-retain-{:016x}", fastrand::u64(..));
+async fn retain(
+    client: &Client,
+    assets: &Assets,
+    stack: &Stack,
+    mut family: Family,
+    drift: &[Observation],
+) -> Result<(), Failure> {
+    let has_nested = family.len() > 1;
+    let mut template = Value::Null;
+    while let Some((id, member)) = family.pop_last() {
+        template = retaining(member.template);
+        let (parent, name) = split(&id);
+        let declared = family.get_mut(parent).and_then(|it| it.template.get_mut("Resources")?.get_mut(name));
+        if let Some(url) = declared.and_then(|it| it.pointer_mut("/Properties/TemplateURL")) {
+            *url = upload(assets, &template).await?.into();
+        }
+    }
     let kept = |key: &String| Parameter::builder().parameter_key(key).use_previous_value(true).build();
-    let request = client
-        .create_change_set()
-        .stack_name(&stack.id)
-        .change_set_name(&name)
-        .template_body(retaining(&stack.template)?)
+    let request = request(client, assets, "retain", &template)
+        .await?
         .set_parameters(Some(stack.parameters.keys().map(kept).collect()))
-        .capabilities(Capability::CapabilityIam)
-        .capabilities(Capability::CapabilityNamedIam);
-    let created = request.send().await.map_err(|error| sdk_failure(SERVICE, "CreateChangeSet", &error))?;
-    let id = created.id().unwrap_or(&name);
-    let changes = changes(client, &stack.id, id).await?;
-    if let Some(other) = changes.iter().find(|change| !is_harmless(change, &POLICIES)) {
-        let resource = other.logical_resource_id().unwrap_or_default();
-        return Err(refusal(format!("setting Retain would also change `{resource}`: see the change set {name}")));
-    }
-    let reply = client.execute_change_set().stack_name(&stack.id).change_set_name(id).send().await;
-    reply.map_err(|error| sdk_failure(SERVICE, "ExecuteChangeSet", &error))?;
-    // The stack can show its old status for a moment.
-    tokio::time::sleep(PAUSE).await;
-    Ok(())
-}
-
-pub(super) async fn changes(client: &Client, stack: &str, id: &str) -> Result<Vec<ResourceChange>, Failure> {
-    let (mut changes, mut token) = (Vec::new(), None);
-    for _ in 0..MOST_PAUSES {
-        let request = client.describe_change_set().stack_name(stack).change_set_name(id).set_next_token(token.clone());
-        let reply = request.send().await.map_err(|error| sdk_failure(SERVICE, "DescribeChangeSet", &error))?;
-        match reply.status() {
-            Some(ChangeSetStatus::CreatePending | ChangeSetStatus::CreateInProgress) => tokio::time::sleep(PAUSE).await,
-            Some(ChangeSetStatus::CreateComplete) => {
-                changes.extend(reply.changes().iter().filter_map(|change| change.resource_change().cloned()));
-                token = reply.next_token;
-                if token.is_none() {
-                    return Ok(changes);
-                }
-            }
-            _ => return Err(refusal(format!("the change set failed: {}", reply.status_reason().unwrap_or_default()))),
-        }
-    }
-    Err(refusal(format!("the change set {id} is still being made: run this again")))
-}
-
-/// A change set also lists whatever reads an attribute of a resource that gets a policy, in case that changes.
-pub(super) fn is_harmless(change: &ResourceChange, inert: &[&str]) -> bool {
-    let is_inert = |part: &ResourceAttribute| part.as_str() == "Metadata" || inert.contains(&part.as_str());
-    let is_explained = |part: &ResourceAttribute| {
-        let about = |detail: &&ResourceChangeDetail| detail.target().and_then(|it| it.attribute()) == Some(part);
-        let mut details = change.details().iter().filter(about).peekable();
-        details.peek().is_some()
-            && details.all(|detail| {
-                detail.evaluation() == Some(&EvaluationType::Dynamic)
-                    && detail.change_source() == Some(&ChangeSource::ResourceAttribute)
-            })
+        .set_include_nested_stacks(has_nested.then_some(true));
+    // A nested stack is judged by its own change set.
+    let is_meant = |id: &str, change: &ResourceChange| match change.resource_type() {
+        Some(NESTED_STACK) => is_in_place(change),
+        _ => is_harmless(change, &[], |property| is_current(drift, id, property)),
     };
-    change.action() == Some(&ChangeAction::Modify)
-        && change.replacement() != Some(&Replacement::True)
-        && change.scope().iter().all(|part| is_inert(part) || is_explained(part))
+    execute(client, &stack.id, request, is_meant).await
 }
 
-pub(super) async fn settled(client: &Client, name: &str) -> Result<Option<types::Stack>, Failure> {
-    for _ in 0..MOST_PAUSES {
-        let stack = describe(client, name).await?;
-        match stack.as_ref().and_then(types::Stack::stack_status) {
-            Some(StackStatus::DeleteComplete) => return Ok(None),
-            Some(status) if *status != StackStatus::ReviewInProgress && status.as_str().ends_with("_IN_PROGRESS") => {
-                tokio::time::sleep(PAUSE).await;
-            }
-            _ => return Ok(stack),
-        }
-    }
-    Err(refusal(format!("`{name}` is still changing: run this again")))
+/// The import read every attribute afresh. So a property that has not drifted holds what an update would write.
+fn is_current(drift: &[Observation], id: &str, property: &str) -> bool {
+    drift.iter().filter(|each| each.id == id).all(|each| match &each.status {
+        Status::InSync | Status::Unobserved(Reason::UnsupportedType, _) => true,
+        Status::Drifted(differences) => differences.iter().all(|it| it.path.split(['.', '[']).next() != Some(property)),
+        Status::Deleted | Status::Unobserved(..) => false,
+    })
 }
 
-fn retains_all(template: &str) -> bool {
-    let template = parse_data("template", template.as_bytes()).unwrap_or_default();
-    let is_retained = |resource: &Value| POLICIES.iter().all(|policy| resource[policy] == "Retain");
-    template["Resources"].as_object().is_some_and(|resources| resources.values().all(is_retained))
-}
-
-fn retaining(template: &str) -> Result<String, Failure> {
-    let by_hand = |why: &str| refusal(format!("the stack cannot be retired, since {why}: import it without --retire"));
-    let mut template =
-        parse_data("template", template.as_bytes()).map_err(|_| by_hand("its template cannot be read"))?;
+fn retaining(mut template: Value) -> Value {
     let resources = template.get_mut("Resources").and_then(Value::as_object_mut);
     for resource in resources.into_iter().flat_map(|all| all.values_mut()).filter_map(Value::as_object_mut) {
-        if resource.get("Type").is_some_and(|name| name == NESTED_STACK) {
-            return Err(by_hand("it has nested stacks"));
+        if resource.get("Type").is_none_or(|name| name != NESTED_STACK) {
+            resource.extend(POLICIES.map(|policy| (policy.to_owned(), Value::from("Retain"))));
         }
-        resource.extend(POLICIES.map(|policy| (policy.to_owned(), Value::from("Retain"))));
     }
-    let body = template.to_string();
-    if body.len() > LARGEST_BODY {
-        Err(by_hand(&format!("its template is over {LARGEST_BODY} bytes")))
-    } else {
-        Ok(body)
-    }
+    template
 }

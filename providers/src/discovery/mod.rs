@@ -1,15 +1,18 @@
 //! Finding the live resources that carry a tag, or are of a type.
 
 mod kinds;
+mod untagged;
 
 use std::collections::BTreeSet;
 
+use backstay_engine::export::Pick;
 use backstay_engine::provider::{Failure, FailureKind};
 use backstay_journal::Tags;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 pub use kinds::{identify, searchable_types, whereabouts};
+pub use untagged::finds_untagged;
 
 use crate::client::Client;
 
@@ -30,6 +33,8 @@ pub struct Unread {
 #[derive(Default)]
 pub struct Found {
     pub tagged: Vec<Tagged>,
+    /// The type and the id of each that a search by type alone found in its service's own listing.
+    pub untagged: Vec<(&'static str, String)>,
     pub unread: Vec<Unread>,
 }
 
@@ -65,6 +70,7 @@ pub async fn search(client: &Client, tags: &Tags, types: &[String]) -> Found {
     found.tagged.retain(|each| is_wanted(identify(&each.arn).map(|(name, _)| name)));
     found.tagged.sort_by(|one, other| one.arn.cmp(&other.arn));
     found.tagged.dedup_by(|one, other| one.arn == other.arn);
+    untagged::add(client, tags, types, &mut found).await;
     found
 }
 
@@ -83,6 +89,15 @@ async fn add_roles(client: &Client, found: &mut Found) {
             Err(error) if error.kind() == FailureKind::NotFound => {}
             Err(error) => found.unread.push(Unread { what: text(&role["Arn"]), failure: error.into() }),
         }
+    }
+}
+
+impl Tagged {
+    /// Nothing, if its ARN is of an unknown kind.
+    pub fn pick(&self) -> Option<Pick> {
+        let (name, physical_id) = identify(&self.arn)?;
+        let (whereabouts, tags) = (whereabouts(&self.arn), self.tags.clone());
+        Some(Pick { resource_type: name.to_owned(), physical_id, whereabouts, tags })
     }
 }
 

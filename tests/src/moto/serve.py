@@ -13,6 +13,30 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", MOTO_IAM_LOAD_MANAGED_POLICI
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 apps = importlib.import_module("moto.moto_server.werkzeug_app")
 moto = apps.DomainDispatcherApplication(apps.create_backend_app)
+gateways = importlib.import_module("moto.ec2.models.nat_gateways").NatGatewayBackend
+databases = importlib.import_module("moto.rds.models").RDSBackend
+delete_gateway, delete_cluster = gateways.delete_nat_gateway, databases.delete_db_cluster
+
+
+def delete_gateway_and_free_address(backend: Any, nat_gateway_id: str) -> object:
+    """As in EC2, so that another gateway can take the address."""
+    gateway = delete_gateway(backend, nat_gateway_id)
+    for address in backend.addresses:
+        if address.eni is gateway._eni:
+            address.eni = address.association_id = None
+    return gateway
+
+
+def delete_cluster_and_backups(backend: Any, cluster_identifier: str, snapshot_name: str | None = None) -> object:
+    """As in RDS. They are named by the minute, so they would block a new cluster of the same name."""
+    cluster = delete_cluster(backend, cluster_identifier, snapshot_name)
+    for name in list(backend.cluster_snapshots):
+        if name.startswith(f"rds:{cluster_identifier}-"):
+            del backend.cluster_snapshots[name]
+    return cluster
+
+
+gateways.delete_nat_gateway, databases.delete_db_cluster = delete_gateway_and_free_address, delete_cluster_and_backups
 
 
 def app(request: dict[str, Any], respond: object) -> Iterable[bytes]:

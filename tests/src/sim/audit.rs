@@ -33,6 +33,8 @@ pub(super) struct Audit {
     forfeited: BTreeSet<Generation>,
     /// The user has told a rollback to go on without some resource, so no template describes the stack.
     pub orphaned: bool,
+    /// Someone has changed resources by hand, so they need not be as the template says.
+    pub drifted: bool,
     /// The serials of the resources that were deleted first.
     pub deleted_first: BTreeSet<u64>,
 }
@@ -42,6 +44,7 @@ pub(super) struct Audit {
 pub(super) struct Given {
     pub design: Design,
     pub allows_data_loss: bool,
+    pub adopts: bool,
     pub orphans: BTreeSet<String>,
     pub previews: Vec<Preview>,
     pub began: bool,
@@ -88,6 +91,9 @@ impl World {
         }
         match &record.event {
             Event::Reclaimed(object) => hand_over(&mut self.account, object, Owner::Released, Owner::Stack),
+            Event::Adopted(object) if self.audit.command.adopts => {
+                hand_over(&mut self.account, object, Owner::Stranger, Owner::Stack);
+            }
             Event::Forgot { generation } if self.audit.state.disposals.get(generation) == Some(&Disposal::Keep) => {
                 hand_over(&mut self.account, &self.audit.state.objects[generation], Owner::Stack, Owner::Released);
             }
@@ -227,6 +233,7 @@ impl Audit {
             let policies = [placement.deletion_policy, placement.update_replace_policy].into_iter().chain(successor);
             let asked = policies.into_iter().any(|policy| policy != Policy::Delete)
                 || self.state.disposals.get(&object.generation) == Some(&Disposal::Keep)
+                || object.is_adopted_since(self.state.committed.number)
                 || self.command.orphans.contains(id);
             require!(NoLeak, asked, "`{id}` is let go of, though nothing says to retain it");
             account.resources.entry(key).and_modify(|resource| resource.owner = Owner::Released);
@@ -261,7 +268,12 @@ impl Audit {
             let makes = matches!(change.action, ChangeType::Create | ChangeType::Replace);
             change.id == *id && change.action != ChangeType::Delete && (makes || intent.operation == Operation::Update)
         };
-        let planned = self.command.previews.last().is_some_and(|preview| preview.changes.iter().any(allows));
+        // What was adopted is put back as it was found before it is let go of.
+        let object = self.state.objects.get(&intent.generation);
+        let is_adopted = object.is_some_and(|object| object.is_adopted_since(self.state.committed.number));
+        let releases = |change: &Change| is_adopted && change.id == *id && change.disposal == Some(Disposal::Release);
+        let mut changes = self.command.previews.last().into_iter().flat_map(|preview| &preview.changes);
+        let planned = changes.any(|change| allows(change) || releases(change));
         require!(WithinPlan, planned, "the plan did not show the {:?} of `{id}`", intent.operation);
         Ok(())
     }

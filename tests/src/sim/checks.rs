@@ -20,7 +20,7 @@ impl World {
         if self.audit.state.window().is_some() {
             self.matches(&self.audit.attempted)?;
         }
-        if self.audit.state.run.is_some() || self.audit.orphaned {
+        if self.audit.state.run.is_some() || self.audit.orphaned || self.audit.drifted {
             return Ok(());
         }
         let ended = self.audit.ended.take();

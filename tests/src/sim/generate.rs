@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::history::{Act, Calm, Edit, IDS, Step};
+use super::meddling::{Answer, Meddling, Touch};
 use super::{Deploy, Ending, History, Kind, Link, Mix, Weather};
 
 /// So few that they collide, within a type and across types.
@@ -19,8 +20,18 @@ pub(super) fn history() -> impl Strategy<Value = History> {
     let calm = select(&[Calm::Deploy, Calm::Rollback, Calm::Destroy][..]);
     // Few kinds to a history, so that its resources compete for names and slots.
     let kinds = vec(select(&Kind::ALL[..]), 1..6);
-    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm, any::<u64>(), prop::bool::weighted(0.3)).prop_map(
-        |(kinds, first, steps, mix, calm, seed, is_remote)| History { kinds, first, steps, mix, calm, seed, is_remote },
+    let (is_remote, meddlings) = (prop::bool::weighted(0.3), vec(meddling(), 0..3));
+    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm, any::<u64>(), is_remote, meddlings).prop_map(
+        |(kinds, first, steps, mix, calm, seed, is_remote, meddlings)| History {
+            kinds,
+            first,
+            steps,
+            mix,
+            calm,
+            meddlings,
+            seed,
+            is_remote,
+        },
     )
 }
 
@@ -79,7 +90,13 @@ fn act() -> impl Strategy<Value = Act> {
     ];
     let ending = prop_oneof![6 => Just(Ending::Commit), 1 => Just(Ending::Window), 3 => Just(Ending::FailedCheck)];
     let options = (prop::bool::weighted(0.85), replace, prop::bool::weighted(0.25), ending).prop_map(
-        |(allow_data_loss, replace, no_rollback, ending)| Deploy { allow_data_loss, replace, no_rollback, ending },
+        |(allow_data_loss, replace, no_rollback, ending)| Deploy {
+            allow_data_loss,
+            replace,
+            no_rollback,
+            ending,
+            ..Deploy::default()
+        },
     );
     prop_oneof![
         20 => (vec(edit(), 0..6), options).prop_map(|(edits, options)| Act::Deploy(edits, options)),
@@ -101,6 +118,28 @@ fn step() -> impl Strategy<Value = Step> {
         weather,
         stranger,
         pause,
+    })
+}
+
+fn meddling() -> impl Strategy<Value = Meddling> {
+    let value = || (index(), weighted(0.8, 0..3_u8));
+    let touch = prop_oneof![
+        3 => value().prop_map(|(at, size)| Touch::Size(at, size)),
+        3 => value().prop_map(|(at, note)| Touch::Note(at, note)),
+        2 => index().prop_map(Touch::Delete),
+    ];
+    let ending = || select(&[Ending::Commit, Ending::FailedCheck][..]);
+    let answer = prop_oneof![
+        4 => any::<bool>().prop_map(|regret| Answer::Revert { regret }),
+        2 => Just(Answer::Accept),
+        3 => (vec(edit(), 0..5), ending()).prop_map(|(edits, ending)| Answer::Deploy(edits, ending)),
+        3 => (index(), link(), ending()).prop_map(|(kind, link, ending)| Answer::Adopt(kind, link, ending)),
+    ];
+    (vec(touch, 0..5), answer, weather()).prop_map(|(touches, answer, (stormy, weather))| Meddling {
+        touches,
+        answer,
+        stormy,
+        weather,
     })
 }
 

@@ -12,6 +12,7 @@ use tokio::time::{sleep, sleep_until};
 
 use super::account::PROPAGATION;
 use super::audit::resource_of;
+use super::meddling::Meddling;
 use super::verdict::{Verdict, require};
 use super::{Call, Command, Deploy, Design, Kind, Link, Mix, Node, Owner, Sim, Weather};
 
@@ -26,6 +27,8 @@ pub struct History {
     pub(super) steps: Vec<Step>,
     pub(super) mix: Mix,
     pub(super) calm: Calm,
+    /// What is done by hand once the calm has come.
+    pub(super) meddlings: Vec<Meddling>,
     pub(super) seed: u64,
     /// The journal is in object storage, and each runner has a clock of its own.
     pub(super) is_remote: bool,
@@ -115,12 +118,18 @@ impl History {
             sleep(Duration::from_secs(step.pause).max(if released { READ_LAG } else { Duration::ZERO })).await;
         }
         if sim.violation().is_none() {
-            let verdict = converge(sim, &design, self.calm).await;
+            let verdict = self.end(sim, &design).await;
             sim.world().judge(verdict);
         }
     }
 
-    fn kind(&self, index: usize) -> Kind {
+    async fn end(&self, sim: &Sim, design: &Design) -> Verdict {
+        converge(sim, design, self.calm).await?;
+        self.meddle(sim).await?;
+        leave_nothing(sim).await
+    }
+
+    pub(super) fn kind(&self, index: usize) -> Kind {
         self.kinds[index % self.kinds.len()]
     }
 
@@ -149,7 +158,7 @@ impl History {
         }
     }
 
-    fn edit(&self, design: &mut Design, edits: &[Edit], sim: &Sim) {
+    pub(super) fn edit(&self, design: &mut Design, edits: &[Edit], sim: &Sim) {
         for edit in edits {
             match edit {
                 Edit::Revert => design.clone_from(&sim.world().audit.committed),
@@ -212,7 +221,7 @@ impl History {
     }
 }
 
-fn free_id(design: &Design, from: usize) -> String {
+pub(super) fn free_id(design: &Design, from: usize) -> String {
     let mut ids = IDS.iter().cycle().skip(from % IDS.len());
     ids.find(|id| design.node(id).is_none()).map(|id| (*id).to_owned()).unwrap_or_default()
 }
@@ -243,8 +252,8 @@ async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
     sleep(READ_LAG).await;
 }
 
-/// Once the faults stop, one command must do all that it is asked, and a destroy must then leave nothing.
-async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
+/// Waits until every call has landed, and every role can be seen.
+pub(super) async fn quiet(sim: &Sim) {
     let quiet_at = sim.world().quiet_at();
     if let Some(quiet_at) = quiet_at {
         sleep_until(quiet_at).await;
@@ -253,6 +262,11 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
     if sim.world().account.resources.values().any(|resource| resource.kind == Kind::Role) {
         sleep(PROPAGATION).await;
     }
+}
+
+/// Once the faults stop, one command must do all that it is asked.
+async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
+    quiet(sim).await;
     let options = Deploy { allow_data_loss: true, replace: Selection::all(), ..Deploy::default() };
     lift_protection(sim).await?;
     let calm = if settle_by_hand(sim).await && calm == Calm::Rollback { Calm::Deploy } else { calm };
@@ -276,6 +290,10 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
     if sim.world().audit.state.window().is_some() {
         succeed(sim, &Command::Commit).await?;
     }
+    Ok(())
+}
+
+async fn leave_nothing(sim: &Sim) -> Verdict {
     // What a destroy retains may hang on something else, which can go once the user has cleared it away.
     for _ in 0..2 {
         if !sim.world().audit.state.is_vacant() {
@@ -306,7 +324,7 @@ async fn lift_protection(sim: &Sim) -> Verdict {
 
 /// Does what the engine asks of the user where no method can decide a create: delete it, and orphan it. Says whether
 /// that was needed.
-async fn settle_by_hand(sim: &Sim) -> bool {
+pub(super) async fn settle_by_hand(sim: &Sim) -> bool {
     let state = sim.state();
     let undecidable = |intent: &&backstay_journal::Intent| {
         intent.operation == Operation::Create && Kind::of(&intent.resource_type) == Some(Kind::AccessKey)
@@ -326,11 +344,13 @@ async fn settle_by_hand(sim: &Sim) -> bool {
 /// Runs a command in calm weather, in an account that holds nothing but the stack. Only something that the template
 /// asked to keep may stand in its way. Says whether it did all of its work.
 async fn succeed(sim: &Sim, command: &Command) -> Result<bool, super::Violation> {
-    {
-        let account = &mut sim.world().account;
-        account.purge(|resource| resource.owner != Owner::Stack);
-        account.obstacles.clear();
-    }
+    sim.world().account.purge(|resource| resource.owner != Owner::Stack);
+    prevail(sim, command).await
+}
+
+/// The same, in the account as it is.
+pub(super) async fn prevail(sim: &Sim, command: &Command) -> Result<bool, super::Violation> {
+    sim.world().account.obstacles.clear();
     let outcome = sim.run(command, Weather::default()).await;
     sim.violation().map_or(Ok(()), Err)?;
     let done = outcome.as_ref().is_some_and(|outcome| outcome.as_ref().is_ok_and(|report| report.pending.is_empty()));

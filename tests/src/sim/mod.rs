@@ -13,6 +13,7 @@ mod fault;
 mod generate;
 mod history;
 mod kind;
+mod meddling;
 mod provider;
 mod remote;
 mod runner;

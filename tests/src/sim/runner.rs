@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::drift::Scope;
 use backstay_engine::plan::{Preview, Selection};
 use backstay_engine::secret::Vault;
 use backstay_engine::template::Template;
@@ -45,6 +46,8 @@ pub enum Command {
         allow_data_loss: bool,
     },
     Commit,
+    RevertDrift,
+    AcceptDrift,
     Destroy,
     Move {
         from: String,
@@ -58,6 +61,8 @@ pub enum Command {
 pub struct Deploy {
     pub allow_data_loss: bool,
     pub replace: Selection,
+    pub adopt: Selection,
+    pub refresh: bool,
     pub no_rollback: bool,
     pub ending: Ending,
 }
@@ -141,7 +146,8 @@ impl Sim {
             let served = || audit.served.iter().map(|(id, it)| (id.clone(), it.clone())).collect::<Vec<_>>();
             (
                 world.process.crashed.clone(),
-                (is_tidy(&audit.state) && !audit.orphaned).then(|| (audit.committed.clone(), served())),
+                (is_tidy(&audit.state) && !audit.orphaned && !audit.drifted)
+                    .then(|| (audit.committed.clone(), served())),
             )
         };
         let stuck = |detail: &str| {
@@ -201,7 +207,7 @@ impl Sim {
     }
 }
 
-fn is_tidy(state: &State) -> bool {
+pub(super) fn is_tidy(state: &State) -> bool {
     state.run.is_none() && state.open.is_empty() && state.pending_deletes().next().is_none()
 }
 
@@ -240,7 +246,8 @@ fn given(command: &Command, audit: &Audit) -> Given {
     let given = Given::default();
     match command {
         Command::Deploy(design, options) => {
-            Given { design: design.clone(), allows_data_loss: options.allow_data_loss, ..given }
+            let adopts = options.adopt != Selection::default();
+            Given { design: design.clone(), adopts, allows_data_loss: options.allow_data_loss, ..given }
         }
         Command::Rollback { allow_data_loss, orphans, .. } => {
             Given { allows_data_loss: *allow_data_loss, orphans: orphans.clone(), ..given }
@@ -248,6 +255,9 @@ fn given(command: &Command, audit: &Audit) -> Given {
         Command::RollbackTo { revision, allow_data_loss } => {
             let design = audit.revisions.get(revision).cloned().unwrap_or_default();
             Given { design, allows_data_loss: *allow_data_loss, ..given }
+        }
+        Command::RevertDrift | Command::AcceptDrift => {
+            Given { design: audit.committed.clone(), allows_data_loss: true, ..given }
         }
         Command::Destroy => Given { allows_data_loss: true, ..given },
         Command::Move { from, to } => {
@@ -281,8 +291,8 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
         Command::Deploy(design, options) => {
             let options = DeployOptions {
                 within: None,
-                refresh: None,
-                adopt: Selection::default(),
+                refresh: options.refresh.then(Scope::default),
+                adopt: options.adopt.clone(),
                 allow_data_loss: everything(options.allow_data_loss),
                 replace: options.replace.clone(),
                 no_rollback: options.no_rollback,
@@ -305,6 +315,11 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
             engine.revert(Destination::Revision(revision), &options).await
         }
         Command::Commit => engine.commit().await,
+        Command::RevertDrift => {
+            let (allow_data_loss, replace, refresh) = (Selection::all(), Selection::all(), Some(Scope::default()));
+            engine.revert_drift(&DeployOptions { allow_data_loss, replace, refresh, ..DeployOptions::default() }).await
+        }
+        Command::AcceptDrift => engine.accept_drift(&Scope::default()).await.map(|_| Report::default()),
         Command::Destroy => engine.destroy(Selection::all()).await,
         Command::Move { from, to } => engine.move_resource(from, to).await,
         Command::Protect(id, on) => engine.protect(id.as_slice(), *on).await.map(|()| Report::default()),

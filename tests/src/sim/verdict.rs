@@ -21,6 +21,10 @@ pub enum Property {
     RollbackRestores,
     /// Whatever the stack made is in its journal, once.
     NoLeak,
+    /// Drift is reported of what was changed by hand and of nothing else, and none is left by a revert or an accept.
+    DriftIsTrue,
+    /// What is adopted keeps its data, and a rollback leaves it as it was found.
+    AdoptionIsSafe,
     /// The state is consistent after every record.
     Integrity,
     /// The journal folds to the state of the live run, and a command that is repeated does nothing more.

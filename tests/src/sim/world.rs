@@ -45,6 +45,8 @@ pub(super) struct Process {
     pub random: fastrand::Rng,
     pub boundaries: u32,
     pub boundaries_in_rollback: u32,
+    /// Some read has failed.
+    pub misread: bool,
     pub crashed: Signal,
     pub interrupt: Signal,
 }
@@ -231,6 +233,7 @@ impl Shared {
         let (fault, latency, seen) = {
             let mut world = self.now();
             let fault = world.draw(call, kind, id, false);
+            world.process.misread |= !matches!(fault, None | Some(Fault::Stale(_)));
             let seen = match fault {
                 Some(Fault::Stale(lag)) => see(&world.account.as_of(Instant::now() - lag)),
                 _ => see(&world.account.resources),

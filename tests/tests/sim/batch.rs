@@ -1,7 +1,9 @@
 use backstay_tests::sim::Batch;
 
 /// A property that held over none of these would have held for nothing.
-const EXERCISED: [&str; 46] = [
+const EXERCISED: [&str; 54] = [
+    "adoption committed",
+    "adoption rolled back",
     "checkpoint",
     "collision",
     "commit",
@@ -14,6 +16,11 @@ const EXERCISED: [&str; 46] = [
     "crash in rollback",
     "create found again",
     "delete first",
+    "deleted by hand",
+    "deployed over hand edits",
+    "drift accepted",
+    "drift reverted",
+    "edited by hand",
     "failed and rolled back",
     "failed journal write",
     "fault: 409",
@@ -28,6 +35,7 @@ const EXERCISED: [&str; 46] = [
     "fault: stale read",
     "fault: throttling",
     "fault: very late landing",
+    "hand edits restored",
     "held by a window",
     "interrupt",
     "late put before the fence",

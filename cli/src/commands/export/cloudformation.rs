@@ -5,6 +5,7 @@ use std::fmt::Write;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::provider::Failure;
 use backstay_engine::{Error, ErrorKind, HandOver};
+use backstay_providers::assets::Assets;
 use backstay_providers::{SdkConfig, client, cloudformation};
 use serde_json::{Value, json};
 
@@ -25,12 +26,12 @@ pub async fn export(app: &App, dry_run: bool) -> Result<Outcome, Problem> {
         stack
     } else {
         let engine = app.for_writing(&site, engine)?;
-        engine.hand_over(async |stack| Box::pin(give(app, &config, name, stack)).await).await?
+        engine.hand_over(async |stack| Box::pin(give(app, &config, &app.assets(&engine), name, stack)).await).await?
     };
     Ok(Outcome::done(text(app, name, &stack, dry_run), document(name, &stack, dry_run)))
 }
 
-async fn give(app: &App, config: &SdkConfig, name: &str, stack: &HandOver) -> Result<(), Error> {
+async fn give(app: &App, config: &SdkConfig, assets: &Assets, name: &str, stack: &HandOver) -> Result<(), Error> {
     let unsettled = |hint: &'static str| {
         move |failure: Failure| Error::new(ErrorKind::Unsettled, Diagnostic::general(failure.message).with_hint(hint))
     };
@@ -38,10 +39,10 @@ async fn give(app: &App, config: &SdkConfig, name: &str, stack: &HandOver) -> Re
     if !checked.map_err(|failure| Diagnostic::general(failure.message))? {
         app.terminal.say(&app.terminal.plain(&format!("Waiting for CloudFormation to import {name}.")));
         let hint = "the state still has every resource: put that right, and run this again";
-        cloudformation::import(config, name, stack).await.map_err(unsettled(hint))?;
+        cloudformation::import(config, assets, name, stack).await.map_err(unsettled(hint))?;
     }
     let hint = "CloudFormation and the state both have the resources: deploy with neither, and run this again";
-    cloudformation::complete(config, name, stack).await.map_err(unsettled(hint))
+    cloudformation::complete(config, assets, name, stack).await.map_err(unsettled(hint))
 }
 
 fn text(app: &App, name: &str, stack: &HandOver, dry_run: bool) -> String {

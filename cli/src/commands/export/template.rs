@@ -2,7 +2,7 @@
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::export::{Exported, Omission, Pick};
-use backstay_journal::Tags;
+use backstay_journal::{Properties, Tags};
 use backstay_providers::client::Client;
 use backstay_providers::discovery::{self, Found};
 use serde_json::json;
@@ -19,7 +19,7 @@ pub async fn export(app: &App, args: &ExportArgs) -> Result<Outcome, Problem> {
     if count == 0 && omitted.is_empty() {
         return Err(Problem::refused(
             "no resource was found",
-            "check the region; a search finds only what has had a tag",
+            "check the region; of many types, a search finds only what has had a tag",
         ));
     }
     for warning in warnings {
@@ -57,26 +57,27 @@ async fn of_search(app: &App, args: &ExportArgs) -> Result<Exported, Problem> {
     let site = app.site().await?;
     // The engine only reads, and no stack's state.
     let engine = app.engine_for(&site, app.stack_name().unwrap_or_else(|| "export".to_owned())).await?;
-    let Found { tagged, unread } = discovery::search(&Client::new(&site.config), &tags, &args.types).await;
+    let Found { tagged, untagged, unread } = discovery::search(&Client::new(&site.config), &tags, &args.types).await;
     let mut omitted: Vec<_> =
         unread.into_iter().map(|it| Omission { what: it.what, why: it.failure.message }).collect();
     let mut picks = Vec::new();
     for each in tagged {
-        match discovery::identify(&each.arn) {
-            Some((name, physical_id)) => {
-                picks.push(Pick {
-                    resource_type: name.to_owned(),
-                    physical_id,
-                    whereabouts: discovery::whereabouts(&each.arn),
-                    tags: each.tags,
-                });
-            }
+        match each.pick() {
+            Some(pick) => picks.push(pick),
             None => {
                 omitted.push(Omission { what: each.arn, why: "backstay knows no type for this kind of ARN".into() });
             }
         }
     }
+    picks.extend(untagged.into_iter().map(|(name, physical_id)| Pick {
+        resource_type: name.to_owned(),
+        physical_id,
+        whereabouts: Properties::new(),
+        tags: Tags::new(),
+    }));
     let mut exported = engine.export_picks(&picks).await;
+    let blind = args.types.iter().filter(|name| tags.is_empty() && !discovery::finds_untagged(name));
+    exported.warnings.extend(blind.map(|name| format!("a search for {name} finds only what has had a tag")));
     exported.omitted.append(&mut omitted);
     Ok(exported)
 }

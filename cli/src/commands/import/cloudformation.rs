@@ -7,7 +7,7 @@ use backstay_engine::{Engine, Report, TemplateInput};
 use backstay_providers::cloudformation::{self, Stack};
 use backstay_providers::{SdkConfig, client};
 
-use super::{given, reported};
+use super::{reported, with_given};
 use crate::app::App;
 use crate::args::ImportArgs;
 use crate::commands::prepare::{Prepared, prepare};
@@ -17,7 +17,7 @@ use crate::input;
 type Pairs = BTreeMap<String, String>;
 
 pub async fn import(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome, Problem> {
-    if args.retire && !args.resources.is_empty() {
+    if args.retire && input::pairs("import", &args.resources)?.keys().any(|key| !key.contains('.')) {
         return Err(Problem::usage("--retire needs the stack's own resources", "leave out the ID=PHYSICAL_ID pairs"));
     }
     if args.template.is_some() || args.cdk_stack.is_some() {
@@ -97,8 +97,7 @@ async fn take(
     input: &TemplateInput<'_>,
     source: &Stack,
 ) -> Result<Outcome, Problem> {
-    let (name, mut known) = (&source.name, source.resources.clone());
-    known.extend(given(args)?);
+    let (name, known) = (&source.name, with_given(source.resources.clone(), args)?);
     let mut report = Box::pin(engine.import_as(Some(&source.id), input, &known, args.dry_run)).await?;
     if source.protected && !args.dry_run {
         Box::pin(engine.protect(&[], true)).await?;
@@ -108,7 +107,8 @@ async fn take(
         report.notes.push(format!("Keep giving the stack's tags, in backstay.toml or with --tag: {keys}."));
     }
     report.notes.push(if args.retire && !args.dry_run {
-        Box::pin(cloudformation::retire(config, source)).await?;
+        let drift = engine.drift(&engine.state().await?).await;
+        Box::pin(cloudformation::retire(config, &app.assets(engine), source, &drift)).await?;
         format!("CloudFormation's stack `{name}` is deleted, and its resources are kept.")
     } else {
         format!("CloudFormation still has `{name}`. Deleting it there would delete the resources.")

@@ -18,16 +18,16 @@ pub async fn import(app: &App, args: &ImportArgs) -> Result<Outcome, Problem> {
     if let Some(name) = &args.from_cloudformation {
         return Box::pin(cloudformation::import(app, args, name)).await;
     }
-    let given = given(args)?;
+    input::pairs("import", &args.resources)?;
     let (site, stacks) = Box::pin(prepare(app, &args.plan())).await?;
     let Ok([mut stack]) = <[Prepared; 1]>::try_from(stacks) else {
         return Err(Problem::usage("an import is for one stack", "choose it with --cdk-stack"));
     };
-    let mut known = match &args.from_cdkd {
+    let known = match &args.from_cdkd {
         Some(place) => cdkd::read(place, &app.assets(&stack.engine), &stack.engine.cloud.environment().region).await?,
         None => BTreeMap::new(),
     };
-    known.extend(given);
+    let known = with_given(known, args)?;
     if !args.dry_run {
         stack.engine = app.for_writing(&site, stack.engine)?;
     }
@@ -35,10 +35,18 @@ pub async fn import(app: &App, args: &ImportArgs) -> Result<Outcome, Problem> {
     Ok(reported(app, &stack.engine.stack_name, report, args.dry_run))
 }
 
-/// The `ID=PHYSICAL_ID` pairs of the command line.
-fn given(args: &ImportArgs) -> Result<BTreeMap<String, Known>, Problem> {
-    let pairs = input::pairs("import", &args.resources)?.into_iter();
-    Ok(pairs.map(|(id, physical_id)| (id, Known { physical_id, ..Known::default() })).collect())
+/// Adds the command line's `ID=PHYSICAL_ID` and `ID.ATTRIBUTE=VALUE` pairs. An id sorts before its attributes.
+fn with_given(mut known: BTreeMap<String, Known>, args: &ImportArgs) -> Result<BTreeMap<String, Known>, Problem> {
+    for (key, value) in input::pairs("import", &args.resources)? {
+        let Some((id, attribute)) = key.split_once('.') else {
+            known.insert(key, Known { physical_id: value, ..Known::default() });
+            continue;
+        };
+        let stray =
+            || Problem::usage(format!("{key} is of no resource that is imported"), format!("add {id}=PHYSICAL_ID"));
+        known.get_mut(id).ok_or_else(stray)?.attributes.insert(attribute.to_owned(), value.into());
+    }
+    Ok(known)
 }
 
 fn reported(app: &App, stack: &str, report: Report, dry_run: bool) -> Outcome {

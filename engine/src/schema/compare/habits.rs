@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::ownership::is_own_tag;
 use crate::schema::shape::Shape;
 
 /// Lists whose order means nothing and is not kept, though some schemas do not mark them so.
@@ -34,7 +35,7 @@ pub fn is_tags(name: &str) -> bool {
 
 /// Whether AWS or backstay, and not the user, sets this tag.
 pub fn is_system_tag(key: &str) -> bool {
-    key.starts_with("aws:") || key.starts_with("backstay:") || key == "AmazonECSManaged"
+    key.starts_with("aws:") || is_own_tag(key) || key == "AmazonECSManaged"
 }
 
 /// Whether a service never fills this in by itself, so that anything in it counts even where the template is silent.

@@ -67,8 +67,10 @@ pub const GATEWAY_RESPONSE: Resource = Resource {
     reference: &["Id"],
     claim: Some((ClaimKind::Slot, "gateway response", &["RestApiId", "ResponseType"])),
     overwrites: true,
-    // Each type of response has a status and a template of its own to fall back on.
-    defaults: |_| json!({"StatusCode": ANY, "ResponseTemplates": {"application/json": ANY}}),
+    defaults: |it| {
+        let templates = json!({"application/json": r#"{"message":$context.error.messageString}"#});
+        json!({"StatusCode": default_status(it["ResponseType"].text()), "ResponseTemplates": templates})
+    },
     attributes: |_, it| json!({"Id": format!("{}:{}", it["RestApiId"].text(), it["ResponseType"].text())}),
     status: |live| if live["defaultResponse"].is_true() { Status::Absent } else { Status::Ready },
     steps: &PutAgain,
@@ -78,3 +80,24 @@ pub const GATEWAY_RESPONSE: Resource = Resource {
         &[given("RestApiId"), given("ResponseType")],
     )
 };
+
+fn default_status(response_type: &str) -> Option<&'static str> {
+    Some(match response_type {
+        "DEFAULT_4XX" | "DEFAULT_5XX" => return None,
+        "BAD_REQUEST_BODY" | "BAD_REQUEST_PARAMETERS" => "400",
+        "UNAUTHORIZED" => "401",
+        "ACCESS_DENIED"
+        | "EXPIRED_TOKEN"
+        | "INVALID_API_KEY"
+        | "INVALID_SIGNATURE"
+        | "MISSING_AUTHENTICATION_TOKEN"
+        | "WAF_FILTERED" => "403",
+        "RESOURCE_NOT_FOUND" => "404",
+        "REQUEST_TOO_LARGE" => "413",
+        "UNSUPPORTED_MEDIA_TYPE" => "415",
+        "QUOTA_EXCEEDED" | "THROTTLED" => "429",
+        "API_CONFIGURATION_ERROR" | "AUTHORIZER_CONFIGURATION_ERROR" | "AUTHORIZER_FAILURE" => "500",
+        "INTEGRATION_FAILURE" | "INTEGRATION_TIMEOUT" => "504",
+        _ => ANY,
+    })
+}

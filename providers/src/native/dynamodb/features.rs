@@ -141,9 +141,10 @@ async fn set_kinesis(kit: &Kit, table: &Value, change: &Change) -> Result<()> {
     }
 }
 
-/// Contributor insights are read only where the template states them, as that takes a call for each index.
+/// Those of an index are read only where the template states them, as that takes a call for each.
 async fn insights(kit: &Kit, target: Value, owner: &Value) -> Result<Value> {
-    let live = kit.get_if(!owner[INSIGHTS].is_null(), "DescribeContributorInsights", target).await?;
+    let is_needed = target["IndexName"].is_null() || !owner[INSIGHTS].is_null();
+    let live = kit.get_if(is_needed, "DescribeContributorInsights", target).await?;
     let mode = if is_on(&live["ContributorInsightsStatus"]) {
         &live["ContributorInsightsMode"]
     } else {

@@ -1,5 +1,7 @@
 //! What the things that EC2 gives an id have in common: how they are tagged, described, found and waited for.
 
+use backstay_engine::ownership::is_own_tag;
+
 use crate::native::kit::*;
 
 /// Of a type whose create call takes `TagSpecifications`.
@@ -32,7 +34,7 @@ pub trait Object: Sync {
 
     async fn find(&self, site: &Site, new: &Value) -> Result<Vec<Value>> {
         let mut own = tags::parse(&new["Tags"]);
-        own.retain(|key, _| key.starts_with("backstay:"));
+        own.retain(|key, _| is_own_tag(key));
         if own.is_empty() {
             return self.find_imported(site).await;
         }

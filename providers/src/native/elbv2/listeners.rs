@@ -134,9 +134,14 @@ impl Steps for Listener {
         read_tags(site).await
     }
 
-    /// Not every kind of listener has attributes, so they are read only where the template states some.
+    /// Not every kind of listener has attributes, and the call fails for one that takes TLS.
     async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
-        if template[ATTRIBUTES.property].is_null() { Ok(()) } else { ATTRIBUTES.read(site, spelt, template).await }
+        // A Gateway Load Balancer's listener has no protocol.
+        let has_some = matches!(spelt["Protocol"].text(), "" | "GENEVE" | "HTTP" | "HTTPS" | "TCP" | "TCP_UDP");
+        if has_some || !template[ATTRIBUTES.property].is_null() {
+            ATTRIBUTES.read(site, spelt, template).await?;
+        }
+        Ok(())
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {

@@ -77,14 +77,16 @@ fn defaults(properties: &Value) -> Value {
     merged(&over_http, &own)
 }
 
-/// Of the template's targets, those that are registered. ECS and Auto Scaling register others, which are no drift.
+/// The registered targets, in the template's words. If it names none, they are left to ECS or Auto Scaling.
 async fn registered(site: &Site, stated: &Value, default_port: &Value) -> Result<Value> {
     let reply = site.kit.get_if(!stated.is_blank(), "DescribeTargetHealth", site.address.clone()).await?;
     let place = |target: &Value| (target["Id"].to_text(), target["Port"].or(default_port).to_text());
     let serving =
         reply["TargetHealthDescriptions"].items().iter().filter(|it| it["TargetHealth"]["State"] != "draining");
-    let live: Vec<_> = serving.map(|it| place(&it["Target"])).collect();
-    Ok(stated.items().iter().filter(|target| live.contains(&place(target))).cloned().collect())
+    let live: Vec<&Value> = serving.map(|it| &it["Target"]).collect();
+    let named = stated.items().iter().filter(|target| live.iter().any(|it| place(it) == place(target)));
+    let others = live.iter().copied().filter(|it| stated.items().iter().all(|target| place(it) != place(target)));
+    Ok(named.chain(others).cloned().collect())
 }
 
 struct TargetGroup;

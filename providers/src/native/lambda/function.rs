@@ -223,7 +223,7 @@ impl Provider for Function {
         let published = json!({"FunctionName": name, "Qualifier": LATEST_PUBLISHED});
         let (signing, recursion, runtime, scaling) = try_join!(
             self.0.get_if(stated("CodeSigningConfigArn"), "GetFunctionCodeSigningConfig", target.clone()),
-            self.0.get_if(stated("RecursiveLoop"), "GetFunctionRecursionConfig", target.clone()),
+            self.0.get_if(true, "GetFunctionRecursionConfig", target.clone()),
             self.0.get_if(stated("RuntimeManagementConfig"), "GetRuntimeManagementConfig", target.clone()),
             self.0.get_if(stated("FunctionScalingConfig"), "GetFunctionScalingConfig", published),
         )?;

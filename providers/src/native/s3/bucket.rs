@@ -220,7 +220,12 @@ impl Provider for Bucket {
         spelt.set("ObjectLockEnabled", spelt["ObjectLockConfiguration"]["ObjectLockEnabled"] == "Enabled");
         spelt.set("Tags", tags::list(&tags.unwrap_or_default()));
         template.set("BucketName", name);
-        Ok(Some(Kit::observed(self.physical(name, &metadata), spelt, &request.properties, &defaults(&template))))
+        let (mut defaults, block) = (defaults(&template), "PublicAccessBlockConfiguration");
+        // Writing a block without one of its four settings turns that one off, so an added block is given whole.
+        if template[block].is_null() && spelt[block] != defaults[block] {
+            defaults.pull(block);
+        }
+        Ok(Some(Kit::observed(self.physical(name, &metadata), spelt, &request.properties, &defaults)))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {

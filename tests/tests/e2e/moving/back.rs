@@ -109,12 +109,26 @@ async fn all_that_cannot_be_imported_is_named_before_any_change() {
 }
 
 #[tokio::test]
-async fn a_template_that_is_too_large_for_a_request_is_refused() {
+async fn a_template_that_is_too_large_for_a_request_goes_through_a_bucket() {
     let lab = Lab::new().await;
     let resources = (0..13).map(|n| (format!("P{n}"), parameter(&format!("p{n}"), "x".repeat(4000))));
     lab.deploy(template(resources.collect()), &[]).await.succeeds();
-    lab.stack(&EXPORT).await.exits(1).says("a request takes 51200");
-    assert!(lab.proxy.calls("*:CreateChangeSet").is_empty());
+    lab.stack(&EXPORT).await.succeeds();
+    let sent = &lab.proxy.calls("*:CreateChangeSet")[0].request;
+    assert!(sent.form("TemplateBody").is_none() && sent.form("TemplateURL").unwrap().contains("/backstay-"));
+    assert_eq!(kept(&lab).await, 0);
+}
+
+#[tokio::test]
+async fn a_rollback_does_not_take_back_what_was_handed_over() {
+    let lab = deployed().await;
+    lab.stack(&EXPORT).await.succeeds();
+    let imported: Value =
+        serde_json::from_str(&lab.proxy.calls("*:CreateChangeSet")[0].request.form("TemplateBody").unwrap()).unwrap();
+    assert_eq!(imported["Resources"]["Jobs"]["DeletionPolicy"], "Retain");
+    let before = writes(&lab);
+    lab.stack(&["rollback", "--to", "1"]).await.exits(1).says("import --from-cloudformation lab");
+    assert_eq!(writes(&lab), before);
 }
 
 #[tokio::test]

@@ -2,10 +2,12 @@
 
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::types::{Parameter, StackStatus};
+use backstay_tests::http::Response;
 use backstay_tests::{Lab, eventually};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::stacks::{changes, resource, template, with, writes};
+use crate::stacks::{changes, queue, resource, template, with, writes};
 
 /// Has the emulator's CloudFormation make the stack `lab`, and gives its id.
 async fn create(lab: &Lab, body: &Value, (key, value): (&str, &str)) -> String {
@@ -90,4 +92,75 @@ async fn a_retirement_that_is_killed_after_any_write_can_be_run_again() {
         lab.aws("sqs", "GetQueueUrl", json!({"QueueName": "jobs"})).await;
     });
     futures::future::join_all(each).await;
+}
+
+#[tokio::test]
+async fn a_reader_that_has_drifted_stops_a_retirement_that_would_write_to_it() {
+    let lab = lab_with_a_queue().await;
+    let detail = "<member><Target><Attribute>Properties</Attribute><Name>Value</Name></Target>\
+        <Evaluation>Dynamic</Evaluation><ChangeSource>ResourceAttribute</ChangeSource></member>";
+    let reply = format!(
+        "<DescribeChangeSetResponse><DescribeChangeSetResult><Status>CREATE_COMPLETE</Status><Changes><member>\
+        <ResourceChange><Action>Modify</Action><LogicalResourceId>Link</LogicalResourceId>\
+        <Scope><member>Properties</member></Scope><Details>{detail}</Details></ResourceChange></member></Changes>\
+        </DescribeChangeSetResult></DescribeChangeSetResponse>"
+    );
+    lab.proxy.on("*:DescribeChangeSet").always().answer(Response::new(200, "text/xml", reply));
+    lab.stack(&RETIRE[..3]).await.succeeds();
+    let name = lab.aws("ssm", "DescribeParameters", json!({})).await["Parameters"][0]["Name"].take();
+    lab.aws("ssm", "PutParameter", json!({"Name": name, "Value": "by hand", "Type": "String", "Overwrite": true}))
+        .await;
+
+    lab.stack(&RETIRE).await.exits(1).says("could also change `Link`");
+    assert!(lab.proxy.calls("*:ExecuteChangeSet").is_empty());
+    lab.stack(&["drift", "--revert"]).await.succeeds();
+    lab.stack(&RETIRE).await.succeeds();
+}
+
+#[tokio::test]
+async fn a_stack_with_a_nested_one_is_retired_and_all_their_resources_stay() {
+    let lab = Lab::new().await;
+    let bucket = format!("templates-{}", lab.account);
+    lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
+    let inner = BASE64_STANDARD.encode(template(json!({"Jobs": queue("inner")})).to_string());
+    lab.aws("s3", "PutObject", json!({"Bucket": bucket, "Key": "inner.json", "Body": inner})).await;
+    let url = format!("https://s3.us-east-1.amazonaws.com/{bucket}/inner.json");
+    let body = template(json!({
+        "Jobs": resource("SQS::Queue", json!({"QueueName": {"Ref": "Name"}})),
+        "Inner": resource("CloudFormation::Stack", json!({"TemplateURL": url})),
+    }));
+    create(&lab, &with(body, "Parameters", json!({"Name": {"Type": "String"}})), ("Name", "outer")).await;
+
+    changes(&lab.stack(&RETIRE).await.succeeds(), &[("Inner", "adopt"), ("Inner/Jobs", "adopt"), ("Jobs", "adopt")]);
+    assert!(Client::new(&lab.config()).describe_stacks().stack_name("lab").send().await.is_err());
+    lab.stack(&["drift"]).await.succeeds();
+}
+
+#[tokio::test]
+async fn a_cdk_stack_is_imported_with_its_assembly_and_the_next_plan_is_empty() {
+    let lab = Lab::new().await;
+    let body = template(json!({
+        "Jobs": resource("SQS::Queue", json!({"QueueName": {"Ref": "Name"}})),
+        "CDKMetadata": resource("CDK::Metadata", json!({"Analytics": "v2"})),
+    }));
+    let body = with(body, "Parameters", json!({"Name": {"Type": "String"}}));
+    create(&lab, &body, ("Name", "jobs")).await;
+    let stack = json!({"type": "aws:cloudformation:stack", "properties": {"templateFile": "lab.template.json"}});
+    lab.write("cdk.out/manifest.json", json!({"version": "36.0.0", "artifacts": {"lab": stack}}));
+    lab.write("cdk.out/lab.template.json", body);
+
+    lab.run(&["import", "--from-cloudformation", "lab", "--template", "cdk.out"]).await.succeeds();
+    lab.run(&["plan", "cdk.out", "--exit-code"]).await.succeeds();
+    lab.run(&["drift"]).await.succeeds();
+}
+
+#[tokio::test]
+async fn the_attributes_of_a_custom_resource_must_be_given() {
+    let lab = Lab::new().await;
+    let handler = format!("arn:aws:lambda:us-east-1:{}:function:seed", lab.account);
+    let body = template(json!({"Seed": {"Type": "Custom::Seed", "Properties": {"ServiceToken": handler}}}));
+    lab.write("template.yaml", with(body, "Outputs", json!({"Rows": {"Value": {"Fn::GetAtt": ["Seed", "Rows"]}}})));
+    lab.stack(&["import", "Seed=seed-1"]).await.exits(1).says("add Seed.Rows=VALUE");
+    lab.stack(&["import", "Other.Rows=7"]).await.exits(2).says("add Other=PHYSICAL_ID");
+    assert_eq!(lab.stack(&["import", "Seed=seed-1", "Seed.Rows=7"]).await.succeeds().output("Rows"), "7");
 }

@@ -98,8 +98,9 @@ async fn a_search_by_tag_or_type_needs_no_stack() {
     let target = &by_tag["Resources"]["JobsQueue"]["Properties"]["RedrivePolicy"]["deadLetterTargetArn"];
     assert_eq!(*target, json!({"Fn::GetAtt": ["DeadQueue", "Arn"]}), "{by_tag:#}");
     copy(&by_tag, &[]).await;
+    lab.aws("sqs", "CreateQueue", json!({"QueueName": "untagged"})).await;
     let by_type = export(&lab, &["--type", "AWS::SQS::Queue"], 0).await;
-    assert_eq!(ids(&by_type), json!(["DeadQueue", "JobsQueue", "OtherQueue"]));
+    assert_eq!(ids(&by_type), json!(["DeadQueue", "JobsQueue", "OtherQueue", "UntaggedQueue"]));
     lab.run(&["export", "--template", "--type", "AWS::SQS::Queu"]).await.exits(2).says("AWS::SQS::Queue");
 
     let strange = json!({"ResourceARN": "arn:aws:novel:::thing/1", "Tags": [{"Key": "team", "Value": "shop"}]});

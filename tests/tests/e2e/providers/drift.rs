@@ -22,6 +22,9 @@ use super::lifecycle::Case;
 use super::{Subject, overlaid};
 use crate::stacks::{resource, template};
 
+/// The path of an edit that makes another resource of it, so that drift reports it as deleted.
+pub const MOVED: &str = "(moved)";
+
 #[expect(clippy::print_stdout, reason = "the count is the test's measurement")]
 pub async fn faults(lab: &Lab, case: &Case, subject: &Subject) -> Vec<String> {
     let [first, second] = [&case.first, &case.second].map(|more| overlaid(&case.least, more));
@@ -35,17 +38,23 @@ pub async fn faults(lab: &Lab, case: &Case, subject: &Subject) -> Vec<String> {
         }
         let edits =
             subject.schema.differences_with_additions(&subject.properties(deployed), &subject.properties(edited));
-        let due: Vec<String> = edits.into_iter().map(|edit| edit.path).filter(|path| !departs(case, path)).collect();
+        let mut due: Vec<String> = edits.into_iter().map(|edit| edit.path).collect();
+        due.retain(|path| !departs(case, path));
         if due.is_empty() {
             continue;
         }
         subject.update(&stack.physical().await, deployed, edited).await.unwrap();
-        let reported = stack.drifted().await.unwrap_or_else(|status| panic!("{step} by hand: {status:?}"));
+        let reported = stack.drifted().await.unwrap_or_else(|status| {
+            assert!(matches!(status, Status::Deleted), "{step} by hand: {status:?}");
+            due = vec![MOVED.to_owned()];
+            Vec::new()
+        });
         let (seen, missed): (Vec<_>, Vec<_>) =
-            due.iter().partition(|edit| reported.iter().any(|path| is_within(path, edit)));
+            due.iter().partition(|edit| reported.iter().any(|path| names(path, edit)));
         reverted += seen.len();
         for path in &missed {
-            match case.unreported.iter().find(|(start, _)| path.starts_with(start)) {
+            let edit = format!("{step} {path}");
+            match case.unreported.iter().find(|(start, _)| path.starts_with(start) || edit.starts_with(start)) {
                 Some((start, _)) => exempt.push(*start),
                 None => faults.push(format!("{step} by hand: {path} is not among {reported:?}")),
             }
@@ -56,8 +65,11 @@ pub async fn faults(lab: &Lab, case: &Case, subject: &Subject) -> Vec<String> {
             faults.push(format!("{step} by hand: the revert gave {revert:?} and left {left:?}"));
             return faults;
         }
-        if !missed.is_empty() {
-            // No revert undoes what was not reported.
+        // No revert undoes what was not reported, such as a property that can only be written.
+        let is_hidden = |(key, value): (&String, &Value)| {
+            deployed[key] != *value && !reported.iter().any(|path| is_within(path, key))
+        };
+        if !missed.is_empty() || edited.as_object().unwrap().iter().any(is_hidden) {
             subject.update(&stack.physical().await, edited, deployed).await.unwrap();
         }
     }
@@ -72,7 +84,12 @@ pub async fn faults(lab: &Lab, case: &Case, subject: &Subject) -> Vec<String> {
     faults
 }
 
-/// A block that is left out falls back to its defaults, so the report names what differs inside it.
+/// A block that is left out falls back to its defaults, so the report names what differs inside it. An item of a list
+/// that has no order may be reported whole.
+fn names(reported: &str, edit: &str) -> bool {
+    is_within(reported, edit) || reported.ends_with(']') && is_within(edit, reported)
+}
+
 fn is_within(path: &str, root: &str) -> bool {
     path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }

@@ -39,7 +39,7 @@ pub struct Case {
     /// Paths at which the emulator departs from AWS's documentation. Each must still do so, or come off the list.
     pub emulator_differs: &'static [&'static str],
     /// The starts of paths at which `drift` cannot report an edit by hand, each with the reason. Each must still go
-    /// unreported, or come off the list.
+    /// unreported, or come off the list. `changed `, `removed ` or `added ` before the path limits it to such edits.
     pub unreported: &'static [(&'static str, &'static str)],
     /// Whether the delete is meant to leave the setting as it is.
     pub stays: bool,
@@ -80,10 +80,11 @@ impl Case {
             physical = life.update(step, &physical, previous, desired).await;
             life.check(step, &physical, desired).await;
         }
-        lab.proxy.clear();
+        let earlier = lab.proxy.names().len();
         life.update("no change", &physical, &first, &first).await;
+        let calls = lab.proxy.names().split_off(earlier);
         let is_read = |name: &String| [":Get", ":GET", ":Describe", ":List"].iter().any(|verb| name.contains(verb));
-        assert!(lab.proxy.names().iter().all(is_read), "an update with no change wrote: {:?}", lab.proxy.names());
+        assert!(calls.iter().all(is_read), "an update with no change wrote: {calls:?}");
 
         let suspects =
             if self.is_second_opinion { Vec::new() } else { leaves::suspects(&life.subject, &physical, &first) };

@@ -199,6 +199,18 @@ async fn full_control_for_the_owner_puts_no_acl_on_a_bucket() {
 }
 
 #[tokio::test]
+async fn a_bucket_is_opened_to_acls_before_it_gets_one() {
+    let lab = Lab::new().await;
+    let plain = json!({"BucketName": "files-<account>"});
+    let ownership = json!({"Rules": [{"ObjectOwnership": "ObjectWriter"}]});
+    let open = json!({"BucketName": "files-<account>", "AccessControl": "PublicRead", "OwnershipControls": ownership});
+    let bucket = fixture(&lab, "S3::Bucket", plain.clone()).await;
+    Subject::of(&lab, "S3::Bucket").await.update(&bucket, &plain, &open).await.unwrap();
+    let acl = lab.aws("s3", "GetBucketAcl", json!({"Bucket": bucket.reference})).await;
+    assert!(acl.to_string().contains("AllUsers"), "{acl}");
+}
+
+#[tokio::test]
 async fn a_subscription_is_recognised_and_removed_although_its_password_is_masked() {
     let lab = Lab::new().await;
     let least = json!({"TopicName": "news"});

@@ -306,6 +306,7 @@ async fn a_global_tables_capacity_is_scaled_read_back_and_left_where_it_is() {
     let subject = Subject::of(&lab, "DynamoDB::GlobalTable").await;
     lab.proxy.on("*:DescribeKinesisStreamingDestination").answer(ok(&json!({})));
     lab.proxy.on("*:GetResourcePolicy").answer(ok(&json!({})));
+    lab.proxy.on("*:DescribeContributorInsights").answer(ok(&json!({})));
     let physical = subject.create(&scaled(5)).await.unwrap();
     let capacity = &bodies(&lab, "*:CreateTable")[0]["ProvisionedThroughput"];
     assert_eq!(*capacity, json!({"ReadCapacityUnits": 3, "WriteCapacityUnits": 5}));

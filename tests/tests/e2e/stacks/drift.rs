@@ -1,10 +1,11 @@
 //! `drift` against changes made by hand.
 
+use backstay_tests::double::Double;
 use backstay_tests::http::Response;
 use backstay_tests::{Lab, Spawned};
 use serde_json::{Value, json};
 
-use super::{doom, journal, log_group, parameter, policy, queue_url, resource, template, trust, writes};
+use super::{doom, journal, log_group, parameter, policy, queue_url, resource, template, trust, with, writes};
 
 #[tokio::test]
 async fn every_core_type_is_in_sync_after_a_create_an_update_and_a_rollback() {
@@ -119,4 +120,81 @@ async fn an_unreachable_service_is_soon_given_up_and_the_rest_is_reported() {
     assert_eq!(json!(drift.statuses()), json!({"Colour": "unobserved", "Logs": "in-sync"}));
     assert_eq!(drift.json()["resources"][0]["reason"], "read-failed");
     assert!(lab.proxy.calls("ssm:*").len() <= 20, "{:?}", lab.proxy.names());
+}
+
+#[tokio::test]
+async fn a_roles_unique_id_in_a_policy_is_that_role_until_the_role_is_made_again() {
+    let lab = Lab::new().await;
+    let trusting = |who: Value| policy(json!({"Action": "sts:AssumeRole", "Principal": {"AWS": who}}));
+    let role = |name, trust| resource("IAM::Role", json!({"RoleName": name, "AssumeRolePolicyDocument": trust}));
+    let arn = json!({"Fn::GetAtt": "Caller.Arn"});
+    let roles = json!({"Caller": role("caller", trust()), "Target": role("target", trusting(arn))});
+    lab.deploy(template(roles), &[]).await.succeeds();
+    let caller = lab.aws("iam", "GetRole", json!({"RoleName": "caller"})).await["Role"].take();
+    for spelling in ["Arn", "RoleId"] {
+        let document = trusting(caller[spelling].clone()).to_string();
+        lab.aws("iam", "UpdateAssumeRolePolicy", json!({"RoleName": "target", "PolicyDocument": document})).await;
+        lab.stack(&["drift"]).await.succeeds();
+    }
+
+    lab.aws("iam", "DeleteRole", json!({"RoleName": "caller"})).await;
+    lab.aws("iam", "CreateRole", json!({"RoleName": "caller", "AssumeRolePolicyDocument": trust().to_string()})).await;
+    let drift = lab.stack(&["drift"]).await.exits(3).says(caller["RoleId"].as_str().unwrap());
+    assert_eq!(drift.statuses()["Target"], "drifted");
+    lab.stack(&["drift", "--revert", "--resource", "Target"]).await.succeeds();
+}
+
+#[tokio::test]
+async fn what_a_service_wrote_into_a_table_survives_an_update_and_its_rollback() {
+    const TABLE: &str = "AWS::Glue::Table";
+    let double = Double::start();
+    let lab = Lab::at(&double.endpoint()).await;
+    let table = |description: &str, format: &str| {
+        let input = json!({"Name": "orders", "Description": description, "Parameters": {"classification": format}});
+        let properties = json!({"CatalogId": lab.account, "DatabaseName": "shop", "TableInput": input});
+        template(json!({"Orders": resource("Glue::Table", properties)}))
+    };
+    lab.deploy(table("one", "csv"), &[]).await.succeeds();
+    double.edit(TABLE, |state| state["TableInput"]["Parameters"]["metadata_location"] = "s3://shop/7.json".into());
+    let holds = |description: &str, format: &str| {
+        let input = double.only(TABLE)["TableInput"].take();
+        assert_eq!(input["Description"], description);
+        assert_eq!(input["Parameters"], json!({"classification": format, "metadata_location": "s3://shop/7.json"}));
+    };
+
+    for (description, format) in [("two", "csv"), ("two", "json")] {
+        lab.deploy(table(description, format), &[]).await.succeeds();
+        holds(description, format);
+    }
+    double.fail_late("UPDATE", TABLE, "NotStabilized", "did not settle");
+    lab.deploy(table("three", "avro"), &[]).await.exits(1);
+    holds("two", "json");
+}
+
+#[tokio::test]
+async fn a_canary_that_a_deployment_declares_is_no_drift_of_its_stage_until_it_is_edited() {
+    let lab = Lab::new().await;
+    let api = json!({"Ref": "Api"});
+    let method = json!({
+        "RestApiId": api, "ResourceId": {"Fn::GetAtt": "Api.RootResourceId"}, "HttpMethod": "GET",
+        "AuthorizationType": "NONE", "Integration": {"Type": "MOCK"},
+    });
+    let stage = json!({"RestApiId": api, "StageName": "live", "DeploymentId": {"Ref": "Stable"}});
+    let canary =
+        json!({"RestApiId": api, "StageName": {"Ref": "Stage"}, "DeploymentCanarySettings": {"PercentTraffic": 5}});
+    let resources = json!({
+        "Api": resource("ApiGateway::RestApi", json!({"Name": "shop"})),
+        "Get": resource("ApiGateway::Method", method),
+        "Stable": with(resource("ApiGateway::Deployment", json!({"RestApiId": api})), "DependsOn", json!("Get")),
+        "Stage": resource("ApiGateway::Stage", stage),
+        "Canary": resource("ApiGateway::Deployment", canary),
+    });
+    let outputs = json!({"Api": {"Value": api}});
+    let deployed = lab.deploy(with(template(resources), "Outputs", outputs), &[]).await.succeeds();
+    lab.stack(&["drift"]).await.succeeds();
+
+    let more = json!([{"op": "replace", "path": "/canarySettings/percentTraffic", "value": "80"}]);
+    let edit = json!({"restApiId": deployed.output("Api"), "stageName": "live", "patchOperations": more});
+    lab.aws("apigateway", "UpdateStage", edit).await;
+    lab.stack(&["drift"]).await.exits(3).says("CanarySetting.PercentTraffic");
 }

@@ -35,3 +35,15 @@ async fn retained_and_untracked_resources_are_listed_and_those_of_other_stacks_a
     let seen: Vec<_> = owned.iter().map(|each| json!([each["logicalId"], each["status"]])).collect();
     assert_eq!(json!(seen), json!([[null, "untracked"], ["Kept", "retained"]]), "{drift}");
 }
+
+#[tokio::test]
+async fn a_deleted_resource_that_the_search_still_lists_is_not_reported() {
+    let lab = Lab::new().await;
+    lab.deploy(template(json!({"Jobs": queue("jobs")})), &[]).await.succeeds();
+    let arn = format!("arn:aws:sqs:us-east-1:{}:gone", lab.account);
+    let listed = json!({"ResourceARN": arn, "Tags": [{"Key": "backstay:stack", "Value": "lab"}]});
+    lab.proxy.on("*:GetResources").always().answer(Response::json(200, &json!({"ResourceTagMappingList": [listed]})));
+    assert_eq!(lab.stack(&["drift", "--owned"]).await.succeeds().json()["owned"], json!([]));
+    lab.aws("sqs", "CreateQueue", json!({"QueueName": "gone"})).await;
+    lab.stack(&["drift", "--owned"]).await.exits(3);
+}

@@ -6,6 +6,7 @@ mod scaling;
 
 use std::time::Duration;
 
+use backstay_engine::ownership::is_own_tag;
 use backstay_engine::provider::Settings;
 
 use self::regional::{own_part, regions, replica, shared_part, table_in};
@@ -55,14 +56,10 @@ fn properties(value: Value) -> Properties {
     if let Value::Object(properties) = value { properties } else { Properties::new() }
 }
 
-fn is_ownership(key: &str) -> bool {
-    key.starts_with("backstay:")
-}
-
 /// The plain table in one region. The type has no tags of its own, so those of the stack do not reach it.
 fn settings_in(region: &str, settings: &Settings, live: &Value) -> Settings {
     let mut tags = settings.tags.clone();
-    tags.retain(|key, _| is_ownership(key));
+    tags.retain(|key, _| is_own_tag(key));
     Settings { properties: properties(table_in(region, &json!(settings.properties), live)), tags }
 }
 
@@ -159,7 +156,7 @@ impl GlobalTable {
         let Some(observed) = table.read(&plain).await? else { return Ok(None) };
         let mut live = json!(observed.properties);
         let mut tags = tags::parse(&live.pull("Tags"));
-        tags.retain(|key, _| !is_ownership(key));
+        tags.retain(|key, _| !is_own_tag(key));
         if !tags.is_empty() {
             live.set("Tags", tags::list(&tags));
         }

@@ -2,7 +2,7 @@ use backstay_tests::Lab;
 use serde_json::{Value, json};
 
 use super::{Case, case, first_tags, second_tags};
-use crate::providers::fixture;
+use crate::providers::{Subject, fixture};
 
 /// A VPC and three subnets of it.
 async fn network(lab: &Lab) -> (Value, Vec<Value>) {
@@ -62,7 +62,22 @@ async fn elbv2_target_group() {
         json!({"HealthyThresholdCount": 3, "Targets": [{"Id": "10.0.0.6", "Port": 81}], "Tags": second_tags()});
     let returns = json!({"TargetGroupArn": "<ref>", "TargetGroupName": "web", "LoadBalancerArns": []});
     let case = case("ElasticLoadBalancingV2::TargetGroup", least, first, second);
-    Case { returns, absent: &["QuicCidEncryption"], ..case }.run(&lab).await;
+    let unreported = &[("Targets", "where the template names no target, ECS or Auto Scaling registers them")];
+    Case { returns, absent: &["QuicCidEncryption"], unreported, ..case }.run(&lab).await;
+}
+
+#[tokio::test]
+async fn elbv2_reads_a_target_that_was_registered_beside_the_stated_ones() {
+    let lab = Lab::new().await;
+    let subject = Subject::of(&lab, "ElasticLoadBalancingV2::TargetGroup").await;
+    let (stated, other) = (json!({"Id": "10.0.0.5"}), json!({"Id": "10.0.0.6", "Port": 81}));
+    let properties = json!({
+        "Name": "web", "Protocol": "HTTP", "Port": 80, "TargetType": "ip", "VpcId": network(&lab).await.0,
+        "Targets": [stated],
+    });
+    let physical = subject.create(&properties).await.unwrap();
+    lab.aws("elbv2", "RegisterTargets", json!({"TargetGroupArn": physical.reference, "Targets": [other]})).await;
+    assert_eq!(subject.read(&physical, &properties).await.unwrap().properties["Targets"], json!([stated, other]));
 }
 
 #[tokio::test]

@@ -112,7 +112,8 @@ async fn lambda_alias() {
         "RoutingConfig": {"AdditionalVersionWeights": [{"FunctionVersion": "1", "FunctionWeight": 0.25}]},
     });
     let returns = json!({"Ref": "arn:aws:lambda:<region>:<account>:function:worker:live", "AliasArn": "<ref>"});
-    Case { returns, ..case("Lambda::Alias", least, first, second) }.run(&lab).await;
+    let unreported = &[("added ProvisionedConcurrencyConfig", "auto scaling sets it where the template does not")];
+    Case { returns, unreported, ..case("Lambda::Alias", least, first, second) }.run(&lab).await;
 }
 
 #[tokio::test]
@@ -154,7 +155,9 @@ async fn stepfunctions_state_machine() {
         "StateMachineName": "flow", "RoleArn": "arn:aws:iam::<account>:role/runner",
         "DefinitionString": definition, "DefinitionSubstitutions": {"Step": "A"},
     });
-    let first = json!({"LoggingConfiguration": {"Level": "OFF", "IncludeExecutionData": true}, "Tags": first_tags()});
+    let log = json!({"CloudWatchLogsLogGroup": {"LogGroupArn": "arn:aws:logs:<region>:<account>:log-group:flow:*"}});
+    let logging = json!({"Level": "ERROR", "IncludeExecutionData": true, "Destinations": [log]});
+    let first = json!({"LoggingConfiguration": logging, "Tags": first_tags()});
     let second = json!({
         "DefinitionSubstitutions": {"Step": "B"}, "TracingConfiguration": {"Enabled": true}, "Tags": second_tags(),
     });

@@ -5,6 +5,9 @@ use super::{Case, case, first_tags, second_tags};
 use crate::providers::containers::{group_properties, service_properties, task_properties};
 use crate::providers::{fixture, policy};
 
+const STAYS: &str = "a count that is no longer stated stays as it is";
+const SCALED: &str = "auto scaling owns a count that the template does not state";
+
 #[tokio::test]
 async fn ecs_cluster() {
     let first = json!({
@@ -38,7 +41,8 @@ async fn ecs_service() {
         json!({"DesiredCount": 1, "TaskDefinition": next, "HealthCheckGracePeriodSeconds": 30, "Tags": second_tags()});
     let returns =
         json!({"Ref": "arn:aws:ecs:<region>:<account>:service/main/web", "ServiceArn": "<ref>", "Name": "web"});
-    Case { returns, ..case("ECS::Service", least, first, second) }.run(&lab).await;
+    let unreported = &[("removed DesiredCount", STAYS), ("added DesiredCount", SCALED)];
+    Case { returns, unreported, ..case("ECS::Service", least, first, second) }.run(&lab).await;
 }
 
 #[tokio::test]
@@ -60,7 +64,8 @@ async fn autoscaling_group() {
     let first = json!({
         "Cooldown": "60", "DesiredCapacity": "2", "HealthCheckGracePeriod": 30, "Tags": [tag("team", true), tag("gone", true)],
     });
-    let second = json!({"HealthCheckType": "ELB", "MaxSize": "6", "Tags": [tag("team", false)]});
+    let second =
+        json!({"HealthCheckType": "ELB", "DesiredCapacity": "3", "MaxSize": "6", "Tags": [tag("team", false)]});
     let case = case("AutoScaling::AutoScalingGroup", group_properties(), first, second);
     let returns = json!({"Ref": "fleet", "MaxSize": "5", "HealthCheckType": "EC2"});
     #[rustfmt::skip]
@@ -69,7 +74,8 @@ async fn autoscaling_group() {
         "DesiredCapacityType", "LaunchConfigurationName", "LoadBalancerNames", "MaxInstanceLifetime", "PlacementGroup",
         "ServiceLinkedRoleARN", "TargetGroupARNs", "VPCZoneIdentifier",
     ];
-    Case { returns, absent, ..case }.run(&Lab::new().await).await;
+    let unreported = &[("removed DesiredCapacity", STAYS), ("added DesiredCapacity", SCALED)];
+    Case { returns, absent, unreported, ..case }.run(&Lab::new().await).await;
 }
 
 #[tokio::test]

@@ -40,7 +40,8 @@ async fn rds_parameter_group() {
 
 #[tokio::test]
 async fn rds_cluster_parameter_group() {
-    let least = json!({"DBClusterParameterGroupName": "tuned", "Family": "aurora-mysql8.0", "Description": "tuned"});
+    let least = json!({"DBClusterParameterGroupName": "tuned", "Family": "aurora-mysql8.0", "Description": "tuned",
+ "Parameters": {}});
     parameter_group("RDS::DBClusterParameterGroup", least).await;
 }
 
@@ -82,7 +83,13 @@ async fn rds_instance() {
             "Endpoint.Port": "3306", "BackupRetentionPeriod": 3,
         });
         let absent = if is_second_opinion { &*[UNSET, MOTO_LACKS].concat().leak() } else { UNSET };
-        Case { returns, absent, is_second_opinion, ..case("RDS::DBInstance", least, first, second) }.run(&lab).await;
+        let unreported = &[(
+            "BackupRetentionPeriod",
+            "an instance keeps its retention when the template drops it, so it has no default to differ from",
+        )];
+        Case { returns, absent, unreported, is_second_opinion, ..case("RDS::DBInstance", least, first, second) }
+            .run(&lab)
+            .await;
     }
 }
 

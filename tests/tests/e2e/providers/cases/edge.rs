@@ -72,7 +72,11 @@ async fn cloudfront_distribution() {
     let (first, second) =
         (overlaid(&first, &json!({"Tags": first_tags()})), overlaid(&second, &json!({"Tags": second_tags()})));
     let case = case("CloudFront::Distribution", distribution(&json!({})), first, second);
-    Case { returns: json!({"Id": "<ref>"}), ..case }.run(&Lab::new().await).await;
+    let unreported = &[
+        ("DistributionConfig.CNAMEs", "CloudFront keeps one list of names, which is reported as Aliases"),
+        ("DistributionConfig.ViewerCertificate.SslSupportMethod", "CloudFront decides it for its own certificate"),
+    ];
+    Case { returns: json!({"Id": "<ref>"}), unreported, ..case }.run(&Lab::new().await).await;
 }
 
 #[tokio::test]
@@ -122,10 +126,12 @@ async fn route53_record_set_group() {
     let www = address("www.example.com.", "192.0.2.1");
     let target = json!({"DNSName": "d1.cloudfront.net", "HostedZoneId": "Z2FDTNDATAQYW2"});
     let alias = json!({"Name": "example.com", "Type": "A", "AliasTarget": target});
-    let renamed = json!({"Name": "www.example.com", "Type": "CNAME", "TTL": "60", "ResourceRecords": ["example.org"]});
+    let other = json!({"Name": "docs.example.com", "Type": "CNAME", "TTL": "60", "ResourceRecords": ["example.org"]});
     let least = json!({"HostedZoneName": "example.com.", "RecordSets": [www]});
-    let (first, second) = (json!({"RecordSets": [www, alias]}), json!({"RecordSets": [renamed], "Comment": "second"}));
-    Case { returns: json!({"Id": "<ref>"}), ..case("Route53::RecordSetGroup", least, first, second) }.run(&lab).await;
+    let first = json!({"RecordSets": [www, alias]});
+    let second = json!({"RecordSets": [address("www.example.com.", "192.0.2.2"), other], "Comment": "second"});
+    let case = case("Route53::RecordSetGroup", least, first, second);
+    Case { returns: json!({"Id": "<ref>"}), ..case }.run(&lab).await;
 }
 
 #[tokio::test]

@@ -18,7 +18,8 @@ async fn appsync_graphql_api() {
     let second = json!({
         "Name": "store", "AuthenticationType": "AWS_IAM", "EnvironmentVariables": {"Stage": "b"}, "Tags": second_tags(),
     });
-    Case { returns: json!({"Arn": "<ref>"}), ..case("AppSync::GraphQLApi", least, first, second) }
+    let unreported = &[("LogConfig.CloudWatchLogsRoleArn", "the role stays when the logs are switched off")];
+    Case { returns: json!({"Arn": "<ref>"}), unreported, ..case("AppSync::GraphQLApi", least, first, second) }
         .run(&Lab::new().await)
         .await;
 }
@@ -29,7 +30,10 @@ async fn appsync_api_key() {
     let least = json!({"ApiId": api(&lab).await});
     let first = json!({"Description": "first", "Expires": 4_000_000_000_u64});
     let second = json!({"Description": "second", "Expires": 4_000_090_000_u64});
-    Case { returns: json!({"Arn": "<ref>"}), ..case("AppSync::ApiKey", least, first, second) }.run(&lab).await;
+    let unreported = &[("Expires", "where the template gives none, it depends on when the key was written")];
+    Case { returns: json!({"Arn": "<ref>"}), unreported, ..case("AppSync::ApiKey", least, first, second) }
+        .run(&lab)
+        .await;
 }
 
 #[tokio::test]
@@ -40,7 +44,9 @@ async fn appsync_graphql_schema() {
     let first = json!({"Definition": "type Query { item: String count: Int }"});
     let second = json!({"Definition": "", "DefinitionS3Location": format!("s3://{bucket}/schema.graphql")});
     let returns = json!({"Ref": format!("{api}GraphQLSchema")});
-    Case { returns, stays: true, ..case("AppSync::GraphQLSchema", least, first, second) }.run(&lab).await;
+    let unreported =
+        &[("DefinitionS3Location", "AppSync keeps the text, which is reported, and not where it came from")];
+    Case { returns, unreported, stays: true, ..case("AppSync::GraphQLSchema", least, first, second) }.run(&lab).await;
 }
 
 #[tokio::test]

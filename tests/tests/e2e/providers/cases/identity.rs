@@ -2,6 +2,7 @@ use backstay_tests::Lab;
 use serde_json::{Value, json};
 
 use super::{Case, case, first_tags, second_tags};
+use crate::providers::drift::MOVED;
 use crate::providers::{fixture, policy, role, trust};
 
 async fn principals(lab: &Lab) {
@@ -66,7 +67,12 @@ async fn iam_policy() {
         let first = json!({"Roles": ["one", "two"], "Users": ["ann"]});
         let second =
             json!({"PolicyName": "renamed", "Groups": ["staff"], "PolicyDocument": policy("s3:Put*", &json!({}))});
-        case("IAM::Policy", least, first, second).run(&lab).await;
+        let unreported = &[
+            (MOVED, "under another name it is another policy"),
+            ("added Roles", "a policy on a role that the template does not name is that role's drift"),
+            ("added Users", "a policy on a user that the template does not name is that user's drift"),
+        ];
+        Case { unreported, ..case("IAM::Policy", least, first, second) }.run(&lab).await;
         assert_eq!(lab.aws("iam", "ListRolePolicies", json!({"RoleName": "one"})).await["PolicyNames"], json!([]));
     }
 }
@@ -114,7 +120,7 @@ async fn iam_access_key() {
     for lab in labs().await {
         principals(&lab).await;
         let least = json!({"UserName": "ann", "Serial": 1});
-        let key = case("IAM::AccessKey", least, json!({"Status": "Active"}), json!({"Status": "Inactive"}));
+        let key = case("IAM::AccessKey", least, json!({"Status": "Inactive"}), json!({"Status": "Active"}));
         Case { returns: json!({"Id": "<ref>"}), ..key }.run(&lab).await;
     }
 }
@@ -149,6 +155,10 @@ async fn iam_user_to_group_addition() {
         lab.aws("iam", "CreateGroup", json!({"GroupName": "crew"})).await;
         let least = json!({"GroupName": "staff", "Users": ["ann"]});
         let (first, second) = (json!({"Users": ["ann", "bob"]}), json!({"GroupName": "crew"}));
-        case("IAM::UserToGroupAddition", least, first, second).run(&lab).await;
+        let unreported = &[
+            (MOVED, "nothing is left of it once its users have gone to another group"),
+            ("added Users", "the group's other members are not this resource's"),
+        ];
+        Case { unreported, ..case("IAM::UserToGroupAddition", least, first, second) }.run(&lab).await;
     }
 }

@@ -57,7 +57,8 @@ async fn sqs_queue_policy() {
     let (one, two) = (queue(&lab, "one").await.reference, queue(&lab, "two").await.reference);
     let least = json!({"Queues": [one], "PolicyDocument": open_policy("sqs:SendMessage")});
     let second = json!({"Queues": [two], "PolicyDocument": open_policy("sqs:*")});
-    case("SQS::QueuePolicy", least, json!({"Queues": [one, two]}), second).run(&lab).await;
+    let unreported = &[("added Queues", "nothing links the policy of another queue to this resource")];
+    Case { unreported, ..case("SQS::QueuePolicy", least, json!({"Queues": [one, two]}), second) }.run(&lab).await;
 }
 
 #[tokio::test]
@@ -103,7 +104,8 @@ async fn sns_topic_policy() {
     let (one, two) = (topic(&lab, "one").await.reference, topic(&lab, "two").await.reference);
     let least = json!({"Topics": [one], "PolicyDocument": open_policy("sns:Publish")});
     let second = json!({"Topics": [two], "PolicyDocument": open_policy("sns:Subscribe")});
-    case("SNS::TopicPolicy", least, json!({"Topics": [one, two]}), second).run(&lab).await;
+    let unreported = &[("added Topics", "nothing links the policy of another topic to this resource")];
+    Case { unreported, ..case("SNS::TopicPolicy", least, json!({"Topics": [one, two]}), second) }.run(&lab).await;
 }
 
 #[tokio::test]
@@ -179,5 +181,8 @@ async fn events_rule_on_a_custom_bus() {
     let least = json!({"Name": "paid", "EventBusName": "orders", "EventPattern": {"source": ["shop"]}});
     let first = json!({"Targets": [{"Id": "a", "Arn": queue_arn("one")}]});
     let second = json!({"EventBusName": bus.attributes["Arn"], "EventPattern": "{\"source\": [\"till\"]}"});
-    Case { returns: json!({"Ref": "orders|paid"}), ..case("Events::Rule", least, first, second) }.run(&lab).await;
+    let unreported = &[("changed EventBusName", "the name and the ARN mean the same bus")];
+    Case { returns: json!({"Ref": "orders|paid"}), unreported, ..case("Events::Rule", least, first, second) }
+        .run(&lab)
+        .await;
 }

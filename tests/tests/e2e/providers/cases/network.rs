@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::{Case, case, first_tags, second_tags};
 use crate::providers::network::{group_properties, make, port, reply, subnet, vpc};
-use crate::providers::overlaid;
+use crate::providers::{Subject, overlaid};
 
 async fn labs() -> [Lab; 2] {
     [Lab::new().await, Lab::moto().await]
@@ -87,7 +87,9 @@ async fn ec2_eip() {
     for lab in labs().await {
         let instance = make(&lab, "Instance", json!({"ImageId": "ami-12c6146b"})).await;
         let case = tagged("EC2::EIP", json!({"Domain": "vpc"}), &json!({"InstanceId": instance}), &json!({}));
-        Case { returns: json!({"PublicIp": "<ref>"}), ..case }.run(&lab).await;
+        let unreported =
+            &[("InstanceId", "an association that the template does not state may be an EIPAssociation's")];
+        Case { returns: json!({"PublicIp": "<ref>"}), unreported, ..case }.run(&lab).await;
     }
 }
 
@@ -161,7 +163,31 @@ async fn ec2_network_acl_entry() {
     });
     let first = json!({"Protocol": 6, "PortRange": {"From": 80, "To": 81}});
     let second = json!({"Protocol": 1, "Icmp": {"Code": -1, "Type": 8}, "RuleAction": "deny"});
-    Case { returns: json!({"Id": "<ref>"}), ..case("EC2::NetworkAclEntry", least, first, second) }.run(&lab).await;
+    let unreported = &[("Icmp", "ministack does not keep it"), ("PortRange", "ministack does not keep it")];
+    Case { returns: json!({"Id": "<ref>"}), unreported, ..case("EC2::NetworkAclEntry", least, first, second) }
+        .run(&lab)
+        .await;
+}
+
+#[tokio::test]
+async fn ec2_reads_the_ports_and_icmp_type_of_an_acl_entry_that_was_edited() {
+    let lab = Lab::moto().await;
+    let subject = Subject::of(&lab, "EC2::NetworkAclEntry").await;
+    let acl = make(&lab, "NetworkAcl", json!({"VpcId": vpc(&lab).await})).await;
+    for (protocol, key, [before, after]) in [
+        (6, "PortRange", [80, 443].map(|to| json!({"From": 80, "To": to}))),
+        (1, "Icmp", [8, 3].map(|kind| json!({"Code": 1, "Type": kind}))),
+    ] {
+        let [stated, edited] = [before, after].map(|value| {
+            json!({
+                "NetworkAclId": acl, "RuleNumber": protocol, "Protocol": protocol, "RuleAction": "allow",
+                "CidrBlock": "0.0.0.0/0", key: value,
+            })
+        });
+        let physical = subject.create(&stated).await.unwrap();
+        subject.update(&physical, &stated, &edited).await.unwrap();
+        assert_eq!(subject.read(&physical, &stated).await.unwrap().properties[key], edited[key]);
+    }
 }
 
 /// ministack gives a subnet no ACL to start with, and so no association to replace.

@@ -1,7 +1,7 @@
 use backstay_tests::Lab;
 use serde_json::json;
 
-use super::{Case, case, first_tags, tags};
+use super::{Case, case, tags};
 use crate::providers::streams::{ROLE, connection, pipe};
 use crate::providers::{fixture, policy};
 
@@ -17,13 +17,14 @@ async fn scheduler_schedule() {
         "FlexibleTimeWindow": {"Mode": "FLEXIBLE", "MaximumWindowInMinutes": 5},
     });
     let returns = json!({"Ref": "nightly", "Arn": "arn:aws:scheduler:<region>:<account>:schedule/default/nightly"});
-    Case { returns, ..case("Scheduler::Schedule", least, first, second) }.run(&Lab::new().await).await;
+    let unreported = &[("changed GroupName", "it only spells out the default")];
+    Case { returns, unreported, ..case("Scheduler::Schedule", least, first, second) }.run(&Lab::new().await).await;
 }
 
 #[tokio::test]
 async fn scheduler_schedule_group() {
     // The emulator removes only one tag to a call.
-    let (first, second) = (json!({"Tags": first_tags()}), json!({"Tags": tags(&[("team", "b")])}));
+    let (first, second) = (json!({"Tags": tags(&[("gone", "soon")])}), json!({"Tags": tags(&[("team", "b")])}));
     let arn = "arn:aws:scheduler:<region>:<account>:schedule-group/jobs";
     let returns = json!({"Ref": "jobs", "Arn": arn, "State": "ACTIVE"});
     Case { returns, ..case("Scheduler::ScheduleGroup", json!({"Name": "jobs"}), first, second) }

@@ -16,6 +16,7 @@ async fn s3_bucket_access() {
     });
     let first = json!({
         "Tags": first_tags(),
+        "OwnershipControls": {"Rules": [{"ObjectOwnership": "BucketOwnerPreferred"}]},
         "VersioningConfiguration": {"Status": "Enabled"},
         "AccelerateConfiguration": {"AccelerationStatus": "Enabled"},
         "BucketEncryption": {"ServerSideEncryptionConfiguration": [encryption]},
@@ -106,7 +107,8 @@ async fn s3_bucket_data_flow() {
             ],
         },
     });
-    bucket(first, second).run(&lab).await;
+    let unreported = &[("changed LifecycleConfiguration.Rules[0].Id", "S3 makes up the id of a rule that states none")];
+    Case { unreported, ..bucket(first, second) }.run(&lab).await;
 }
 
 #[tokio::test]
@@ -191,6 +193,12 @@ async fn dynamodb_table_features() {
         "ContributorInsightsSpecification": {"Enabled": true},
         "KinesisStreamSpecification": {"StreamArn": "arn:aws:kinesis:<region>:<account>:stream/changes"},
     });
+    let unreported = &[
+        ("PointInTimeRecoverySpecification.RecoveryPeriodInDays", "the emulator keeps only whether recovery is on"),
+        ("removed TimeToLiveSpecification.AttributeName", "expiry that is off has no attribute"),
+    ];
     // The emulator drops the policy that `CreateTable` is given.
-    Case { absent: &["StreamArn"], emulator_differs: &["ResourcePolicy"], ..table(first, second) }.run(&lab).await;
+    Case { absent: &["StreamArn"], emulator_differs: &["ResourcePolicy"], unreported, ..table(first, second) }
+        .run(&lab)
+        .await;
 }

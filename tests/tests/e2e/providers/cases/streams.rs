@@ -65,7 +65,13 @@ async fn dynamodb_global_table() {
     let returns = json!({"Ref": "orders", "Arn": "arn:aws:dynamodb:<region>:<account>:table/orders"});
     // A replica that is made again has the tags of the one that was deleted.
     let emulator_differs = &["Replicas[1].Tags[gone]"];
-    Case { returns, emulator_differs, ..case("DynamoDB::GlobalTable", global_table(&["<region>"]), first, second) }
-        .run(&Lab::new().await)
-        .await;
+    let unreported = &[("TimeToLiveSpecification.AttributeName", "expiry that is off has no attribute")];
+    Case {
+        returns,
+        emulator_differs,
+        unreported,
+        ..case("DynamoDB::GlobalTable", global_table(&["<region>"]), first, second)
+    }
+    .run(&Lab::new().await)
+    .await;
 }
