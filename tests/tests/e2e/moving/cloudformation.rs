@@ -118,7 +118,7 @@ async fn a_reader_that_has_drifted_stops_a_retirement_that_would_write_to_it() {
 }
 
 #[tokio::test]
-async fn a_stack_with_a_nested_one_is_retired_and_all_their_resources_stay() {
+async fn a_stack_with_a_nested_one_is_retired_after_both_are_set_to_retain() {
     let lab = Lab::new().await;
     let bucket = format!("templates-{}", lab.account);
     lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
@@ -130,10 +130,16 @@ async fn a_stack_with_a_nested_one_is_retired_and_all_their_resources_stay() {
         "Inner": resource("CloudFormation::Stack", json!({"TemplateURL": url})),
     }));
     create(&lab, &with(body, "Parameters", json!({"Name": {"Type": "String"}})), ("Name", "outer")).await;
+    let client = Client::new(&lab.config());
+    let nested = client.describe_stack_resource().stack_name("lab").logical_resource_id("Inner").send().await.unwrap();
+    let nested = nested.stack_resource_detail.unwrap().physical_resource_id.unwrap();
 
     changes(&lab.stack(&RETIRE).await.succeeds(), &[("Inner", "adopt"), ("Inner/Jobs", "adopt"), ("Jobs", "adopt")]);
-    assert!(Client::new(&lab.config()).describe_stacks().stack_name("lab").send().await.is_err());
-    lab.stack(&["drift"]).await.succeeds();
+    assert!(client.describe_stacks().stack_name("lab").send().await.is_err());
+    lab.stack(&["drift", "--resource", "Jobs"]).await.succeeds();
+    // ministack deletes a nested stack's resources whatever their policies, so only what it was told can be seen.
+    let told = client.get_template().stack_name(nested).send().await.unwrap().template_body.unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&told).unwrap()["Resources"]["Jobs"]["DeletionPolicy"], "Retain");
 }
 
 #[tokio::test]

@@ -131,7 +131,11 @@ async fn route53_record_set_group() {
     let first = json!({"RecordSets": [www, alias]});
     let second = json!({"RecordSets": [address("www.example.com.", "192.0.2.2"), other], "Comment": "second"});
     let case = case("Route53::RecordSetGroup", least, first, second);
-    Case { returns: json!({"Id": "<ref>"}), ..case }.run(&lab).await;
+    let unreported = &[
+        ("Comment", "it belongs to a batch of changes, and is not kept"),
+        ("added RecordSets[1]", "a record that someone else adds to the zone is not the group's"),
+    ];
+    Case { returns: json!({"Id": "<ref>"}), unreported, ..case }.run(&lab).await;
 }
 
 #[tokio::test]

@@ -174,20 +174,25 @@ async fn ec2_reads_the_ports_and_icmp_type_of_an_acl_entry_that_was_edited() {
     let lab = Lab::moto().await;
     let subject = Subject::of(&lab, "EC2::NetworkAclEntry").await;
     let acl = make(&lab, "NetworkAcl", json!({"VpcId": vpc(&lab).await})).await;
-    for (protocol, key, [before, after]) in [
-        (6, "PortRange", [80, 443].map(|to| json!({"From": 80, "To": to}))),
-        (1, "Icmp", [8, 3].map(|kind| json!({"Code": 1, "Type": kind}))),
-    ] {
-        let [stated, edited] = [before, after].map(|value| {
-            json!({
-                "NetworkAclId": acl, "RuleNumber": protocol, "Protocol": protocol, "RuleAction": "allow",
-                "CidrBlock": "0.0.0.0/0", key: value,
-            })
-        });
-        let physical = subject.create(&stated).await.unwrap();
-        subject.update(&physical, &stated, &edited).await.unwrap();
-        assert_eq!(subject.read(&physical, &stated).await.unwrap().properties[key], edited[key]);
-    }
+    let entry = |protocol: u8, key: &str, value: Value| {
+        json!({
+            "NetworkAclId": acl, "RuleNumber": protocol, "Protocol": protocol, "RuleAction": "allow",
+            "CidrBlock": "0.0.0.0/0", key: value,
+        })
+    };
+    let [stated, edited] = [80, 443].map(|to| entry(6, "PortRange", json!({"From": 80, "To": to})));
+    let physical = subject.create(&stated).await.unwrap();
+    subject.update(&physical, &stated, &edited).await.unwrap();
+    assert_eq!(subject.read(&physical, &stated).await.unwrap().properties["PortRange"], edited["PortRange"]);
+
+    // Neither emulator keeps the ICMP type.
+    let stated = entry(1, "Icmp", json!({"Code": 1, "Type": 8}));
+    let physical = subject.create(&stated).await.unwrap();
+    lab.proxy.on("ec2:DescribeNetworkAcls").answer(reply(
+        "<networkAclSet><item><entrySet><item><ruleNumber>1</ruleNumber><egress>false</egress>\
+         <icmpTypeCode><code>1</code><type>3</type></icmpTypeCode></item></entrySet></item></networkAclSet>",
+    ));
+    assert_eq!(subject.read(&physical, &stated).await.unwrap().properties["Icmp"], json!({"Code": 1, "Type": 3}));
 }
 
 /// ministack gives a subnet no ACL to start with, and so no association to replace.
@@ -317,6 +322,8 @@ async fn ec2_instance() {
         ];
         let returns =
             json!({"InstanceId": "<ref>", "InstanceType": "t3.micro", "State": {"Code": "16", "Name": "running"}});
-        Case { returns, absent, ..tagged("EC2::Instance", least, &first, &second) }.run(&lab).await;
+        let inherited = &[("added MetadataOptions", "the default is the account's or the image's")];
+        let unreported = if first["MetadataOptions"].is_null() { &[][..] } else { inherited };
+        Case { returns, absent, unreported, ..tagged("EC2::Instance", least, &first, &second) }.run(&lab).await;
     }
 }
