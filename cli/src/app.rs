@@ -36,6 +36,8 @@ pub struct App {
     /// One for all the stacks of a command.
     interrupt: Signal,
     actor: OnceCell<Actor>,
+    /// Made while the stack was looked for, in the site's region.
+    connection: RefCell<Option<Result<Aws, Failure>>>,
     /// By stack name and region.
     assets: RefCell<HashMap<(String, String), Arc<Assets>>>,
 }
@@ -61,6 +63,7 @@ impl App {
             stack_name,
             interrupt: Signal::default(),
             actor: OnceCell::new(),
+            connection: RefCell::default(),
             assets: RefCell::default(),
         }
     }
@@ -84,7 +87,7 @@ impl App {
             return Ok(Site { config, backend: Backend::Folder(emulator.state_dir()) });
         }
         let config = self.aws_config().await?;
-        Ok(Site { backend: Backend::open(settings.state.as_deref().unwrap_or(DEFAULT_STATE), &config).await?, config })
+        Ok(Site { backend: Backend::open(settings.state.as_deref().unwrap_or(DEFAULT_STATE), &config)?, config })
     }
 
     pub async fn aws_config(&self) -> Result<SdkConfig, Problem> {
@@ -118,7 +121,12 @@ impl App {
 
     /// The engine of a stack that is in the state, or why AWS cannot be reached.
     pub async fn engine_of(&self, site: &Site, key: &StackKey) -> Result<Result<Engine, Failure>, Problem> {
-        let aws = match Aws::connect(&client::in_region(&site.config, &key.region)).await {
+        let is_here = site.config.region().is_some_and(|region| region.as_ref() == key.region);
+        let connection = match self.connection.take().filter(|_| is_here) {
+            Some(connection) => connection,
+            None => Aws::connect(&client::in_region(&site.config, &key.region)).await,
+        };
+        let aws = match connection {
             Ok(aws) => aws,
             Err(failure) => return Ok(Err(failure)),
         };
@@ -130,7 +138,14 @@ impl App {
 
     /// The stack that a command without a template means, if the state has it.
     pub async fn find_stack(&self, site: &Site) -> Result<Option<StackKey>, Problem> {
-        let mut stacks = site.backend.stacks(self.settings.stack_name.as_deref()).await?;
+        let name = self.settings.stack_name.as_deref();
+        let mut stacks = match site.config.region().zip(name) {
+            Some((region, name)) => site.backend.stacks_called(region.as_ref(), name).await?,
+            None => Vec::new(),
+        };
+        if stacks.is_empty() {
+            stacks = site.backend.stacks(name).await?;
+        }
         if let (Some(region), Some(elsewhere)) = (site.config.region(), stacks.first().cloned()) {
             stacks.retain(|key| key.region == region.as_ref());
             if stacks.is_empty() {
@@ -154,6 +169,15 @@ impl App {
         Ok(stacks.pop().inspect(|key| drop(self.stack_name.replace(Some(key.name.clone())))))
     }
 
+    /// The same, for a command that will need the stack's engine. A bucket is slow enough to connect meanwhile.
+    pub async fn reach_stack(&self, site: &Site) -> Result<Option<StackKey>, Problem> {
+        if matches!(site.backend, Backend::Folder(_)) || site.config.region().is_none() {
+            return self.find_stack(site).await;
+        }
+        let connect = async { Ok(drop(self.connection.replace(Some(Aws::connect(&site.config).await)))) };
+        Ok(tokio::try_join!(self.find_stack(site), connect)?.0)
+    }
+
     /// What `--all` means without a template: every stack in the state that has anything, in every region.
     pub async fn every_stack(&self, site: &Site) -> Result<Vec<StackKey>, Problem> {
         let keys = site.backend.stacks(None).await?;
@@ -172,7 +196,19 @@ impl App {
     /// The site, and the stack in it that a command without a template means.
     pub async fn stack(&self) -> Result<(Site, StackKey), Problem> {
         let site = self.site().await?;
-        match self.find_stack(&site).await? {
+        let key = self.find_stack(&site).await?;
+        self.present(site, key)
+    }
+
+    /// The same, for a command that will need the stack's engine.
+    pub async fn live_stack(&self) -> Result<(Site, StackKey), Problem> {
+        let site = self.site().await?;
+        let key = self.reach_stack(&site).await?;
+        self.present(site, key)
+    }
+
+    fn present(&self, site: Site, key: Option<StackKey>) -> Result<(Site, StackKey), Problem> {
+        match key {
             Some(key) => Ok((site, key)),
             None => Err(Problem::refused(self.absence(&site), "deploy it first, or check --state")),
         }

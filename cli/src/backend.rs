@@ -1,12 +1,15 @@
 //! The place that holds the journals of many stacks, each under its account, region and name.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use backstay_engine::Neighbours;
-use backstay_journal::{LeaseTerms, LocalStore, Objects, RemoteStore, State, Store};
+use backstay_journal::{LeaseTerms, LocalStore, Objects, Probed, RemoteStore, State, Store};
 use backstay_providers::SdkConfig;
 use backstay_providers::client::Client;
 use backstay_providers::state_bucket::StateBucket;
@@ -37,17 +40,18 @@ impl fmt::Display for StackKey {
 pub enum Backend {
     /// An absolute path.
     Folder(PathBuf),
-    Bucket(StateBucket),
+    /// With the stacks that have been asked whether they have a journal.
+    Bucket(StateBucket, Rc<RefCell<BTreeMap<StackKey, Arc<Probed>>>>),
 }
 
 impl Backend {
     /// `place` is a folder, or `s3://BUCKET/PREFIX`.
-    pub async fn open(place: &str, config: &SdkConfig) -> Result<Self, Problem> {
+    pub fn open(place: &str, config: &SdkConfig) -> Result<Self, Problem> {
         match place.split_once("://") {
             None => Ok(Self::Folder(std::path::absolute(place)?.components().collect())),
             Some(("s3", rest)) if !rest.is_empty() && !rest.starts_with('/') => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                Ok(Self::Bucket(StateBucket::connect(&Client::new(config), bucket, prefix).await))
+                Ok(Self::Bucket(StateBucket::new(&Client::new(config), bucket, prefix), Rc::default()))
             }
             Some(_) => {
                 Err(Problem::usage(format!("`{place}` is no place for state"), "give a folder, or s3://BUCKET/PREFIX"))
@@ -58,8 +62,11 @@ impl Backend {
     pub fn store(&self, key: &StackKey) -> Arc<dyn Store> {
         match self {
             Self::Folder(root) => Arc::new(LocalStore::new(root.join(key.path()))),
-            Self::Bucket(bucket) => Arc::new(RemoteStore {
-                objects: Arc::new(bucket.under(&key.path())),
+            Self::Bucket(bucket, probed) => Arc::new(RemoteStore {
+                objects: match probed.borrow().get(key) {
+                    Some(probed) => probed.clone(),
+                    None => Arc::new(bucket.under(&key.path())),
+                },
                 terms: LeaseTerms::default(),
                 entropy: Box::new(crate::app::entropy),
             }),
@@ -91,6 +98,16 @@ impl Backend {
                 }));
             }
         }
+        self.journaled(stacks).await
+    }
+
+    /// The stacks with this region and name, in any account.
+    pub async fn stacks_called(&self, region: &str, name: &str) -> Result<Vec<StackKey>, Problem> {
+        let key = |account| StackKey { account, region: region.to_owned(), name: name.to_owned() };
+        self.journaled(self.accounts().await?.into_iter().map(key).collect()).await
+    }
+
+    async fn journaled(&self, mut stacks: Vec<StackKey>) -> Result<Vec<StackKey>, Problem> {
         let mut journaled = try_join_all(stacks.iter().map(|key| self.has_journal(key))).await?.into_iter();
         stacks.retain(|_| journaled.next() == Some(true));
         stacks.sort();
@@ -100,14 +117,19 @@ impl Backend {
     async fn has_journal(&self, key: &StackKey) -> Result<bool, Problem> {
         match self {
             Self::Folder(root) => Ok(LocalStore::new(root.join(key.path())).exists()),
-            Self::Bucket(_) => Ok(!self.folders(&key.path()).await?.is_empty()),
+            Self::Bucket(bucket, probed) => {
+                let probe = Probed::new(Arc::new(bucket.under(&key.path()))).await;
+                let probe = Arc::new(probe.map_err(backstay_journal::Error::from)?);
+                probed.borrow_mut().insert(key.clone(), probe.clone());
+                Ok(probe.has_journal)
+            }
         }
     }
 
     /// At the top, only those that are account ids: the place may hold other things too.
     async fn folders(&self, parent: &str) -> Result<Vec<String>, Problem> {
         let mut names = match self {
-            Self::Bucket(bucket) => bucket.under(parent).folders().await.map_err(backstay_journal::Error::from)?,
+            Self::Bucket(bucket, _) => bucket.under(parent).folders().await.map_err(backstay_journal::Error::from)?,
             Self::Folder(root) if !root.join(parent).exists() => Vec::new(),
             Self::Folder(root) => {
                 let entries = fs_err::read_dir(root.join(parent))?.collect::<Result<Vec<_>, _>>()?;
@@ -152,7 +174,7 @@ impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(root) => root.display().fmt(f),
-            Self::Bucket(bucket) => f.write_str(bucket.place("").trim_end_matches('/')),
+            Self::Bucket(bucket, _) => f.write_str(bucket.place("").trim_end_matches('/')),
         }
     }
 }

@@ -8,7 +8,9 @@ use futures::FutureExt;
 use serde_json::Value;
 
 use crate::marker::{self, assume_unchanged, without_recipes};
-use crate::provider::{Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Update};
+use crate::provider::{
+    Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Recovery, Update,
+};
 use crate::schema::{Handler, PropertyPath, Schema};
 use crate::secret::{Vault, VaultError};
 
@@ -48,6 +50,11 @@ impl Driver {
         };
         let is_shared = paths.len() == identifier.0.len() && paths.iter().zip(&identifier.0).all(is_at);
         is_shared && self.schema.handles(Handler::Read) && self.schema.handles(Handler::Update)
+    }
+
+    /// Whether a read shows what became of a delete. One that may still be under way must be finished instead.
+    pub fn can_look_up_delete(&self) -> bool {
+        !self.schema.is_custom() && self.provider.can_read() && self.provider.recovery() != Recovery::Token
     }
 
     /// The paths whose change no update can make.

@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use backstay_journal::{Object, Output, Outputs};
+use backstay_journal::{Journal, Object, Output, Outputs};
 use futures::future::try_join_all;
 use serde_json::Value;
 
 use crate::Engine;
+use crate::adopt::Vacancies;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::heal::Healer;
@@ -22,6 +23,8 @@ pub(crate) struct Session<'a> {
     pub catalog: Catalog,
     pub healer: Healer,
     pub references: References,
+    pub vacancies: Vacancies,
+    journal: Option<&'a Journal>,
     random: RefCell<fastrand::Rng>,
 }
 
@@ -32,7 +35,17 @@ impl<'a> Session<'a> {
     pub fn new(engine: &'a Engine) -> Self {
         let catalog = Catalog::new(engine.cloud.clone(), engine.vault.clone());
         let random = RefCell::new(fastrand::Rng::with_seed((engine.entropy)()));
-        Self { engine, catalog, healer: Healer::default(), references: References::default(), random }
+        let (healer, references, vacancies) = Default::default();
+        Self { engine, catalog, healer, references, vacancies, journal: None, random }
+    }
+
+    pub fn writing_to(self, journal: &'a Journal) -> Self {
+        Self { journal: Some(journal), ..self }
+    }
+
+    /// There will be something to journal, so the stack is locked while the rest of the plan is made.
+    pub fn expect_to_write(&self) {
+        self.journal.inspect(|journal| journal.want_lock());
     }
 
     pub fn random(&self) -> u64 {

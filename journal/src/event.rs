@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,6 +21,12 @@ pub enum Event {
     Began(Began),
     /// Durable before the operation's first call.
     Intent(Arc<Intent>),
+    /// All the settings of a create whose intent was journaled ahead, before they were known.
+    Restated(Arc<Intent>),
+    /// An intent that was journaled ahead was never acted on.
+    Withdrawn {
+        generation: Generation,
+    },
     Done(Box<Done>),
     Failed(Box<Failed>),
     /// A create that did not complete left this object.
@@ -220,6 +227,9 @@ pub struct Intent {
     pub listing: Option<Vec<Identifier>>,
     /// For a delete: a final snapshot is taken.
     pub snapshot: bool,
+    /// For a create: `settings` lacks the properties that were not known yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub provisional: bool,
 }
 
 /// Repeats much of its intent, so that one line tells the whole operation.
@@ -244,6 +254,9 @@ pub struct Done {
     /// Older records of the very resource that it answered with, which holds its settings now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overwrites: Vec<Generation>,
+    /// When the work began, if its intent was journaled ahead of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -289,6 +302,7 @@ impl Intent {
             old_resource_retained: self.old_resource_retained,
             successor: None,
             overwrites: Vec::new(),
+            started: None,
         }))
     }
 

@@ -52,6 +52,8 @@ impl State {
                 run.target.clone_from(&began.target);
             }
             Event::Intent(intent) => self.intend(intent, at)?,
+            Event::Restated(intent) => self.restate(intent)?,
+            Event::Withdrawn { generation } => self.take_back(*generation)?,
             Event::Done(done) => self.complete(done)?,
             Event::Failed(failed) => self.fail(failed, at)?,
             Event::Found { generation, physical, condition } => self.find(*generation, physical, *condition)?,
@@ -122,6 +124,25 @@ impl State {
         }
         self.open.insert(generation, Dated { at, intent: intent.clone() });
         Ok(())
+    }
+
+    fn restate(&mut self, intent: &Arc<Intent>) -> Folded {
+        let open = self.open.get_mut(&intent.generation).filter(|open| {
+            open.intent.token == intent.token
+                && [&open.intent, intent].iter().all(|it| it.operation == Operation::Create)
+        });
+        open.ok_or(Inconsistency("it restates a create that was not started"))?.intent = intent.clone();
+        Ok(())
+    }
+
+    fn take_back(&mut self, generation: Generation) -> Folded {
+        let intent = self.open_intent(generation)?;
+        if let Some(run) = &mut self.run
+            && let Some(place) = run.steps.iter().rposition(|step| step.generation == generation)
+        {
+            run.steps.remove(place);
+        }
+        self.withdraw(&intent)
     }
 
     fn complete(&mut self, done: &Done) -> Folded {

@@ -10,50 +10,80 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::error::Error;
 use crate::event::{Actor, Event};
+use crate::flusher::{Access, Durable, Flusher, Standing};
 use crate::record::{Record, fold};
 use crate::state::State;
 use crate::store::{Store, Writer};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
-/// The number of the last durable record, or why there will be no more.
-type Durable = Result<u64, Error>;
+type Leftover = Option<(Box<dyn Writer>, Vec<u8>)>;
 
 pub struct Journal {
     state: Mutex<State>,
     clock: Clock,
     queue: mpsc::UnboundedSender<Record>,
+    wanted: watch::Sender<Option<u64>>,
     durable: watch::Receiver<Durable>,
+    standing: watch::Receiver<Standing>,
     /// A watch wakes its waiters in a random order. Taking turns keeps a run the same from the same seed.
     turn: tokio::sync::Mutex<()>,
-    tenure: Option<watch::Receiver<Instant>>,
-    flusher: JoinHandle<Box<dyn Writer>>,
+    flusher: JoinHandle<Leftover>,
 }
 
 impl Journal {
     /// Locks the store and folds what it holds.
     pub async fn open(store: &dyn Store, holder: &Actor, clock: Clock) -> Result<Self, Error> {
         let (writer, segments) = store.lock(holder).await?;
-        let state = match fold(&segments).and_then(State::authoritative) {
-            Ok(state) => state,
+        match fold(&segments).and_then(State::authoritative) {
+            Ok(state) => Ok(Self::start(state, Standing::Locked(writer.tenure()), Access::Writer(writer), clock)),
             Err(error) => {
                 writer.release().await;
-                return Err(error);
+                Err(error)
             }
-        };
+        }
+    }
+
+    /// For a command that may have nothing to do: the store is locked only at the first record, or when that is
+    /// [asked for](Self::want_lock). `None` unless the stack is free and quiet, and its store can be locked late.
+    pub async fn open_unlocked(store: &dyn Store, holder: &Actor, clock: Clock) -> Result<Option<Self>, Error> {
+        let Some((ticket, segments)) = store.glance(holder).await? else { return Ok(None) };
+        let state = fold(&segments)?.authoritative()?;
+        Ok(state.is_quiet().then(|| Self::start(state, Standing::Unlocked, Access::Ticket(ticket), clock)))
+    }
+
+    fn start(state: State, standing: Standing, access: Access, clock: Clock) -> Self {
         let (queue, queued) = mpsc::unbounded_channel();
+        let (wanted, asked) = watch::channel(None);
         let (report, durable) = watch::channel(Ok(state.sequence));
-        let tenure = writer.tenure();
-        let flusher = tokio::spawn(flush(writer, queued, report));
-        Ok(Self {
-            state: Mutex::new(state),
-            clock,
-            queue,
-            durable,
-            tenure,
-            turn: tokio::sync::Mutex::default(),
-            flusher,
-        })
+        let (tell, standing) = watch::channel(standing);
+        let flusher = tokio::spawn(Flusher { queued, wanted: asked, durable: report, standing: tell }.run(access));
+        let (state, turn) = (Mutex::new(state), tokio::sync::Mutex::default());
+        Self { state, clock, queue, wanted, durable, standing, turn, flusher }
+    }
+
+    /// Starts to lock the store in the background, if it is not locked yet.
+    pub fn want_lock(&self) {
+        self.want(0);
+    }
+
+    /// Returns once the store is locked.
+    pub async fn locked(&self) -> Result<(), Error> {
+        self.want_lock();
+        self.lock_decided().await;
+        self.durable.borrow().clone().map(drop)
+    }
+
+    /// Returns once the lock has been won or lost, or at once if it was never wanted.
+    pub async fn lock_decided(&self) {
+        if self.wanted.borrow().is_some() {
+            let _ = self.standing.clone().wait_for(|standing| !matches!(standing, Standing::Unlocked)).await;
+        }
+    }
+
+    /// Whether the lock came too late, so that the state is out of date. Nothing has been written then.
+    pub fn is_overtaken(&self) -> bool {
+        matches!(*self.standing.borrow(), Standing::Overtaken)
     }
 
     /// Includes records that are not durable yet.
@@ -63,23 +93,55 @@ impl Journal {
 
     /// Applies the event and queues it for the store. Nothing may act on it before [`sync`](Self::sync).
     pub fn record(&self, event: Event) -> Result<(), Error> {
+        self.record_unhurried(event)?;
+        self.want(self.state().sequence);
+        Ok(())
+    }
+
+    /// For what a later command could learn by itself. It may wait a moment, to share a write with later records.
+    pub fn record_unhurried(&self, event: Event) -> Result<(), Error> {
         self.durable.borrow().clone()?;
         let record = self.state().advance(event, (self.clock)())?;
+        self.want_lock();
         self.queue.send(record).map_err(|_| Error::Fenced)
     }
 
     /// Returns once everything recorded so far is durable.
     pub async fn sync(&self) -> Result<(), Error> {
-        let wanted = self.state().sequence;
-        let (_turn, mut durable) = (self.turn.lock().await, self.durable.clone());
-        let reached = durable.wait_for(|durable| !matches!(durable, Ok(sequence) if *sequence < wanted)).await;
-        reached.map_err(|_| Error::Fenced)?.clone().map(drop)
+        let last = self.state().sequence;
+        self.sync_through(last).await
+    }
+
+    /// Returns once the record with this number is durable.
+    pub async fn sync_through(&self, wanted: u64) -> Result<(), Error> {
+        let is_decided = |durable: &Durable| !matches!(durable, Ok(sequence) if *sequence < wanted);
+        let mut durable = self.durable.clone();
+        if !is_decided(&durable.borrow()) {
+            self.want(wanted);
+            let _turn = self.turn.lock().await;
+            durable.wait_for(is_decided).await.map_err(|_| Error::Fenced)?;
+        }
+        durable.borrow().clone().map(drop)
+    }
+
+    fn want(&self, sequence: u64) {
+        self.wanted.send_if_modified(|wanted| {
+            let is_more = *wanted < Some(sequence);
+            *wanted = Some(sequence).max(*wanted);
+            is_more
+        });
     }
 
     /// Ends when the stack may have another holder. It looks at the clock each time it is polled, so a run that
     /// polls it first does nothing more after a pause that outlasted its lease.
     pub async fn lost(&self) {
-        let Some(tenure) = &self.tenure else { return std::future::pending().await };
+        let mut standing = self.standing.clone();
+        let standing = standing.wait_for(|standing| !matches!(standing, Standing::Unlocked)).await.map(|it| it.clone());
+        let tenure = match standing {
+            Ok(Standing::Overtaken) => return,
+            Ok(Standing::Locked(Some(tenure))) => tenure,
+            _ => return std::future::pending().await,
+        };
         let mut changes = tenure.clone();
         let mut alarm = std::pin::pin!(async {
             loop {
@@ -97,34 +159,15 @@ impl Journal {
 
     /// Writes what is queued, and frees the stack.
     pub async fn close(self) -> Result<(), Error> {
-        drop(self.queue);
-        let mut writer = self.flusher.await.map_err(|error| Error::Storage(error.to_string()))?;
-        let written = self.durable.borrow().clone();
-        if written.is_ok() && writer.wants_checkpoint() {
-            let state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-            // It is only a cache, so the run has lost nothing if it cannot be written.
-            let _ = writer.start_volume(state.checkpoint((self.clock)()).encode()).await;
+        drop((self.queue, self.wanted));
+        let leftover = self.flusher.await.map_err(|error| Error::Storage(error.to_string()))?;
+        let written = self.durable.borrow().clone().map(drop);
+        let Some((writer, lines)) = leftover else { return written };
+        if written.is_err() {
+            writer.release().await;
+            return written;
         }
-        writer.release().await;
-        written.map(drop)
+        let (state, clock) = (self.state.into_inner().unwrap_or_else(PoisonError::into_inner), self.clock);
+        writer.close(lines, Box::new(move || state.checkpoint(clock()).encode())).await
     }
-}
-
-/// One write is in flight, and what queues behind it is the next. After a failed write nothing more is written, but
-/// the lock is kept while the run lives, since its calls may still be in flight.
-async fn flush(
-    mut writer: Box<dyn Writer>,
-    mut queued: mpsc::UnboundedReceiver<Record>,
-    report: watch::Sender<Durable>,
-) -> Box<dyn Writer> {
-    let mut batch = Vec::new();
-    while queued.recv_many(&mut batch, usize::MAX).await > 0 {
-        let last = batch.last().map_or(0, |record| record.seq);
-        let lines: Vec<Vec<u8>> = batch.drain(..).map(|record| record.encode()).collect();
-        if report.borrow().is_ok() {
-            let written = writer.append(lines.concat()).await;
-            report.send_modify(|durable| *durable = written.map(|()| last));
-        }
-    }
-    writer
 }

@@ -2,6 +2,7 @@
 
 mod error;
 mod event;
+mod flusher;
 mod fold;
 pub mod history;
 mod journal;

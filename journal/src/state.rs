@@ -121,6 +121,14 @@ impl State {
             && self.disposals.keys().all(|generation| self.objects.contains_key(generation))
     }
 
+    /// Whether every run has ended, and left nothing to look up or to delete.
+    pub fn is_quiet(&self) -> bool {
+        self.run.is_none()
+            && self.open.is_empty()
+            && self.suspects.is_empty()
+            && self.pending_deletes().next().is_none()
+    }
+
     /// Whether the stack owns nothing and has nothing left to do: never deployed, or destroyed.
     pub fn is_vacant(&self) -> bool {
         self.objects.is_empty() && self.open.is_empty() && self.run.is_none() && self.committed.outputs.is_empty()

@@ -1,11 +1,14 @@
 //! The S3 bucket that holds shared state: its objects, and how it is made.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use backstay_engine::provider::{Environment, Failure, FailureKind};
 use backstay_journal::{Fetched, ObjectError, Objects, Precondition};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use crate::client::{CallError, Client};
 
@@ -16,22 +19,52 @@ const OLD_VERSION_DAYS: u32 = 30;
 #[derive(Clone)]
 pub struct StateBucket {
     client: Client,
+    /// For the bucket's own region, once a request to the stack's has gone astray.
+    redirected: Arc<OnceCell<Client>>,
     bucket: String,
     /// Empty, or ends in a slash.
     prefix: String,
 }
 
 impl StateBucket {
-    /// The bucket may be in another region than the stack. If that cannot be asked, the stack's is tried.
-    pub async fn connect(client: &Client, bucket: &str, prefix: &str) -> Self {
+    /// The bucket may be in another region than `client`.
+    pub fn new(client: &Client, bucket: &str, prefix: &str) -> Self {
         let client = if client.region().is_empty() { client.in_region("us-east-1") } else { client.clone() };
-        let region = client.bucket_region(bucket).await;
-        Self {
-            client: region.map_or(client.clone(), |region| client.in_region(&region)),
-            bucket: bucket.to_owned(),
-            prefix: String::new(),
+        Self { client, redirected: Arc::default(), bucket: bucket.to_owned(), prefix: String::new() }.under(prefix)
+    }
+
+    pub async fn connect(client: &Client, bucket: &str, prefix: &str) -> Self {
+        let bucket = Self::new(client, bucket, prefix);
+        bucket.in_own_region().await;
+        bucket
+    }
+
+    /// If the bucket's region cannot be asked, the stack's is kept.
+    async fn in_own_region(&self) -> &Client {
+        let ask = async || match self.client.bucket_region(&self.bucket).await {
+            Some(region) => self.client.in_region(&region),
+            None => self.client.clone(),
+        };
+        self.redirected.get_or_init(ask).await
+    }
+
+    /// S3 turns away a request to the wrong region without acting on it.
+    async fn send<'a, T, Call>(&'a self, call: impl Fn(&'a Client) -> Call) -> Result<T, CallError>
+    where
+        Call: Future<Output = Result<T, CallError>>,
+    {
+        if let Some(client) = self.redirected.get() {
+            return call(client).await;
         }
-        .under(prefix)
+        match call(&self.client).await {
+            Err(error) if matches!(error.status, Some(301 | 307 | 400)) => call(self.in_own_region().await).await,
+            answered => answered,
+        }
+    }
+
+    async fn listing(&self, input: Value) -> Result<Value, ObjectError> {
+        let listed = self.send(|client| client.call_all("s3", "ListObjectsV2", input.clone())).await;
+        listed.map_err(|error| self.explain(error))
     }
 
     pub fn under(&self, folder: &str) -> Self {
@@ -42,7 +75,7 @@ impl StateBucket {
     /// The names of the folders right below the prefix.
     pub async fn folders(&self) -> Result<Vec<String>, ObjectError> {
         let input = json!({"Bucket": self.bucket, "Prefix": self.prefix, "Delimiter": "/"});
-        let reply = self.client.call_all("s3", "ListObjectsV2", input).await.map_err(|error| self.explain(error))?;
+        let reply = self.listing(input).await?;
         Ok(self
             .relative(&reply["CommonPrefixes"], "Prefix")
             .map(|name| name.trim_end_matches('/').to_owned())
@@ -82,7 +115,7 @@ impl Objects for StateBucket {
     }
 
     async fn get(&self, key: &str) -> Result<Option<Fetched>, ObjectError> {
-        let (reply, read) = match self.client.call_dated("s3", "GetObject", self.addressed(key)).await {
+        let (reply, read) = match self.send(|client| client.call_dated("s3", "GetObject", self.addressed(key))).await {
             Err(error) if error.code == "NoSuchKey" => return Ok(None),
             answered => answered.map_err(|error| self.explain(error))?,
         };
@@ -99,7 +132,7 @@ impl Objects for StateBucket {
             Precondition::Absent => input["IfNoneMatch"] = "*".into(),
             Precondition::Version(version) => input["IfMatch"] = version.as_str().into(),
         }
-        match self.client.call("s3", "PutObject", input).await {
+        match self.send(|client| client.call("s3", "PutObject", input.clone())).await {
             // What `If-Match` answers when the object has been deleted.
             Err(error) if error.code == "NoSuchKey" => Err(ObjectError::Precondition),
             answered => version(&answered.map_err(|error| self.explain(error))?),
@@ -109,12 +142,24 @@ impl Objects for StateBucket {
     async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
         let after = (!after.is_empty()).then(|| format!("{}{after}", self.prefix));
         let input = json!({"Bucket": self.bucket, "Prefix": format!("{}{prefix}", self.prefix), "StartAfter": after});
-        let reply = self.client.call_all("s3", "ListObjectsV2", input).await.map_err(|error| self.explain(error))?;
+        let reply = self.listing(input).await?;
         Ok(self.relative(&reply["Contents"], "Key").map(str::to_owned).collect())
     }
 
+    async fn has_any(&self, prefix: &str) -> Result<bool, ObjectError> {
+        let input = json!({"Bucket": self.bucket, "Prefix": format!("{}{prefix}", self.prefix), "MaxKeys": 1});
+        let reply = self.send(|client| client.call("s3", "ListObjectsV2", input.clone())).await;
+        let reply = reply.map_err(|error| self.explain(error))?;
+        // A page can be empty though more follows, where many keys have been deleted.
+        match self.relative(&reply["Contents"], "Key").next() {
+            None if reply["IsTruncated"] == true => Ok(!self.list(prefix, "").await?.is_empty()),
+            first => Ok(first.is_some()),
+        }
+    }
+
     async fn delete(&self, key: &str) -> Result<(), ObjectError> {
-        self.client.call("s3", "DeleteObject", self.addressed(key)).await.map(drop).map_err(|error| self.explain(error))
+        let deleted = self.send(|client| client.call("s3", "DeleteObject", self.addressed(key))).await;
+        deleted.map(drop).map_err(|error| self.explain(error))
     }
 }
 

@@ -70,17 +70,15 @@ pub async fn deploy(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     }
     let region = stacks.first().map(|stack| stack.engine.cloud.environment().region.as_str());
     let verifier = verifier(app, args, &site, region.unwrap_or_default());
-    let (inputs, options) = (stacks.iter().map(Prepared::input).collect::<Vec<_>>(), options(app, args, &verifier));
-    let outcome = match &members(&stacks, &inputs)[..] {
+    let protections = stacks.iter().map(|stack| Some(stack.cdk.as_ref()?.settings.termination_protection));
+    let options = DeployOptions { termination_protection: protections.collect(), ..options(app, args, &verifier) };
+    let inputs: Vec<_> = stacks.iter().map(Prepared::input).collect();
+    Ok(match &members(&stacks, &inputs)[..] {
         only @ [Member { engine, .. }] => {
             let report = group::deploy_together(only, &options).await?.pop().unwrap_or_default();
             app.terminal.reported(&engine.stack_name, "Deployed", report)
         }
         several => together::deploy(app, several, &options).await?,
-    };
-    Ok(match follow_termination_protection(&stacks).await {
-        Ok(()) => outcome,
-        Err(problem) => outcome.but(Problem { exit: Exit::Unsettled, ..problem }),
     })
 }
 
@@ -134,13 +132,4 @@ fn options<'a>(app: &App, args: &DeployArgs, verifier: &'a Verifier<'_>) -> Depl
         },
         ..plan_options(app, &args.plan)
     }
-}
-
-async fn follow_termination_protection(stacks: &[Prepared]) -> Result<(), Problem> {
-    for Prepared { engine, cdk, .. } in stacks {
-        if let Some(cdk) = cdk {
-            engine.follow_termination_protection(cdk.settings.termination_protection).await?;
-        }
-    }
-    Ok(())
 }

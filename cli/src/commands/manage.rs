@@ -46,6 +46,6 @@ pub async fn local(command: &LocalCommand) -> Result<Outcome, Problem> {
 }
 
 async fn engine(app: &App) -> Result<Engine, Problem> {
-    let (site, key) = app.stack().await?;
+    let (site, key) = app.live_stack().await?;
     app.for_writing(&site, app.engine_of(&site, &key).await??)
 }

@@ -30,8 +30,12 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         Command::Rollback(args) => undo::rollback(app, args).await,
         Command::Destroy { dry_run, every: Every { all: true }, .. } => together::destroy(app, *dry_run).await,
         Command::Destroy { dry_run, .. } => undo::destroy(app, *dry_run).await,
+        Command::Drift(args) if args.every.all => {
+            together::each(app, async |site, key| drift::drift(app, site, key, args).await).await
+        }
         Command::Drift(args) => {
-            selected(app, &args.every, async |site, key| drift::drift(app, site, key, args).await).await
+            let (site, key) = app.live_stack().await?;
+            drift::drift(app, &site, &key, args).await
         }
         Command::Outputs(every) => selected(app, every, async |site, key| inspect::outputs(app, site, key).await).await,
         Command::Resources(every) => {

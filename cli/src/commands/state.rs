@@ -66,7 +66,7 @@ pub async fn migrate(app: &App, to: &str) -> Result<Outcome, Problem> {
         return Err(Problem::usage("the state of --local stays with its emulator", "leave out --local"));
     }
     let (site, key) = app.stack().await?;
-    let destination = Backend::open(to, &site.config).await?;
+    let destination = Backend::open(to, &site.config)?;
     let (from, to) = (site.backend.to_string(), destination.to_string());
     if from == to {
         return Err(Problem::usage(format!("the state is already in {to}"), "name where it is now with --state"));

@@ -10,7 +10,7 @@ use crate::input;
 use crate::render::Progress;
 
 pub async fn commit(app: &App) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
+    let (site, key) = app.live_stack().await?;
     let engine = app.for_writing(&site, app.engine_of(&site, &key).await??)?;
     Ok(app.terminal.reported(&key.name, "Committed", engine.commit().await?))
 }
@@ -77,7 +77,7 @@ pub async fn destroy(app: &App, dry_run: bool) -> Result<Outcome, Problem> {
 }
 
 async fn existing(app: &App, site: &Site) -> Result<Option<Engine>, Problem> {
-    match app.find_stack(site).await? {
+    match app.reach_stack(site).await? {
         Some(key) => Ok(Some(app.engine_of(site, &key).await??)),
         None => Ok(None),
     }

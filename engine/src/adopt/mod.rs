@@ -3,6 +3,7 @@
 
 mod locate;
 pub(crate) mod namesakes;
+mod vacancies;
 
 use backstay_journal::{
     Adoption, Attributes, Condition, Generation, Identifier, Object, Physical, Placement, Settings, State, Tags,
@@ -10,6 +11,7 @@ use backstay_journal::{
 
 pub(crate) use locate::{is_absent, is_called, locate};
 
+pub(crate) use self::vacancies::Vacancies;
 use crate::diagnostic::Diagnostic;
 use crate::driver::Driver;
 use crate::ownership::STACK_TAG;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use backstay_journal::{Condition, Object, Route, Settings, State};
 use futures::{StreamExt, stream};
+use tokio::time::Instant;
 
 use super::{check_unowned, enrol, holder, live_tags, record};
 use crate::diagnostic::Diagnostic;
@@ -18,7 +19,7 @@ use crate::retry::patiently;
 use crate::session::Session;
 use crate::{READ_LAG, marker};
 
-const LOOKS_IN_FLIGHT: usize = 64;
+const LOOKS_IN_FLIGHT: usize = 512;
 
 /// `plan`, if none of its creates collides. Else the plan that adopts what is there, or the refusal that names it all.
 pub(crate) async fn resolve(
@@ -144,7 +145,11 @@ impl<'a> Search<'a> {
         let (wanted, driver, token) = (&step.wanted, &step.driver, self.session.token());
         let mut settings = Settings { properties: wanted.properties.clone(), tags: wanted.tags.clone() };
         settings.tags.insert(TOKEN_TAG.to_owned(), token.clone());
-        for candidate in patiently(|| driver.find(&settings, &token)).await? {
+        let (asked, candidates) = (Instant::now(), patiently(|| driver.find(&settings, &token)).await?);
+        if candidates.is_empty() {
+            self.session.vacancies.note(&wanted.logical_id, &step.claims, asked);
+        }
+        for candidate in candidates {
             if holder(&self.state, &wanted.resource_type, &candidate.physical.identifier).is_some() {
                 continue;
             }

@@ -71,10 +71,13 @@ pub(super) async fn advance(errands: Vec<Errand<'_>>, options: &DeployOptions<'_
     let engines = errands.iter().map(|errand| errand.run.session.engine);
     let exchanges: Vec<_> =
         engines.zip(&states).map(|(engine, state)| Exchange::new(engine, &bulletin, state)).collect();
-    let mut legs = Vec::new();
+    let (mut legs, journals) = (Vec::new(), errands.iter().map(|errand| errand.run.journal).collect::<Vec<_>>());
     for ((errand, exchange), state) in errands.into_iter().zip(exchanges).zip(states) {
         let plan = errand.plan(&exchange, &state, options).await?;
         options.within.map_or(Ok(()), |saved| saved.check(&plan))?;
+        if !plan.is_idle(&state) {
+            try_join_all(journals.iter().map(|journal| journal.locked())).await?;
+        }
         errand.run.announce(&plan, &options.allow_data_loss).await?;
         legs.push(Leg { errand, exchange, state, plan, closing: None });
     }
@@ -119,7 +122,11 @@ async fn apply_all(legs: &mut [Leg<'_>], options: &DeployOptions<'_>) -> Result<
 /// The first stack's record decides for all. The others' journals point at it before it is written.
 pub(super) async fn commit(closings: &[(&Run<'_>, Closing)]) -> Result<(), Error> {
     let [(first, own), others @ ..] = closings else { return Ok(()) };
-    let stack = first.state(|state| state.stack.clone()).filter(|_| !others.is_empty());
+    if others.is_empty() {
+        // Whatever cleanup does waits for a later record, so the two share a write.
+        return first.write(Event::Committed(own.clone()));
+    }
+    let stack = first.state(|state| state.stack.clone());
     let decider = stack.map(|stack| Decider { stack, group: first.session.token() });
     let pointing = |closing: &Closing| Closing { decider: decider.clone(), ..closing.clone() };
     try_join_all(others.iter().map(|(run, closing)| run.write_durably(Event::Applied(pointing(closing))))).await?;

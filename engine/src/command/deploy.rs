@@ -35,6 +35,8 @@ pub struct DeployOptions<'a> {
     pub within: Option<&'a SavedPlan>,
     /// Read these resources first, and put right what has drifted too.
     pub refresh: Option<Scope>,
+    /// What a CDK app says of each stack, in the order of the members. It holds once the deploy has succeeded.
+    pub termination_protection: Vec<Option<bool>>,
 }
 
 /// What happens once everything is applied.

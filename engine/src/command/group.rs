@@ -9,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::advance::{Aim, Errand, advance, commit};
 use super::deploy::annotated;
 use super::exchange::{Bulletin, Exchange, exports, imports_of};
-use super::lock::locked;
+use super::lock::{locked, locked_late};
 use super::{DeployOptions, Engine, Report, TemplateInput};
 use crate::error::Error;
 use crate::execute::Run;
@@ -49,7 +49,7 @@ pub async fn plan_with(members: &[Member<'_>], options: &DeployOptions<'_>) -> R
 /// `members`, of which there must be at least one.
 pub async fn deploy_together(members: &[Member<'_>], options: &DeployOptions<'_>) -> Result<Vec<Report>, Error> {
     let engines = engines(members);
-    locked(&engines, async |runs| {
+    locked_late(&engines, async |runs| {
         let states = outside_windows(runs)?;
         let order = order(&engines, &states, |index| members[index].after.as_ref())?;
         let errands = order.iter().map(|(index, waits_for)| {
@@ -64,7 +64,11 @@ pub async fn deploy_together(members: &[Member<'_>], options: &DeployOptions<'_>
                 waits_for: waits_for.clone(),
             }
         });
-        Ok(in_given_order(&order, advance(errands.collect(), options).await?))
+        let reports = in_given_order(&order, advance(errands.collect(), options).await?);
+        for (run, on) in runs.iter().zip(&options.termination_protection) {
+            on.map_or(Ok(()), |on| run.follow_termination_protection(on))?;
+        }
+        Ok(reports)
     })
     .await
 }

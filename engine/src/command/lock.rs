@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use backstay_journal::{Decider, Event, Journal, State, fold};
-use futures::future::{join_all, select_all};
+use futures::future::{join_all, select_all, try_join_all};
 
 use super::{Engine, interrupted};
 use crate::error::{Error, ErrorKind};
@@ -25,7 +25,35 @@ pub(super) async fn locked<T>(
     engines: &[&Engine],
     work: impl AsyncFnOnce(&[Run<'_>]) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let journals = open(engines).await?;
+    hold(engines, open(engines).await?, work).await.0
+}
+
+/// The same, but stacks that `work` leaves as they are need not be locked. If another command comes between the read
+/// and the lock, nothing has been done yet, and `work` starts again.
+pub(super) async fn locked_late<T>(
+    engines: &[&Engine],
+    work: impl AsyncFn(&[Run<'_>]) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let glances = engines.iter().map(|it| Journal::open_unlocked(&*it.store, &it.actor, it.clock.clone()));
+    let journals = tokio::select! {
+        biased;
+        () = engines[0].interrupt.raised() => return Err(interrupted(&State::default())),
+        journals = try_join_all(glances) => journals?,
+    };
+    if let Some(journals) = journals.into_iter().collect()
+        && let (outcome, false) = Box::pin(hold(engines, journals, &work)).await
+    {
+        return outcome;
+    }
+    Box::pin(locked(engines, work)).await
+}
+
+/// Also says whether a journal was overtaken before it was locked.
+async fn hold<T>(
+    engines: &[&Engine],
+    journals: Vec<Journal>,
+    work: impl AsyncFnOnce(&[Run<'_>]) -> Result<T, Error>,
+) -> (Result<T, Error>, bool) {
     let runs: Vec<Run<'_>> =
         engines.iter().zip(&journals).map(|(engine, journal)| Run::new(Session::new(engine), journal)).collect();
     let work = async {
@@ -46,14 +74,18 @@ pub(super) async fn locked<T>(
         () = cut_off => Err(interruption(&runs)),
     };
     let healed = runs.into_iter().try_for_each(|run| run.record_heals());
+    // One that has only just been asked for the lock has yet to learn whether it gets it.
+    join_all(journals.iter().map(Journal::lock_decided)).await;
+    let overtaken = journals.iter().any(Journal::is_overtaken);
     let closed = join_all(journals.into_iter().map(Journal::close)).await.into_iter().collect::<Result<(), _>>();
-    match (outcome, healed.and(closed)) {
+    let outcome = match (outcome, healed.and(closed)) {
         (Ok(_), Err(error)) => Err(Error::mid_run(&error)),
         (Err(undone), Err(error)) if undone.kind == ErrorKind::RolledBack => {
             Err(Error::mid_run(&error).caused_by(undone.causes))
         }
         (outcome, _) => outcome,
-    }
+    };
+    (outcome, overtaken)
 }
 
 /// In the order of their names, so that two commands cannot each hold what the other waits for.

@@ -4,11 +4,20 @@ use std::sync::Arc;
 
 use backstay_journal::{Event, Generation, Object, RunKind, State};
 
+use super::lock::locked_late;
 use super::{DeployOptions, Engine, Report};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
+use crate::execute::Run;
 use crate::plan::Goal;
 use crate::template::Blueprint;
+
+impl Run<'_> {
+    pub(super) fn follow_termination_protection(&self, on: bool) -> Result<(), Error> {
+        let differs = self.state(|state| if on { !state.stack_protected } else { state.protected_by_app });
+        if differs { self.write(Event::TerminationProtection { on }) } else { Ok(()) }
+    }
+}
 
 impl Engine {
     /// Protects the resources from deletion and replacement, or with none named, the stack from `destroy`.
@@ -29,14 +38,7 @@ impl Engine {
 
     /// Protects the stack as its CDK app says. A protection that [`protect`](Self::protect) gave stays.
     pub async fn follow_termination_protection(&self, on: bool) -> Result<(), Error> {
-        let differs = |state: &State| if on { !state.stack_protected } else { state.protected_by_app };
-        if !differs(&self.state().await?) {
-            return Ok(());
-        }
-        self.locked(
-            async |run| if run.state(differs) { run.write(Event::TerminationProtection { on }) } else { Ok(()) },
-        )
-        .await
+        locked_late(&[self], async |runs| runs[0].follow_termination_protection(on)).await
     }
 
     /// Gives a resource another logical id. It is a run like any other, since the resource's tags name the id.

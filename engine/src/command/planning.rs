@@ -29,6 +29,9 @@ pub(super) async fn plan(
 /// A resource that cannot be read is updated from its record.
 async fn around_edits(session: &Session<'_>, state: &State, goal: Goal) -> Result<Plan, Error> {
     let plan = Plan::make(session, state, goal).await?;
+    if !plan.is_idle(state) {
+        session.expect_to_write();
+    }
     let updated =
         plan.steps.values().filter(|step| step.fit.need == Need::Update).filter_map(|step| step.subject.as_ref());
     let updated: Vec<_> = updated

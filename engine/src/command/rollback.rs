@@ -85,7 +85,7 @@ impl Run<'_> {
                     done.retain(|earlier: &crate::plan::Change| !closing.changes.contains_key(&earlier.id));
                     closing.changes.extend(done.iter().map(|earlier| (earlier.id.clone(), earlier.action)));
                     plan.preview.changes.extend(done);
-                    self.write_durably(Event::RolledBack(closing.clone())).await?;
+                    self.write(Event::RolledBack(closing.clone()))?;
                     let report = self.finish(&plan.preview, &closing).await?;
                     return Ok(Report { notes: self.state(skipped), ..report });
                 }

@@ -18,19 +18,24 @@ use crate::provider::{Claim, Failure};
 use crate::retry::Circumstances;
 use crate::template::Reference;
 
+/// What has started is seen to its end, so this is also how much can follow a failure.
+const IN_FLIGHT: usize = 128;
+
 pub(super) struct Apply<'a> {
     pub run: &'a Run<'a>,
     pub plan: &'a Plan,
     pub halt: Signal,
     /// The steps that are done, each with whether a role or policy is new in it or upstream of it.
-    finished: RefCell<BTreeMap<&'a str, bool>>,
+    pub finished: RefCell<BTreeMap<&'a str, bool>>,
     changes: RefCell<BTreeMap<String, ChangeType>>,
-    holders: BTreeMap<Claim, Vec<Generation>>,
+    pub holders: BTreeMap<Claim, Vec<Generation>>,
     taken: RefCell<BTreeMap<Claim, &'a str>>,
     /// The attributes that are read, by logical id.
     pub read_attributes: BTreeMap<String, BTreeSet<String>>,
     /// The types of which something was, or will be, deleted before the commit.
-    freed_types: BTreeSet<String>,
+    pub freed_types: BTreeSet<String>,
+    /// The objects that the creates which were journaled ahead are to make.
+    pub foreseen: RefCell<BTreeMap<&'a str, Generation>>,
 }
 
 impl Run<'_> {
@@ -42,7 +47,8 @@ impl Run<'_> {
         if let Some(target) = self.state(|state| state.run.as_ref()?.target.clone()) {
             cloud.start_publishing(&target.blueprint);
         }
-        let mut stops = walk(&plan.graph, |task| apply.perform(task)).await;
+        let mut stops = walk(&plan.graph, IN_FLIGHT, |task| apply.foresee(task), |task| apply.perform(task)).await;
+        stops.extend(self.withdraw_ahead().err().map(Stop::from));
         if stops.is_empty() {
             stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
             if stops.is_empty() {
@@ -88,8 +94,8 @@ impl<'a> Apply<'a> {
             let waiting = obstacles.iter().filter_map(|obstacle| plan.steps.get(&obstacle.to));
             freed_types.extend(waiting.map(|step| step.wanted.resource_type.clone()));
         }
-        let (finished, changes, taken) = Default::default();
-        Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types }
+        let (finished, changes, taken, foreseen) = Default::default();
+        Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types, foreseen }
     }
 
     async fn perform(&self, task: &'a Task) -> Result<(), Stop> {

@@ -1,18 +1,23 @@
 //! Deletes what the last commit or rollback left to be deleted, dependents first.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use backstay_journal::{Bond, Generation, State};
+use backstay_journal::{Bond, Generation, Object, State};
 use petgraph::algo::{greedy_feedback_arc_set, is_cyclic_directed};
 use petgraph::graph::DiGraph;
 use petgraph::visit::EdgeRef;
 
 use super::job::Job;
+use super::mutate::deletion;
 use super::walk::walk;
 use super::{Run, Stop};
 use crate::diagnostic::Diagnostic;
 use crate::observer::Signal;
 use crate::retry::Circumstances;
+
+/// No failure stops the other deletes, so many may queue for their service, and share its calls.
+const IN_FLIGHT: usize = 512;
 
 impl Run<'_> {
     /// A delete that fails holds back only what it depends on. All of those stay pending.
@@ -34,7 +39,13 @@ impl Run<'_> {
             graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_none_or(|ends| !back.contains(&ends)));
         }
         let (never, readers) = (&Signal::default(), &self.state(readers));
-        let deletes = walk(&graph, |(object, snapshot)| async move {
+        let foresee = |(object, snapshot): &(Arc<Object>, bool)| {
+            let can_be_looked_up = self.session.catalog.of(object).is_ok_and(|driver| driver.can_look_up_delete());
+            if can_be_looked_up && !readers.contains_key(&object.generation) && !self.is_interrupted() {
+                self.intend_ahead(&deletion(object, *snapshot));
+            }
+        };
+        let deletes = walk(&graph, IN_FLIGHT, foresee, |(object, snapshot)| async move {
             if let Some(reader) = readers.get(&object.generation) {
                 let message =
                     format!("the old `{}` was not deleted, because `{reader}` may still use it", object.logical_id());
@@ -43,9 +54,12 @@ impl Run<'_> {
                     .into());
             }
             let driver = self.session.catalog.of(object)?;
-            Job::new(self, driver, Circumstances::default(), never).delete(object, *snapshot).await
+            let mut job = Job::new(self, driver, Circumstances::default(), never);
+            job.ahead = self.intended_ahead(object.generation).map(|intent| intent.generation);
+            job.delete(object, *snapshot).await
         });
-        let stops = deletes.await;
+        let mut stops = deletes.await;
+        stops.extend(self.withdraw_ahead().err().map(Stop::from));
         self.report(&stops);
         self.sweep_answers().await;
         stops

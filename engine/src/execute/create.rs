@@ -105,6 +105,10 @@ impl Job<'_> {
         if draft.placement.generated_name.is_some() || !(lists || provider.create_overwrites()) {
             return Ok(None);
         }
+        if self.run.session.vacancies.take(&draft.placement.logical_id, &self.driver.claims(&draft.settings.properties))
+        {
+            return Ok(Some(Vec::new()));
+        }
         let found = self.retry.within(self.driver.find(&draft.settings, &self.run.session.token())).await?;
         let alone = provider.create_overwrites() || !self.driver.claims(&draft.settings.properties).is_empty();
         match found.first() {
@@ -233,6 +237,8 @@ impl Job<'_> {
     }
 
     pub fn found(&self, intent: &Intent, physical: Physical, condition: Condition) -> Result<Arc<Object>, Stop> {
+        // Nothing says what else it was given, so no update could take that away again.
+        let condition = if intent.provisional { Condition::Broken } else { condition };
         self.run.record(Event::Found { generation: intent.generation, physical, condition })?;
         Ok(self.run.object(intent.generation).expect("the record has just added it"))
     }

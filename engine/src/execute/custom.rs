@@ -183,6 +183,9 @@ impl Run<'_> {
         let stack_id = self.stack_id();
         let Some(handlers) = self.handlers().ok().filter(|_| self.session.catalog.has_custom()) else { return };
         let open: Vec<_> = self.state(|state| state.open.values().map(|open| open.intent.token.clone()).collect());
+        if self.journal.sync().await.is_err() {
+            return;
+        }
         if let Err(failure) = handlers.sweep(&stack_id, &open).await {
             let message = format!("the answers of custom resources could not be removed: {failure}");
             self.session.engine.observer.diagnosed(&Diagnostic::warning(&Span::default(), message));

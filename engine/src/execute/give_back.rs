@@ -51,6 +51,7 @@ impl Run<'_> {
             old_resource_retained: false,
             listing: None,
             snapshot: false,
+            provisional: false,
         };
         let (serving, none) = (self.state(|state| state.serving(object.logical_id()).cloned()), BTreeSet::new());
         let rewrite = Rewrite { object, draft, everything: false, edit: None, read_attributes: &none };

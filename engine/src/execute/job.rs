@@ -10,7 +10,6 @@ use super::{Run, Stop};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
 use crate::observer::Signal;
-use crate::ownership::TOKEN_TAG;
 use crate::provider::Failure;
 use crate::retry::{Circumstances, Retry};
 
@@ -21,12 +20,14 @@ pub(super) struct Job<'a> {
     pub span: Span,
     /// Raised when another job's failure stops the run.
     halt: Signal,
+    /// The object whose intent was journaled ahead, for the first attempt to take up.
+    pub ahead: Option<Generation>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(run: &'a Run<'a>, driver: Driver, circumstances: Circumstances, halt: &Signal) -> Self {
         let retry = Retry::new(driver.provider.deadline(), circumstances, run.session.random());
-        Self { run, driver, retry, span: Span::default(), halt: halt.clone() }
+        Self { run, driver, retry, span: Span::default(), halt: halt.clone(), ahead: None }
     }
 
     pub fn at(self, span: &Span) -> Self {
@@ -34,24 +35,21 @@ impl<'a> Job<'a> {
     }
 
     /// Journals an attempt at `draft` under a new token, and waits until that is durable.
-    pub async fn intend(&self, draft: &Intent) -> Result<Arc<Intent>, Stop> {
-        if self.halt.is_raised() || self.run.is_interrupted() {
+    pub async fn intend(&mut self, draft: &Intent) -> Result<Arc<Intent>, Stop> {
+        let run = self.run;
+        if self.halt.is_raised() || run.is_interrupted() {
             return Err(Stop::Halted);
         }
-        let generation = match draft.operation {
-            // The number of the record that starts it is unique, and says which of two objects is newer.
-            Operation::Create => Generation(self.run.state(|state| state.sequence + 1)),
-            _ => draft.generation,
+        let early = self.ahead.take().map(|generation| run.take_up(generation, draft, &self.driver)).transpose()?;
+        let (intent, sequence) = if let Some(taken) = early.flatten() {
+            taken
+        } else {
+            let intent = Arc::new(run.attempt_at(draft));
+            run.record(Event::Intent(intent.clone()))?;
+            (intent, run.state(|state| state.sequence))
         };
-        let mut intent = Intent { generation, token: self.run.session.token(), ..draft.clone() };
-        if intent.operation == Operation::Create {
-            // Each attempt has a tag of its own, since each may land, and must then be found by itself.
-            intent.settings.tags.insert(TOKEN_TAG.to_owned(), intent.token.clone());
-        }
-        let intent = Arc::new(intent);
-        self.run.session.healer.rewriting(generation);
-        self.run.record(Event::Intent(intent.clone()))?;
-        self.run.journal.sync().await?;
+        run.session.healer.rewriting(intent.generation);
+        run.journal.sync_through(sequence).await?;
         Ok(intent)
     }
 

@@ -2,12 +2,14 @@
 //!
 //! `apply` walks a plan's graph, `cleanup` deletes what a commit or a rollback left, and `settle` learns the outcomes
 //! that a failed or killed run did not. Each works through a `Job`, which journals every operation before its first
-//! call.
+//! call, unless `ahead` has done that already.
 
+mod ahead;
 mod apply;
 mod cleanup;
 mod create;
 mod custom;
+mod foresee;
 mod give_back;
 mod job;
 mod mutate;
@@ -42,6 +44,7 @@ pub(crate) struct Run<'a> {
     identities: RefCell<BTreeMap<(String, Identifier), Vec<Generation>>>,
     /// By type, for creates that only a listing can find again.
     turns: RefCell<BTreeMap<String, Arc<Mutex<()>>>>,
+    ahead: ahead::Ahead,
 }
 
 /// Why a piece of work did not get done.
@@ -88,7 +91,8 @@ impl Stop {
 
 impl<'a> Run<'a> {
     pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
-        let run = Self { session, journal, identities: RefCell::default(), turns: RefCell::default() };
+        let (identities, turns, ahead) = Default::default();
+        let run = Self { session: session.writing_to(journal), journal, identities, turns, ahead };
         run.state(|state| state.objects.values().for_each(|object| run.index(object)));
         run
     }
@@ -101,9 +105,16 @@ impl<'a> Run<'a> {
         self.state(|state| state.objects.get(&generation).cloned())
     }
 
-    pub fn record(&self, event: Event) -> Result<(), JournalError> {
+    pub fn record(&self, mut event: Event) -> Result<(), JournalError> {
         self.dismiss_rivals(&event)?;
-        self.journal.record(event.clone())?;
+        if let Event::Done(done) = &mut event {
+            done.started = self.ahead.take_start(done.generation);
+        }
+        match &event {
+            // What was journaled ahead can be looked up, if its outcome is lost.
+            Event::Done(done) if done.started.is_some() => self.journal.record_unhurried(event.clone())?,
+            _ => self.journal.record(event.clone())?,
+        }
         self.session.engine.observer.recorded(&event);
         let generation = match event {
             Event::Done(done) => done.generation,

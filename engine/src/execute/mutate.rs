@@ -111,21 +111,7 @@ impl Job<'_> {
 
     pub async fn delete(&mut self, object: &Arc<Object>, snapshot: bool) -> Result<(), Stop> {
         let (run, driver) = (self.run, self.driver.clone());
-        let draft = Intent {
-            generation: object.generation,
-            operation: Operation::Delete,
-            change_type: ChangeType::Delete,
-            resource_type: object.resource_type.clone(),
-            previous_resource_type: None,
-            provisioned_by: object.provisioned_by,
-            token: String::new(),
-            placement: object.placement.clone(),
-            settings: Settings::default(),
-            previous_state: Some(object.clone()),
-            old_resource_retained: false,
-            listing: None,
-            snapshot,
-        };
+        let draft = deletion(object, snapshot);
         if driver.schema.is_custom() {
             return self.request_delete(object, &draft).await;
         }
@@ -136,6 +122,11 @@ impl Job<'_> {
         }
         // Where a mistake would cost data, or an earlier delete may have freed the name, the tags are checked first.
         let careful = Cell::new(driver.schema.is_stateful() || object.condition == Condition::Partial);
+        if careful.get() && self.ahead.is_some() {
+            // The intent is on its way to the store meanwhile.
+            let usurped = self.retry.within(is_usurped(&driver, object, &run.session.token())).await;
+            careful.set(!matches!(usurped, Ok(false)));
+        }
         let call = async |intent: &Intent| {
             if careful.replace(true) && is_usurped(&driver, object, &intent.token).await? {
                 let (id, name) = (object.logical_id(), crate::marker::mask_identifier(&object.physical.identifier));
@@ -187,6 +178,25 @@ impl Job<'_> {
                 None => return Ok(Err(failure)),
             }
         }
+    }
+}
+
+pub(super) fn deletion(object: &Arc<Object>, snapshot: bool) -> Intent {
+    Intent {
+        generation: object.generation,
+        operation: Operation::Delete,
+        change_type: ChangeType::Delete,
+        resource_type: object.resource_type.clone(),
+        previous_resource_type: None,
+        provisioned_by: object.provisioned_by,
+        token: String::new(),
+        placement: object.placement.clone(),
+        settings: Settings::default(),
+        previous_state: Some(object.clone()),
+        old_resource_retained: false,
+        listing: None,
+        snapshot,
+        provisional: false,
     }
 }
 

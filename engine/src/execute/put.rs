@@ -48,25 +48,13 @@ impl Put<'_, '_> {
     }
 
     pub async fn create(&self) -> Result<(), Stop> {
-        let (session, wanted, driver) = (&self.apply.run.session, self.wanted, &self.step.driver);
+        let (wanted, driver) = (self.wanted, &self.step.driver);
         wanted.check_mapped(driver)?;
-        let mut settings = Settings { properties: wanted.properties.clone(), tags: wanted.tags.clone() };
-        let mut generated_name = wanted.generated_name.clone();
-        let naming = driver.provider.naming(&driver.clear(&wanted.properties));
-        if let Some(naming) = naming.filter(|naming| !wanted.properties.contains_key(&naming.property)) {
-            let name =
-                ownership::generate_name(&naming, &session.engine.stack_name, &wanted.logical_id, &session.token());
-            settings.properties.insert(naming.property.clone(), name.into());
-            generated_name = Some(naming.property);
-        }
-        self.apply.claim(self.step, driver.claims(&settings.properties), None)?;
-        let old = self.step.predecessor.as_ref();
-        let disposal = old.and_then(|old| self.apply.plan.disposals.get(&old.generation));
-        let draft = Intent {
-            old_resource_retained: disposal.is_some_and(|disposal| !disposal.deletes()),
-            ..self.draft(Operation::Create, driver, old, settings, generated_name)
-        };
+        let ahead = self.apply.foreseen.borrow().get(wanted.logical_id.as_str()).copied();
+        let draft = self.creation(ahead.and_then(|generation| self.apply.run.intended_ahead(generation)).as_deref());
+        self.apply.claim(self.step, driver.claims(&draft.settings.properties), None)?;
         let mut job = self.job(driver.clone());
+        job.ahead = ahead;
         match job.create(draft).await? {
             Created::Whole => Ok(()),
             Created::Partial(object) => self.rewrite(&mut job, &object).await,
@@ -79,6 +67,30 @@ impl Put<'_, '_> {
             Created::HandedBack(object) => {
                 Err(self.apply.collision(self.step, "an identity of its own", object.logical_id()))
             }
+        }
+    }
+
+    /// The draft of the create. It keeps a name that was made up for an `earlier` one.
+    pub fn creation(&self, earlier: Option<&Intent>) -> Intent {
+        let (session, wanted, driver) = (&self.apply.run.session, self.wanted, &self.step.driver);
+        let mut settings = Settings { properties: wanted.properties.clone(), tags: wanted.tags.clone() };
+        let mut generated_name = wanted.generated_name.clone();
+        let naming = driver.provider.naming(&driver.clear(&wanted.properties));
+        if let Some(naming) = naming.filter(|naming| !wanted.properties.contains_key(&naming.property)) {
+            let earlier = earlier.filter(|earlier| earlier.placement.generated_name.as_ref() == Some(&naming.property));
+            let name = earlier.and_then(|earlier| earlier.settings.properties.get(&naming.property).cloned());
+            let fresh = || {
+                ownership::generate_name(&naming, &session.engine.stack_name, &wanted.logical_id, &session.token())
+                    .into()
+            };
+            settings.properties.insert(naming.property.clone(), name.unwrap_or_else(fresh));
+            generated_name = Some(naming.property);
+        }
+        let old = self.step.predecessor.as_ref();
+        let disposal = old.and_then(|old| self.apply.plan.disposals.get(&old.generation));
+        Intent {
+            old_resource_retained: disposal.is_some_and(|disposal| !disposal.deletes()),
+            ..self.draft(Operation::Create, driver, old, settings, generated_name)
         }
     }
 
@@ -134,12 +146,13 @@ impl Put<'_, '_> {
             old_resource_retained: false,
             listing: None,
             snapshot: false,
+            provisional: false,
         }
     }
 
     fn placement(&self, driver: &Driver, generated_name: Option<String>) -> Placement {
         let definition = &self.apply.plan.goal.blueprint.resources[&self.wanted.logical_id];
-        placement(definition, self.wanted, driver, generated_name, |id| Some(self.apply.serving(id)?.generation))
+        placement(definition, self.wanted, driver, generated_name, |id| self.apply.bound_to_serve(id))
     }
 
     fn job(&self, driver: Driver) -> Job<'_> {

@@ -1,12 +1,13 @@
 //! Learns the outcomes that a failed or killed run left unknown, before anything is planned on them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use backstay_journal::{
     Condition, Dated, Disposal, Error as JournalError, Event, Generation, Intent, Object, Operation, Outcome,
 };
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use jiff::SignedDuration;
 use tokio::time::sleep;
 
@@ -39,10 +40,13 @@ impl Run<'_> {
             }
         }));
         let mut outcomes = open.await;
-        // One at a time, since two abandoned attempts at one resource would both find it.
+        let mut attempts = BTreeMap::<_, Vec<_>>::new();
         for suspect in state.suspects.values() {
-            outcomes.push(self.recheck(suspect).await);
+            attempts.entry(&suspect.intent.placement.logical_id).or_default().push(suspect);
         }
+        // One at a time, since two abandoned attempts at one resource would both find it.
+        let rechecks = attempts.into_values().map(|suspects| stream::iter(suspects).then(|it| self.recheck(it)));
+        outcomes.extend(join_all(rechecks.map(StreamExt::collect::<Vec<_>>)).await.into_iter().flatten());
         let objects = self.state(|state| state.objects.clone());
         let doubtful = objects.values().filter(|object| object.condition == Condition::Partial);
         let closed = doubtful.filter(|object| self.state(|state| !state.open.contains_key(&object.generation)));
@@ -76,7 +80,7 @@ impl Run<'_> {
                 // A delete that never landed is left undone, since a rollback may still want the data. But one that
                 // may still be under way, or that no read can tell about, must be finished.
                 let protected = self.state(|state| state.protected.contains(&intent.generation));
-                let finishes = (by_token || !job.driver.provider.can_read()) && !protected;
+                let finishes = !job.driver.can_look_up_delete() && !protected;
                 match self.object(intent.generation).filter(|_| finishes) {
                     Some(object) => match job.delete(&object, intent.snapshot).await {
                         // Cleanup tries again, and says why it fails.

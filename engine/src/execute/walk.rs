@@ -1,44 +1,121 @@
 //! Runs the nodes of a graph side by side, each as soon as those before it are done.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use petgraph::Direction::Incoming;
-use petgraph::graph::DiGraph;
+use petgraph::algo::toposort;
+use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Stop;
 
-/// More than this would only be throttled.
-const IN_FLIGHT: usize = 128;
-
 /// Nothing downstream of a node that stops is visited. Work in flight is always seen to its end.
-pub(super) async fn walk<'g, Node, Visit>(graph: &'g DiGraph<Node, ()>, visit: impl Fn(&'g Node) -> Visit) -> Vec<Stop>
+///
+/// At most `width` nodes are at work, and those with the longest chain behind them go first. `foresee` hears of as
+/// many again before their turn, once all that they wait for has started.
+pub(super) async fn walk<'g, Node, Visit>(
+    graph: &'g DiGraph<Node, ()>,
+    width: usize,
+    foresee: impl Fn(&'g Node),
+    visit: impl Fn(&'g Node) -> Visit,
+) -> Vec<Stop>
 where
     Visit: Future<Output = Result<(), Stop>>,
 {
-    let mut waiting: Vec<usize> =
-        graph.node_indices().map(|node| graph.edges_directed(node, Incoming).count()).collect();
-    let mut ready: VecDeque<_> = graph.externals(Incoming).collect();
+    let chains = chains(graph);
+    let (mut ready, mut upcoming) = (Frontier::new(graph, &chains), Frontier::new(graph, &chains));
+    let (mut seen, mut awaited) = (vec![false; graph.node_count()], BTreeSet::new());
     let (mut running, mut stops) = (FuturesUnordered::new(), Vec::new());
     loop {
-        while running.len() < IN_FLIGHT
-            && let Some(node) = ready.pop_front()
+        while running.len() < width
+            && let Some(node) = ready.next()
         {
+            if !std::mem::replace(&mut seen[node.index()], true) {
+                foresee(&graph[node]);
+            }
+            awaited.remove(&node);
+            upcoming.pass(node);
             let work = visit(&graph[node]);
             running.push(async move { (node, work.await) });
+        }
+        while awaited.len() < width
+            && let Some(node) = upcoming.next()
+        {
+            if !std::mem::replace(&mut seen[node.index()], true) {
+                awaited.insert(node);
+                foresee(&graph[node]);
+            }
         }
         match running.next().await {
             None => return stops,
             Some((_, Err(stop))) => stops.push(stop),
-            Some((node, Ok(()))) => {
-                for next in graph.neighbors(node) {
-                    waiting[next.index()] -= 1;
-                    if waiting[next.index()] == 0 {
-                        ready.push_back(next);
-                    }
-                }
+            Some((node, Ok(()))) => ready.pass(node),
+        }
+    }
+}
+
+/// The nodes whose predecessors have all been passed.
+struct Frontier<'g, Node> {
+    graph: &'g DiGraph<Node, ()>,
+    chains: &'g [usize],
+    waiting: Vec<usize>,
+    free: BinaryHeap<(usize, Reverse<NodeIndex>)>,
+}
+
+impl<'g, Node> Frontier<'g, Node> {
+    fn new(graph: &'g DiGraph<Node, ()>, chains: &'g [usize]) -> Self {
+        let waiting = graph.node_indices().map(|node| graph.edges_directed(node, Incoming).count()).collect();
+        let free = graph.externals(Incoming).map(|node| (chains[node.index()], Reverse(node))).collect();
+        Self { graph, chains, waiting, free }
+    }
+
+    fn next(&mut self) -> Option<NodeIndex> {
+        self.free.pop().map(|(_, Reverse(node))| node)
+    }
+
+    fn pass(&mut self, node: NodeIndex) {
+        for next in self.graph.neighbors(node) {
+            self.waiting[next.index()] -= 1;
+            if self.waiting[next.index()] == 0 {
+                self.free.push((self.chains[next.index()], Reverse(next)));
             }
         }
+    }
+}
+
+/// For each node, how many must follow it one after another.
+fn chains<Node>(graph: &DiGraph<Node, ()>) -> Vec<usize> {
+    let mut chains = vec![0; graph.node_count()];
+    for node in toposort(graph, None).unwrap_or_default().into_iter().rev() {
+        chains[node.index()] = graph.neighbors(node).map(|next| chains[next.index()] + 1).max().unwrap_or(0);
+    }
+    chains
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    async fn told(graph: &DiGraph<&'static str, ()>, width: usize) -> String {
+        let told = RefCell::new(Vec::new());
+        let visit = |node: &&str| {
+            told.borrow_mut().push(node.to_uppercase());
+            async { Ok(()) }
+        };
+        walk(graph, width, |node| told.borrow_mut().push((*node).to_owned()), visit).await;
+        told.into_inner().concat()
+    }
+
+    #[tokio::test]
+    async fn the_longest_chain_goes_first_and_each_node_is_foreseen_one_step_early() {
+        let mut graph = DiGraph::new();
+        let [_, b, c, d] = ["a", "b", "c", "d"].map(|name| graph.add_node(name));
+        graph.extend_with_edges([(b, c), (c, d)]);
+        assert_eq!(told(&graph, 1).await, "bBcCaAdD");
+        assert_eq!(told(&graph, 2).await, "bBaAcCdD");
     }
 }

@@ -47,47 +47,35 @@ pub(super) struct Lease {
     pub clean: bool,
     /// A segment that starts a volume, at or before the last one that does.
     pub volume: u64,
+    /// The first free segment, once the last holder's last write has landed. 0 if that is not known.
+    pub end: u64,
 }
 
-impl Lease {
-    /// One that is absent or cannot be read only costs a longer look at the journal.
-    pub fn of(fetched: Option<&Fetched>) -> Self {
-        match fetched {
-            None => Self { clean: true, ..Self::default() },
-            Some(fetched) => serde_json::from_slice(&fetched.body).unwrap_or_default(),
-        }
-    }
-
-    fn encode(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("a lease has only text as keys")
-    }
-}
-
-/// A lease that is being renewed in the background.
-pub(super) struct Held {
-    pub tenure: watch::Receiver<Instant>,
-    /// As the holder before left it.
+/// Where a holder leaves the journal. The fields are those of the [`Lease`].
+#[derive(Clone, Copy)]
+pub(super) struct Farewell {
+    pub clean: bool,
     pub volume: u64,
-    /// The holder before may still have a write on its way.
-    pub must_fence: bool,
-    farewell: oneshot::Sender<(u64, bool)>,
-    keeper: JoinHandle<()>,
+    pub end: u64,
 }
 
-impl Held {
+/// The lease as one read showed it.
+pub(super) struct Sighted {
+    pub lease: Lease,
+    precondition: Precondition,
+}
+
+impl Sighted {
+    pub async fn now(objects: &dyn Objects) -> Result<Self, Error> {
+        Ok(Self::of(retrying(|| objects.get(KEY)).await?))
+    }
+
     /// Watches a lease that is held until it shows whether its holder lives.
-    pub async fn take(
-        objects: &Arc<dyn Objects>,
-        terms: LeaseTerms,
-        holder: &Actor,
-        id: String,
-        force: bool,
-    ) -> Result<Self, Error> {
+    pub async fn once_free(objects: &dyn Objects, terms: LeaseTerms) -> Result<Self, Error> {
         let mut watched: Option<(String, Instant)> = None;
         loop {
             let fetched = retrying(|| objects.get(KEY)).await?;
-            let old = Lease::of(fetched.as_ref());
-            if let (Some(other), Some(fetched), false) = (&old.holder, &fetched, force) {
+            if let (Some(other), Some(fetched)) = (Lease::of(fetched.as_ref()).holder, &fetched) {
                 let (version, since) = watched.get_or_insert_with(|| (fetched.version.clone(), Instant::now()));
                 if *version != fetched.version {
                     return Err(Error::Held { holder: other.to_string() });
@@ -99,26 +87,68 @@ impl Held {
                     continue;
                 }
             }
-            let lease =
-                Lease { holder: Some(holder.clone()), id: id.clone(), beat: 0, clean: false, volume: old.volume };
-            let precondition = fetched.map_or(Precondition::Absent, |fetched| Precondition::Version(fetched.version));
-            let sent = Instant::now();
-            if let Some(version) = swap(&**objects, KEY, &lease.encode(), &precondition).await? {
-                let (report, tenure) = watch::channel(sent + terms.trusted_for);
-                let (farewell, leaving) = oneshot::channel();
-                let keeper =
-                    tokio::spawn(Keeper { objects: objects.clone(), terms, lease, version, report }.keep(leaving));
-                return Ok(Self { tenure, volume: old.volume, must_fence: !old.clean, farewell, keeper });
-            }
+            return Ok(Self::of(fetched));
         }
     }
 
-    pub fn is_valid(&self) -> bool {
-        Instant::now() < *self.tenure.borrow()
+    fn of(fetched: Option<Fetched>) -> Self {
+        let lease = Lease::of(fetched.as_ref());
+        Self { lease, precondition: fetched.map_or(Precondition::Absent, |it| Precondition::Version(it.version)) }
+    }
+}
+
+impl Lease {
+    /// One that is absent or cannot be read only costs a longer look at the journal.
+    fn of(fetched: Option<&Fetched>) -> Self {
+        match fetched {
+            None => Self { clean: true, ..Self::default() },
+            Some(fetched) => serde_json::from_slice(&fetched.body).unwrap_or_default(),
+        }
     }
 
-    pub async fn release(self, volume: u64, clean: bool) {
-        if self.farewell.send((volume, clean)).is_ok() {
+    pub fn is_released(&self) -> bool {
+        self.holder.is_none()
+    }
+
+    /// Whether no holder has left word of a journal.
+    pub fn is_blank(&self) -> bool {
+        self.volume == 0 && self.end == 0
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a lease has only text as keys")
+    }
+}
+
+/// A lease that is being renewed in the background.
+pub(super) struct Held {
+    pub tenure: watch::Receiver<Instant>,
+    farewell: oneshot::Sender<Farewell>,
+    keeper: JoinHandle<()>,
+}
+
+impl Held {
+    /// `None` if the lease has been written since it was `sighted`.
+    pub async fn take(
+        objects: &Arc<dyn Objects>,
+        terms: LeaseTerms,
+        holder: &Actor,
+        id: String,
+        sighted: &Sighted,
+    ) -> Result<Option<Self>, Error> {
+        let lease = Lease { holder: Some(holder.clone()), id, volume: sighted.lease.volume, ..Lease::default() };
+        let sent = Instant::now();
+        let Some(version) = swap(&**objects, KEY, &lease.encode(), &sighted.precondition).await? else {
+            return Ok(None);
+        };
+        let (report, tenure) = watch::channel(sent + terms.trusted_for);
+        let (farewell, leaving) = oneshot::channel();
+        let keeper = tokio::spawn(Keeper { objects: objects.clone(), terms, lease, version, report }.keep(leaving));
+        Ok(Some(Self { tenure, farewell, keeper }))
+    }
+
+    pub async fn release(self, farewell: Farewell) {
+        if self.farewell.send(farewell).is_ok() {
             let _ = self.keeper.await;
         }
     }
@@ -134,7 +164,7 @@ struct Keeper {
 
 impl Keeper {
     /// If the holder is dropped without a farewell, the lease just runs out.
-    async fn keep(mut self, mut leaving: oneshot::Receiver<(u64, bool)>) {
+    async fn keep(mut self, mut leaving: oneshot::Receiver<Farewell>) {
         loop {
             let farewell = tokio::select! {
                 biased;
@@ -145,7 +175,9 @@ impl Keeper {
             match farewell {
                 _ if sent >= deadline => return,
                 Some(Err(_)) => return,
-                Some(Ok((volume, clean))) => self.lease = Lease { holder: None, volume, clean, ..self.lease },
+                Some(Ok(Farewell { clean, volume, end })) => {
+                    self.lease = Lease { holder: None, clean, volume, end, ..self.lease };
+                }
                 None => self.lease.beat += 1,
             }
             match timeout_at(deadline.min(sent + self.terms.renew_every), self.write()).await {

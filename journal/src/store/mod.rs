@@ -7,7 +7,11 @@ mod lease;
 mod local;
 mod objects;
 mod patient;
+mod probe;
 mod remote;
+mod volume;
+
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::watch;
@@ -17,6 +21,7 @@ pub use lease::LeaseTerms;
 pub use local::LocalStore;
 pub use objects::{Fetched, ObjectError, Objects, Precondition};
 pub use patient::PatientStore;
+pub use probe::Probed;
 pub use remote::RemoteStore;
 
 use crate::error::Error;
@@ -25,6 +30,15 @@ use crate::record::Segment;
 
 /// The right to write, and the last volume as it stood when that was won.
 pub type Locked = (Box<dyn Writer>, Vec<Segment>);
+
+/// The last volume of a stack that nobody holds, and the way to lock it without reading it again.
+pub type Glance = (Box<dyn Ticket>, Vec<Segment>);
+
+#[async_trait]
+pub trait Ticket: Send {
+    /// `None` if someone has held the stack since the glance.
+    async fn redeem(self: Box<Self>) -> Result<Option<Box<dyn Writer>>, Error>;
+}
 
 /// Only [`lock`](Self::lock) and [`seize`](Self::seize) write anything.
 #[async_trait]
@@ -40,11 +54,19 @@ pub trait Store: Send + Sync {
     /// Makes the caller the only writer. A dead holder is taken over, and a live one is [`Error::Held`].
     async fn lock(&self, holder: &Actor) -> Result<Locked, Error>;
 
+    /// For a command that may have nothing to write. `None` if it is better to [`lock`](Self::lock) at once.
+    async fn glance(&self, _holder: &Actor) -> Result<Option<Glance>, Error> {
+        Ok(None)
+    }
+
     /// Takes the stack even from a live holder, where the store can fence one.
     async fn seize(&self, holder: &Actor) -> Result<Locked, Error> {
         self.lock(holder).await
     }
 }
+
+/// Encodes the state as a record.
+pub type Checkpoint = Box<dyn FnOnce() -> Vec<u8> + Send>;
 
 /// The right to append. It ends when it is released, dropped or taken over.
 #[async_trait]
@@ -72,7 +94,23 @@ pub trait Writer: Send {
         None
     }
 
+    /// How long records that nobody waits for may wait for others to share a write with.
+    fn linger(&self) -> Duration {
+        Duration::ZERO
+    }
+
     async fn release(self: Box<Self>) {}
+
+    /// Appends the last lines, if there are any, then the checkpoint if one is wanted, and frees the stack.
+    async fn close(mut self: Box<Self>, lines: Vec<u8>, checkpoint: Checkpoint) -> Result<(), Error> {
+        let written = if lines.is_empty() { Ok(()) } else { self.append(lines).await };
+        if written.is_ok() && self.wants_checkpoint() {
+            // It is only a cache, so the run has lost nothing if it cannot be written.
+            let _ = self.start_volume(checkpoint()).await;
+        }
+        self.release().await;
+        written
+    }
 }
 
 /// `lines`, of which the last too ends in a line feed.

@@ -24,6 +24,11 @@ pub trait Objects: Send + Sync {
     /// The keys with this prefix that sort after `after`, in order.
     async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError>;
 
+    /// Whether any key has this prefix.
+    async fn has_any(&self, prefix: &str) -> Result<bool, ObjectError> {
+        Ok(!self.list(prefix, "").await?.is_empty())
+    }
+
     async fn delete(&self, key: &str) -> Result<(), ObjectError>;
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 
-use super::{Locked, Store};
+use super::{Glance, Locked, Store};
 use crate::error::Error;
 use crate::event::Actor;
 use crate::record::Segment;
@@ -43,6 +43,10 @@ impl Store for PatientStore {
                 locked => return locked,
             }
         }
+    }
+
+    async fn glance(&self, holder: &Actor) -> Result<Option<Glance>, Error> {
+        self.inner.glance(holder).await
     }
 
     async fn seize(&self, holder: &Actor) -> Result<Locked, Error> {

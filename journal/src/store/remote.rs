@@ -4,23 +4,24 @@
 //! them, whatever the clocks and the lease say.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::{join, try_join};
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::lease::{self, Held, Lease, LeaseTerms};
+use super::lease::{Farewell, Held, Lease, LeaseTerms, Sighted};
 use super::objects::{ObjectError, Objects, Precondition, retrying, swap};
-use super::{Locked, Store, Writer, segment_name, segment_number, terminated};
+use super::volume::{IN_FLIGHT, Volume, fetch, has_segments, key, numbers};
+use super::{Checkpoint, Glance, Locked, Store, Ticket, Writer, segment_number};
 use crate::error::Error;
 use crate::event::Actor;
 use crate::record::Segment;
 
-const LOG: &str = "log/";
-const IN_FLIGHT: usize = 32;
-/// How often a reader starts again, when the hint is wrong or history is discarded under it.
-const LOOKS: usize = 4;
+/// Each segment costs a request to read, and a checkpoint costs a round trip to write.
+const LONG_VOLUME: u64 = 7;
+const LINGER: Duration = Duration::from_millis(250);
 
 pub struct RemoteStore {
     pub objects: Arc<dyn Objects>,
@@ -29,115 +30,81 @@ pub struct RemoteStore {
     pub entropy: Box<dyn Fn() -> u64 + Send + Sync>,
 }
 
-fn key(number: u64) -> String {
-    format!("{LOG}{}", segment_name(number))
-}
-
-async fn numbers(objects: &dyn Objects, from: u64) -> Result<Vec<u64>, Error> {
-    let after = from.checked_sub(1).map(key).unwrap_or_default();
-    let listed = retrying(|| objects.list(LOG, &after)).await?;
-    Ok(listed.iter().filter_map(|name| segment_number(name).filter(|number| key(*number) == *name)).collect())
-}
-
-/// `None` for a segment that is not there.
-async fn fetch(objects: &dyn Objects, numbers: &[u64]) -> Result<Vec<Option<Segment>>, Error> {
-    let one = |key: String| async move {
-        let fetched = retrying(|| objects.get(&key)).await?;
-        // An object is written whole, so a last line that is cut short is damage, and no torn tail.
-        Ok::<_, Error>(fetched.map(|fetched| Segment { place: objects.place(&key), bytes: terminated(fetched.body) }))
-    };
-    let keys: Vec<String> = numbers.iter().copied().map(key).collect();
-    stream::iter(keys).map(one).buffered(IN_FLIGHT).try_collect().await
-}
-
-#[derive(Default)]
-struct Volume {
-    start: u64,
-    /// The first free number.
-    next: u64,
-    segments: Vec<Segment>,
-}
-
-impl Volume {
-    fn has_start(&self) -> bool {
-        self.segments.first().is_some_and(Segment::starts_volume)
-    }
-}
-
 impl RemoteStore {
-    /// The lease's `hint` saves time, and is not trusted. A stack `at_rest` usually ends in the checkpoint it names.
-    async fn last_volume(&self, mut hint: u64, at_rest: bool) -> Result<Volume, Error> {
-        let next = hint.saturating_add(1);
-        if at_rest
-            && hint > 0
-            && let [Some(only), None] = &fetch(&*self.objects, &[hint, next]).await?[..]
-            && only.starts_volume()
-        {
-            return Ok(Volume { start: hint, next, segments: vec![only.clone()] });
-        }
-        for _ in 0..LOOKS {
-            match self.back_to_start(&numbers(&*self.objects, hint).await?).await? {
-                Some(volume) if volume.has_start() || hint == 0 => return Ok(volume),
-                _ => hint = 0,
-            }
-        }
-        Err(Error::Storage(format!("{} lists segments that are not there", self.objects.place(LOG))))
+    fn id(&self) -> String {
+        format!("{:016x}", (self.entropy)())
     }
 
-    /// `None` if a segment was discarded after it was listed.
-    async fn back_to_start(&self, numbers: &[u64]) -> Result<Option<Volume>, Error> {
-        let mut volume = Volume { next: numbers.last().map_or(0, |last| last.saturating_add(1)), ..Volume::default() };
-        'batches: for batch in numbers.rchunks(IN_FLIGHT) {
-            for (number, segment) in batch.iter().zip(fetch(&*self.objects, batch).await?).rev() {
-                let Some(segment) = segment else { return Ok(None) };
-                let starts = segment.starts_volume();
-                volume.segments.push(segment);
-                if starts {
-                    volume.start = *number;
-                    break 'batches;
-                }
-            }
-        }
-        volume.segments.reverse();
-        Ok(Some(volume))
+    /// The lease, and the volume if it is as the lease says.
+    async fn look(&self) -> Result<(Sighted, Option<Volume>), Error> {
+        let objects = &*self.objects;
+        let (sighted, has_segments) = try_join(Sighted::now(objects), has_segments(objects)).await?;
+        let volume = Volume::as_left(objects, &sighted.lease, has_segments).await?;
+        Ok((sighted, volume))
     }
 
     async fn take(&self, holder: &Actor, force: bool) -> Result<Locked, Error> {
-        let id = format!("{:016x}", (self.entropy)());
-        let held = Held::take(&self.objects, self.terms, holder, id, force).await?;
-        let (volume, unsure) = (held.volume, held.must_fence);
-        let mut writer =
-            Box::new(RemoteWriter { objects: self.objects.clone(), held, next: 0, volume, unsure, wrote: false });
-        match self.catch_up(&mut writer).await {
-            Ok(segments) => Ok((writer, segments)),
-            Err(error) => {
-                writer.unsure = true;
-                writer.release().await;
-                Err(error)
-            }
+        let (objects, id) = (&*self.objects, self.id());
+        loop {
+            let sight = async {
+                if force { Sighted::now(objects).await } else { Sighted::once_free(objects, self.terms).await }
+            };
+            let (sighted, has_segments) = try_join(sight, has_segments(objects)).await?;
+            // If the lease is won, nobody has held the stack since it was sighted, so the volume can be read meanwhile.
+            let (held, volume) = join(
+                Held::take(&self.objects, self.terms, holder, id.clone(), &sighted),
+                Volume::as_left(objects, &sighted.lease, has_segments),
+            )
+            .await;
+            let Some(held) = held? else { continue };
+            let mut writer = Box::new(RemoteWriter::new(&self.objects, held, sighted.lease.volume, 0));
+            let volume = match volume {
+                Ok(Some(volume)) => Ok(volume),
+                Ok(None) => self.catch_up(&mut writer.log, &sighted.lease).await,
+                Err(error) => Err(error),
+            };
+            return match volume {
+                Ok(Volume { start, next, segments }) => {
+                    (writer.log.volume, writer.log.next) = (start, next);
+                    Ok((writer, segments))
+                }
+                Err(error) => {
+                    writer.log.unsure = true;
+                    writer.release().await;
+                    Err(error)
+                }
+            };
         }
     }
 
-    async fn catch_up(&self, writer: &mut RemoteWriter) -> Result<Vec<Segment>, Error> {
-        let mut volume = self.last_volume(writer.volume, !writer.unsure).await?;
-        // A lease that knows nothing of the journal may have been deleted from under a live holder.
-        writer.unsure |= writer.volume == 0 && volume.next > 0;
-        writer.next = volume.next;
-        writer.fence().await?;
-        // What the old writer got in before the fence is part of the journal.
-        if writer.next - volume.next > 1 {
-            volume = self.last_volume(volume.start, false).await?;
+    /// Reads a journal that is not as `lease` says, and fences whoever may still be writing to it.
+    async fn catch_up(&self, log: &mut Log, lease: &Lease) -> Result<Volume, Error> {
+        let (objects, patience) = (&*self.objects, Instant::now() + self.terms.renew_every);
+        let mut volume = Volume::listed(objects, lease.volume).await?;
+        // The last holder sent its last write and its release side by side.
+        while !lease.clean && volume.next < lease.end && Instant::now() < patience {
+            sleep(self.terms.renew_every / 10).await;
+            volume = Volume::listed(objects, lease.volume).await?;
         }
-        writer.volume = volume.start;
-        Ok(volume.segments)
+        // A lease that knows nothing of the journal may have been deleted from under a live holder.
+        log.unsure = !lease.clean || (lease.is_blank() && volume.next > 0);
+        log.next = volume.next;
+        log.fence().await?;
+        // What the old writer got in before the fence is part of the journal.
+        if log.next - volume.next > 1 {
+            volume = Volume::listed(objects, volume.start).await?;
+        }
+        Ok(Volume { next: log.next, ..volume })
     }
 }
 
 #[async_trait]
 impl Store for RemoteStore {
     async fn read(&self) -> Result<Vec<Segment>, Error> {
-        let lease = Lease::of(retrying(|| self.objects.get(lease::KEY)).await?.as_ref());
-        Ok(self.last_volume(lease.volume, lease.clean).await?.segments)
+        Ok(match self.look().await? {
+            (_, Some(volume)) => volume.segments,
+            (sighted, None) => Volume::listed(&*self.objects, sighted.lease.volume).await?.segments,
+        })
     }
 
     async fn read_back(&self, most: usize) -> Result<Vec<Segment>, Error> {
@@ -150,29 +117,61 @@ impl Store for RemoteStore {
         self.take(holder, false).await
     }
 
+    async fn glance(&self, holder: &Actor) -> Result<Option<Glance>, Error> {
+        let (sighted, Some(Volume { start, next, segments })) = self.look().await? else { return Ok(None) };
+        let (objects, terms, holder, id) = (self.objects.clone(), self.terms, holder.clone(), self.id());
+        Ok(Some((Box::new(RemoteTicket { objects, terms, holder, id, sighted, start, next }), segments)))
+    }
+
     async fn seize(&self, holder: &Actor) -> Result<Locked, Error> {
         self.take(holder, true).await
     }
 }
 
-struct RemoteWriter {
+struct RemoteTicket {
     objects: Arc<dyn Objects>,
+    terms: LeaseTerms,
+    holder: Actor,
+    id: String,
+    sighted: Sighted,
+    start: u64,
+    next: u64,
+}
+
+#[async_trait]
+impl Ticket for RemoteTicket {
+    async fn redeem(self: Box<Self>) -> Result<Option<Box<dyn Writer>>, Error> {
+        let held = Held::take(&self.objects, self.terms, &self.holder, self.id, &self.sighted).await?;
+        Ok(held.map(|held| Box::new(RemoteWriter::new(&self.objects, held, self.start, self.next)) as _))
+    }
+}
+
+struct RemoteWriter {
     held: Held,
+    log: Log,
+}
+
+/// The end of the journal.
+struct Log {
+    objects: Arc<dyn Objects>,
+    tenure: watch::Receiver<Instant>,
     next: u64,
     volume: u64,
     /// A write, ours or the last holder's, may still land.
     unsure: bool,
-    /// Something follows the start of the last volume.
     wrote: bool,
 }
 
-impl RemoteWriter {
+impl Log {
+    fn check_tenure(&self) -> Result<Instant, Error> {
+        let deadline = *self.tenure.borrow();
+        if Instant::now() < deadline { Ok(deadline) } else { Err(Error::Fenced) }
+    }
+
     /// Claims a number with an empty segment. One fence looks like another, so only a put that says so has won.
     async fn fence(&mut self) -> Result<(), Error> {
         while self.unsure {
-            if !self.held.is_valid() {
-                return Err(Error::Fenced);
-            }
+            self.check_tenure()?;
             let key = key(self.next);
             self.unsure = match retrying(|| self.objects.put(&key, b"", &Precondition::Absent)).await {
                 Err(ObjectError::Precondition) => true,
@@ -182,23 +181,17 @@ impl RemoteWriter {
         }
         Ok(())
     }
-}
 
-#[async_trait]
-impl Writer for RemoteWriter {
-    async fn append(&mut self, lines: Vec<u8>) -> Result<(), Error> {
-        if self.unsure || !self.held.is_valid() {
+    async fn append(&mut self, lines: &[u8]) -> Result<(), Error> {
+        if self.unsure {
             return Err(Error::Fenced);
         }
+        self.check_tenure()?;
         self.unsure = true;
-        let key = key(self.next);
-        let mut write = std::pin::pin!(swap(&*self.objects, &key, &lines, &Precondition::Absent));
+        let (objects, key) = (self.objects.clone(), key(self.next));
+        let mut write = std::pin::pin!(swap(&*objects, &key, lines, &Precondition::Absent));
         let written = loop {
-            let deadline = *self.held.tenure.borrow();
-            if Instant::now() >= deadline {
-                return Err(Error::Fenced);
-            }
-            if let Ok(written) = timeout_at(deadline, &mut write).await {
+            if let Ok(written) = timeout_at(self.check_tenure()?, &mut write).await {
                 break written?;
             }
         };
@@ -207,32 +200,54 @@ impl Writer for RemoteWriter {
         Ok(())
     }
 
-    /// Each segment costs a request to read, so every run ends in a checkpoint.
+    fn length(&self) -> u64 {
+        self.next.saturating_sub(self.volume)
+    }
+}
+
+impl RemoteWriter {
+    fn new(objects: &Arc<dyn Objects>, held: Held, volume: u64, next: u64) -> Self {
+        let (objects, tenure) = (objects.clone(), held.tenure.clone());
+        Self { held, log: Log { objects, tenure, next, volume, unsure: false, wrote: false } }
+    }
+
+    /// Sends the release beside the last write. The next holder sees from the lease's `end` whether that has landed.
+    async fn leave_with(self: Box<Self>, lines: &[u8], volume: u64) -> Result<(), Error> {
+        let Self { held, mut log } = *self;
+        let end = if log.unsure { 0 } else { log.next.saturating_add(1) };
+        join(log.append(lines), held.release(Farewell { clean: false, volume, end })).await.0
+    }
+}
+
+#[async_trait]
+impl Writer for RemoteWriter {
+    async fn append(&mut self, lines: Vec<u8>) -> Result<(), Error> {
+        self.log.append(&lines).await
+    }
+
     fn wants_checkpoint(&self) -> bool {
-        self.wrote
+        self.log.wrote && self.log.length() > LONG_VOLUME
     }
 
     async fn start_volume(&mut self, lines: Vec<u8>) -> Result<(), Error> {
-        self.append(lines).await?;
-        (self.volume, self.wrote) = (self.next - 1, false);
+        self.log.append(&lines).await?;
+        self.log.volume = self.log.next - 1;
         Ok(())
     }
 
     async fn discard_before(&mut self, first_kept: &Segment) -> Result<usize, Error> {
-        let first_kept = segment_number(&first_kept.place).unwrap_or(0);
-        let mut doomed = numbers(&*self.objects, 0).await?;
+        let (objects, first_kept) = (&*self.log.objects, segment_number(&first_kept.place).unwrap_or(0));
+        let mut doomed = numbers(objects, 0).await?;
         doomed.retain(|number| *number < first_kept);
         let mut discarded = 0;
         // One by one from the oldest, so that an interrupted discard leaves nothing but a shorter history.
         for batch in doomed.chunks(IN_FLIGHT) {
-            for (number, segment) in batch.iter().zip(fetch(&*self.objects, batch).await?) {
-                if !self.held.is_valid() {
-                    return Err(Error::Fenced);
-                }
+            for (number, segment) in batch.iter().zip(fetch(objects, batch).await?) {
+                self.log.check_tenure()?;
                 // A fence stays for good: its number is the one that the fenced writer would use next.
                 if segment.is_some_and(|segment| !segment.bytes.is_empty()) {
                     let key = key(*number);
-                    retrying(|| self.objects.delete(&key)).await?;
+                    retrying(|| objects.delete(&key)).await?;
                     discarded += 1;
                 }
             }
@@ -244,7 +259,28 @@ impl Writer for RemoteWriter {
         Some(self.held.tenure.clone())
     }
 
+    fn linger(&self) -> Duration {
+        LINGER
+    }
+
     async fn release(self: Box<Self>) {
-        self.held.release(self.volume, !self.unsure).await;
+        let Log { next, volume, unsure, .. } = self.log;
+        self.held.release(Farewell { clean: !unsure, volume, end: if unsure { 0 } else { next } }).await;
+    }
+
+    async fn close(mut self: Box<Self>, lines: Vec<u8>, checkpoint: Checkpoint) -> Result<(), Error> {
+        if !lines.is_empty() && self.log.length() < LONG_VOLUME {
+            let volume = self.log.volume;
+            return self.leave_with(&lines, volume).await;
+        }
+        let written = if lines.is_empty() { Ok(()) } else { self.log.append(&lines).await };
+        if written.is_ok() && self.wants_checkpoint() {
+            let volume = self.log.next;
+            // It is only a cache, so the run has lost nothing if it cannot be written.
+            let _ = self.leave_with(&checkpoint(), volume).await;
+        } else {
+            self.release().await;
+        }
+        written
     }
 }

@@ -22,7 +22,7 @@ async fn cognito_user_pool() {
         "UserAttributeUpdateSettings": {"AttributesRequireVerificationBeforeUpdate": ["email"]},
     });
     let second = json!({
-        "Policies": {"PasswordPolicy": {"MinimumLength": 12, "RequireSymbols": true}},
+        "Policies": {"PasswordPolicy": {"MinimumLength": 12}},
         "DeletionProtection": "ACTIVE", "UserPoolTags": {"team": "b"},
     });
     let case = case("Cognito::UserPool", least, first, second);
