@@ -140,6 +140,14 @@ impl World {
                 self.log(format_args!("    reclaimed g{} {}", it.generation.0, it.physical.identifier));
                 "reclaimed"
             }
+            Event::Restated(it) => {
+                self.log(format_args!("    restated g{}", it.generation.0));
+                "intent restated"
+            }
+            Event::Withdrawn { generation } => {
+                self.log(format_args!("    withdrawn g{}", generation.0));
+                "intent withdrawn"
+            }
             Event::Checkpoint(_) => "checkpoint",
             Event::Placed { generation, placement } => {
                 return self.log(format_args!("    placed g{} as {}", generation.0, placement.logical_id));

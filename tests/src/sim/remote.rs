@@ -59,6 +59,10 @@ impl Remote {
         }
         let frozen = stopped.filter(|_| self.world.now().process.random.bool());
         let woken = locked(&self.woken).clone();
+        // A last write goes beside the release. It may be sent again, and only the fence keeps it out.
+        let had_left = self.bucket.get("lease.json").await.ok().flatten().is_some_and(|lease| {
+            serde_json::from_slice::<serde_json::Value>(&lease.body).is_ok_and(|lease| lease["holder"].is_null())
+        });
         // The clocks of the service's own hosts may differ by as much as a lease allows for.
         let skew = self.world.now().process.random.i64(-60..=9);
         self.bucket.contents().skew = SignedDuration::from_secs(skew);
@@ -71,14 +75,18 @@ impl Remote {
         require!(OneWriter, matches!(opened, Ok(Ok(_))), "the stack is not taken over within 45 s");
         let Ok(Ok(successor)) = opened else { return Ok(()) };
 
-        let boundaries = self.world.now().process.boundaries;
+        let effects = || {
+            let world = self.world.now();
+            (world.calls.len(), (!had_left).then_some(world.process.boundaries))
+        };
+        let before = effects();
         self.deliver_stragglers(|| true);
         if let Some(frozen) = frozen {
             self.world.now().tally.count("stale writer");
             woken.raise();
             require!(Terminates, timeout(Duration::from_secs(15), frozen).await.is_ok(), "a woken process hangs");
         }
-        let is_alone = self.world.now().process.boundaries == boundaries && successor.lost().now_or_never().is_none();
+        let is_alone = effects() == before && successor.lost().now_or_never().is_none();
         require!(OneWriter, is_alone, "a process that has been taken over goes on");
         let sees_all = successor.state().clone() == self.world.now().audit.state;
         require!(OneWriter, sees_all, "the journal has records that its holder does not know");
