@@ -1,0 +1,139 @@
+"""Measures backstay, OpenTofu and the floor on an emulator behind a delay, and judges the targets.
+
+Tables go to stdout and progress to stderr. Exits with 1 if a step failed, and with 3 if a target was missed.
+"""
+
+import argparse
+import json
+import math
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import floor
+import install
+import report
+import targets
+import workloads
+from client import Client, using
+from lab import Failed, Lab, Limit, started
+from measure import Bench, Results
+from tools import FLOOR, LOCAL, S3, STEPS, TOFU, Backstay, Floor, Tofu, Tool
+from workloads import Workload
+
+ROUND_TRIP_MS = 50
+PARTS = ["table", "throttle", "offline", "growth"]
+TOOLS = [FLOOR, S3, LOCAL, TOFU]
+
+
+def workload(text: str) -> Workload:
+    try:
+        return workloads.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def limit(text: str) -> Limit:
+    operation, _, rate = text.rpartition("=")
+    if ":" not in operation or not 0 < float(rate) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is no limit: write one like ssm:PutParameter=10")
+    return Limit(operation, float(rate))
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("--parts", nargs="+", choices=PARTS, help="default: all; with --workloads or --tools, only the table")
+    add("--workloads", nargs="+", type=workload, metavar="NAME", help=f"default: {' '.join(workloads.STANDARD)}")
+    add("--tools", nargs="+", choices=TOOLS, help="default: all")
+    add("--binary", type=Path, help="the backstay to measure; default: a release build, made first")
+    add("--repeats", type=int, default=3, metavar="N", help="best of N, but OpenTofu runs once; default: 3")
+    add("--limit", type=limit, default="ssm:PutParameter=10", metavar="API=RATE", help="default: %(default)s")
+    add("--throttle-workload", type=workload, default="params-500", metavar="NAME", help="default: %(default)s")
+    add("--trace", nargs="*", choices=list(STEPS), help="print each request of these steps, or of all")
+    add("--json", type=Path, metavar="FILE", help="write the results there too")
+    options = parser.parse_args()
+    if options.repeats < 1:
+        parser.error("--repeats must be 1 or more")
+    if options.binary and not shutil.which(options.binary.resolve()):
+        parser.error(f"--binary {options.binary} is no program")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"--json: there is no folder {options.json.parent}")
+    options.parts = options.parts or (["table"] if options.workloads or options.tools else PARTS)
+    options.workloads = options.workloads or [workloads.parse(name) for name in workloads.STANDARD]
+    options.tools = options.tools or TOOLS
+    options.trace = list(STEPS) if options.trace == [] else options.trace or []
+    return options
+
+
+async def warm_up(aws: Client) -> None:
+    """The emulator loads a service on its first request, which no tool should pay for."""
+    stack = workloads.parse("wide-6")
+    await floor.deploy(aws, stack)
+    await floor.destroy(aws, stack)
+    form = "Content-Type: application/x-www-form-urlencoded\r\n"
+    await aws.send("sts", "POST /", form, "Action=GetCallerIdentity&Version=2011-06-15")
+
+
+def measure(lab: Lab, binary: Path, options: argparse.Namespace) -> Results:
+    bench, results = Bench(lab, options.trace), Results(ROUND_TRIP_MS / 1000)
+    tools: dict[str, Tool] = {FLOOR: Floor(lab), S3: Backstay(lab, binary, True), LOCAL: Backstay(lab, binary, False)}
+
+    @contextmanager
+    def attempt(what: str) -> Iterator[None]:
+        try:
+            yield
+        except Failed as failure:
+            results.failures.append(f"{what}: {failure}")
+            install.say(f"{what} failed")
+
+    using(lab.proxy_port, warm_up)
+    if "table" in options.parts:
+        if TOFU in options.tools and (prefix := install.tofu()):
+            tools[TOFU] = Tofu(lab, prefix)
+        for stack in options.workloads:
+            for name in (name for name in tools if name in options.tools):
+                with attempt(f"{stack.name} {name}"):
+                    life = bench.best(name, tools[name], stack, 1 if name == TOFU else options.repeats)
+                    results.table.setdefault(stack.name, {})[name] = life
+    if "throttle" in options.parts:
+        with attempt("The throttled run"):
+            results.throttled = bench.throttled(S3, tools[S3], options.throttle_workload, options.limit)
+    if "offline" in options.parts:
+        with attempt("The offline plan"):
+            results.offline = bench.offline(binary, workloads.parse("params-500"), 5 * options.repeats)
+    if "growth" in options.parts:
+        with attempt("The growth run"):
+            sizes = map(workloads.parse, ["params-500", "params-5000"])
+            results.growth = {it.name: bench.best(S3, tools[S3], it, options.repeats) for it in sizes}
+    return results
+
+
+def main() -> int:
+    options = arguments()
+    # Unwinding is what stops the servers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    built = (options.binary or install.backstay()).resolve()
+    with started(install.emulator(built), ROUND_TRIP_MS) as lab:
+        # A copy, so that a build meanwhile does not change what is measured.
+        results = measure(lab, Path(shutil.copy(built, lab.root / "backstay")), options)
+    verdicts = targets.judge(results)
+    print(report.markdown(results, verdicts))
+    if options.json:
+        document = asdict(results) | {"targets": [verdict._asdict() for verdict in verdicts]}
+        options.json.write_text(json.dumps(document, indent=1) + "\n")
+    return 1 if results.failures else 0 if all(verdict.met for verdict in verdicts) else 3
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failed, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
