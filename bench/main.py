@@ -22,7 +22,7 @@ import targets
 import workloads
 from client import Client, using
 from lab import Failed, Lab, Limit, started
-from measure import Bench, Results
+from measure import Bench, Cell, Life, Results
 from tools import FLOOR, LOCAL, S3, STEPS, TOFU, Backstay, Floor, Tofu, Tool
 from workloads import Workload
 
@@ -45,6 +45,18 @@ def limit(text: str) -> Limit:
     return Limit(operation, float(rate))
 
 
+def earlier_tofu(text: str) -> tuple[str, dict[str, Life]]:
+    """The file's name, and OpenTofu's figures in it by workload."""
+    try:
+        table = json.loads(Path(text).read_text())["table"]
+        lives = {name: {step: Cell(**it[TOFU][step]) for step in STEPS} for name, it in table.items() if TOFU in it}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise argparse.ArgumentTypeError(f"{text} is not a file that --json wrote: {error}") from None
+    if not lives:
+        raise argparse.ArgumentTypeError(f"{text} has no figures for OpenTofu: measure some with --tools tofu")
+    return Path(text).name, lives
+
+
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
@@ -57,6 +69,7 @@ def arguments() -> argparse.Namespace:
     add("--throttle-workload", type=workload, default="params-500", metavar="NAME", help="default: %(default)s")
     add("--trace", nargs="*", choices=list(STEPS), help="print each request of these steps, or of all")
     add("--json", type=Path, metavar="FILE", help="write the results there too")
+    add("--tofu-from", type=earlier_tofu, metavar="FILE", help="take OpenTofu's figures from an earlier --json")
     options = parser.parse_args()
     if options.repeats < 1:
         parser.error("--repeats must be 1 or more")
@@ -94,13 +107,16 @@ def measure(lab: Lab, binary: Path, options: argparse.Namespace) -> Results:
 
     using(lab.proxy_port, warm_up)
     if "table" in options.parts:
-        if TOFU in options.tools and (prefix := install.tofu()):
+        results.tofu_from, earlier = options.tofu_from or (None, {})
+        if TOFU in options.tools and not earlier and (prefix := install.tofu()):
             tools[TOFU] = Tofu(lab, prefix)
         for stack in options.workloads:
             for name in (name for name in tools if name in options.tools):
                 with attempt(f"{stack.name} {name}"):
                     life = bench.best(name, tools[name], stack, 1 if name == TOFU else options.repeats)
                     results.table.setdefault(stack.name, {})[name] = life
+            if stack.name in earlier:
+                results.table.setdefault(stack.name, {})[TOFU] = earlier[stack.name]
     if "throttle" in options.parts:
         with attempt("The throttled run"):
             results.throttled = bench.throttled(S3, tools[S3], options.throttle_workload, options.limit)

@@ -1,5 +1,6 @@
 """The experiments, and their results as plain data."""
 
+import json
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,8 @@ class Results:
     offline: Offline | None = None
     # By workload: a small one, then a large one.
     growth: dict[str, Life] = field(default_factory=dict)
+    # The file that OpenTofu's figures were taken from, if they are of an earlier run.
+    tofu_from: str | None = None
     failures: list[str] = field(default_factory=list)
 
 
@@ -123,7 +126,7 @@ class Bench:
         plans = [self.lab.run(plan, folder, env) for _ in range(repeats)]
         if made := self.lab.calls():
             raise Failed(f"it called {made[0].operation}")
-        planned = set(self.lab.run([*plan, "--json"], folder, env)[1].split('"'))
+        planned = {it["id"] for it in json.loads(self.lab.run([*plan, "--json"], folder, env)[1])["changes"]}
         if missing := [it.id for it in workload.resources if it.id not in planned]:
             raise Failed(f"it leaves out {missing[0]}")
         return Offline(min(usage.wall for usage, _ in versions), min(usage.wall for usage, _ in plans))

@@ -34,6 +34,8 @@ def classify(request: Message) -> tuple[str, str]:
     first, _, rest = url.path.lstrip("/").partition("/")
     if service != "s3":
         return f"{service}:{method} /{first}", ""
+    if first == "v20180820":  # S3 Control signs as S3
+        return f"s3control:{method} /{rest.partition('/')[0]}", ""
     query = [key for key in parse_qs(url.query, keep_blank_values=True) if key != "x-id"]
     if first == STATE_BUCKET:
         return f"state:{'LIST' if 'list-type' in query else method}", rest or url.query

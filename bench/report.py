@@ -26,7 +26,7 @@ def cost(cell: Cell) -> str:
 def by_tool(title: str, results: Results, show: Callable[[Cell], str]) -> str:
     tools = [tool for tool in TITLES if any(tool in lives for lives in results.table.values())]
     rows = (
-        [f"{workload} {step}", *(show(lives[tool][step]) if tool in lives else "failed" for tool in tools)]
+        [f"{workload} {step}", *(show(lives[tool][step]) if tool in lives else "-" for tool in tools)]
         for workload, lives in results.table.items()
         for step in STEPS
     )
@@ -45,6 +45,8 @@ def sections(results: Results, verdicts: list[Verdict]) -> Iterator[str]:
     if results.table:
         yield by_tool("Wall seconds / requests / sequential rounds", results, speed)
         yield by_tool("CPU seconds / peak MiB", results, cost)
+    if results.tofu_from:
+        yield f"OpenTofu's figures are those of an earlier run, from {results.tofu_from}."
     if extra := list(above_floor(results)):
         yield table("Requests above the floor, with S3 state", ["", "Requests"], extra)
     if run := results.throttled:
