@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::event::{Actor, Began, ChangeType, Event, Operation, Outcome, RunKind};
-use crate::object::{Condition, Object};
+use crate::object::{Condition, Generation, Object};
 use crate::record::{Record, Segment, replay};
 use crate::state::{Revision, State};
 use crate::store::Store;
@@ -22,14 +22,25 @@ pub async fn read_all(store: &dyn Store) -> Result<Vec<Segment>, Error> {
 
 /// As much of the journal as it takes to see all of the run that committed `revision`, or all that is left of it.
 pub async fn read_since(store: &dyn Store, revision: u64) -> Result<Vec<Segment>, Error> {
+    read_after(store, revision.saturating_sub(1)).await
+}
+
+/// As much of the journal as it takes to see `revision` and every later run, or all that is left of it.
+pub async fn read_after(store: &dyn Store, revision: u64) -> Result<Vec<Segment>, Error> {
+    let is_early_enough = |start: State| start.committed.number <= revision && start.run.is_none();
+    let last = store.read().await?;
+    if let Some(first) = last.first().filter(|first| first.starts_volume())
+        && is_early_enough(first.first_state()?)
+    {
+        return Ok(last);
+    }
     let mut most = FIRST_LOOK;
     loop {
         let segments = store.read_back(most).await?;
         let exhausted = segments.len() < most;
         let mut first = None;
         for (index, segment) in segments.iter().enumerate().rev().filter(|(_, segment)| segment.starts_volume()) {
-            let start = segment.first_state()?;
-            if start.committed.number < revision.max(1) && start.run.is_none() {
+            if is_early_enough(segment.first_state()?) {
                 first = Some(index);
                 break;
             }
@@ -45,8 +56,13 @@ pub async fn read_since(store: &dyn Store, revision: u64) -> Result<Vec<Segment>
 /// A committed revision. Its objects have the settings that they were last given, by it or by any later run,
 /// and those that the stack has deleted since are missing.
 pub async fn revision(store: &dyn Store, number: u64) -> Result<Option<Revision>, Error> {
+    revision_in(&read_after(store, number).await?, number)
+}
+
+/// The same, from what [`read_after`] gave.
+pub fn revision_in(segments: &[Segment], number: u64) -> Result<Option<Revision>, Error> {
     let (mut found, mut latest) = (None, BTreeMap::new());
-    replay(&read_since(store, number).await?, |record: &Record, state: &State| {
+    replay(segments, |record: &Record, state: &State| {
         if state.committed.number == number && record.event.settles_revision() {
             found = Some(state.committed.clone());
         }
@@ -92,6 +108,8 @@ pub struct Entry {
     pub changes: BTreeMap<String, ChangeType>,
     /// The last failure before it ended or turned back.
     pub error: Option<String>,
+    /// For each intent with no outcome yet, its logical id and what `changes` said of that before.
+    unanswered: BTreeMap<Generation, (String, Option<ChangeType>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -143,14 +161,23 @@ impl Entry {
             revision: None,
             changes: BTreeMap::new(),
             error: None,
+            unanswered: BTreeMap::new(),
         }
     }
 
     fn note(&mut self, event: &Event, undoing: bool) {
         match event {
             Event::Intent(intent) if !undoing => {
-                self.changes.insert(intent.placement.logical_id.clone(), intent.change_type);
+                let id = intent.placement.logical_id.clone();
+                let before = self.changes.insert(id.clone(), intent.change_type);
+                self.unanswered.insert(intent.generation, (id, before));
             }
+            Event::Withdrawn { generation } if !undoing => match self.unanswered.remove(generation) {
+                Some((id, Some(before))) => drop(self.changes.insert(id, before)),
+                Some((id, None)) => drop(self.changes.remove(&id)),
+                None => {}
+            },
+            Event::Done(done) => drop(self.unanswered.remove(&done.generation)),
             Event::Failed(failed) if !undoing && failed.outcome != Outcome::Abandoned => {
                 self.error = Some(format!("{}: {}", failed.logical_id, failed.error));
             }

@@ -72,8 +72,7 @@ impl Engine {
     }
 
     /// The resources of such a revision still carry this stack's tags, so a return to it would take them back.
-    pub(super) async fn refuse_across_hand_over(&self, revision: u64) -> Result<(), Error> {
-        let runs = history::entries(&history::read_since(&*self.store, revision).await?)?;
+    pub(super) fn refuse_across_hand_over(&self, revision: u64, runs: &[history::Entry]) -> Result<(), Error> {
         let mut exports = runs.iter().filter(|run| run.kind == RunKind::Export).filter_map(|run| run.revision);
         exports.find(|export| *export > revision).map_or(Ok(()), |export| {
             Err(Error::refused(

@@ -65,11 +65,12 @@ impl Engine {
                 "`backstay history` lists the revisions, and `backstay destroy` removes the stack",
             ));
         }
-        self.refuse_across_hand_over(number).await?;
+        let segments = history::read_after(&*self.store, number).await?;
+        self.refuse_across_hand_over(number, &history::entries(&segments)?)?;
         let gone = || {
             Error::refused(format!("revision {number} is no longer kept"), "`backstay history` lists those that are")
         };
-        history::revision(&*self.store, number).await?.ok_or_else(gone)
+        history::revision_in(&segments, number)?.ok_or_else(gone)
     }
 
     /// Whatever now holds a name that the revision had is deleted first, as in any rollback.

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use petgraph::Direction::Incoming;
 use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -40,7 +40,10 @@ where
             let work = visit(&graph[node]);
             running.push(async move { (node, work.await) });
         }
+        // Those that have just started get to journal first, so that intents stand in the order of the work.
+        let finished = running.next().now_or_never();
         while awaited.len() < width
+            && finished.is_none()
             && let Some(node) = upcoming.next()
         {
             if !std::mem::replace(&mut seen[node.index()], true) {
@@ -48,7 +51,11 @@ where
                 foresee(&graph[node]);
             }
         }
-        match running.next().await {
+        let finished = match finished {
+            Some(finished) => finished,
+            None => running.next().await,
+        };
+        match finished {
             None => return stops,
             Some((_, Err(stop))) => stops.push(stop),
             Some((node, Ok(()))) => ready.pass(node),
@@ -104,13 +111,13 @@ mod tests {
         let told = RefCell::new(Vec::new());
         let visit = |node: &&str| {
             told.borrow_mut().push(node.to_uppercase());
-            async { Ok(()) }
+            tokio::time::sleep(std::time::Duration::from_secs(1)).map(Ok)
         };
         walk(graph, width, |node| told.borrow_mut().push((*node).to_owned()), visit).await;
         told.into_inner().concat()
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn the_longest_chain_goes_first_and_each_node_is_foreseen_one_step_early() {
         let mut graph = DiGraph::new();
         let [_, b, c, d] = ["a", "b", "c", "d"].map(|name| graph.add_node(name));

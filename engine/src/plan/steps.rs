@@ -116,7 +116,8 @@ impl Planner<'_> {
         };
         let original = self.goal.restore.get(id).and_then(|original| spare(original.generation));
         if let Some(original) = original.clone().filter(|original| self.goal.leaves_alone(original)) {
-            return Ok(Some((original, Fit::new(Need::Nothing, true))));
+            let stand_in = self.stand_in(wanted, &original)?.filter(|(object, _)| spare(object.generation).is_some());
+            return Ok(Some(stand_in.unwrap_or((original, Fit::new(Need::Nothing, true)))));
         }
         let earlier = self.goal.earlier.get(id).copied().and_then(spare);
         let earlier = earlier.filter(|object| object.logical_id() == id || !self.goal.declares(object.logical_id()));
@@ -144,6 +145,18 @@ impl Planner<'_> {
             let fit = self.aggravate(&object, fit, clears);
             (object, fit)
         }))
+    }
+
+    /// What the run made in the place of a resource that someone deleted. It stays if the stack reads it, since a
+    /// reader cannot be pointed back at what is gone.
+    fn stand_in(&self, wanted: &Wanted, gone: &Object) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
+        let mut dependencies = self.goal.restore.values().flat_map(|object| &object.placement.dependencies);
+        let serving = self.state.serving(&wanted.logical_id).filter(|object| {
+            matches!(object.condition, Condition::Whole | Condition::Partial)
+                && dependencies.any(|dependency| dependency.on == gone.generation && dependency.bond >= Bond::Reads)
+        });
+        let fitted = serving.map(|object| Ok((object.clone(), self.fit(wanted, object)?))).transpose();
+        fitted.map(|fitted| fitted.filter(|(_, fit)| fit.need < Need::Create))
     }
 
     pub(super) fn fit(&self, wanted: &Wanted, object: &Object) -> Result<Fit, Diagnostic> {

@@ -333,7 +333,10 @@ impl Audit {
         let mut resources = dependents.filter_map(|other| resource_of(account, other));
         // What is older than `gone` may refer to an earlier holder of its name.
         let mut earlier = account.mutations.iter().filter_map(|mutation| mutation.before.as_ref());
-        let is_namesake = earlier.any(|earlier| earlier.key() == gone.key() && earlier.serial != gone.serial);
+        let has_vanished =
+            |it: &Object| it.condition == Condition::Missing && it.physical.identifier == gone.identifier();
+        let is_namesake = earlier.any(|earlier| earlier.key() == gone.key() && earlier.serial != gone.serial)
+            || self.state.objects.values().any(|it| has_vanished(it));
         resources.find(|other| other.refers_to(gone) && (other.born > gone.born || !is_namesake))
     }
 

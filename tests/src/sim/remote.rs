@@ -10,9 +10,9 @@ use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{sleep, timeout};
 
-use super::Mix;
 use super::verdict::{Verdict, require};
 use super::world::Shared;
+use super::{Call, Mix};
 use crate::bucket::MemoryBucket;
 
 #[derive(Clone)]
@@ -59,8 +59,9 @@ impl Remote {
         }
         let frozen = stopped.filter(|_| self.world.now().process.random.bool());
         let woken = locked(&self.woken).clone();
-        // A last write goes beside the release. It may be sent again, and only the fence keeps it out.
-        let had_left = self.bucket.get("lease.json").await.ok().flatten().is_some_and(|lease| {
+        // Without the lease a process may still read, for its plan. Its last write goes beside the release and may be
+        // sent again, so only the fence keeps that out.
+        let is_free = self.bucket.get("lease.json").await.ok().flatten().is_none_or(|lease| {
             serde_json::from_slice::<serde_json::Value>(&lease.body).is_ok_and(|lease| lease["holder"].is_null())
         });
         // The clocks of the service's own hosts may differ by as much as a lease allows for.
@@ -77,7 +78,8 @@ impl Remote {
 
         let effects = || {
             let world = self.world.now();
-            (world.calls.len(), (!had_left).then_some(world.process.boundaries))
+            let writes = world.calls.iter().filter(|(call, ..)| !matches!(call, Call::Find | Call::Read));
+            (writes.count(), (!is_free).then_some(world.process.boundaries))
         };
         let before = effects();
         self.deliver_stragglers(|| true);

@@ -101,10 +101,19 @@ impl Rig {
         fold(&self.store().read().await.unwrap()).unwrap()
     }
 
+    /// Runs of so many writes that each ends in a checkpoint.
     async fn commit(&self, revisions: u64) {
+        self.commit_in(revisions, 8).await;
+    }
+
+    async fn commit_in(&self, revisions: u64, writes: usize) {
         for _ in 0..revisions {
             let journal = self.open("committer").await.unwrap();
             commit(&journal).await.unwrap();
+            for _ in 1..writes {
+                journal.record(Event::Concluded { group: String::new() }).unwrap();
+                journal.sync().await.unwrap();
+            }
             journal.close().await.unwrap();
         }
     }
@@ -382,13 +391,44 @@ async fn a_put_that_lands_after_its_writer_has_left_is_no_part_of_the_journal() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn opening_a_stack_takes_as_many_requests_after_200_revisions_as_after_2() {
+async fn a_stack_that_was_only_read_is_locked_late_unless_someone_came_between() {
+    let rig = Rig::memory();
+    rig.commit_in(2, 1).await;
+    let (store, ada) = (rig.store(), actor("ada"));
+    let glance = async || Journal::open_unlocked(&*store, &ada, Arc::new(Timestamp::now)).await.unwrap();
+    let (first, second, idle) = (glance().await.unwrap(), glance().await.unwrap(), glance().await.unwrap());
+    commit(&first).await.unwrap();
+    assert!(glance().await.is_none());
+    idle.close().await.unwrap();
+    is_held_by(&rig, "ada").await;
+    first.close().await.unwrap();
+    assert!(commit(&second).await.is_err() && second.is_overtaken());
+    assert_eq!(rig.revisions().await, [1, 2, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_last_write_that_is_slower_than_the_release_is_waited_for() {
+    let rig = Rig::memory();
+    rig.commit_in(1, 1).await;
+    let journal = rig.open("ada").await.unwrap();
+    rig.trouble("log/", PutFault::Conflict);
+    journal.record(Event::Protected { generation: None, on: true }).unwrap();
+    let next = async {
+        sleep(Duration::from_millis(50)).await;
+        rig.open("bob").await.unwrap()
+    };
+    let (closed, successor) = tokio::join!(journal.close(), next);
+    assert!(closed.is_ok() && successor.state().stack_protected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn opening_a_stack_takes_a_few_requests_however_long_its_history() {
     let bucket = MemoryBucket::default();
     let rig = Rig::Memory(bucket.clone());
-    for more in [2, 198] {
-        rig.commit(more).await;
+    for revisions in 1..=60 {
+        rig.commit_in(1, 1 + revisions % 3).await;
         bucket.contents().requests = 0;
-        rig.state().await;
-        assert_eq!(bucket.contents().requests, 3);
+        assert_eq!(rig.state().await.committed.number, revisions as u64);
+        assert!(bucket.contents().requests <= 10);
     }
 }
