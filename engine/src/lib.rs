@@ -13,7 +13,9 @@ pub mod export;
 mod failure;
 mod heal;
 pub mod marker;
+pub mod meter;
 mod observer;
+mod offline;
 pub mod ownership;
 pub mod plan;
 pub mod provider;
@@ -22,7 +24,9 @@ mod retry;
 pub mod schema;
 pub mod secret;
 mod session;
+pub mod settling;
 pub mod template;
+pub mod turn;
 mod unseal;
 pub mod wildcard;
 
@@ -34,3 +38,4 @@ pub use command::{
 pub use error::{Error, ErrorKind};
 pub use execute::{LANDING_WINDOW, READ_LAG};
 pub use observer::{Gate, Observer, Signal};
+pub use offline::Offline;

@@ -1,10 +1,13 @@
 //! Which failures are tried again, how soon, and for how long.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::observer::Signal;
 use crate::provider::{Failure, FailureKind};
+use crate::turn::Caller;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
@@ -14,6 +17,8 @@ const PROPAGATION: Duration = Duration::from_mins(2);
 /// How long a name that the stack has just freed may still look taken.
 const COOLDOWN: Duration = Duration::from_secs(90);
 const BUSY: Duration = Duration::from_mins(5);
+/// A deadline that stands still is looked at this often.
+const RECHECK: Duration = Duration::from_secs(1);
 const FAULT_RETRIES: u32 = 4;
 
 /// What the graph says about an operation.
@@ -25,9 +30,10 @@ pub(crate) struct Circumstances {
     pub freed_name: bool,
 }
 
-/// The attempts at one resource, under one deadline.
+/// The attempts at one resource, under one deadline. It stands still while a call queues for its turn.
 pub(crate) struct Retry {
     started: Instant,
+    caller: Arc<Caller>,
     limit: Duration,
     circumstances: Circumstances,
     pause: Duration,
@@ -38,14 +44,40 @@ pub(crate) struct Retry {
 impl Retry {
     pub fn new(limit: Duration, circumstances: Circumstances, seed: u64) -> Self {
         let jitter = fastrand::Rng::with_seed(seed);
-        Self { started: Instant::now(), limit, circumstances, pause: FIRST_PAUSE, faults: 0, jitter }
+        Self {
+            started: Instant::now(),
+            caller: Arc::default(),
+            limit,
+            circumstances,
+            pause: FIRST_PAUSE,
+            faults: 0,
+            jitter,
+        }
+    }
+
+    /// Once one of `stops` is raised, a write that is queued for a throttling service fails as throttled, unsent.
+    pub fn stopped_by(self, stops: Vec<Signal>) -> Self {
+        Self { caller: Arc::new(Caller::stopped_by(stops)), ..self }
     }
 
     /// A call that the deadline cuts off may still be carried out.
     pub async fn within<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        timeout_at(self.started + self.limit, call).await.unwrap_or_else(|_| {
-            Err(Failure::unknown(FailureKind::Other, format!("it was not done after {} s", self.limit.as_secs())))
-        })
+        let mut call = std::pin::pin!(self.caller.scope(call));
+        let mut deadline = self.started + self.caller.excused() + self.limit;
+        loop {
+            if let Ok(outcome) = timeout_at(deadline, &mut call).await {
+                return outcome;
+            }
+            let Some(left) = self.limit.checked_sub(self.spent()).filter(|left| !left.is_zero()) else {
+                let message = format!("it was not done after {} s", self.limit.as_secs());
+                return Err(Failure::unknown(FailureKind::Other, message));
+            };
+            deadline = Instant::now() + left.max(RECHECK);
+        }
+    }
+
+    fn spent(&self) -> Duration {
+        self.started.elapsed().saturating_sub(self.caller.excused())
     }
 
     pub fn name_freed(&mut self) {
@@ -61,7 +93,7 @@ impl Retry {
             FailureKind::AlreadyExists if self.circumstances.freed_name => COOLDOWN,
             _ => return false,
         };
-        self.started.elapsed() + self.pause < patience.min(self.limit)
+        self.spent() + self.pause < patience.min(self.limit)
     }
 
     /// How long to wait before the next attempt, or `None` if there is to be none.
@@ -92,6 +124,8 @@ where
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
+
     use super::*;
 
     /// How long one kind of failure is retried, in seconds.
@@ -121,6 +155,29 @@ mod tests {
     async fn throttling_is_retried_until_the_deadline_and_faults_only_briefly() {
         assert!((1792..1800).contains(&patience(FailureKind::Throttled, Circumstances::default()).await));
         assert!((1..4).contains(&patience(FailureKind::Transient, Circumstances::default()).await));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn queueing_does_not_use_up_the_deadline_and_counts_once_for_calls_side_by_side() {
+        let (retry, start) = (Retry::new(Duration::from_secs(5), Circumstances::default(), 1), Instant::now());
+        let queue = async |seconds| {
+            let _excuse = crate::turn::excuse();
+            sleep(Duration::from_secs(seconds)).await;
+        };
+        retry.within(async { Ok(tokio::join!(queue(60), queue(40))) }).await.unwrap();
+        assert!(retry.would_retry(&Failure::rejected(FailureKind::Throttled, "")));
+        retry.within(std::future::pending::<Result<(), Failure>>()).await.unwrap_err();
+        assert_eq!(start.elapsed().as_secs(), 65);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_queued_call_hears_that_the_run_is_stopping() {
+        let stops = vec![Signal::default(), Signal::default()];
+        let retry = || Retry::new(Duration::from_secs(5), Circumstances::default(), 1).stopped_by(stops.clone());
+        let heard = || crate::turn::stopping().map(Ok);
+        retry().within(heard()).await.unwrap_err();
+        stops[1].raise();
+        retry().within(heard()).await.unwrap();
     }
 
     #[tokio::test(start_paused = true)]

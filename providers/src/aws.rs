@@ -28,7 +28,7 @@ pub struct Aws {
     assets: Option<Arc<Assets>>,
     cloud_control: Api,
     courier: OnceLock<Arc<Courier>>,
-    registry: aws_sdk_cloudformation::Client,
+    registry: OnceLock<aws_sdk_cloudformation::Client>,
 }
 
 impl Aws {
@@ -46,10 +46,6 @@ impl Aws {
             Failure::other("sts GetCallerIdentity: the reply names no account. Check AWS_ENDPOINT_URL and any proxy.")
         })?;
         let (partition, url_suffix) = partition(&region);
-        // The registry allows few requests a second, and reading it twice does no harm.
-        let registry = aws_sdk_cloudformation::config::Builder::from(config)
-            .retry_config(RetryConfig::standard().with_max_attempts(4))
-            .build();
         Ok(Self {
             environment: Environment { account: account.to_owned(), region, partition, url_suffix },
             config: config.clone(),
@@ -57,7 +53,16 @@ impl Aws {
             assets: None,
             cloud_control: Api::new(config),
             courier: OnceLock::new(),
-            registry: aws_sdk_cloudformation::Client::from_conf(registry),
+            registry: OnceLock::new(),
+        })
+    }
+
+    fn registry(&self) -> &aws_sdk_cloudformation::Client {
+        self.registry.get_or_init(|| {
+            // The registry allows few requests a second, and reading it twice does no harm.
+            let config = aws_sdk_cloudformation::config::Builder::from(&self.config)
+                .retry_config(RetryConfig::standard().with_max_attempts(4));
+            aws_sdk_cloudformation::Client::from_conf(config.build())
         })
     }
 }
@@ -69,7 +74,7 @@ impl Cloud for Aws {
     }
 
     async fn describe_type(&self, type_name: &str) -> Result<Option<Schema>, Failure> {
-        let request = self.registry.describe_type().r#type(RegistryType::Resource).type_name(type_name);
+        let request = self.registry().describe_type().r#type(RegistryType::Resource).type_name(type_name);
         let reply = match request.send().await {
             Ok(reply) => reply,
             Err(error) if error.as_service_error().is_some_and(DescribeTypeError::is_type_not_found_exception) => {

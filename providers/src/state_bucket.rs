@@ -30,6 +30,7 @@ impl StateBucket {
     /// The bucket may be in another region than `client`.
     pub fn new(client: &Client, bucket: &str, prefix: &str) -> Self {
         let client = if client.region().is_empty() { client.in_region("us-east-1") } else { client.clone() };
+        let client = client.unpaced();
         Self { client, redirected: Arc::default(), bucket: bucket.to_owned(), prefix: String::new() }.under(prefix)
     }
 

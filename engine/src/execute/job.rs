@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use super::{Run, Stop};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
+use crate::meter::{Use, spend};
 use crate::observer::Signal;
 use crate::provider::Failure;
 use crate::retry::{Circumstances, Retry};
@@ -22,12 +23,15 @@ pub(super) struct Job<'a> {
     halt: Signal,
     /// The object whose intent was journaled ahead, for the first attempt to take up.
     pub ahead: Option<Generation>,
+    /// Nothing needs the resource to be ready.
+    pub hurries: bool,
 }
 
 impl<'a> Job<'a> {
     pub fn new(run: &'a Run<'a>, driver: Driver, circumstances: Circumstances, halt: &Signal) -> Self {
-        let retry = Retry::new(driver.provider.deadline(), circumstances, run.session.random());
-        Self { run, driver, retry, span: Span::default(), halt: halt.clone(), ahead: None }
+        let retry = Retry::new(driver.provider.deadline(), circumstances, run.session.random())
+            .stopped_by(vec![halt.clone(), run.session.engine.interrupt.clone()]);
+        Self { run, driver, retry, span: Span::default(), halt: halt.clone(), ahead: None, hurries: false }
     }
 
     pub fn at(self, span: &Span) -> Self {
@@ -49,7 +53,7 @@ impl<'a> Job<'a> {
             (intent, run.state(|state| state.sequence))
         };
         run.session.healer.rewriting(intent.generation);
-        run.journal.sync_through(sequence).await?;
+        spend(Use::Journal, run.journal.sync_through(sequence)).await?;
         Ok(intent)
     }
 
@@ -66,7 +70,7 @@ impl<'a> Job<'a> {
             biased;
             () = self.halt.raised() => Err(Stop::Halted),
             () = engine.interrupt.raised() => Err(Stop::Halted),
-            () = sleep(pause) => Ok(()),
+            () = spend(Use::Retries, sleep(pause)) => Ok(()),
         }
     }
 

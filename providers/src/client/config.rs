@@ -10,13 +10,12 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_smithy_async::time::SystemTimeSource;
 use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::{self, rustls_provider::CryptoMode};
-use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime::client::identity::IdentityCache;
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use aws_smithy_runtime_api::client::identity::SharedIdentityCache;
 use aws_smithy_types::retry::RetryConfig;
 use aws_smithy_types::timeout::TimeoutConfig;
+
+use super::http;
 
 /// Just over three seconds, when TCP sends its third attempt to connect.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(3100);
@@ -24,8 +23,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_millis(3100);
 const REPLY_TIMEOUT: Duration = Duration::from_mins(1);
 /// Long enough for a credential process that asks for a touch or a code.
 const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(45);
-/// A write on a connection that the server is just closing has an unknown outcome, so ours are closed first.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// With a `local_endpoint`, the credentials are dummies, and the user's AWS and proxy settings are not read.
 pub async fn load_config(region: Option<&str>, profile: Option<&str>, local_endpoint: Option<&str>) -> SdkConfig {
@@ -60,7 +57,7 @@ fn local(region: Option<Region>, endpoint: &str) -> SdkConfig {
         .region(region.unwrap_or(Region::from_static("us-east-1")))
         .endpoint_url(endpoint)
         .credentials_provider(SharedCredentialsProvider::new(Credentials::new("test", "test", None, None, "local")))
-        .http_client(http_client(ProxyConfig::disabled()))
+        .http_client(http::client(ProxyConfig::disabled()))
         .retry_config(RetryConfig::standard())
         .sleep_impl(TokioSleep::new())
         .time_source(SystemTimeSource::new())
@@ -68,7 +65,7 @@ fn local(region: Option<Region>, endpoint: &str) -> SdkConfig {
 }
 
 async fn from_environment(region: Option<Region>, profile: Option<&str>) -> SdkConfig {
-    let http = http_client(ProxyConfig::from_env());
+    let http = http::client(ProxyConfig::from_env());
     let mut loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http.clone());
     if let Some(region) = region {
         loader = loader.region(region);
@@ -87,17 +84,4 @@ pub(super) fn timeouts() -> TimeoutConfig {
 
 pub(super) fn identity_cache() -> SharedIdentityCache {
     IdentityCache::lazy().load_timeout(CREDENTIALS_TIMEOUT).build()
-}
-
-pub(super) fn http_client(proxy: ProxyConfig) -> SharedHttpClient {
-    Builder::new().build_with_connector_fn(move |settings, _| {
-        let mut connector = Connector::builder()
-            .tls_provider(tls::Provider::Rustls(CryptoMode::AwsLc))
-            .proxy_config(proxy.clone())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .enable_tcp_nodelay(true)
-            .sleep_impl(TokioSleep::new());
-        connector.set_connector_settings(settings.cloned());
-        connector.build()
-    })
 }

@@ -56,6 +56,11 @@ impl CallError {
         }
     }
 
+    /// Nothing was sent.
+    pub(super) fn gave_up(operation: &Operation) -> Self {
+        Self::new(operation, FailureKind::Throttled, super::pace::GAVE_UP.to_owned())
+    }
+
     /// A transient failure leaves it open whether a write was carried out.
     fn new(operation: &Operation, kind: FailureKind, message: String) -> Self {
         let effect =
@@ -104,7 +109,7 @@ impl CallError {
 }
 
 /// Most models do not mark their reads, but AWS names them consistently.
-fn is_read(operation: &Operation) -> bool {
+pub(super) fn is_read(operation: &Operation) -> bool {
     operation.traits.readonly
         || ["Describe", "Get", "List", "Head", "BatchGet"].iter().any(|verb| operation.name.starts_with(verb))
 }

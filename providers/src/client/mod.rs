@@ -9,7 +9,9 @@ mod config;
 mod customize;
 mod endpoint;
 mod error;
+mod http;
 pub mod model;
+pub(crate) mod pace;
 mod paginate;
 mod path;
 mod presign;
@@ -24,8 +26,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
+use backstay_engine::provider::FailureKind;
 use futures::future::BoxFuture;
 use jiff::fmt::rfc2822::DateTimeParser;
+use backstay_engine::meter::{Busy, Use};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -35,6 +39,7 @@ use self::endpoint::Endpoint;
 pub use self::endpoint::partition;
 pub use self::error::CallError;
 use self::model::{Model, Operation};
+use self::pace::Lane;
 use self::paginate::Listing;
 use self::transport::Transport;
 use self::wire::{Fault, Reply, Request};
@@ -64,16 +69,28 @@ pub struct Client {
     transport: Arc<Transport>,
     region: Arc<str>,
     tap: Option<Arc<dyn Tap>>,
+    is_paced: bool,
 }
 
 impl Client {
     pub fn new(config: &SdkConfig) -> Client {
         let region = config.region().map_or("", |region| region.as_ref()).into();
-        Client { config: Arc::new(config.clone()), transport: Arc::new(Transport::new(config)), region, tap: None }
+        Client {
+            config: Arc::new(config.clone()),
+            transport: Arc::new(Transport::new(config)),
+            region,
+            tap: None,
+            is_paced: true,
+        }
     }
 
     pub fn tapped(self, tap: Arc<dyn Tap>) -> Client {
         Client { tap: Some(tap), ..self }
+    }
+
+    /// For calls that must never queue behind others, such as those that keep a lease.
+    pub fn unpaced(self) -> Client {
+        Client { is_paced: false, ..self }
     }
 
     /// Empty if none is configured. Every call then fails, and says how to set one.
@@ -138,16 +155,30 @@ impl Client {
         let (endpoint, request) = self
             .prepare(operation, input)
             .map_err(|reason| CallError::refused(&operation.model.service, operation.name, reason))?;
-        let started = Instant::now();
-        for resends in 0..MAX_ATTEMPTS - 1 {
-            match self.attempt(operation, &endpoint, &request).await {
-                Err(error) if error.can_resend() && started.elapsed() < RESEND_WINDOW => {
-                    tokio::time::sleep((FIRST_BACKOFF * (1 << resends)).mul_f64(0.5 + fastrand::f64())).await;
+        let (origin, service) = (endpoint.url.origin(), operation.model.service.as_str());
+        let lane = self.is_paced.then(|| Lane::of(&origin, &endpoint.signing_region, service, operation.name));
+        let (mut resends, mut spent) = (0, Duration::ZERO);
+        loop {
+            let turn = match &lane {
+                Some(lane) => {
+                    Some(lane.turn(!error::is_read(operation)).await.ok_or_else(|| CallError::gave_up(operation))?)
                 }
-                outcome => return outcome,
+                None => None,
+            };
+            let began = Instant::now();
+            let outcome = self.attempt(operation, &endpoint, &request).await;
+            spent += began.elapsed();
+            let error = outcome.as_ref().err();
+            if let Some(turn) = turn.filter(|_| error.is_none_or(|error| error.status.is_some())) {
+                turn.answered(error.is_some_and(|error| error.kind() == FailureKind::Throttled));
             }
+            if !error.is_some_and(CallError::can_resend) || resends + 1 == MAX_ATTEMPTS || spent >= RESEND_WINDOW {
+                return outcome;
+            }
+            let _busy = Busy::with(Use::Retries);
+            tokio::time::sleep((FIRST_BACKOFF * (1 << resends)).mul_f64(0.5 + fastrand::f64())).await;
+            resends += 1;
         }
-        self.attempt(operation, &endpoint, &request).await
     }
 
     fn prepare(&self, operation: &'static Operation, mut input: Value) -> Result<(Endpoint, Request), String> {

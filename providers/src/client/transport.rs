@@ -29,7 +29,7 @@ use aws_types::SigningName;
 
 use super::endpoint::Endpoint;
 use super::wire::{Reply, Request};
-use super::{config, model};
+use super::{config, http, model};
 
 /// The slowest upload, in bytes a second, that does not time out.
 const SLOWEST_UPLOAD: u64 = 50_000;
@@ -57,7 +57,7 @@ impl Transport {
         let mut timeouts = config.timeout_config().cloned().unwrap_or_else(config::timeouts);
         timeouts.take_defaults_from(&config::timeouts());
         Self {
-            http: config.http_client().unwrap_or_else(|| config::http_client(ProxyConfig::from_env())),
+            http: config.http_client().unwrap_or_else(|| http::client(ProxyConfig::from_env())),
             credentials: config.credentials_provider(),
             cache: config.identity_cache().unwrap_or_else(config::identity_cache),
             timeouts,

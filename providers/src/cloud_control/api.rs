@@ -1,6 +1,7 @@
 //! The calls of the Cloud Control API: a write is submitted once, and then followed to its end.
 
 use std::error::Error;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
@@ -8,11 +9,13 @@ use aws_sdk_cloudcontrol::Client;
 use aws_sdk_cloudcontrol::config::retry::RetryConfig;
 use aws_sdk_cloudcontrol::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
+use backstay_engine::meter::{Use, spend};
 use backstay_engine::provider::{Effect, Failure, FailureKind};
 use backstay_journal::Properties;
 use serde_json::Value;
 
 use super::errors::{conflicting_request, handler_kind, is_malformed, sdk_failure};
+use crate::client::pace::{GAVE_UP, Lane};
 
 /// In characters, for a desired state and for a patch.
 const DOCUMENT_LIMIT: usize = 262_144;
@@ -25,7 +28,9 @@ const POLL_FAILURES: u32 = 8;
 
 #[derive(Clone)]
 pub(crate) struct Api {
-    client: Client,
+    config: Arc<SdkConfig>,
+    /// Made by the first call. Many stacks need none.
+    client: Arc<OnceLock<Client>>,
 }
 
 /// A request that has come to its end.
@@ -64,10 +69,41 @@ pub(super) fn is_passing(failure: &Failure) -> bool {
 }
 
 impl Api {
-    /// The SDK's own retries are off: after one, a refusal would hide that an earlier attempt may have landed.
     pub fn new(config: &SdkConfig) -> Self {
-        let config = aws_sdk_cloudcontrol::config::Builder::from(config).retry_config(RetryConfig::disabled());
-        Self { client: Client::from_conf(config.build()) }
+        Self { config: Arc::new(config.clone()), client: Arc::default() }
+    }
+
+    /// The SDK's own retries are off: after one, a refusal would hide that an earlier attempt may have landed.
+    fn client(&self) -> &Client {
+        self.client.get_or_init(|| {
+            let config = aws_sdk_cloudcontrol::config::Builder::from(&*self.config);
+            Client::from_conf(config.retry_config(RetryConfig::disabled()).build())
+        })
+    }
+
+    /// Makes the call when its turn comes. It fails outright only for a write whose run stops before that.
+    async fn paced<T, E>(
+        &self,
+        operation: &'static str,
+        call: impl Future<Output = Result<T, SdkError<E>>>,
+    ) -> Result<Result<T, SdkError<E>>, Failure>
+    where
+        E: ProvideErrorMetadata + Error + 'static,
+    {
+        let region = self.config.region().map_or("", AsRef::as_ref);
+        let lane = Lane::of(self.config.endpoint_url().unwrap_or_default(), region, "cloudcontrol", operation);
+        let is_write = !operation.starts_with("Get") && !operation.starts_with("List");
+        let gave_up = || Failure::rejected(FailureKind::Throttled, format!("cloudcontrol {operation}: {GAVE_UP}"));
+        let turn = lane.turn(is_write).await.ok_or_else(gave_up)?;
+        let outcome = call.await;
+        match &outcome {
+            Ok(_) => turn.answered(false),
+            Err(error @ SdkError::ServiceError(_)) => {
+                turn.answered(sdk_failure("cloudcontrol", operation, error).kind == FailureKind::Throttled);
+            }
+            Err(_) => {}
+        }
+        Ok(outcome)
     }
 
     /// `resent` says that a request with this token may have been accepted before.
@@ -79,25 +115,30 @@ impl Api {
         resent: bool,
     ) -> Result<Ended, Failure> {
         let state = document(type_name, "properties", &state.clone().into())?;
-        let request = self.client.create_resource().type_name(type_name).desired_state(state).client_token(token);
-        self.follow("CreateResource", request.send().await.map(|reply| reply.progress_event), resent).await
+        let request = self.client().create_resource().type_name(type_name).desired_state(state).client_token(token);
+        let submitted = self.paced("CreateResource", Box::pin(request.send())).await;
+        let effect = if resent { Effect::Unknown } else { Effect::Rejected };
+        let submitted = submitted.map_err(|failure| Failure { effect, ..failure })?;
+        self.follow("CreateResource", submitted.map(|reply| reply.progress_event), resent).await
     }
 
     pub(super) async fn update(&self, type_name: &str, id: &str, patch: &Value, token: &str) -> Result<Ended, Failure> {
         let patch = document(type_name, "changes", patch)?;
-        let request = self.client.update_resource().type_name(type_name).identifier(id).patch_document(patch);
-        self.follow("UpdateResource", request.client_token(token).send().await.map(|reply| reply.progress_event), false)
-            .await
+        let request = self.client().update_resource().type_name(type_name).identifier(id).patch_document(patch);
+        let submitted = self.paced("UpdateResource", Box::pin(request.client_token(token).send())).await?;
+        self.follow("UpdateResource", submitted.map(|reply| reply.progress_event), false).await
     }
 
     pub(super) async fn delete(&self, type_name: &str, id: &str, token: &str) -> Result<Ended, Failure> {
-        let request = self.client.delete_resource().type_name(type_name).identifier(id).client_token(token);
-        self.follow("DeleteResource", request.send().await.map(|reply| reply.progress_event), false).await
+        let request = self.client().delete_resource().type_name(type_name).identifier(id).client_token(token);
+        let submitted = self.paced("DeleteResource", Box::pin(request.send())).await?;
+        self.follow("DeleteResource", submitted.map(|reply| reply.progress_event), false).await
     }
 
     /// The live model, or `None` for a definite not-found.
     pub(super) async fn get(&self, type_name: &str, id: &str) -> Result<Option<Properties>, Failure> {
-        let reply = match self.client.get_resource().type_name(type_name).identifier(id).send().await {
+        let request = self.client().get_resource().type_name(type_name).identifier(id);
+        let reply = match self.paced("GetResource", Box::pin(request.send())).await? {
             Ok(reply) => reply,
             Err(error) => {
                 let failure = read_failure("GetResource", &error);
@@ -114,8 +155,9 @@ impl Api {
         let open = vec![OperationStatus::Pending, OperationStatus::InProgress, OperationStatus::CancelInProgress];
         let filter = ResourceRequestStatusFilter::builder().set_operation_statuses(Some(open)).build();
         let mut pages =
-            self.client.list_resource_requests().resource_request_status_filter(filter).into_paginator().send();
-        while let Some(page) = pages.try_next().await.map_err(|error| read_failure("ListResourceRequests", &error))? {
+            self.client().list_resource_requests().resource_request_status_filter(filter).into_paginator().send();
+        let failed = |error| read_failure("ListResourceRequests", &error);
+        while let Some(page) = self.paced("ListResourceRequests", pages.try_next()).await?.map_err(failed)? {
             let mut requests = page.resource_request_status_summaries().iter();
             if requests.any(|event| event.type_name() == Some(type_name) && event.identifier() == Some(id)) {
                 return Ok(true);
@@ -159,8 +201,10 @@ impl Api {
                 let message = format!("cloudcontrol {operation}: the reply has no request token");
                 return Err(Failure::unknown(FailureKind::Transient, message));
             };
-            tokio::time::sleep(backoff.next().max(retry_after(&event, SystemTime::now()))).await;
-            match self.client.get_resource_request_status().request_token(token).send().await {
+            let pause = backoff.next().max(retry_after(&event, SystemTime::now()));
+            spend(Use::Readiness, tokio::time::sleep(pause)).await;
+            let request = self.client().get_resource_request_status().request_token(token);
+            match self.paced("GetResourceRequestStatus", Box::pin(request.send())).await? {
                 Ok(reply) => {
                     let mut next = reply.progress_event.unwrap_or_else(|| event.clone());
                     next.identifier = next.identifier.or(event.identifier);

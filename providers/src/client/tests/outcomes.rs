@@ -9,11 +9,13 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{self, ProvideCredentials, SharedCredentialsProvider, future};
 use aws_smithy_types::timeout::TimeoutConfig;
 use backstay_engine::provider::{Effect, Failure, FailureKind};
+use backstay_journal::{Objects, Precondition};
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
-use super::server::{Server, Step, exchange, reply};
+use super::server::{Server, Step, exchange, reply, reply_with};
 use crate::client::{Client, load_config};
+use crate::state_bucket::StateBucket;
 
 async fn write(client: &Client) -> Result<Value, Failure> {
     Ok(client.call("sqs", "CreateQueue", json!({"QueueName": "q"})).await?)
@@ -157,4 +159,23 @@ async fn services_and_regions_share_credentials_and_connections() {
     client.in_region("us-west-2").call("logs", "DescribeLogGroups", Value::Null).await.unwrap();
     assert_eq!((loads.load(Ordering::SeqCst), server.connections()), (1, 1));
     assert!(server.seen()[1].headers["authorization"].contains("/us-west-2/logs/aws4_request"));
+}
+
+#[tokio::test]
+async fn state_writes_pass_calls_that_queue_for_the_same_operation() {
+    let script: Vec<Step> = std::iter::repeat_n(Step::Stall, 64).chain([reply_with(200, "etag: 1", "")]).collect();
+    let server = Server::start(&script).await;
+    let client = server.client().await;
+    let put = || client.call("s3", "PutObject", json!({"Bucket": "state", "Key": "other"}));
+    let lease = async {
+        while server.seen().len() < 64 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        StateBucket::new(&client, "state", "").put("lease", b"{}", &Precondition::Absent).await
+    };
+    tokio::select! {
+        _ = futures::future::join_all((0..70).map(|_| put())) => panic!("the stalled calls ended"),
+        version = lease => assert_eq!(version.unwrap(), "1"),
+    }
+    assert_eq!(server.seen().len(), 65);
 }

@@ -1,0 +1,91 @@
+//! The connections of a run. They are set up by the first request, so a command that sends none pays nothing.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use aws_smithy_async::rt::sleep::TokioSleep;
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
+use aws_smithy_runtime_api::client::http::{
+    HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient, SharedHttpConnector,
+};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
+
+/// A write on a connection that the server is just closing has an unknown outcome, so ours are closed first.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// The variables that can name a proxy for `http://` requests.
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+
+pub(super) fn client(proxy: ProxyConfig) -> SharedHttpClient {
+    SharedHttpClient::new(Pools { proxy, by_timeouts: Mutex::default() })
+}
+
+/// Credential providers ask for timeouts of their own. All other calls share one pool.
+#[derive(Debug)]
+struct Pools {
+    proxy: ProxyConfig,
+    by_timeouts: Mutex<Vec<Pool>>,
+}
+
+#[derive(Clone, Debug)]
+struct Pool(Arc<Connectors>);
+
+#[derive(Debug)]
+struct Connectors {
+    proxy: ProxyConfig,
+    settings: HttpConnectorSettings,
+    plain: OnceLock<Connector>,
+    secure: OnceLock<Connector>,
+}
+
+impl HttpClient for Pools {
+    fn http_connector(&self, settings: &HttpConnectorSettings, _: &RuntimeComponents) -> SharedHttpConnector {
+        let timeouts = |settings: &HttpConnectorSettings| (settings.connect_timeout(), settings.read_timeout());
+        let mut pools = self.by_timeouts.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = pools.iter().find(|pool| timeouts(&pool.0.settings) == timeouts(settings)).cloned();
+        SharedHttpConnector::new(known.unwrap_or_else(|| {
+            let (plain, secure) = Default::default();
+            let connectors = Connectors { proxy: self.proxy.clone(), settings: settings.clone(), plain, secure };
+            let pool = Pool(Arc::new(connectors));
+            pools.push(pool.clone());
+            pool
+        }))
+    }
+}
+
+impl HttpConnector for Pool {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let Self(all) = self;
+        // Reading the system's root certificates is the dearest part of starting up, and only TLS needs them.
+        let connector = if request.uri().starts_with("http://") {
+            all.plain.get_or_init(|| all.build(all.has_secure_proxy()))
+        } else {
+            all.secure.get_or_init(|| all.build(true))
+        };
+        connector.call(request)
+    }
+}
+
+impl Connectors {
+    fn has_secure_proxy(&self) -> bool {
+        let is_secure = |name| std::env::var(name).is_ok_and(|url| url.to_ascii_lowercase().starts_with("https:"));
+        !self.proxy.is_disabled() && PROXY_VARIABLES.into_iter().any(is_secure)
+    }
+
+    /// Without roots, no certificate is trusted.
+    fn build(&self, with_roots: bool) -> Connector {
+        let trust = TrustStore::empty().with_native_roots(with_roots);
+        Connector::builder()
+            .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
+            .tls_context(TlsContext::builder().with_trust_store(trust).build().unwrap_or_default())
+            .proxy_config(self.proxy.clone())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .enable_tcp_nodelay(true)
+            .sleep_impl(TokioSleep::new())
+            .connector_settings(self.settings.clone())
+            .build()
+    }
+}
