@@ -45,6 +45,13 @@ pub(super) async fn is_usurped(driver: &Driver, object: &Object, token: &str) ->
     if object.placement.generated_name.is_some() || driver.claims(&object.settings.properties).is_empty() {
         return Ok(false);
     }
+    let is_ours = |stack: &String| {
+        object.attempted.iter().chain([&object.settings]).any(|it| it.tags.get(STACK_TAG) == Some(stack))
+    };
+    // Only the stack's own tag settles it here. Any other answer is left to the full look.
+    if matches!(driver.tags_of(object).await, Ok(Some(tags)) if tags.get(STACK_TAG).is_some_and(is_ours)) {
+        return Ok(false);
+    }
     // A create that failed may have stopped short of the tags.
     let was_tagged = driver.provider.recovery() == Recovery::Tags
         || (object.condition != Condition::Broken && (tagging.on_create || object.established));
@@ -59,7 +66,5 @@ pub(super) async fn is_usurped(driver: &Driver, object: &Object, token: &str) ->
     // Tags can be stripped, which does not make it another resource.
     let is_original =
         physical.attributes.get(BIRTH).is_some_and(|born| object.physical.attributes.get(BIRTH) == Some(born));
-    let is_ours =
-        |stack| object.attempted.iter().chain([&object.settings]).any(|it| it.tags.get(STACK_TAG) == Some(stack));
     Ok(tags.get(STACK_TAG).map_or(was_tagged && !is_original, |stack| !is_ours(stack)))
 }

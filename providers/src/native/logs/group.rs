@@ -1,6 +1,6 @@
 //! `AWS::Logs::LogGroup`.
 
-use futures::try_join;
+use futures::{join, try_join};
 
 use crate::native::kit::*;
 
@@ -127,16 +127,17 @@ impl Provider for LogGroup {
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let name = request.physical.identifier.part(0);
-        let Some(mut live) = self.describe(name).await? else { return Ok(None) };
+        let (live, tags, policy) =
+            join!(self.describe(name), self.0.tags(json!({"resourceArn": self.arn(name)})), self.resource_policy(name));
+        let Some(mut live) = live? else { return Ok(None) };
+        let (tags, policy) = (tags?, policy?);
         // Only the standard class has these features, and a policy is read only where there is a sign of one.
         let stated = |key| !property(&request.properties, key).is_blank();
         let protected = live["dataProtectionStatus"] == "ACTIVATED" || stated("DataProtectionPolicy");
         let indexed = stated("FieldIndexPolicies");
-        let (tags, protection, listed, policy) = try_join!(
-            self.0.tags(json!({"resourceArn": self.arn(name)})),
+        let (protection, listed) = try_join!(
             self.0.get_if(protected, "GetDataProtectionPolicy", json!({"logGroupIdentifier": name})),
             self.0.get_if(indexed, "DescribeIndexPolicies", json!({"logGroupIdentifiers": [name]})),
-            self.resource_policy(name),
         )?;
         let own = listed["indexPolicies"].items().iter().filter(|policy| policy["source"] != "ACCOUNT");
         live.set("FieldIndexPolicies", own.map(|policy| policy["policyDocument"].clone()).collect::<Value>());

@@ -1,6 +1,6 @@
 //! `AWS::S3::Bucket`.
 
-use futures::try_join;
+use futures::join;
 
 use super::parts::{PARTS, defaults};
 use super::{dialect, metadata};
@@ -209,9 +209,10 @@ impl Provider for Bucket {
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let (name, mut template) = (request.physical.identifier.part(0), Value::Object(request.properties.clone()));
-        let Some(tags) = found(self.tags(name, &[]).await)? else { return Ok(None) };
         let parts = all(PARTS.iter().map(|part| part.read(&self.0, name, &template)));
-        let (parts, metadata) = try_join!(parts, metadata::read(&self.0, name, &template))?;
+        let (tags, parts, metadata) = join!(self.tags(name, &[]), parts, metadata::read(&self.0, name, &template));
+        let Some(tags) = found(tags)? else { return Ok(None) };
+        let (parts, metadata) = (parts?, metadata?);
         let mut spelt = self.0.spell(&metadata);
         for (part, value) in PARTS.iter().zip(parts) {
             spelt.set(part.property, value);

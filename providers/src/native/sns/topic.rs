@@ -1,6 +1,6 @@
 //! `AWS::SNS::Topic`.
 
-use futures::try_join;
+use futures::join;
 
 use super::{is_confirmed, is_same_endpoint, subscriptions};
 use crate::native::kit::*;
@@ -189,13 +189,15 @@ impl Provider for Topic {
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let (arn, template) = (request.physical.identifier.part(0), &request.properties);
-        let Some(reply) = self.0.get("GetTopicAttributes", json!({"TopicArn": arn})).await? else { return Ok(None) };
         let protected = template.contains_key("DataProtectionPolicy");
-        let (tags, mut subscribed, protection) = try_join!(
+        let (reply, tags, subscribed, protection) = join!(
+            self.0.get("GetTopicAttributes", json!({"TopicArn": arn})),
             self.0.tags(json!({"ResourceArn": arn})),
             subscriptions(&self.0, arn),
             self.0.get_if(protected, "GetDataProtectionPolicy", json!({"ResourceArn": arn})),
-        )?;
+        );
+        let Some(reply) = reply? else { return Ok(None) };
+        let (tags, mut subscribed, protection) = (tags?, subscribed?, protection?);
         let stated = property(template, "Subscription").items();
         // One that its recipient has ended stays in the listing for a while.
         subscribed.retain(|one| one["SubscriptionArn"] != "Deleted");

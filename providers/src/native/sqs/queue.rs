@@ -108,6 +108,10 @@ impl Provider for Queue {
         self.0.candidate(self.physical(reply["QueueUrl"].text()), reply.pick(&["QueueUrl"])).await
     }
 
+    async fn tags_of(&self, physical: &Physical) -> Result<Option<Tags>> {
+        self.0.tags(json!({"QueueUrl": physical.identifier.part(0)})).await.map(Some)
+    }
+
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let url = request.physical.identifier.part(0);
         let attributes = self.0.call("GetQueueAttributes", json!({"QueueUrl": url, "AttributeNames": ["All"]}));

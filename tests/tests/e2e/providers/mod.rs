@@ -1,6 +1,7 @@
 //! The native providers, called as the engine calls them, against the emulator.
 
 mod apis;
+mod batches;
 mod behaviour;
 mod cases;
 mod code;

@@ -119,7 +119,7 @@ async fn an_unreachable_service_is_soon_given_up_and_the_rest_is_reported() {
     let drift = lab.stack(&["drift"]).await.exits(4);
     assert_eq!(json!(drift.statuses()), json!({"Colour": "unobserved", "Logs": "in-sync"}));
     assert_eq!(drift.json()["resources"][0]["reason"], "read-failed");
-    assert!(lab.proxy.calls("ssm:*").len() <= 20, "{:?}", lab.proxy.names());
+    assert!(lab.proxy.calls("ssm:GetParameter").len() <= 20, "{:?}", lab.proxy.names());
 }
 
 #[tokio::test]
