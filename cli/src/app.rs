@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
-use backstay_engine::provider::{Cloud, Failure};
+use backstay_engine::provider::{Cloud, Environment, Failure};
 use backstay_engine::secret::Vault;
 use backstay_engine::template::Sources;
 use backstay_engine::{Engine, Signal};
@@ -24,11 +24,13 @@ use crate::input::sources::StackSources;
 use crate::readiness::Prober;
 use crate::render::{Progress, Terminal};
 
-const DEFAULT_STATE: &str = ".backstay";
+pub const DEFAULT_STATE: &str = ".backstay";
 
 pub struct App {
     pub settings: Settings,
     pub local: bool,
+    /// Nothing is asked of AWS, or of the emulator.
+    pub offline: bool,
     pub yes: bool,
     pub terminal: Terminal,
     pub vault: Arc<Vault>,
@@ -57,6 +59,7 @@ impl App {
         Self {
             settings,
             local: flags.local,
+            offline: false,
             yes: flags.yes,
             terminal,
             vault,
@@ -73,7 +76,14 @@ impl App {
         self.stack_name.borrow().clone()
     }
 
+    pub fn name_stack(&self, name: &str) {
+        self.stack_name.replace(Some(name.to_owned()));
+    }
+
     pub async fn site(&self) -> Result<Site, Problem> {
+        if self.offline {
+            return crate::offline::site(self).await;
+        }
         let (settings, terminal) = (&self.settings, &self.terminal);
         if self.local {
             let emulator = Emulator::in_user_cache()?;
@@ -93,10 +103,7 @@ impl App {
     pub async fn aws_config(&self) -> Result<SdkConfig, Problem> {
         let settings = &self.settings;
         let config = client::load_config(settings.region.as_deref(), settings.profile.as_deref(), None).await;
-        let plain = |region: &str| region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        if let Some(region) = config.region().filter(|region| !plain(region.as_ref())) {
-            return Err(Problem::usage(format!("`{region}` is not a region"), "a region looks like eu-west-1"));
-        }
+        check_region(&config)?;
         Ok(match &settings.role_arn {
             Some(role) => client::assuming(&config, role).await,
             None => config,
@@ -221,6 +228,7 @@ impl App {
 
     /// Readies an engine to change its stack: it says who runs it, and a signal stops it in good order.
     pub fn for_writing(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
+        self.terminal.stopwatch.watch(&engine);
         if let Some(actor) = self.actor.get() {
             return Ok(Engine { actor: actor.clone(), ..engine });
         }
@@ -254,11 +262,26 @@ impl App {
 
     /// For the template that goes to an engine of this app.
     pub fn sources(&self, engine: &Engine) -> Rc<dyn Sources> {
-        Rc::new(StackSources { assets: self.assets(engine), terminal: self.terminal.clone(), local: self.local })
+        Rc::new(StackSources {
+            assets: self.assets(engine),
+            terminal: self.terminal.clone(),
+            local: self.local,
+            offline: self.offline,
+        })
     }
 
     fn engine(&self, site: &Site, key: &StackKey, aws: Aws) -> Engine {
-        let assets = Assets::new(&site.config, aws.environment(), &key.name);
+        self.engine_on(site, key, &aws.environment().clone(), |assets| Arc::new(aws.with_assets(assets)))
+    }
+
+    pub fn engine_on(
+        &self,
+        site: &Site,
+        key: &StackKey,
+        place: &Environment,
+        cloud: impl FnOnce(Arc<Assets>) -> Arc<dyn Cloud>,
+    ) -> Engine {
+        let assets = Assets::new(&site.config, place, &key.name);
         if let Backend::Folder(state) = &site.backend {
             assets.leave_out(state);
         }
@@ -272,7 +295,7 @@ impl App {
         };
         Engine {
             stack_name: key.name.clone(),
-            cloud: Arc::new(aws.with_assets(assets)),
+            cloud: cloud(assets),
             store: self.store(&site.backend, key),
             neighbours: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
             vault: Arc::new(self.vault.sibling()),
@@ -289,6 +312,14 @@ impl Site {
     pub async fn state(&self, key: &StackKey) -> Result<State, Problem> {
         Ok(self.backend.state(key).await?.authoritative()?)
     }
+}
+
+pub fn check_region(config: &SdkConfig) -> Result<(), Problem> {
+    let plain = |region: &str| region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if let Some(region) = config.region().filter(|region| !plain(region.as_ref())) {
+        return Err(Problem::usage(format!("`{region}` is not a region"), "a region looks like eu-west-1"));
+    }
+    Ok(())
 }
 
 pub fn entropy() -> u64 {

@@ -88,6 +88,9 @@ pub enum Command {
         /// Save the plan, for `deploy --plan`
         #[arg(long, value_name = "FILE", conflicts_with_all = ["refresh", "adopt"])]
         out: Option<PathBuf>,
+        /// Plan from the template and a local state alone, with no credentials and no network
+        #[arg(long, conflicts_with_all = ["out", "refresh", "adopt"])]
+        offline: bool,
     },
     /// Bring the stack to a template, and roll back if that fails
     Deploy(DeployArgs),
@@ -106,6 +109,8 @@ pub enum Command {
         /// Show what would be deleted, and change nothing
         #[arg(long)]
         dry_run: bool,
+        #[command(flatten)]
+        timing: Timing,
         #[command(flatten)]
         every: Every,
         #[command(flatten)]
@@ -205,6 +210,7 @@ pub struct PlanArgs {
 }
 
 #[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct DeployArgs {
     #[command(flatten)]
     pub plan: PlanArgs,
@@ -217,6 +223,11 @@ pub struct DeployArgs {
     /// Stop before cleanup, for a later `commit` or `rollback --uncommitted`
     #[arg(long, conflicts_with_all = ["verify", "bake"])]
     pub no_commit: bool,
+    /// Do not wait until a resource is ready, where nothing in the stack depends on that
+    #[arg(long, conflicts_with_all = ["verify", "bake"])]
+    pub no_wait: bool,
+    #[command(flatten)]
+    pub timing: Timing,
     #[command(flatten)]
     pub checks: Checks,
     /// Apply a plan that `plan --out` saved
@@ -270,7 +281,16 @@ pub struct RollbackArgs {
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
+    pub timing: Timing,
+    #[command(flatten)]
     pub consent: Consent,
+}
+
+#[derive(Args)]
+pub struct Timing {
+    /// Print the critical path, and where its time went
+    #[arg(long, conflicts_with = "dry_run")]
+    pub timings: bool,
 }
 
 #[derive(Args)]
@@ -376,6 +396,15 @@ impl Consent {
 }
 
 impl Command {
+    pub fn is_timed(&self) -> bool {
+        match self {
+            Self::Deploy(DeployArgs { timing, .. })
+            | Self::Rollback(RollbackArgs { timing, .. })
+            | Self::Destroy { timing, .. } => timing.timings,
+            _ => false,
+        }
+    }
+
     /// The template that was named, if one was.
     pub fn path(&self) -> Option<&Path> {
         match self {

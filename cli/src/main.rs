@@ -10,10 +10,12 @@ mod exit;
 mod gate;
 mod input;
 mod key;
+mod offline;
 mod readiness;
 mod render;
 mod shell;
 mod signals;
+mod timings;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -29,28 +31,38 @@ use crate::args::{Cli, Command};
 use crate::config::Settings;
 use crate::exit::{Exit, Problem};
 use crate::render::Terminal;
+use crate::timings::Stopwatch;
 
 /// One thread is enough to wait for AWS, and lets the journal batch what happens in the same instant.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    let began = jiff::Timestamp::now();
     let cli = match parse_arguments() {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error),
     };
     let vault = Arc::new(Vault::new(key::load));
-    let terminal = Terminal::new(vault.clone(), cli.common.json);
+    let mut terminal = Terminal::new(vault.clone(), cli.common.json);
+    if cli.command.is_timed() {
+        terminal.stopwatch = Stopwatch::started(began);
+    }
     trace(cli.common.verbose);
     report_panics(terminal.clone());
     let (outcome, stack) = match Settings::load(&cli.common, cli.command.path()) {
         Ok(mut settings) => {
             settings.allow_commands |= matches!(&cli.command, Command::Deploy(args) if args.checks.allow_commands);
-            let app = App::new(&cli.common, settings, vault, terminal.clone());
+            let mut app = App::new(&cli.common, settings, vault, terminal.clone());
+            app.offline = matches!(cli.command, Command::Plan { offline: true, .. });
             (Box::pin(commands::run(&app, &cli.command)).await, app.stack_name())
         }
         Err(problem) => (Err(problem), cli.common.stack_name),
     };
+    let timings = Box::pin(terminal.stopwatch.stop()).await.unwrap_or_else(|error| {
+        terminal.say(&terminal.plain(&format!("There are no timings, because the journal cannot be read: {error}")));
+        None
+    });
     // Not a return, which would wait for a prompt that an interrupt has left reading the terminal.
-    std::process::exit(terminal.conclude(outcome, stack.as_deref()) as i32)
+    std::process::exit(terminal.conclude(outcome, stack.as_deref(), timings.as_ref()) as i32)
 }
 
 /// CI systems set a variable that has no value to nothing, so that counts as unset.

@@ -3,16 +3,18 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings};
+use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings, Tags};
 use futures::FutureExt;
 use serde_json::Value;
 
 use crate::marker::{self, assume_unchanged, without_recipes};
+use crate::meter::{Busy, Use};
 use crate::provider::{
     Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Recovery, Update,
 };
 use crate::schema::{Handler, PropertyPath, Schema};
 use crate::secret::{Vault, VaultError};
+use crate::settling::SETTLING;
 
 #[derive(Clone)]
 pub(crate) struct Driver {
@@ -107,6 +109,10 @@ impl Driver {
         found.into_iter().map(seal).collect()
     }
 
+    pub async fn tags_of(&self, object: &Object) -> Result<Option<Tags>, Failure> {
+        self.call(self.provider.tags_of(&self.open(&object.physical)?)).await
+    }
+
     pub async fn is_foreign(&self, settings: &Settings, token: &str) -> Result<bool, Failure> {
         let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
         self.call(self.provider.is_foreign(&Create { settings: clear, token: token.to_owned() })).await
@@ -115,6 +121,7 @@ impl Driver {
     /// The physical part comes back sealed, and the properties in clear.
     pub async fn read(&self, object: &Object) -> Result<Option<Observed>, Failure> {
         let properties = &object.settings.properties;
+        self.await_rest(&object.physical, properties).await?;
         let request = Read { physical: self.open(&object.physical)?, properties: self.clear(properties) };
         let Some(observed) = self.call(self.provider.read(&request)).await? else { return Ok(None) };
         Ok(Some(Observed { physical: self.seal(observed.physical, properties, Some(&object.physical))?, ..observed }))
@@ -127,17 +134,20 @@ impl Driver {
         desired: &Settings,
         token: String,
     ) -> Result<Physical, Failure> {
-        let request = Update {
+        self.await_rest(physical, &previous.properties).await?;
+        let mut request = Update {
             physical: self.open(physical)?,
             previous: Settings { properties: self.clear(&previous.properties), tags: previous.tags.clone() },
             desired: self.open_settings(desired)?,
             token,
         };
+        request.physical.attributes.remove(SETTLING);
         let updated = self.call(self.provider.update(&request)).await;
         self.seal_outcome(updated, &desired.properties, Some(physical))
     }
 
     pub async fn delete(&self, object: &Object, intent: &Intent) -> Result<(), Failure> {
+        self.await_rest(&object.physical, &object.settings.properties).await?;
         let request = Delete {
             physical: self.open(&object.physical)?,
             properties: self.clear(&object.settings.properties),
@@ -151,7 +161,8 @@ impl Driver {
         }
     }
 
-    async fn call<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    pub async fn call<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let _busy = Busy::with(Use::Calls);
         let outcome = AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             let message =
@@ -172,7 +183,7 @@ impl Driver {
     }
 
     /// Attributes that the key cannot open stay sealed. Only the identifier is needed to reach a resource.
-    fn open(&self, physical: &Physical) -> Result<Physical, Failure> {
+    pub fn open(&self, physical: &Physical) -> Result<Physical, Failure> {
         let mut clear = physical.clone();
         for text in clear.identifier.0.iter_mut().chain([&mut clear.reference.0]) {
             *text = self.vault.open_text(text)?;

@@ -5,12 +5,23 @@ use backstay_journal::{Event, Outputs};
 use tokio::sync::watch;
 
 use crate::diagnostic::Diagnostic;
+use crate::meter::Spent;
 use crate::plan::{Change, Preview};
 use crate::provider::Failure;
 use crate::readiness::Checker;
 
 #[async_trait(?Send)]
 pub trait Observer {
+    /// The state is at hand, and a plan is about to be made.
+    fn planning(&self) {}
+
+    /// Whether steps are to be measured, and told to [`spent`](Self::spent).
+    fn is_timing(&self) -> bool {
+        false
+    }
+
+    fn spent(&self, _step: Spent) {}
+
     /// What a run is about to do.
     fn planned(&self, _preview: &Preview) {}
 

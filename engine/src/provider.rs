@@ -28,6 +28,11 @@ pub struct Environment {
 pub trait Cloud: Send + Sync {
     fn environment(&self) -> &Environment;
 
+    /// Set if the cloud cannot be asked. It then serves only for a plan.
+    fn offline(&self) -> Option<&crate::Offline> {
+        None
+    }
+
     /// The schema of a type that the bundle lacks, or `None` if the cloud does not know the type either.
     async fn describe_type(&self, type_name: &str) -> Result<Option<Schema>, Failure>;
 
@@ -315,6 +320,11 @@ pub trait Provider: Send + Sync {
     /// Everything that could be the result of this create: what holds its name, its slot or its tags.
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>, Failure>;
 
+    /// All the tags of a known resource, for the types that have a quicker way to them than [`find`](Self::find).
+    async fn tags_of(&self, _physical: &Physical) -> Result<Option<Tags>, Failure> {
+        Ok(None)
+    }
+
     /// For [`Recovery::Listing`]: whether what `find` has found since the listing says something that this create
     /// would not have written, and so is someone else's.
     async fn is_foreign(&self, _request: &Create) -> Result<bool, Failure> {
@@ -327,10 +337,21 @@ pub trait Provider: Send + Sync {
     /// Returns once the resource is ready for use.
     async fn update(&self, request: &Update) -> Result<Physical, Failure>;
 
+    /// Takes up the wait that a create or an update has [skipped](crate::settling::skip).
+    async fn await_ready(&self, _request: &Read) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Whether a resource can be read, updated and deleted before that wait has ended.
+    fn takes_calls_while_settling(&self) -> bool {
+        false
+    }
+
     /// Returns once the resource is gone. The engine takes a [not-found](FailureKind::NotFound) as success.
     async fn delete(&self, request: &Delete) -> Result<(), Failure>;
 
     /// Removes from a read what belongs to `sibling`, another resource of the stack: a role's inline policy that an
-    /// `AWS::IAM::Policy` put there is no drift of the role.
+    /// `AWS::IAM::Policy` put there is no drift of the role. Only siblings that name the resource are given: by
+    /// its `Ref`, an attribute or a part of its identifier, as a whole text or at the end of an ARN.
     fn disown(&self, _observed: &mut Observed, _sibling_type: &str, _sibling: &Properties) {}
 }

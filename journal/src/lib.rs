@@ -12,6 +12,7 @@ mod state;
 mod store;
 #[cfg(test)]
 mod tests;
+pub mod timeline;
 pub mod upkeep;
 
 pub use error::Error;

@@ -125,6 +125,7 @@ fn plan_options(app: &App, args: &PlanArgs) -> DeployOptions<'static> {
 fn options<'a>(app: &App, args: &DeployArgs, verifier: &'a Verifier<'_>) -> DeployOptions<'a> {
     DeployOptions {
         no_rollback: args.no_rollback,
+        no_wait: args.no_wait,
         finish: match (args.no_commit, args.checks.verify.is_some() || args.checks.bake.is_some()) {
             (true, _) => Finish::Wait,
             (false, true) => Finish::Check(verifier),

@@ -47,5 +47,5 @@ pub async fn events(app: &App, revision: Option<u64>, all: bool) -> Result<Outco
     backstay_journal::replay(&segments, |record, _| {
         records.extend(wanted.contains(&record.seq).then(|| record.clone()));
     })?;
-    Ok(app.terminal.events(&key.name, &records))
+    Ok(app.terminal.events(&key.name, &backstay_journal::timeline::as_worked(records)))
 }

@@ -7,6 +7,7 @@ mod history;
 mod plan;
 mod progress;
 mod report;
+mod timings;
 mod types;
 
 use std::io::{IsTerminal, Write};
@@ -17,6 +18,7 @@ use backstay_engine::secret::Vault;
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Outcome, Problem};
+use crate::timings::{Stopwatch, Timings};
 pub use progress::Progress;
 pub use types::Tally;
 
@@ -32,11 +34,12 @@ pub struct Terminal {
     vault: Arc<Vault>,
     json: bool,
     pub constructs: construct::Constructs,
+    pub stopwatch: Stopwatch,
 }
 
 impl Terminal {
     pub fn new(vault: Arc<Vault>, json: bool) -> Self {
-        Self { vault, json, constructs: construct::Constructs::default() }
+        Self { vault, json, constructs: construct::Constructs::default(), stopwatch: Stopwatch::default() }
     }
 
     /// Text from a template or a service, with secrets masked and nothing in it that a terminal would obey.
@@ -61,11 +64,14 @@ impl Terminal {
     }
 
     /// Prints how the command ended.
-    pub fn conclude(&self, ending: Result<Outcome, Problem>, stack: Option<&str>) -> Exit {
-        let outcome = ending.unwrap_or_else(|problem| {
+    pub fn conclude(&self, ending: Result<Outcome, Problem>, stack: Option<&str>, timings: Option<&Timings>) -> Exit {
+        let mut outcome = ending.unwrap_or_else(|problem| {
             let json = stack.map_or(json!({}), |stack| json!({"stack": stack, "changes": []}));
             Outcome::done("", json).but(problem)
         });
+        if let Some(timings) = timings {
+            outcome.json["timings"] = self.timings(timings);
+        }
         if !self.json && !outcome.text.is_empty() {
             print(outcome.text.trim_end());
         }
@@ -83,7 +89,7 @@ impl Terminal {
     /// For a process that is about to exit without an outcome.
     pub fn abort(&self, stack: &str, message: &str) {
         let problem = Problem::new(Exit::Unsettled, backstay_engine::diagnostic::Diagnostic::general(message));
-        self.conclude(Err(problem), Some(stack));
+        self.conclude(Err(problem), Some(stack), None);
     }
 
     pub fn print_failure(&self, mut document: Value, problem: &Problem) {

@@ -7,6 +7,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::marker::mask_identifier;
+use backstay_engine::meter::Spent;
 use backstay_engine::plan::{Change, Preview};
 use backstay_engine::provider::Failure;
 use backstay_engine::readiness::Checker;
@@ -52,7 +53,20 @@ impl Progress {
 
 #[async_trait(?Send)]
 impl Observer for Progress {
+    fn planning(&self) {
+        self.terminal.stopwatch.opened();
+    }
+
+    fn is_timing(&self) -> bool {
+        self.terminal.stopwatch.is_running()
+    }
+
+    fn spent(&self, step: Spent) {
+        self.terminal.stopwatch.spent(step);
+    }
+
     fn planned(&self, preview: &Preview) {
+        self.terminal.stopwatch.planned();
         if let Some(heading) = &self.heading {
             self.terminal.say(&self.terminal.plan_text(heading, preview));
         }

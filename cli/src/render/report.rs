@@ -19,6 +19,7 @@ impl Terminal {
             "outputs": outputs_json(&report.outputs),
             "committed": !report.uncommitted,
             "pendingDeletes": report.pending.iter().map(|each| json!({"id": each.id, "type": each.resource_type})).collect::<Value>(),
+            "notAwaited": report.not_awaited,
             "notes": report.notes,
         });
         if report.uncommitted {
@@ -33,6 +34,10 @@ impl Terminal {
                 tally(&report.changes),
                 report.revision
             ));
+        }
+        if !report.not_awaited.is_empty() {
+            let ids = inert(&report.not_awaited.join(", "));
+            self.say(&format!("Not awaited: {ids}. A failure to become ready will not be rolled back."));
         }
         for note in &report.notes {
             self.say(&self.plain(note));

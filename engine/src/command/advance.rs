@@ -106,12 +106,18 @@ pub(super) async fn advance(errands: Vec<Errand<'_>>, options: &DeployOptions<'_
 
 async fn apply_all(legs: &mut [Leg<'_>], options: &DeployOptions<'_>) -> Result<(), Error> {
     let (halt, ended) = (&Signal::default(), &legs.iter().map(|_| Signal::default()).collect::<Vec<_>>());
+    let awaited: &BTreeSet<usize> = &legs.iter().flat_map(|leg| leg.errand.waits_for.iter().copied()).collect();
     let outcomes = join_all(legs.iter_mut().enumerate().map(|(index, leg)| async move {
         for &earlier in &leg.errand.waits_for {
             ended[earlier].raised().await;
         }
-        let outcome =
-            if halt.is_raised() { Ok(()) } else { leg.apply(halt, options).await.inspect_err(|_| halt.raise()) };
+        // A gate, or a stack that comes later, may need any of its resources.
+        let no_wait = options.no_wait && !awaited.contains(&index) && !matches!(options.finish, Finish::Check(_));
+        let outcome = if halt.is_raised() {
+            Ok(())
+        } else {
+            leg.apply(halt, options, no_wait).await.inspect_err(|_| halt.raise())
+        };
         ended[index].raise();
         outcome
     }));
@@ -216,12 +222,13 @@ impl Errand<'_> {
 }
 
 impl Leg<'_> {
-    async fn apply(&mut self, halt: &Signal, options: &DeployOptions<'_>) -> Result<(), Error> {
+    async fn apply(&mut self, halt: &Signal, options: &DeployOptions<'_>, no_wait: bool) -> Result<(), Error> {
         if self.exchange.waits.take() {
             let plan = self.errand.plan(&self.exchange, &self.state, options).await?;
             check_within(&plan.preview, &self.plan.preview)?;
             self.plan = plan;
         }
+        self.plan.goal.no_wait = no_wait;
         let (Errand { run, kind, .. }, state, plan) = (&self.errand, &self.state, &self.plan);
         let last = state.committed.target.as_deref();
         let target = Target {
@@ -261,7 +268,7 @@ impl Leg<'_> {
         let mut report = report(&self.plan.preview, closing);
         // Removed resources are still there until the commit.
         report.changes.retain(|change| change.action != ChangeType::Delete || change.deletes_first);
-        Ok(Report { uncommitted: true, ..report })
+        Ok(Report { uncommitted: true, not_awaited: self.errand.run.not_awaited(closing), ..report })
     }
 }
 

@@ -30,6 +30,8 @@ pub struct DeployOptions<'a> {
     pub adopt: Selection,
     /// Leave a failed run as it is.
     pub no_rollback: bool,
+    /// Skip the readiness waits that nothing depends on.
+    pub no_wait: bool,
     pub finish: Finish<'a>,
     /// Refuse to do more than this showed.
     pub within: Option<&'a SavedPlan>,
@@ -123,12 +125,13 @@ impl Engine {
     ) -> Result<Goal, Error> {
         // A run that is being taken up was given its parameters more recently than the last commit.
         let latest = state.run.as_ref().and_then(|run| run.target.as_ref()).or(state.committed.target.as_ref());
-        let remembered = latest.map(|target| Blueprint::load(&target.blueprint)).transpose()?.unwrap_or_default();
+        let remembered =
+            latest.map(|target| Blueprint::stored_parameters(&target.blueprint)).transpose()?.unwrap_or_default();
         let inputs = Inputs {
             stack_name: &stack.name,
             stack_id: &stack.id,
             given: &input.parameters,
-            remembered: &remembered.parameters,
+            remembered: &remembered,
             cloud: &*self.cloud,
             vault: &self.vault,
             imports,

@@ -66,6 +66,8 @@ pub struct Report {
     pub causes: Vec<Diagnostic>,
     /// The run waits in a commit window.
     pub uncommitted: bool,
+    /// The logical ids that may not be ready yet.
+    pub not_awaited: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -132,6 +134,7 @@ impl Run<'_> {
     }
 
     async fn settled(&self, orphans: &std::collections::BTreeSet<String>) -> Result<State, Error> {
+        self.session.engine.observer.planning();
         let open: Vec<_> = self.state(|state| state.open.values().map(|open| open.intent.clone()).collect());
         if !open.is_empty() {
             let ids: Vec<&str> = open.iter().map(|intent| intent.placement.logical_id.as_str()).collect();
@@ -178,7 +181,7 @@ impl Run<'_> {
         report
             .changes
             .retain(|done| done.action != ChangeType::Delete || !report.pending.iter().any(|left| left.id == done.id));
-        Ok(Report { causes, ..report })
+        Ok(Report { causes, not_awaited: self.not_awaited(closing), ..report })
     }
 
     /// For a command that has nothing to apply.

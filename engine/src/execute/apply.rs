@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 use std::sync::Arc;
 
 use backstay_journal::{ChangeType, Closing, Condition, Disposal, Generation, Object, Operation};
@@ -12,6 +13,7 @@ use super::walk::walk;
 use super::{Run, Stop};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
+use crate::meter::{self, Use};
 use crate::observer::Signal;
 use crate::plan::{Need, Obstacle, Plan, Step, Task, Wanted, are_distinct};
 use crate::provider::{Claim, Failure};
@@ -34,6 +36,8 @@ pub(super) struct Apply<'a> {
     pub read_attributes: BTreeMap<String, BTreeSet<String>>,
     /// The types of which something was, or will be, deleted before the commit.
     pub freed_types: BTreeSet<String>,
+    /// The logical ids that need not be waited for.
+    pub unneeded: BTreeSet<&'a str>,
     /// The objects that the creates which were journaled ahead are to make.
     pub foreseen: RefCell<BTreeMap<&'a str, Generation>>,
 }
@@ -94,8 +98,9 @@ impl<'a> Apply<'a> {
             let waiting = obstacles.iter().filter_map(|obstacle| plan.steps.get(&obstacle.to));
             freed_types.extend(waiting.map(|step| step.wanted.resource_type.clone()));
         }
+        let unneeded = run.state(|state| super::haste::unneeded(plan, state, |id| read_attributes.contains_key(id)));
         let (finished, changes, taken, foreseen) = Default::default();
-        Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types, foreseen }
+        Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types, unneeded, foreseen }
     }
 
     async fn perform(&self, task: &'a Task) -> Result<(), Stop> {
@@ -103,7 +108,7 @@ impl<'a> Apply<'a> {
             return Err(Stop::Halted);
         }
         let outcome = match task {
-            Task::Put(id) => self.put(&self.plan.steps[id]).await,
+            Task::Put(id) => meter::step(self.run.session.engine, id, pin!(self.put(&self.plan.steps[id]))).await,
             Task::Clear(generation) => self.clear(*generation).await,
         };
         let undoes = self.plan.goal.undoes();
@@ -125,9 +130,9 @@ impl<'a> Apply<'a> {
         let disposal = self.plan.disposals.get(&generation).filter(|disposal| needed && disposal.deletes());
         let (Some(object), Some(&disposal)) = (self.run.object(generation), disposal) else { return Ok(()) };
         let driver = self.run.session.catalog.of(&object)?;
-        Job::new(self.run, driver, Circumstances::default(), &self.halt)
-            .delete(&object, disposal == Disposal::Snapshot)
-            .await
+        let mut job = Job::new(self.run, driver, Circumstances::default(), &self.halt);
+        let delete = pin!(job.delete(&object, disposal == Disposal::Snapshot));
+        meter::step(self.run.session.engine, object.logical_id(), delete).await
     }
 
     /// Whether an obstacle that hung on unknown values has turned out to be one.
@@ -172,7 +177,10 @@ impl<'a> Apply<'a> {
             change_type: change_type.unwrap_or(ChangeType::Update),
         };
         match subject {
-            Some(subject) if need == Need::Nothing => put.keep(&subject)?,
+            Some(subject) if need == Need::Nothing => {
+                put.keep(&subject)?;
+                self.catch_up(step, &subject).await?;
+            }
             Some(subject) if need == Need::Update => put.update(&subject).await?,
             _ => put.create().await?,
         }
@@ -192,7 +200,8 @@ impl<'a> Apply<'a> {
         };
         let source = |reference: &Reference| self.serving(&reference.resource);
         // A check may take long, and the write should not have to be looked up if the run dies meanwhile.
-        self.run.journal.sync().await?;
+        meter::spend(Use::Journal, self.run.journal.sync()).await?;
+        let _busy = meter::Busy::with(Use::Readiness);
         tokio::select! {
             biased;
             () = self.halt.raised() => Err(Stop::Halted),

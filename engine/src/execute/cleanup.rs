@@ -56,7 +56,8 @@ impl Run<'_> {
             let driver = self.session.catalog.of(object)?;
             let mut job = Job::new(self, driver, Circumstances::default(), never);
             job.ahead = self.intended_ahead(object.generation).map(|intent| intent.generation);
-            job.delete(object, *snapshot).await
+            crate::meter::step(self.session.engine, object.logical_id(), std::pin::pin!(job.delete(object, *snapshot)))
+                .await
         });
         let mut stops = deletes.await;
         stops.extend(self.withdraw_ahead().err().map(Stop::from));

@@ -122,7 +122,8 @@ impl Job<'_> {
 
     async fn attempt(&mut self, draft: &Intent) -> Result<(Attempt, Arc<Intent>), Stop> {
         let intent = self.intend(draft).await?;
-        let outcome = self.retry.within(self.driver.create(&intent)).await;
+        let create = self.driver.hurrying(self.hurries, &intent.settings.properties, self.driver.create(&intent));
+        let outcome = self.retry.within(create).await;
         let mut attempt = self.conclude(&intent, outcome).await?;
         if let Attempt::Open(failure) = &attempt {
             self.run.record(intent.failed(Outcome::Unknown, &failure.message))?;

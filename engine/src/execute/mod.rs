@@ -11,6 +11,7 @@ mod create;
 mod custom;
 mod foresee;
 mod give_back;
+mod haste;
 mod job;
 mod mutate;
 mod placement;

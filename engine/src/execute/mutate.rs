@@ -76,13 +76,15 @@ impl Job<'_> {
         }
         let (driver, (object, desired)) = (self.driver.clone(), &rewrite.sides());
         let everything = rewrite.everything || object.condition == Condition::Partial;
+        let hurries = self.hurries && rewrite.edit.is_none();
         let call = async |intent: &Intent| {
             if object.condition == Condition::Partial && is_usurped(&driver, object, &intent.token).await? {
                 return Err(Failure::rejected(FailureKind::NotFound, "its name has passed to another resource"));
             }
             let mut physical = object.physical.clone();
             for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
-                match driver.update(&physical, previous, desired, format!("{}{pass}", intent.token)).await {
+                let update = driver.update(&physical, previous, desired, format!("{}{pass}", intent.token));
+                match driver.hurrying(hurries, &desired.properties, update).await {
                     Ok(updated) => physical = updated,
                     Err(failure) if is_denial(&failure) && !everything => {
                         return if never_applied(&driver, object, desired, &intent.token).await {

@@ -156,6 +156,8 @@ impl Put<'_, '_> {
     }
 
     fn job(&self, driver: Driver) -> Job<'_> {
-        Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.wanted.span)
+        let mut job = Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.wanted.span);
+        job.hurries = self.apply.unneeded.contains(self.wanted.logical_id.as_str());
+        job
     }
 }

@@ -58,6 +58,8 @@ pub(crate) struct Goal {
     pub returns_to: Option<u64>,
     /// Readiness checks, by logical id. Only a deploy has any.
     pub checks: BTreeMap<String, Scheduled>,
+    /// What nothing in the stack needs may be left to become ready by itself.
+    pub no_wait: bool,
 }
 
 impl Goal {

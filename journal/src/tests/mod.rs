@@ -3,6 +3,7 @@
 mod encoding;
 mod migration;
 mod sample;
+mod timeline;
 mod volumes;
 mod writing;
 

@@ -78,7 +78,7 @@ impl Lane {
             flow.last_accepted.elapsed() < STALLED
         };
         let _excuse = is_moving.then(turn::excuse);
-        let _busy = Busy::with(Use::Retries);
+        let _busy = self.flow().rate.is_some().then(|| Busy::with(Use::Retries));
         let give_up = async {
             turn::stopping().await;
             if self.flow().rate.is_none() {

@@ -31,6 +31,8 @@ pub const DISTRIBUTION: Resource = Resource {
     status: |live| if live["Status"] == "Deployed" { Status::Ready } else { Status::Changing },
     deadline: Duration::from_mins(90),
     steps: &Distribution,
+    settles: Settles::InUse,
+    takes: Duration::from_mins(5),
     ..Resource::new(
         Spec { by_hand: &["DistributionConfig"], tagging: Some(Tagging::RESOURCE), ..Spec::of("cloudfront") },
         ["CreateDistributionWithTags", "GetDistribution", "UpdateDistribution", "DeleteDistribution"],

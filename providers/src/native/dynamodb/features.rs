@@ -11,6 +11,14 @@ const KINESIS: &str = "KinesisStreamSpecification";
 const PRECISION: &str = "ApproximateCreationDateTimePrecision";
 const TIME_TO_LIVE: &str = "TimeToLiveSpecification";
 
+/// Whether [`write`] may have anything to do for a new table with these properties.
+pub fn follow_creation(new: &Value) -> bool {
+    let on_indexes = new[GLOBAL_INDEXES].items().iter().map(|index| &index[INSIGHTS]);
+    let on_stream = ["ResourcePolicy", "Tags"].map(|key| &new["StreamSpecification"][key]);
+    let on_table = [TIME_TO_LIVE, BACKUPS, INSIGHTS, KINESIS].map(|key| &new[key]);
+    on_indexes.chain(on_stream).chain(on_table).any(|setting| !setting.is_null())
+}
+
 /// `built` names the indexes that are new, whatever the old properties say of them.
 pub async fn write(kit: &Kit, live: &Value, change: &Change, built: &[Value]) -> Result<()> {
     let table = live.pick(&["TableName"]);

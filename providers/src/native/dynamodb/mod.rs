@@ -36,6 +36,9 @@ pub const TABLE: Spec = Spec {
 const GLOBAL_INDEXES: &str = "GlobalSecondaryIndexes";
 const VECTOR_INDEXES: &str = "VectorIndexes";
 
+/// To make or delete a table.
+const TAKES: Duration = Duration::from_secs(5);
+
 fn defaults() -> Value {
     let insights = json!({"Enabled": false, "Mode": "ACCESSED_AND_THROTTLED_KEYS"});
     let capacity = json!({
@@ -80,7 +83,7 @@ async fn describe(kit: &Kit, name: &str) -> Result<Value> {
 async fn settle(kit: &Kit, mut live: Value) -> Result<Value> {
     let is_changing =
         |status: &Value| matches!(status.text(), "CREATING" | "UPDATING" | "DELETING" | "ENABLING" | "DISABLING");
-    let mut poll = Poll::start();
+    let mut poll = Poll::lasting(TAKES);
     loop {
         let indexes = [GLOBAL_INDEXES, VECTOR_INDEXES].into_iter().flat_map(|key| live[key].items());
         let own = [&live["TableStatus"], &live["SSEDescription"]["Status"], &live["WarmThroughput"]["Status"]];
@@ -155,6 +158,9 @@ impl Provider for Table {
         let mut change = self.0.creation(request);
         let reply =
             self.0.call("CreateTable", structure::creation(&self.0, &change.new)?).await?.pull("TableDescription");
+        if reply["TableStatus"] == "CREATING" && !features::follow_creation(&change.new) && settling::skip() {
+            return Ok(table(&reply));
+        }
         change.old = change.new.pick(&["ResourcePolicy"]);
         let remnant = |failure: Failure| failure.with_remnant(table(&reply));
         let live = settle(&self.0, reply.clone()).await.map_err(remnant)?;
@@ -167,6 +173,11 @@ impl Provider for Table {
         // The tags of a table cannot be listed until it is active.
         let live = if live["TableStatus"] == "CREATING" { settle(&self.0, live).await? } else { live };
         self.0.candidate(table(&live), json!({"ResourceArn": live["TableArn"]})).await
+    }
+
+    async fn tags_of(&self, physical: &Physical) -> Result<Option<Tags>> {
+        let arn = self.0.arn(&format!("table/{}", physical.identifier.part(0)));
+        self.0.tags(json!({"ResourceArn": arn})).await.map(Some)
     }
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
@@ -194,8 +205,13 @@ impl Provider for Table {
         Ok(table(&live))
     }
 
+    async fn await_ready(&self, request: &Read) -> Result<()> {
+        let live = until_visible(|| describe(&self.0, request.physical.identifier.part(0))).await?;
+        settle(&self.0, live).await.map(drop)
+    }
+
     async fn delete(&self, request: &Delete) -> Result<()> {
-        let (name, mut poll) = (request.physical.identifier.part(0), Poll::start());
+        let (name, mut poll) = (request.physical.identifier.part(0), Poll::lasting(TAKES));
         self.0.remove("DeleteTable", json!({"TableName": name})).await?;
         while found(describe(&self.0, name).await)?.is_some() {
             poll.pause().await;

@@ -53,6 +53,7 @@ pub const SERVICE: Resource = Resource {
         (old["LaunchType"] != new["LaunchType"] && !moves_in_place).then(|| "LaunchType".into()).into_iter().collect()
     },
     steps: &Service,
+    settles: Settles::InUse,
     ..Resource::new(
         Spec {
             renames: &[("PlacementStrategies", "placementStrategy")],
@@ -160,6 +161,10 @@ impl Steps for Service {
         let made = Site::new(&site.kit, site.resource, new, &reply);
         finish(made.physical(&reply), rollout::wait(&made, &reply)).await?;
         Ok(reply)
+    }
+
+    async fn await_ready(&self, site: &Site) -> Result<()> {
+        rollout::wait(site, &site.get_when_visible().await?).await
     }
 
     async fn get(&self, site: &Site) -> Result<Value> {

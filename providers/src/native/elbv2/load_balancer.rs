@@ -1,5 +1,7 @@
 //! `AWS::ElasticLoadBalancingV2::LoadBalancer`.
 
+use std::time::Duration;
+
 use super::attributes::Attributes;
 use super::{describe, find_by_name, read_tags, spec, tag_target};
 use crate::native::kit::*;
@@ -54,8 +56,10 @@ pub const LOAD_BALANCER: Resource = Resource {
         _ => Status::Ready,
     },
     lingers: true,
-    deadline: std::time::Duration::from_hours(1),
+    deadline: Duration::from_hours(1),
     steps: &LoadBalancer,
+    settles: Settles::Alone,
+    takes: Duration::from_mins(3),
     ..Resource::new(
         Spec {
             renames: &[("Ipv4IpamPoolId", "IpamPools.Ipv4IpamPoolId")],

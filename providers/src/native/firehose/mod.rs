@@ -53,6 +53,7 @@ const DELIVERY_STREAM: Resource = Resource {
         _ => Status::Changing,
     },
     steps: &DeliveryStream,
+    settles: Settles::Alone,
     ..Resource::new(
         Spec {
             operations: &["CreateDeliveryStream"],

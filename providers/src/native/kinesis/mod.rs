@@ -1,6 +1,7 @@
 //! `AWS::Kinesis::Stream`. Each setting has calls of its own, and the stream must be active again before the next.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::kit::*;
 
@@ -70,6 +71,8 @@ const STREAM: Resource = Resource {
     birth: "StreamCreationTimestamp",
     lingers: true,
     steps: &Stream,
+    settles: Settles::Alone,
+    takes: Duration::from_secs(10),
     ..Resource::new(
         Spec {
             operations: &["CreateStream"],

@@ -4,6 +4,7 @@
 //! by [`Kit::request`], and replies become properties again by [`Kit::observe`], both through the same renames.
 //! Most types need no provider of their own: they are a [`Resource`] table.
 
+mod batch;
 mod change;
 mod defaults;
 pub mod document;
@@ -30,17 +31,19 @@ pub use backstay_engine::provider::{
     Recovery, Update,
 };
 use backstay_engine::schema::Schema;
+pub use backstay_engine::settling;
 use backstay_journal::{Identifier, RefValue};
 pub use backstay_journal::{Physical, Properties, Tags};
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use serde_json::{Value, json};
 
 pub use self::Native::{Own, Tabled};
+pub use self::batch::{BatchCall, Batcher};
 pub use self::change::Change;
 pub use self::defaults::ANY;
 use self::mapper::{Mapper, Renames};
 pub use self::plain::Plain;
-pub use self::resource::{Listing, PutAgain, Resource, Status, Steps, given, listed, made};
+pub use self::resource::{Listing, PutAgain, Resource, Settles, Status, Steps, given, listed, made};
 pub use self::site::Site;
 pub use self::spelling::any_case;
 pub use self::tags::Tagging;

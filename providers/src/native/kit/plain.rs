@@ -22,13 +22,13 @@ impl Plain {
 
     /// What follows the create call. Gives the resource as it then is.
     async fn complete(&self, site: &Site, new: Value, reply: Value) -> Result<Value> {
-        let live = site.settle(reply).await?;
         let change = Change { old: new.without(self.resource.later), new };
         if change.old == change.new {
-            return Ok(live);
+            return site.settle_last(reply).await;
         }
+        site.settle(reply).await?;
         self.resource.steps.complete(site, &change).await?;
-        site.settle(site.get_when_visible().await?).await
+        site.settle_last(site.get_when_visible().await?).await
     }
 }
 
@@ -138,11 +138,11 @@ impl Provider for Plain {
         }
         let mut spelt = site.spell(&live, &template);
         spelt.pull("Tags");
-        let tags = self.resource.steps.tags(&site, &live).await?;
+        let steps = self.resource.steps;
+        let (tags, ()) = futures::try_join!(steps.tags(&site, &live), steps.read(&site, &mut spelt, &template))?;
         if let (Some(tagging), Some(spelt)) = (self.kit.context.schema.tagging(), spelt.as_object_mut()) {
             tagging.merge(spelt, &tags);
         }
-        self.resource.steps.read(&site, &mut spelt, &template).await?;
         let defaults = (self.resource.defaults)(&template);
         Ok(Some(Kit::observed(site.physical(&live), spelt, &request.properties, &defaults)))
     }
@@ -153,7 +153,15 @@ impl Provider for Plain {
             self.resource.steps.update(&site, &change).await?;
         }
         self.resource.steps.retag(&site, &change).await?;
-        Ok(site.physical(&site.settle(site.get().await?).await?))
+        Ok(site.physical(&site.settle_last(site.get().await?).await?))
+    }
+
+    async fn await_ready(&self, request: &Read) -> Result<()> {
+        self.resource.steps.await_ready(&self.site_of(&request.physical)).await
+    }
+
+    fn takes_calls_while_settling(&self) -> bool {
+        self.resource.settles == Settles::InUse
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

@@ -53,11 +53,14 @@ pub struct Resource {
     /// What names the resource to the tagging operations, given its address.
     pub tag_target: fn(&Kit, &Value) -> Value,
     pub status: fn(&Value) -> Status,
+    pub settles: Settles,
     /// Whether the delete call only starts the deletion, which is then waited for.
     pub lingers: bool,
     /// Whether [`Steps::delete`] takes a final snapshot when [`Site::snapshot`] asks for one.
     pub snapshots: bool,
     pub deadline: Duration,
+    /// About how long it takes to become ready or to go, which spaces the polls.
+    pub takes: Duration,
     /// Given the old and the new properties: the paths that need a replacement, beyond the schema's.
     pub replacing: fn(&Value, &Value) -> Vec<String>,
     /// The paths that an operation or `by_hand` takes, but that cannot be honoured with these properties.
@@ -96,9 +99,11 @@ impl Resource {
             notes: &[],
             tag_target: |_, address| address.clone(),
             status: |_| Status::Ready,
+            settles: Settles::Awaited,
             lingers: false,
             snapshots: false,
             deadline: Duration::from_mins(30),
+            takes: wait::USUAL,
             replacing: |_, _| Vec::new(),
             unmapped: |_| Vec::new(),
             disown: |_, _, _| (),
@@ -155,6 +160,16 @@ pub enum Status {
     Failed(String),
 }
 
+/// Whether the last wait of a create or an update may be [skipped](settling::skip).
+#[derive(PartialEq, Eq)]
+pub enum Settles {
+    Awaited,
+    /// The next call on the resource takes the wait up first.
+    Alone,
+    /// It can be updated and deleted meanwhile.
+    InUse,
+}
+
 /// Each step defaults to the one call that the table names, which an override can still make through [`Site`].
 #[async_trait]
 pub trait Steps: Sync {
@@ -171,6 +186,11 @@ pub trait Steps: Sync {
     /// What describes the resource now, or a not-found failure. [`Site::get`] and every wait come here.
     async fn get(&self, site: &Site) -> Result<Value> {
         site.describe(site.address.clone()).await
+    }
+
+    /// Takes up a wait that was skipped.
+    async fn await_ready(&self, site: &Site) -> Result<()> {
+        site.settle(site.get_when_visible().await?).await.map(drop)
     }
 
     /// All the resource's tags, given what describes it.

@@ -176,7 +176,7 @@ impl Site {
 
     /// Waits until the resource is ready, starting from a reply that may say so already.
     pub async fn settle(&self, mut live: Value) -> Result<Value> {
-        let mut poll = Poll::start();
+        let mut poll = Poll::lasting(self.resource.takes);
         loop {
             match (self.resource.status)(&live) {
                 Status::Ready => return Ok(live),
@@ -185,6 +185,12 @@ impl Site {
             }
             live = self.get_when_visible().await?;
         }
+    }
+
+    /// As [`settle`](Self::settle), where no call follows, so that the wait may be skipped.
+    pub async fn settle_last(&self, live: Value) -> Result<Value> {
+        let may_skip = self.resource.settles != Settles::Awaited && (self.resource.status)(&live) == Status::Changing;
+        if may_skip && settling::skip() { Ok(live) } else { self.settle(live).await }
     }
 
     /// For a resource that was just written, which an eventually consistent service may not show at first.
@@ -198,7 +204,7 @@ impl Site {
 
     /// For the types whose delete call only starts the deletion.
     pub async fn wait_until_gone(&self) -> Result<()> {
-        let mut poll = Poll::start();
+        let mut poll = Poll::lasting(self.resource.takes);
         while found(self.get().await)?.is_some() {
             poll.pause().await;
         }

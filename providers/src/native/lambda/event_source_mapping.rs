@@ -86,7 +86,7 @@ impl EventSourceMapping {
 
     async fn settle(&self, mut mapping: Value) -> Result<()> {
         let (target, mut poll) = (mapping.pick(&["UUID"]), Poll::start());
-        while CHANGING.contains(&mapping["State"].text()) {
+        while CHANGING.contains(&mapping["State"].text()) && !settling::skip() {
             poll.pause().await;
             mapping = until_visible(|| self.0.call("GetEventSourceMapping", target.clone())).await?;
         }
@@ -158,6 +158,7 @@ impl Provider for EventSourceMapping {
 
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (id, change) = (request.physical.identifier.part(0), self.0.change(request));
+        self.0.retag(json!({"Resource": self.arn(id)}), &change).await?;
         if change.touches_any(SETTINGS) {
             let mut input =
                 self.0.request("CreateEventSourceMapping", &change.delta(SETTINGS, &defaults(&change.new)))?;
@@ -168,8 +169,12 @@ impl Provider for EventSourceMapping {
             }
             self.settle(self.0.call("UpdateEventSourceMapping", input).await?).await?;
         }
-        self.0.retag(json!({"Resource": self.arn(id)}), &change).await?;
         Ok(self.physical(id))
+    }
+
+    async fn await_ready(&self, request: &Read) -> Result<()> {
+        let target = json!({"UUID": request.physical.identifier.part(0)});
+        self.settle(until_visible(|| self.0.call("GetEventSourceMapping", target.clone())).await?).await
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

@@ -1,5 +1,7 @@
 //! `AWS::Lambda::Function`.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::try_join;
 
@@ -104,13 +106,24 @@ fn publishes(properties: &Value) -> bool {
     properties["PublishToLatestPublished"].as_bool().unwrap_or(!properties["CapacityProviderConfig"].is_null())
 }
 
+/// For a function outside a VPC to become ready.
+const TAKES: Duration = Duration::from_secs(2);
+
+/// The settings that are written after the create call.
+const LATER: &[&str] =
+    &["FunctionScalingConfig", "RecursiveLoop", "ReservedConcurrentExecutions", "RuntimeManagementConfig"];
+
+fn is_changing(configuration: &Value) -> bool {
+    configuration["State"] == "Pending" || configuration["LastUpdateStatus"] == "InProgress"
+}
+
 pub struct Function(pub Kit);
 
 impl Function {
     /// Starts from the reply of the call that made the change, which often says that it is complete.
     async fn settle(&self, mut configuration: Value) -> Result<Value> {
-        let (target, mut poll) = (configuration.pick(&["FunctionName"]), Poll::start());
-        while configuration["State"] == "Pending" || configuration["LastUpdateStatus"] == "InProgress" {
+        let (target, mut poll) = (configuration.pick(&["FunctionName"]), Poll::lasting(TAKES));
+        while is_changing(&configuration) {
             poll.pause().await;
             configuration = until_visible(|| self.0.call("GetFunctionConfiguration", target.clone())).await?;
         }
@@ -126,6 +139,14 @@ impl Function {
             }
         }
         Ok(configuration)
+    }
+
+    /// The wait may be skipped if it `is_last`.
+    async fn settle_unless_last(&self, configuration: Value, is_last: bool) -> Result<Value> {
+        if is_last && is_changing(&configuration) && settling::skip() {
+            return Ok(configuration);
+        }
+        self.settle(configuration).await
     }
 
     /// The settings that have calls of their own.
@@ -195,7 +216,7 @@ impl Provider for Function {
         change.old = change.new.pick(&["CodeSigningConfigArn"]);
         let name = reply["FunctionName"].text();
         finish(function(&reply), async {
-            self.settle(reply.clone()).await?;
+            self.settle_unless_last(reply.clone(), !change.touches_any(LATER)).await?;
             self.configure(name, &change).await?;
             self.scale(name, &change).await
         })
@@ -248,15 +269,18 @@ impl Provider for Function {
         let new_code = (change.touches_any(&["Architectures", "Code"]) || moves_inline_code).then(|| code(&change.new));
         let new_code = new_code.transpose()?;
         let mut physical = request.physical.clone();
+        let ends_here = !publishes(&change.new) && !change.touches_any(&["FunctionScalingConfig", "Tags"]);
         self.configure(name, &change).await?;
         if change.touches_any(CONFIGURATION) {
             let input = merged(&target, &change.delta(CONFIGURATION, &defaults));
-            physical = function(&self.settle(self.0.call_with("UpdateFunctionConfiguration", &input).await?).await?);
+            let reply = self.0.call_with("UpdateFunctionConfiguration", &input).await?;
+            physical = function(&self.settle_unless_last(reply, ends_here && new_code.is_none()).await?);
         }
         if let Some(code) = &new_code {
             let mut input = merged(&target, code);
             input.set("Architectures", change.new["Architectures"].or(&defaults["Architectures"]).clone());
-            physical = function(&self.settle(self.0.call("UpdateFunctionCode", input).await?).await?);
+            let reply = self.0.call("UpdateFunctionCode", input).await?;
+            physical = function(&self.settle_unless_last(reply, ends_here).await?);
         }
         if publishes(&change.new)
             && (new_code.is_some() || change.touches_any(CONFIGURATION) || !publishes(&change.old))
@@ -266,6 +290,11 @@ impl Provider for Function {
         self.scale(name, &change).await?;
         self.0.retag(json!({"Resource": self.0.arn(&format!("function:{name}"))}), &change).await?;
         Ok(physical)
+    }
+
+    async fn await_ready(&self, request: &Read) -> Result<()> {
+        let target = json!({"FunctionName": request.physical.identifier.part(0)});
+        self.settle(until_visible(|| self.0.call("GetFunctionConfiguration", target.clone())).await?).await.map(drop)
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

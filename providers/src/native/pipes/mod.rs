@@ -20,6 +20,7 @@ const PIPE: Resource = Resource {
         _ => Status::Changing,
     },
     steps: &Pipe,
+    settles: Settles::Alone,
     ..Resource::new(
         Spec {
             operations: &["CreatePipe"],

@@ -1,5 +1,7 @@
 //! `AWS::RDS::DBCluster`.
 
+use std::time::Duration;
+
 use super::database::{self, Database, Kind, newly_set, ready, stated};
 use super::{RDS, naming, settings, tag_target};
 use crate::native::kit::*;
@@ -46,6 +48,8 @@ pub const CLUSTER: Resource = Resource {
         )
     },
     steps: &Database(Cluster),
+    settles: Settles::Alone,
+    takes: Duration::from_mins(3),
     ..Resource::new(
         Spec {
             operations: &[CREATE, "ModifyDBCluster", "RestoreDBClusterFromSnapshot", "RestoreDBClusterToPointInTime"],

@@ -172,10 +172,10 @@ impl<K: Kind> Steps for Database<K> {
         let rest = Change { old: new.pick(&taken), new: new.clone() };
         let reply = site.kit.call(operation, site.request(operation, &given)?).await?.pull(K::NOUN);
         let completed = async {
-            let live = site.settle(reply).await?;
             if rest.old == rest.new {
-                return Ok(live);
+                return site.settle_last(reply).await;
             }
+            site.settle(reply).await?;
             Self::modify(site, &rest, true).await?;
             site.get().await
         };

@@ -1,5 +1,7 @@
 //! `AWS::RDS::DBInstance`.
 
+use std::time::Duration;
+
 use super::database::{self, Database, Kind, newly_set, ready};
 use super::{RDS, each, naming, settings, tag_target};
 use crate::native::kit::*;
@@ -37,6 +39,8 @@ pub const INSTANCE: Resource = Resource {
     replacing,
     unmapped: |properties| database::stated(&["AdditionalStorageVolumes", "SourceRegion"], properties),
     steps: &Database(Instance),
+    settles: Settles::Alone,
+    takes: Duration::from_mins(8),
     ..Resource::new(
         Spec {
             operations: &[

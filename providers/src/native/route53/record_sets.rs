@@ -145,13 +145,16 @@ impl RecordSets {
 
     /// `made` is what a failure leaves behind, once a batch has been taken.
     async fn commit(&self, batches: Batches, properties: &Properties, made: Option<&Physical>) -> Result<()> {
-        let mut left = None;
+        let (mut left, is_alone) = (None, batches.len() == 1);
         let calls = async {
             for (zone, changes) in batches {
                 let batch = json!({"Comment": properties.get("Comment"), "Changes": changes});
                 let reply = change_records(&self.kit, &zone, batch).await?;
                 left = made;
-                in_sync(&self.kit, &reply).await?;
+                let info = &reply["ChangeInfo"];
+                if !(is_alone && info["Status"] == "PENDING" && settling::skip_with(info["Id"].text())) {
+                    in_sync(&self.kit, &reply).await?;
+                }
             }
             Ok(())
         };
@@ -268,6 +271,16 @@ impl Provider for RecordSets {
         let batches = self.changes(&held, &written, &wanted, old.get("Comment") != new.get("Comment")).await?;
         self.commit(batches, new, None).await?;
         Ok(self.physical(&request.physical.reference.0, &wanted))
+    }
+
+    async fn await_ready(&self, request: &Read) -> Result<()> {
+        let change = json!({"ChangeInfo": {"Id": settling::handle(&request.physical), "Status": "PENDING"}});
+        // Route 53 forgets a change after a while.
+        found(in_sync(&self.kit, &change).await).map(drop)
+    }
+
+    fn takes_calls_while_settling(&self) -> bool {
+        true
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {

@@ -8,6 +8,8 @@ mod errors;
 mod groups;
 mod hand_edits;
 mod nested;
+mod no_wait;
+mod offline;
 mod owned;
 mod ownership;
 mod preflight;
@@ -17,6 +19,7 @@ mod replacements;
 mod retries;
 mod rollbacks;
 pub mod secrets;
+mod timings;
 
 use std::path::PathBuf;
 
