@@ -114,10 +114,11 @@ async fn an_api_that_never_throttles_costs_at_most_one_round_trip() {
 async fn full_speed_returns_when_the_limit_lifts() {
     let (api, lanes) = (Api::new(10.0, 10.0, 50), [Lane::new()]);
     api.deploy(&lanes, 300).await;
-    api.per_second.set(1e6);
+    let api = Api::new(1e6, 1e6, 50);
     let seconds = api.deploy(&lanes, 3000).await;
     assert!(seconds < 25.0, "{seconds} s, against 300 at the old limit");
-    assert!(lanes[0].flow().rate.is_none());
+    let seconds = api.deploy(&lanes, 10 * WIDTH).await;
+    assert!(seconds < 0.6, "ten rounds of calls took {seconds} s");
 }
 
 #[tokio::test(start_paused = true)]
