@@ -81,7 +81,9 @@ impl Timeline {
             records.push(record.clone());
         })?;
         let mut bars = Index::default();
-        as_worked(records).iter().for_each(|record| timeline.note(record, &mut bars));
+        for record in as_worked(records) {
+            timeline.note(&record, &mut bars);
+        }
         Ok(timeline)
     }
 

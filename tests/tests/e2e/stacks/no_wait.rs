@@ -46,9 +46,8 @@ async fn lab_with_settling_stream() -> Lab {
 #[tokio::test]
 async fn only_a_wait_that_nothing_needs_is_skipped() {
     let lab = Lab::new().await;
-    let mut configured = stream("configured", 1);
-    configured["Properties"]["RetentionPeriodHours"] = 48.into();
-    stays_creating(&lab, "configured", 2);
+    let configured = resource("Kinesis::Stream", json!({"ShardCount": 1, "RetentionPeriodHours": 48}));
+    stays_creating(&lab, "Configured", 2);
     let resources = json!({
         "Alone": stream("alone", 1), "Read": stream("read", 1), "Before": stream("before", 1), "Shown": stream("shown", 1),
         "Configured": configured,
@@ -57,10 +56,12 @@ async fn only_a_wait_that_nothing_needs_is_skipped() {
     let template = with(template(resources), "Outputs", json!({"Name": {"Value": {"Ref": "Shown"}}}));
     let run = lab.deploy(&template, &["--no-wait"]).await.succeeds();
     assert!(not_awaited(&run).as_array().unwrap().iter().all(|id| id == "Alone" || id == "Configured"), "{run}");
-    let polls =
-        |name: &str| lab.proxy.calls(DESCRIBE).iter().filter(|it| it.request.json()["StreamName"] == name).count();
-    assert_eq!(["alone", "read", "before", "shown"].map(|name| polls(name) > 0), [false, true, true, true]);
-    assert!(polls_before(&lab, "kinesis:IncreaseStreamRetentionPeriod") > 2);
+    let last_call =
+        |name: &str| lab.proxy.calls("kinesis:*").into_iter().rfind(|it| it.request.json()["StreamName"] == name);
+    let is_polled = |name| last_call(name).unwrap().is(DESCRIBE);
+    assert_eq!(["alone", "read", "before", "shown"].map(is_polled), [false, true, true, true]);
+    let mut own = lab.proxy.calls("kinesis:*").into_iter().filter(|it| it.request.text().contains("Configured"));
+    assert!(own.position(|it| it.is("kinesis:IncreaseStreamRetentionPeriod")) > Some(3));
     lab.stack(&["drift"]).await.succeeds();
     lab.deploy(&template, &["--no-wait", "--verify", "true"]).await.exits(2);
 }
