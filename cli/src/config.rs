@@ -130,7 +130,7 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 fn read(file: &Path) -> Result<Section, Problem> {
-    let source = Arc::new(Source { name: file.display().to_string(), text: fs_err::read_to_string(file)? });
+    let source = Arc::new(Source::new(file.display().to_string(), fs_err::read_to_string(file)?));
     let section: Section = toml::from_str(&source.text).map_err(|error| {
         let span = Span { source: Some(source.clone()), range: error.span().unwrap_or_default() };
         Diagnostic::error(&span, error.message())

@@ -2,13 +2,45 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+/// Bytes from one known position to the next. A table of lines would not help a template that is all on one.
+const STRIDE: usize = 128;
 
 /// A file as it was read.
 #[derive(Debug)]
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// The line and column at every [`STRIDE`].
+    positions: OnceLock<Vec<(usize, usize)>>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), positions: OnceLock::new() }
+    }
+
+    fn position(&self, offset: usize) -> Option<(usize, usize)> {
+        let before = self.text.get(..offset)?.as_bytes();
+        let positions = self.positions.get_or_init(|| {
+            let later = self.text.as_bytes().chunks(STRIDE).scan((1, 1), |position, chunk| {
+                *position = advance(*position, chunk);
+                Some(*position)
+            });
+            std::iter::once((1, 1)).chain(later).collect()
+        });
+        Some(advance(*positions.get(offset / STRIDE)?, before.get(offset - offset % STRIDE..)?))
+    }
+}
+
+fn advance(position: (usize, usize), bytes: &[u8]) -> (usize, usize) {
+    bytes.iter().fold(position, |(line, column), byte| match byte {
+        b'\n' => (line + 1, 1),
+        // The rest of a character.
+        0x80..=0xBF => (line, column),
+        _ => (line, column + 1),
+    })
 }
 
 /// A stretch of a [`Source`], in bytes. Values that come from the journal have none.
@@ -21,16 +53,18 @@ pub struct Span {
 impl Span {
     /// Line and column, both from 1.
     pub fn position(&self) -> Option<(usize, usize)> {
-        let before = self.source.as_ref()?.text.get(..self.range.start)?;
-        let line = before.rsplit('\n').next().unwrap_or(before);
-        Some((before.matches('\n').count() + 1, line.chars().count() + 1))
+        self.source.as_ref()?.position(self.range.start)
     }
 
     /// `None` unless this is on a later line of the same file.
     pub(crate) fn lines_below(&self, other: &Self) -> Option<usize> {
         let source =
             self.source.as_ref().filter(|own| other.source.as_ref().is_some_and(|its| Arc::ptr_eq(own, its)))?;
-        Some(source.text.get(other.range.start..self.range.start)?.matches('\n').count()).filter(|lines| *lines > 0)
+        source
+            .position(self.range.start)?
+            .0
+            .checked_sub(source.position(other.range.start)?.0)
+            .filter(|lines| *lines > 0)
     }
 
     /// `file:line:column`.
@@ -109,5 +143,22 @@ impl fmt::Display for Diagnostic {
         }
         f.write_str(&self.message)?;
         self.hint.as_ref().map_or(Ok(()), |hint| write!(f, " ({hint})"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_position_is_found_across_long_lines_and_wide_characters() {
+        let text = ["é€𝄞x".repeat(70), String::new(), "y".repeat(STRIDE), "€\n".repeat(90)].join("\n");
+        let source = Source::new("file", text.as_str());
+        for offset in 0..=text.len() + 1 {
+            let counted = text.get(..offset).map(|before| {
+                (before.split('\n').count(), before.chars().rev().take_while(|each| *each != '\n').count() + 1)
+            });
+            assert_eq!(source.position(offset), counted, "at {offset}");
+        }
     }
 }

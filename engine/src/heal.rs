@@ -68,6 +68,13 @@ impl Healer {
         reading.values.get(name).cloned().ok_or(if withheld { Miss::Withheld } else { Miss::NoSuchValue })
     }
 
+    pub fn needs_read(driver: &Driver, object: &Object, name: &str) -> bool {
+        let can_heal =
+            driver.provider.can_read() && !driver.schema.is_custom() && !is_never_healed(&object.resource_type);
+        driver.provider.is_changed_by_others(name)
+            || (can_heal && recorded(&object.physical.attributes, name).is_none())
+    }
+
     /// The record is about to be written anew, so any read of it is out of date.
     pub fn rewriting(&self, generation: Generation) {
         self.rewritten.borrow_mut().insert(generation);

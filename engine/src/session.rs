@@ -94,6 +94,7 @@ impl<'a> Session<'a> {
         };
         let known = references.iter().filter_map(|reference| Some((reference, source(reference)?)));
         let known = known.filter(|(reference, object)| !may_yet_change(reference, object));
+        let known = known.filter(|(reference, object)| !self.is_out_of_reach(reference, object));
         let answers = known.map(|(reference, object)| async move {
             let key = (reference.resource.as_str(), reference.attribute.as_deref());
             Ok::<_, Diagnostic>((key, self.answer(reference, &object).await?))
@@ -103,6 +104,16 @@ impl<'a> Session<'a> {
             node.resolve(&|resource, attribute| values.get(&(resource, attribute)).cloned(), &self.engine.vault)?;
         self.references.resolve(self.engine, &mut resolved, upstream.freshness).await?;
         Ok(resolved)
+    }
+
+    /// Whether only a read would give the attribute, and none can be made.
+    fn is_out_of_reach(&self, reference: &Reference, object: &Object) -> bool {
+        let (Some(offline), Some(name)) = (self.engine.cloud.offline(), &reference.attribute) else { return false };
+        let needs_read = self.catalog.of(object).is_ok_and(|driver| Healer::needs_read(&driver, object, name));
+        if needs_read {
+            offline.lacks(&format!("`{}.{name}`", reference.resource));
+        }
+        needs_read
     }
 
     async fn answer(&self, reference: &Reference, object: &Object) -> Result<Value, Diagnostic> {

@@ -19,7 +19,10 @@ impl Engine {
     pub(crate) async fn unseal(&self, state: &State) {
         self.fetch_key(state.wrapped_key.as_ref()).await;
         if let Some(target) = &state.committed.target {
-            self.vault.name_parameters(&Blueprint::stored_parameters(&target.blueprint));
+            self.vault.name_parameters(&Blueprint::stored_parameters(&target.blueprint).unwrap_or_default());
+        }
+        if self.cloud.offline().is_some() {
+            return;
         }
         let recipes = recipes(state);
         let nodes: Vec<(&String, Node)> =
@@ -151,6 +154,12 @@ impl References {
         let references = node.dynamic_references(&engine.vault)?;
         if references.is_empty() {
             return Ok(());
+        }
+        if let Some(offline) = engine.cloud.offline() {
+            for (reference, _) in &references {
+                offline.lacks(&format!("`{{{{resolve:{reference}}}}}`"));
+            }
+            return node.resolve_dynamic(&Fetched::new(), &engine.vault);
         }
         let fetch = |(reference, span): (String, Span)| async move {
             let known = self.fetched.borrow().get(&reference).filter(|_| freshness == Freshness::Stable).cloned();

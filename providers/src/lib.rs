@@ -12,6 +12,7 @@ pub mod emulator;
 pub mod lookups;
 pub mod macros;
 pub mod native;
+pub mod offline;
 pub mod permissions;
 pub mod preflight;
 pub mod python;

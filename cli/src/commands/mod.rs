@@ -22,7 +22,7 @@ use crate::exit::{Outcome, Problem};
 pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
     match command {
         Command::Validate(source) => deploy::validate(app, source).await,
-        Command::Plan { plan, out } => deploy::plan(app, plan, out.as_deref()).await,
+        Command::Plan { plan, out, .. } => deploy::plan(app, plan, out.as_deref()).await,
         Command::Deploy(args) if args.dry_run => deploy::plan(app, &args.plan, None).await,
         Command::Deploy(args) => deploy::deploy(app, args).await,
         Command::Commit(Every { all: true }) => together::commit(app).await,

@@ -17,6 +17,7 @@ use crate::args::{PlanArgs, SourceArgs};
 use crate::exit::Problem;
 use crate::input::cdk::{self, Assembly, CdkStack, Choice, Synthesis};
 use crate::input::{self, Found, Input};
+use crate::offline;
 
 /// AWS allows 50 on a resource, and four are backstay's own.
 const MOST_TAGS: usize = 46;
@@ -45,11 +46,14 @@ pub async fn load(app: &App, args: &SourceArgs, site: Option<&Site>) -> Result<V
         Found::Template(file) => vec![Input::load(&file)?],
         Found::Assembly(folder) => cdk::load(&Assembly::read(&folder)?, &choice, site.is_none())?,
         Found::App(folder) => {
-            let aws = match site {
-                Some(site) if site.config.region().is_some() => Some(Aws::connect(&site.config).await?),
+            let place = match site {
+                Some(site) if app.offline => offline::sole_environment(site).await?,
+                Some(site) if site.config.region().is_some() => {
+                    Some(Aws::connect(&site.config).await?.environment().clone())
+                }
                 _ => None,
             };
-            let account = site.zip(aws.as_ref()).map(|(site, aws)| (&site.config, aws.environment()));
+            let account = site.map(|site| &site.config).zip(place.as_ref());
             let region = account.map(|(_, place)| place.region.clone()).or(app.settings.region.clone());
             let given = input::pairs("--context", &args.context)?;
             let synthesis = Synthesis { folder: &folder, given, region, account, terminal: &app.terminal };
@@ -121,7 +125,12 @@ async fn connect(
 ) -> Result<Prepared, Problem> {
     let region = input.cdk.as_ref().and_then(|cdk| cdk.region.as_ref());
     let config = region.map_or_else(|| site.config.clone(), |region| client::in_region(&site.config, region));
-    let engine = app.engine_for(&Site { config, backend: site.backend.clone() }, name).await?;
+    let site = Site { config, backend: site.backend.clone() };
+    let engine = if app.offline {
+        offline::engine(app, &site, name, input.cdk.as_ref().and_then(|cdk| cdk.account.as_deref())).await?
+    } else {
+        app.engine_for(&site, name).await?
+    };
     let Some(cdk) = input.cdk else {
         let template = input.template.with_sources(app.sources(&engine));
         return Ok(Prepared { engine, cdk: None, template, parameters, tags, uses_bootstrap: false });
@@ -137,7 +146,11 @@ async fn connect(
         let message = format!("the stack `{}` has container images, which cannot be deployed with --local", cdk.name);
         return Err(Problem::refused(message, "choose other stacks, or deploy it to AWS"));
     }
-    let bootstrapped = cdk.is_bootstrapped(&*engine.cloud).await?;
+    let bootstrapped = if app.offline {
+        Some(offline::is_bootstrapped(app, &engine, &cdk).await?)
+    } else {
+        cdk.is_bootstrapped(&*engine.cloud).await?
+    };
     let template = cdk.fit(bootstrapped != Some(false), &app.assets(&engine), app.sources(&engine))?;
     app.terminal.constructs.learn(&cdk.name, &cdk.construct_paths);
     Ok(Prepared { engine, cdk: Some(cdk), template, parameters, tags, uses_bootstrap: bootstrapped == Some(true) })

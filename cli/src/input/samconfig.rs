@@ -32,7 +32,7 @@ impl SamConfig {
         if !file.is_file() || file.with_file_name(super::cdk::PROJECT).exists() {
             return Ok(Self::default());
         }
-        let source = Arc::new(Source { name: file.display().to_string(), text: fs_err::read_to_string(&file)? });
+        let source = Arc::new(Source::new(file.display().to_string(), fs_err::read_to_string(&file)?));
         Ok(Self::parse(&source, environment.unwrap_or("default"))?)
     }
 
@@ -134,7 +134,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<SamConfig, Diagnostic> {
-        SamConfig::parse(&Arc::new(Source { name: FILE.into(), text: text.into() }), "default")
+        SamConfig::parse(&Arc::new(Source::new(FILE, text)), "default")
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use backstay_engine::Offline;
 use backstay_engine::template::{Artifact, MAX_FILE_BYTES, Packaged, Sources};
 use backstay_providers::assets::{Assets, Build, Location, S3Object};
 use backstay_providers::{emulator, macros, sam};
@@ -17,12 +18,16 @@ pub struct StackSources {
     pub assets: Arc<Assets>,
     pub terminal: Terminal,
     pub local: bool,
+    pub offline: bool,
 }
 
 #[async_trait(?Send)]
 impl Sources for StackSources {
     async fn read(&self, location: &str, beside: &str) -> Result<(String, Vec<u8>), String> {
         if let Some(object) = S3Object::parse(location) {
+            if self.offline {
+                return Err(Offline::REFUSAL.into());
+            }
             return Ok((location.to_owned(), self.assets.fetch(&object).await.map_err(|failure| failure.message)?));
         }
         if location.contains("://") {
@@ -57,11 +62,17 @@ impl Sources for StackSources {
 
     async fn expand_serverless(&self, template: &Value, parameters: &BTreeMap<String, String>) -> sam::Translation {
         let cache = emulator::cache_dir().map_err(|error| vec![(None, error.to_string())])?;
+        if self.offline && !sam::is_installed(&cache) {
+            return Err(vec![(None, "the SAM translator is not installed yet; plan once without --offline".into())]);
+        }
         let (terminal, region) = (&self.terminal, &self.assets.environment().region);
         sam::translate(&cache, template, parameters, region, &|line| terminal.say(line)).await
     }
 
     async fn expand_macros(&self, template: &Value, parameters: &BTreeMap<String, String>) -> Result<Value, String> {
+        if self.offline {
+            return Err(Offline::REFUSAL.into());
+        }
         if self.local {
             return Err("only CloudFormation can run it, and --local has no CloudFormation".into());
         }

@@ -36,6 +36,9 @@ pub(crate) async fn resolve(
         let error = Diagnostic::general(format!("`{stray}` cannot be adopted: the template has no such resource"));
         return Err(error.with_near_miss(stray, plan.steps.keys().map(String::as_str)).into());
     }
+    if plan.steps.values().all(|step| step.fit.need < Need::Create) {
+        return Ok(plan);
+    }
     let mut search = Search::new(session, state, &plan);
     // What is found gives values to its readers, whose own names and slots can then be looked at.
     while search.round(&plan).await {

@@ -163,9 +163,13 @@ impl Imports for Exchange<'_> {
                 self.output(region.as_deref().unwrap_or(self.region()), stack, output).await
             }
         };
-        let value = match own.map_err(|error| error.to_string())? {
-            Some(value) => Some(value),
-            None => patiently(|| self.engine.cloud.import(what)).await.map_err(|failure| failure.message)?,
+        let value = match (own.map_err(|error| error.to_string())?, self.engine.cloud.offline()) {
+            (Some(value), _) => Some(value),
+            (None, Some(offline)) => {
+                offline.lacks(&what.subject());
+                Some(marker::UNKNOWN.to_owned())
+            }
+            (None, None) => patiently(|| self.engine.cloud.import(what)).await.map_err(|failure| failure.message)?,
         };
         self.waits.set(self.waits.get() || value.as_deref() == Some(marker::UNKNOWN));
         Ok(value)

@@ -1,5 +1,6 @@
 //! A plan that has looked at the cloud: at what it is about to update, or with a refresh at everything.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use backstay_journal::{Condition, Object, State};
@@ -19,6 +20,11 @@ pub(super) async fn plan(
     for (generation, edit) in state.run.iter().flat_map(|run| &run.edits) {
         goal.edits.entry(*generation).or_insert_with(|| edit.clone());
     }
+    if let Some(offline) = session.engine.cloud.offline() {
+        let mut plan = Plan::make(session, state, goal).await?;
+        plan.preview.notes.extend(offline.notes().iter().map(|note| session.engine.vault.redact(note)));
+        return Ok(plan);
+    }
     let plan = match &options.refresh {
         Some(scope) => refreshed(session, state, goal, scope).await?,
         None => around_edits(session, state, goal).await?,
@@ -32,11 +38,11 @@ async fn around_edits(session: &Session<'_>, state: &State, goal: Goal) -> Resul
     if !plan.is_idle(state) {
         session.expect_to_write();
     }
+    let is_at_rest = at_rest(state);
     let updated =
         plan.steps.values().filter(|step| step.fit.need == Need::Update).filter_map(|step| step.subject.as_ref());
-    let updated: Vec<_> = updated
-        .filter(|object| is_at_rest(state, object) && !plan.goal.edits.contains_key(&object.generation))
-        .collect();
+    let updated: Vec<_> =
+        updated.filter(|object| is_at_rest(object) && !plan.goal.edits.contains_key(&object.generation)).collect();
     if updated.is_empty() {
         return Ok(plan);
     }
@@ -55,8 +61,9 @@ async fn around_edits(session: &Session<'_>, state: &State, goal: Goal) -> Resul
 }
 
 async fn refreshed(session: &Session<'_>, state: &State, mut goal: Goal, scope: &Scope) -> Result<Plan, Error> {
+    let is_at_rest = at_rest(state);
     let serving = state.current.keys().filter_map(|id| state.serving(id));
-    let objects: Vec<_> = serving.filter(|object| is_at_rest(state, object) && scope.includes(object)).collect();
+    let objects: Vec<_> = serving.filter(|object| is_at_rest(object) && scope.includes(object)).collect();
     let (mut live, mut notes) = (state.clone(), Vec::new());
     for (object, sighting) in objects.iter().zip(Survey::new(session, state).await.look_twice(&objects).await) {
         match sighting {
@@ -80,7 +87,10 @@ async fn refreshed(session: &Session<'_>, state: &State, mut goal: Goal, scope: 
 }
 
 /// Whether no unfinished run has written to the object, so that what differs from its record is someone else's doing.
-fn is_at_rest(state: &State, object: &Object) -> bool {
-    let is_touched = || state.run.iter().flat_map(|run| &run.steps).any(|step| step.generation == object.generation);
-    object.condition == Condition::Whole && object.attempted.is_empty() && object.established && !is_touched()
+fn at_rest(state: &State) -> impl Fn(&Object) -> bool {
+    let touched: BTreeSet<_> = state.run.iter().flat_map(|run| &run.steps).map(|step| step.generation).collect();
+    move |object| {
+        let is_whole = object.condition == Condition::Whole && object.attempted.is_empty();
+        is_whole && object.established && !touched.contains(&object.generation)
+    }
 }

@@ -79,7 +79,9 @@ async fn examine(
     options: &DeployOptions<'_>,
 ) -> (Result<Plan, Error>, Vec<Diagnostic>) {
     let (plan, mut findings) = session.references.collecting(planning::plan(session, state, goal, options)).await;
-    if let Some(plan) = plan.as_ref().ok().filter(|plan| plan.goal.direction == Direction::Forward) {
+    let is_checked =
+        |plan: &&Plan| plan.goal.direction == Direction::Forward && session.engine.cloud.offline().is_none();
+    if let Some(plan) = plan.as_ref().ok().filter(is_checked) {
         let check = Check { session, state, plan };
         findings.extend(check.ahead(ledger).await);
         let mut back = check.way_back().await;

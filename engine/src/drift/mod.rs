@@ -5,6 +5,7 @@
 pub(crate) mod merge;
 mod overlay;
 mod scope;
+mod siblings;
 mod survey;
 
 use backstay_journal::{Object, Properties, State};

@@ -1,12 +1,12 @@
 //! Reads resources, and compares each with its record.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use backstay_journal::{Object, Physical, Properties, State};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use super::siblings::Siblings;
 use super::{Reason, Status};
 use crate::driver::Driver;
 use crate::provider::Observed;
@@ -15,7 +15,8 @@ use crate::schema::Difference;
 use crate::session::Session;
 use crate::{READ_LAG, marker, ownership};
 
-const READS_IN_FLIGHT: usize = 64;
+/// Many, so that reads can share their service's batch calls.
+const READS_IN_FLIGHT: usize = 512;
 const ROLE: &str = "AWS::IAM::Role";
 
 /// What one read showed. The values are clear.
@@ -34,21 +35,20 @@ pub(crate) struct Edited {
 
 pub(crate) struct Survey<'a> {
     session: &'a Session<'a>,
-    /// The clear properties of the stack's resources, by type.
-    siblings: BTreeMap<&'a str, Vec<Properties>>,
-    roles: Vec<&'a Object>,
+    siblings: Siblings<'a>,
+    /// With their unique ids.
+    roles: Vec<(&'a Object, &'a str)>,
+    /// What all those ids start with.
+    role_prefix: &'a str,
 }
 
 impl<'a> Survey<'a> {
     pub async fn new(session: &'a Session<'a>, state: &'a State) -> Self {
         session.catalog.load(state, []).await;
-        let mut siblings = BTreeMap::<_, Vec<_>>::new();
-        for object in state.objects.values() {
-            let clear = session.catalog.of(object).map(|driver| driver.clear(&object.settings.properties));
-            siblings.entry(object.resource_type.as_str()).or_default().extend(clear);
-        }
-        let roles = state.objects.values().map(|object| &**object).filter(|it| it.resource_type == ROLE).collect();
-        Self { session, siblings, roles }
+        let roles = state.objects.values().filter(|object| object.resource_type == ROLE);
+        let roles: Vec<_> = roles.filter_map(|role| Some((&**role, attribute(&role.physical, "RoleId")?))).collect();
+        let role_prefix = roles.iter().map(|(_, id)| *id).reduce(common_prefix).unwrap_or_default();
+        Self { session, siblings: Siblings::new(&session.catalog, state), roles, role_prefix }
     }
 
     /// One sighting for each object, in their order.
@@ -84,11 +84,7 @@ impl<'a> Survey<'a> {
             Ok(None) => return Sighting::Gone,
             Err(failure) => return Sighting::Unseen(Status::from(&failure)),
         };
-        for (sibling_type, all) in self.siblings.iter().filter(|(name, _)| **name != object.resource_type) {
-            for sibling in all {
-                driver.provider.disown(&mut live, sibling_type, sibling);
-            }
-        }
+        self.siblings.disown(&*driver.provider, &object.resource_type, &mut live);
         self.name_roles(&mut live.properties).await;
         let expected = expected(&driver, object, &live.properties);
         let mut differences = if driver.provider.hides_defaults(&object.physical) {
@@ -108,21 +104,34 @@ impl<'a> Survey<'a> {
     /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:
     /// one that was made again under the same name is not granted what the policy grants.
     async fn name_roles(&self, live: &mut Properties) {
-        let attribute = |physical: &Physical, name| Some(physical.attributes.get(name)?.as_str()?.to_owned());
-        for role in &self.roles {
-            let Some(id) = attribute(&role.physical, "RoleId").filter(|id| !id.is_empty()) else { continue };
-            if !live.values().any(|value| marker::any_text(value, &|text| text.contains(&id))) {
+        let mentions = |live: &Properties, part: &str| {
+            live.values().any(|value| marker::any_text(value, &|text| text.contains(part)))
+        };
+        if !mentions(live, self.role_prefix) {
+            return;
+        }
+        for &(role, id) in &self.roles {
+            if !mentions(live, id) {
                 continue;
             }
             let Ok(driver) = self.session.catalog.of(role) else { continue };
             let Ok(Some(now)) = patiently(|| driver.read(role)).await else { continue };
             if let Some(arn) = attribute(&now.physical, "Arn")
-                && attribute(&now.physical, "RoleId").as_ref() == Some(&id)
+                && attribute(&now.physical, "RoleId") == Some(id)
             {
-                live.values_mut().for_each(|value| name_principal(value, &id, &arn, false));
+                live.values_mut().for_each(|value| name_principal(value, id, arn, false));
             }
         }
     }
+}
+
+fn attribute<'a>(physical: &'a Physical, name: &str) -> Option<&'a str> {
+    physical.attributes.get(name)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn common_prefix<'a>(one: &'a str, other: &str) -> &'a str {
+    let shared = one.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs);
+    &one[..shared.map(|(ours, _)| ours.len_utf8()).sum()]
 }
 
 /// Elsewhere than among a policy's principals, as in a condition on `aws:userid`, the id is what the template means.

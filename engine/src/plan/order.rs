@@ -1,6 +1,6 @@
 //! Draws the graph of a run's apply phase.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use backstay_journal::State;
 use indexmap::IndexMap;
@@ -38,8 +38,12 @@ pub(super) fn draw(
         let dependencies = &state.objects[generation].placement.dependencies;
         edges.extend(dependencies.iter().map(|dependency| (delete, deletes.get(&dependency.on).copied())));
     }
-    for (first, then) in edges.into_iter().filter_map(|(first, then)| first.zip(then)) {
-        graph.update_edge(first, then, ());
+    // `update_edge` would go through all the dependents of a hub for each of them.
+    let mut drawn = HashSet::new();
+    for (first, then) in
+        edges.into_iter().filter_map(|(first, then)| first.zip(then)).filter(|edge| drawn.insert(*edge))
+    {
+        graph.add_edge(first, then, ());
     }
 
     // A delete comes as late as it can, so that a failure elsewhere is less likely to find the data gone.

@@ -152,7 +152,10 @@ impl Planner<'_> {
             let Some(change) = self.change(step) else { continue };
             let old = step.predecessor.as_ref().or(step.subject.as_ref());
             told.extend(old.map(|old| old.generation));
-            changes.push(old.map_or(change.clone(), |old| with_fate(change, old)));
+            changes.push(match old {
+                Some(old) => with_fate(change, old),
+                None => change,
+            });
         }
         let mut removed = BTreeSet::new();
         for object in disposals.keys().rev().filter(|each| !told.contains(each)).map(|each| &self.state.objects[each]) {

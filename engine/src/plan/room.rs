@@ -32,12 +32,19 @@ impl Planner<'_> {
         steps: &IndexMap<String, Step>,
         clears: &mut Clears,
     ) -> Result<Handovers, Vec<Diagnostic>> {
-        let mut room = Room::new(self, steps, clears).map_err(|one| vec![one])?;
-        let mut errors = self.double_claims(steps);
-        if errors.is_empty() {
-            let changing = steps.values().filter(|step| step.fit.need > Need::Nothing);
-            errors.extend(changing.filter_map(|step| room.admit(step).err()));
+        for object in self.state.objects.values().filter(|object| object.condition != Condition::Missing) {
+            self.session.catalog.of(object).map_err(|one| vec![one])?;
         }
+        let doubled = self.double_claims(steps);
+        if !doubled.is_empty() {
+            return Err(doubled);
+        }
+        let mut changing = steps.values().filter(|step| step.fit.need > Need::Nothing).peekable();
+        if changing.peek().is_none() {
+            return Ok(Handovers::new());
+        }
+        let mut room = Room::new(self, steps, clears).map_err(|one| vec![one])?;
+        let errors: Vec<_> = changing.filter_map(|step| room.admit(step).err()).collect();
         if errors.is_empty() { Ok(room.handovers) } else { Err(errors) }
     }
 

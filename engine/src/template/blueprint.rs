@@ -125,8 +125,8 @@ impl Blueprint {
     }
 
     /// The parameters of a stored blueprint, without the cost of loading it.
-    pub(crate) fn stored_parameters(stored: &Json) -> BTreeMap<String, String> {
-        BTreeMap::deserialize(&stored["parameters"]).unwrap_or_default()
+    pub(crate) fn stored_parameters(stored: &Json) -> Result<BTreeMap<String, String>, Diagnostic> {
+        BTreeMap::deserialize(&stored["parameters"]).map_err(|_| damaged("parameters", "it is not a map of texts"))
     }
 
     /// `id`, and if that is a nested stack, the resources in it.

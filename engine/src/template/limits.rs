@@ -12,7 +12,9 @@ pub const MAX_FILE_BYTES: usize = 4 * MIB;
 /// Leaves room for the journal's own nesting within the 128 levels that its JSON reader takes.
 pub(super) const MAX_DEPTH: usize = 96;
 pub(super) const MAX_TEXT_BYTES: usize = 4 * MIB;
-/// In each section. Ten times the resources that CloudFormation takes.
+/// In one template. A hundred times what CloudFormation takes.
+pub(super) const MAX_RESOURCES: usize = 50_000;
+/// In each other section, and the resources of all nested stacks together.
 pub(super) const MAX_DECLARATIONS: usize = 5000;
 /// How often the loops of a template may repeat their bodies, in all.
 pub(super) const MAX_LOOP_ROUNDS: usize = 50_000;

@@ -82,7 +82,7 @@ pub enum Import {
 }
 
 impl Import {
-    pub(super) fn subject(&self) -> String {
+    pub(crate) fn subject(&self) -> String {
         match self {
             Self::Export(name) => format!("the export `{name}`"),
             Self::Output { stack, output, .. } => format!("the output `{output}` of the stack `{stack}`"),

@@ -35,16 +35,24 @@ pub struct Program {
 }
 
 impl Program {
+    /// Named after the pins, so that two versions of backstay can share a cache.
+    fn venv(&self, root: &Path) -> PathBuf {
+        root.join(format!("venv-{:08x}", crc32fast::hash(self.requirements.as_bytes())))
+    }
+
+    pub fn is_installed(&self, root: &Path) -> bool {
+        ["complete", "bin/python"].iter().all(|file| self.venv(root).join(file).exists())
+    }
+
     /// The Python that has the program. It is installed under `root` first if need be.
     pub async fn python(&self, root: &Path, say: Say<'_>) -> Result<PathBuf, InstallError> {
         let name = self.name;
         if !cfg!(unix) {
             return Err(InstallError::Unsupported(name));
         }
-        // Named after the pins, so that two versions of backstay can share a cache.
-        let venv = root.join(format!("venv-{:08x}", crc32fast::hash(self.requirements.as_bytes())));
+        let venv = self.venv(root);
         let (python, complete) = (venv.join("bin/python"), venv.join("complete"));
-        let installed = || complete.exists() && python.exists();
+        let installed = || self.is_installed(root);
         if installed() {
             return Ok(python);
         }

@@ -18,6 +18,10 @@ const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 /// Each error has the logical id that it is about, if there is one.
 pub type Translation = Result<Value, Vec<(Option<String>, String)>>;
 
+pub fn is_installed(cache: &Path) -> bool {
+    TRANSLATOR.is_installed(&cache.join("sam"))
+}
+
 /// The request and its result are written to `cache`, so neither may hold a secret. Only a miss needs Python.
 pub async fn translate(
     cache: &Path,

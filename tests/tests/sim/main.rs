@@ -8,4 +8,5 @@ mod ordering;
 mod ownership;
 mod replacement;
 mod rollback;
+mod scale;
 mod stack;

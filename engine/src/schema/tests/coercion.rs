@@ -20,7 +20,7 @@ fn node(json: &Json) -> Node {
 
 /// `{key: value}`, where the value is `written` on the second line of a file.
 fn entry(key: &str, written: &str, value: Value) -> Node {
-    let source = Source { name: "app.yaml".into(), text: format!("\n{written}") };
+    let source = Source::new("app.yaml", format!("\n{written}"));
     let span = Span { range: 1..source.text.len(), source: Some(Arc::new(source)) };
     let mut map = node(&json!({key: null}));
     if let Value::Map(entries) = &mut map.value {

@@ -10,7 +10,7 @@ use crate::marker;
 use crate::template::evaluate::concealed;
 use crate::template::limits::{self, Budget};
 use crate::template::parameter::Parameter;
-use crate::template::{Node, Template, suggest};
+use crate::template::{Function, Node, Template, suggest};
 
 #[derive(Default)]
 pub(in crate::template) struct Bound {
@@ -68,12 +68,29 @@ pub(in crate::template) async fn parameters(
         errors.extend(chosen.err());
     }
     all_clear(errors)?;
+    if let Some(offline) = inputs.cloud.offline() {
+        for Choice { parameter, .. } in choices.extract_if(.., |choice| choice.parameter.kind.is_in_ssm) {
+            offline.lacks(&format!("the parameter `{}`, whose value is in SSM", parameter.name));
+            bound.values.insert(parameter.name.to_owned(), unknown(&parameter));
+        }
+    }
 
     let texts = join_all(choices.iter().map(|choice| choice.fetch(inputs))).await;
     let budget = Budget::new("parameters");
     let bind = |(choice, text): (&Choice<'_>, Result<String, _>)| bound.add(choice, &text?, inputs, &budget);
     all_clear(choices.iter().zip(texts).map(bind).filter_map(Result::err).collect())?;
     Ok(bound)
+}
+
+/// An import is a value that may stay unknown until a plan is applied.
+fn unknown(parameter: &Parameter<'_>) -> Node {
+    let at = parameter.span;
+    let text = Node::call(Function::ImportValue, Node::text(parameter.name, at), at);
+    if parameter.kind.is_list {
+        Node::call(Function::Split, Node::list(vec![Node::text(",", at), text], at), at)
+    } else {
+        text
+    }
 }
 
 fn choose<'a>(parameter: Parameter<'a>, inputs: &Inputs<'_>) -> Result<Choice<'a>, Diagnostic> {

@@ -75,6 +75,10 @@ impl Stack<'_> {
 
     fn holds(&self, test: &Node) -> Result<bool, Diagnostic> {
         let outcome = self.evaluate(test)?;
+        if outcome.is_call() && self.inputs.cloud.offline().is_some() {
+            return Err(Diagnostic::error(&test.span, "this condition hangs on a value that is not known offline")
+                .with_hint("leave out --offline"));
+        }
         if outcome.is_call() {
             let message =
                 "this must be decided before any resource is made, but hangs on a value that is not known then";
@@ -86,6 +90,14 @@ impl Stack<'_> {
     }
 
     fn enforce(&self, name: &str, rule: &Node) -> Result<(), Diagnostic> {
+        if let Some(offline) = self.inputs.cloud.offline() {
+            let assertions = rule.get("Assertions").into_iter().flat_map(Node::one_or_many);
+            let mut tests = assertions.filter_map(|assertion| assertion.get("Assert")).chain(rule.get("RuleCondition"));
+            if tests.any(|test| self.evaluate(test).is_ok_and(|outcome| outcome.is_call())) {
+                offline.lacks(&format!("whether the rule `{name}` holds"));
+                return Ok(());
+            }
+        }
         if !rule.get("RuleCondition").map_or(Ok(true), |condition| self.holds(condition))? {
             return Ok(());
         }
@@ -174,7 +186,9 @@ impl Stack<'_> {
         if limits::depth(&value) > MAX_DEPTH {
             return Err(limits::too_deep(&written.span));
         }
-        value.descendants().try_for_each(check_standing)?;
+        let is_offline = self.inputs.cloud.offline().is_some();
+        let may_stand = |node: &Node| is_offline && matches!(node.value, Value::Call(Function::GetAZs, _));
+        value.descendants().filter(|node| !may_stand(node)).try_for_each(check_standing)?;
         Ok(Some(value).filter(|value| !matches!(value.value, Value::NoValue)))
     }
 }

@@ -171,6 +171,10 @@ impl Scope for Stack<'_> {
 
     fn zones(&self, region: &str) -> Option<&[String]> {
         let region = if region.is_empty() { &self.inputs.cloud.environment().region } else { region };
+        if let Some(offline) = self.inputs.cloud.offline() {
+            offline.lacks(&format!("the availability zones of {region}"));
+            return None;
+        }
         let zones = self.facts.zones.get(region);
         if zones.is_none() {
             self.lacking.borrow_mut().regions.insert(region.to_owned());

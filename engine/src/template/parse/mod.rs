@@ -32,7 +32,7 @@ pub(super) fn snippet(name: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
 }
 
 fn document(name: &str, bytes: &[u8]) -> Result<(Option<Node>, File), Diagnostic> {
-    let source = Arc::new(Source { name: name.to_owned(), text: decode(name, bytes)? });
+    let source = Arc::new(Source::new(name, decode(name, bytes)?));
     let mut file = File { source: Arc::clone(&source), warnings: Vec::new() };
     let is_json = source.text.trim_start().starts_with('{');
     let root = if is_json { Some(json::read(&source.text, &mut file)?) } else { yaml::read(&source.text, &mut file)? };

@@ -4,7 +4,7 @@ use super::Checker;
 use super::calls::Place;
 use super::macros::expands;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::template::limits::MAX_DECLARATIONS;
+use crate::template::limits::{MAX_DECLARATIONS, MAX_RESOURCES};
 use crate::template::parameter::{self, Parameter};
 use crate::template::{Function, Node, Value};
 
@@ -35,8 +35,8 @@ impl Checker<'_> {
         for (name, section) in DECLARING.iter().filter_map(|name| Some((name, root.get(name)?))) {
             match section.map().map(indexmap::IndexMap::len) {
                 None => self.report(section.mismatch(format_args!("`{name}`"), "a map")),
-                Some(count) if count > MAX_DECLARATIONS => {
-                    self.error(&section.span, format!("`{name}` has more than {MAX_DECLARATIONS} entries"));
+                Some(count) if count > most_entries(name) => {
+                    self.error(&section.span, format!("`{name}` has more than {} entries", most_entries(name)));
                 }
                 Some(_) => {}
             }
@@ -156,4 +156,8 @@ impl Checker<'_> {
             self.report(value.mismatch(what, "text"));
         }
     }
+}
+
+fn most_entries(section: &str) -> usize {
+    if section == "Resources" { MAX_RESOURCES } else { MAX_DECLARATIONS }
 }
