@@ -290,6 +290,7 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
     match command {
         Command::Deploy(design, options) => {
             let options = DeployOptions {
+                no_wait: false,
                 termination_protection: Vec::new(),
                 within: None,
                 refresh: options.refresh.then(Scope::default),
