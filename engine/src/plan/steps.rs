@@ -70,6 +70,10 @@ impl Planner<'_> {
     /// Recorded settings serve unless they must be written and hold a secret that cannot be opened. The blueprint
     /// may be able to make that secret again.
     fn can_restore(&self, original: &Object) -> bool {
+        // No run keeps the record of a deleted resource in step with what it reads.
+        if original.condition == Condition::Missing && !self.goal.undoes() {
+            return false;
+        }
         let now = self.state.objects.get(&original.generation);
         let untouched = now.is_some_and(|now| now.settings == original.settings && now.attempted.is_empty());
         untouched || self.session.engine.vault.check_opens(&original.settings.properties).is_ok()

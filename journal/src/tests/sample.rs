@@ -48,6 +48,20 @@ async fn the_second_format_keeps_adoptions_and_what_was_edited_by_hand() {
 }
 
 #[tokio::test]
+async fn the_third_format_keeps_what_was_restated_and_forgets_what_was_withdrawn() {
+    let events = stored_events(3).await;
+    for kind in ["restated", "withdrawn"] {
+        assert!(events.iter().any(|event| event[kind].is_object()), "no {kind}");
+    }
+    let whole = state(&sample(3)).await.unwrap();
+    assert_eq!(
+        whole.serving("Reader").unwrap().settings.properties["Value"],
+        "arn:aws:sns:us-east-1:111122223333:news"
+    );
+    assert!(whole.is_quiet() && whole.serving("Never").is_none());
+}
+
+#[tokio::test]
 async fn a_journal_of_the_first_format_goes_on_in_the_newest() {
     let mut segments = history::read_all(&sample(1)).await.unwrap();
     let next = fold(&segments).unwrap().advance(began(RunKind::Deploy, json!(2)), Timestamp::UNIX_EPOCH).unwrap();

@@ -1,7 +1,7 @@
 use backstay_tests::sim::Batch;
 
 /// A property that held over none of these would have held for nothing.
-const EXERCISED: [&str; 54] = [
+const EXERCISED: [&str; 56] = [
     "adoption committed",
     "adoption rolled back",
     "checkpoint",
@@ -37,6 +37,8 @@ const EXERCISED: [&str; 54] = [
     "fault: very late landing",
     "hand edits restored",
     "held by a window",
+    "intent restated",
+    "intent withdrawn",
     "interrupt",
     "late put before the fence",
     "late put refused",
@@ -67,10 +69,10 @@ fn generated_histories_violate_no_property_and_exercise_everything() {
 
 /// Each has found a fault: a retained resource taken back with the settings of an older revision; a call of a recovered
 /// create landing on its successor; the deletion of what an orphan still reads; a deleted resource taken back on a
-/// stale read.
+/// stale read; a reader pointed back at a deleted resource; a deleted reader made again from a stale record.
 #[test]
 fn rare_histories_beyond_the_quick_batch_violate_no_property() {
-    for seed in [2520, 7154, 25868, 76741] {
+    for seed in [2520, 3703, 4011, 4513, 7154, 25868, 76741] {
         Batch { seed, histories: 1, threads: 1 }.run().unwrap_or_else(|failure| panic!("{failure}"));
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::ownership::is_own_tag;
+use crate::schema::PropertyPath;
 use crate::schema::shape::Shape;
 
 /// Lists whose order means nothing and is not kept, though some schemas do not mark them so.
@@ -28,6 +29,11 @@ const SETS: [&str; 17] = [
 
 /// Members that tell an item of a list from the others, the most telling first.
 const LABELS: [&str; 9] = ["Key", "TagKey", "key", "Id", "Sid", "Name", "PolicyName", "IndexName", "AttributeName"];
+
+/// Whether the service gives back a property that its schema calls write-only.
+pub fn is_read_back(type_name: &str, path: &PropertyPath) -> bool {
+    type_name == "AWS::SSM::Parameter" && ["AllowedPattern", "Description"].contains(&path.to_string().as_str())
+}
 
 pub fn is_tags(name: &str) -> bool {
     name.ends_with("Tags") || name == "TagList"

@@ -50,7 +50,8 @@ impl Schema {
     /// `properties` without what cannot be both set and read back.
     fn readable(&self, properties: &Properties) -> Properties {
         let mut readable = properties.clone();
-        for path in self.write_only.iter().chain(&self.read_only) {
+        let hidden = self.write_only.iter().filter(|path| !habits::is_read_back(&self.type_name, path));
+        for path in hidden.chain(&self.read_only) {
             path.remove(&mut readable);
         }
         readable
