@@ -65,6 +65,9 @@ impl<'a> Job<'a> {
 
     pub async fn wait(&self, intent: &Intent, failure: &Failure, pause: Duration) -> Result<(), Stop> {
         let engine = self.run.session.engine;
+        if self.halt.is_raised() || self.run.is_interrupted() {
+            return Err(Stop::Halted);
+        }
         engine.observer.retrying(&intent.placement.logical_id, failure);
         tokio::select! {
             biased;
