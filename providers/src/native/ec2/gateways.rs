@@ -1,5 +1,7 @@
 //! Internet and NAT gateways, their attachments and their addresses.
 
+use std::time::Duration;
+
 use super::object::*;
 use crate::native::kit::*;
 
@@ -154,6 +156,7 @@ pub const NAT_GATEWAY: Resource = Resource {
     attributes: |_, live| json!({"EniId": primary_address(live)["NetworkInterfaceId"]}),
     status,
     steps: &Ec2(NatGateway),
+    takes: Duration::from_mins(2),
     ..Resource::new(
         tagged(&["CreateNatGateway"]),
         ["CreateNatGateway", "DescribeNatGateways", "", "DeleteNatGateway"],

@@ -1,5 +1,7 @@
 //! Subnets.
 
+use std::time::Duration;
+
 use super::object::*;
 use super::{cidr, interfaces};
 use crate::native::kit::*;
@@ -55,6 +57,7 @@ pub const SUBNET: Resource = Resource {
         _ => status(live),
     },
     steps: &Ec2(Subnet),
+    takes: Duration::from_secs(2),
     ..Resource::new(
         Spec { by_hand: LATER, ..tagged(&["CreateSubnet"]) },
         ["CreateSubnet", "DescribeSubnets", "", "DeleteSubnet"],

@@ -1,5 +1,7 @@
 //! VPCs, and the address ranges that are added to them.
 
+use std::time::Duration;
+
 use super::cidr;
 use super::object::*;
 use crate::native::kit::*;
@@ -35,6 +37,7 @@ pub const VPC: Resource = Resource {
     },
     status,
     steps: &Ec2(Vpc),
+    takes: Duration::from_secs(2),
     ..Resource::new(
         Spec { by_hand: LATER, ..tagged(&["CreateVpc"]) },
         ["CreateVpc", "DescribeVpcs", "", "DeleteVpc"],

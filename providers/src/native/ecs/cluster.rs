@@ -1,5 +1,7 @@
 //! `AWS::ECS::Cluster`.
 
+use std::time::Duration;
+
 use super::{as_stated, spec};
 use crate::native::kit::*;
 
@@ -48,6 +50,7 @@ pub const CLUSTER: Resource = Resource {
         }
     },
     steps: &Cluster,
+    takes: Duration::from_secs(10),
     ..Resource::new(
         Spec { renames: &[("ClusterSettings", "settings")], ..spec(&["CreateCluster"]) },
         ["CreateCluster", "DescribeClusters", "UpdateCluster", "DeleteCluster"],

@@ -2,6 +2,8 @@
 
 mod update;
 
+use std::time::Duration;
+
 use super::object::*;
 use crate::native::kit::*;
 
@@ -86,6 +88,7 @@ pub const INSTANCE: Resource = Resource {
     lingers: true,
     status,
     steps: &Ec2(Instance),
+    takes: Duration::from_secs(15),
     ..Resource::new(SPEC, ["RunInstances", "DescribeInstances", "", "TerminateInstances"], &[made("InstanceId")])
 };
 
