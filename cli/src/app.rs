@@ -181,7 +181,10 @@ impl App {
         if matches!(site.backend, Backend::Folder(_)) || site.config.region().is_none() {
             return self.find_stack(site).await;
         }
-        let connect = async { Ok(drop(self.connection.replace(Some(Aws::connect(&site.config).await)))) };
+        let connect = async {
+            self.connection.replace(Some(Aws::connect(&site.config).await));
+            Ok(())
+        };
         Ok(tokio::try_join!(self.find_stack(site), connect)?.0)
     }
 

@@ -50,7 +50,9 @@ impl Flusher {
                 continue;
             }
             let (last, mut lines) = (batch.last().map_or(seq, |record| record.seq), Vec::new());
-            batch.into_iter().for_each(|record| lines.extend(record.encode()));
+            for record in batch {
+                lines.extend(record.encode());
+            }
             if self.queued.is_closed() {
                 return Some((writer, lines));
             }

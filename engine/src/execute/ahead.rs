@@ -77,11 +77,9 @@ impl Run<'_> {
 
     /// For the steps that a walk did not get to.
     pub(super) fn withdraw_ahead(&self) -> Result<(), JournalError> {
-        let mut left = self.ahead.waiting.take().into_keys().rev();
-        left.try_for_each(|generation| match self.state(|state| state.open.contains_key(&generation)) {
-            true => self.journal.record(Event::Withdrawn { generation }),
-            false => Ok(()),
-        })
+        let left = self.ahead.waiting.take().into_keys().rev();
+        let mut open = left.filter(|generation| self.state(|state| state.open.contains_key(generation)));
+        open.try_for_each(|generation| self.journal.record(Event::Withdrawn { generation }))
     }
 }
 

@@ -26,10 +26,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
+use backstay_engine::meter::{Busy, Use};
 use backstay_engine::provider::FailureKind;
 use futures::future::BoxFuture;
 use jiff::fmt::rfc2822::DateTimeParser;
-use backstay_engine::meter::{Busy, Use};
 use serde_json::Value;
 use tokio::time::Instant;
 

@@ -84,7 +84,7 @@ impl History {
                     deploy_over(sim, weather, [&design, &next], *ending).await?;
                 }
                 &Answer::Adopt(kind, link, ending) => {
-                    adopt(sim, weather, design, self.kind(kind), link, ending).await?
+                    adopt(sim, weather, design, self.kind(kind), link, ending).await?;
                 }
             }
             clear(sim).await?;
