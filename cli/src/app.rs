@@ -17,8 +17,8 @@ use backstay_providers::{Aws, SdkConfig, client};
 
 use crate::actor;
 use crate::args::Common;
-use crate::backend::{Account, Backend, StackKey};
-use crate::config::Settings;
+use crate::backend::{Account, Backend, StackKey, is_account};
+use crate::config::{Settings, variable};
 use crate::exit::Problem;
 use crate::input::sources::StackSources;
 use crate::readiness::Prober;
@@ -113,7 +113,10 @@ impl App {
     /// The engine of the stack that a template goes to, which need not exist yet.
     pub async fn engine_for(&self, site: &Site, name: String) -> Result<Engine, Problem> {
         self.stack_name.replace(Some(name.clone()));
-        let (aws, accounts) = tokio::join!(Aws::connect(&site.config), site.backend.accounts());
+        let guess = self.likely_account().zip(site.config.region());
+        let guess = guess.map(|(account, region)| StackKey { account, region: region.to_string(), name: name.clone() });
+        let (aws, accounts, ()) =
+            tokio::join!(Aws::connect(&site.config), site.backend.accounts(), site.backend.anticipate(guess));
         let aws = aws?;
         let place = aws.environment();
         let key = StackKey { account: place.account.clone(), region: place.region.clone(), name };
@@ -124,6 +127,14 @@ impl App {
             }
         }
         Ok(self.engine(site, &key, aws))
+    }
+
+    /// Only STS is believed, but this lets the state be read while it answers.
+    fn likely_account(&self) -> Option<String> {
+        let of_role = |arn: String| Some(arn.split(':').nth(4)?.to_owned());
+        let assumed = self.settings.role_arn.clone().and_then(of_role);
+        let given = || variable("AWS_ACCOUNT_ID").or_else(|| of_role(variable("AWS_ROLE_ARN")?));
+        assumed.or_else(given).filter(|account| is_account(account))
     }
 
     /// The engine of a stack that is in the state, or why AWS cannot be reached.
@@ -147,7 +158,7 @@ impl App {
     pub async fn find_stack(&self, site: &Site) -> Result<Option<StackKey>, Problem> {
         let name = self.settings.stack_name.as_deref();
         let mut stacks = match site.config.region().zip(name) {
-            Some((region, name)) => site.backend.stacks_called(region.as_ref(), name).await?,
+            Some((region, name)) => site.backend.stacks_called(region.as_ref(), name, self.likely_account()).await?,
             None => Vec::new(),
         };
         if stacks.is_empty() {

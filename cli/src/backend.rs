@@ -101,10 +101,23 @@ impl Backend {
         self.journaled(stacks).await
     }
 
+    /// Starts to open a stack before its account is certain. A wrong guess costs nothing but its requests.
+    pub async fn anticipate(&self, guess: Option<StackKey>) {
+        if let Some(key) = guess {
+            let _ = self.has_journal(&key).await;
+        }
+    }
+
     /// The stacks with this region and name, in any account.
-    pub async fn stacks_called(&self, region: &str, name: &str) -> Result<Vec<StackKey>, Problem> {
+    pub async fn stacks_called(
+        &self,
+        region: &str,
+        name: &str,
+        likely: Option<String>,
+    ) -> Result<Vec<StackKey>, Problem> {
         let key = |account| StackKey { account, region: region.to_owned(), name: name.to_owned() };
-        self.journaled(self.accounts().await?.into_iter().map(key).collect()).await
+        let (accounts, ()) = tokio::join!(self.accounts(), self.anticipate(likely.map(key)));
+        self.journaled(accounts?.into_iter().map(key).collect()).await
     }
 
     async fn journaled(&self, mut stacks: Vec<StackKey>) -> Result<Vec<StackKey>, Problem> {
@@ -117,6 +130,7 @@ impl Backend {
     async fn has_journal(&self, key: &StackKey) -> Result<bool, Problem> {
         match self {
             Self::Folder(root) => Ok(LocalStore::new(root.join(key.path())).exists()),
+            Self::Bucket(_, probed) if probed.borrow().contains_key(key) => Ok(probed.borrow()[key].has_journal),
             Self::Bucket(bucket, probed) => {
                 let probe = Probed::new(Arc::new(bucket.under(&key.path()))).await;
                 let probe = Arc::new(probe.map_err(backstay_journal::Error::from)?);
@@ -140,9 +154,13 @@ impl Backend {
                     .collect()
             }
         };
-        names.retain(|name| !parent.is_empty() || (name.len() == 12 && name.bytes().all(|byte| byte.is_ascii_digit())));
+        names.retain(|name| !parent.is_empty() || is_account(name));
         Ok(names)
     }
+}
+
+pub fn is_account(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// The stacks of one account.

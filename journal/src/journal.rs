@@ -81,6 +81,10 @@ impl Journal {
         }
     }
 
+    pub fn is_locked(&self) -> bool {
+        matches!(*self.standing.borrow(), Standing::Locked(_))
+    }
+
     /// Whether the lock came too late, so that the state is out of date. Nothing has been written then.
     pub fn is_overtaken(&self) -> bool {
         matches!(*self.standing.borrow(), Standing::Overtaken)

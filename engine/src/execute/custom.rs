@@ -183,7 +183,8 @@ impl Run<'_> {
         let stack_id = self.stack_id();
         let Some(handlers) = self.handlers().ok().filter(|_| self.session.catalog.has_custom()) else { return };
         let open: Vec<_> = self.state(|state| state.open.values().map(|open| open.intent.token.clone()).collect());
-        if self.journal.sync().await.is_err() {
+        // Without the lock, an answer could be one that another run is waiting for.
+        if self.journal.sync().await.is_err() || !self.journal.is_locked() {
             return;
         }
         if let Err(failure) = handlers.sweep(&stack_id, &open).await {

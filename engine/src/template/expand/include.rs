@@ -16,7 +16,11 @@ type Snippets = HashMap<(String, usize), Node>;
 
 impl Template {
     pub(super) fn has_includes(&self) -> bool {
-        !includes(&calls::lowered(&self.root)).is_empty()
+        fn names_include(node: &Node) -> bool {
+            node.scalar() == Some("AWS::Include") || node.children().any(names_include)
+        }
+        // Lowering copies the whole tree.
+        names_include(&self.root) && !includes(&calls::lowered(&self.root)).is_empty()
     }
 
     pub(super) async fn include(
