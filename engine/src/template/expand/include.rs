@@ -16,11 +16,9 @@ type Snippets = HashMap<(String, usize), Node>;
 
 impl Template {
     pub(super) fn has_includes(&self) -> bool {
-        fn names_include(node: &Node) -> bool {
-            node.scalar() == Some("AWS::Include") || node.children().any(names_include)
-        }
         // Lowering copies the whole tree.
-        names_include(&self.root) && !includes(&calls::lowered(&self.root)).is_empty()
+        self.root.descendants().any(|node| node.scalar() == Some(INCLUDE))
+            && !includes(&calls::lowered(&self.root)).is_empty()
     }
 
     pub(super) async fn include(
