@@ -1,11 +1,10 @@
-//! The arguments of `import`, and `--adopt`.
+//! The arguments of `import`.
 
 use std::path::PathBuf;
 
-use backstay_engine::plan::Selection;
 use clap::Args;
 
-use super::{ALL, Consent, PlanArgs, Replace, SourceArgs, selection};
+use super::{PlanArgs, SourceArgs};
 
 #[derive(Args)]
 pub struct ImportArgs {
@@ -48,31 +47,13 @@ impl ImportArgs {
             source: SourceArgs {
                 path: self.template.clone(),
                 stacks: self.cdk_stack.iter().cloned().collect(),
-                all: false,
                 exclusively: true,
                 context: self.context.clone(),
+                ..SourceArgs::default()
             },
             parameters: self.parameters.clone(),
-            consent: Consent { allow_data_loss: Vec::new() },
-            replace: Replace { replace: Vec::new() },
-            adopt: Adopt { adopt: Vec::new() },
             tags: self.tags.clone(),
-            refresh: false,
-            exit_code: false,
+            ..PlanArgs::default()
         }
-    }
-}
-
-#[derive(Args)]
-#[group(skip)]
-pub struct Adopt {
-    /// Take over a resource that already has the name of one to be created
-    #[arg(long, value_name = "ID,...", num_args = 0..=1, require_equals = true, default_missing_value = ALL)]
-    adopt: Vec<String>,
-}
-
-impl Adopt {
-    pub fn selection(&self) -> Selection {
-        selection(&self.adopt)
     }
 }

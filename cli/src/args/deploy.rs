@@ -1,0 +1,92 @@
+//! The arguments of `validate`, `plan` and `deploy`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::{Adopt, Consent, Replace, Timing, duration};
+
+#[derive(Args, Default)]
+pub struct SourceArgs {
+    /// A template, a folder with template.yaml, .yml or .json, a CDK app or a cdk.out [default: .]
+    pub path: Option<PathBuf>,
+    /// Stacks of a CDK app, by name or glob. The stacks that they depend on come too
+    #[arg(value_name = "STACK", conflicts_with = "all")]
+    pub stacks: Vec<String>,
+    /// Every stack of a CDK app
+    #[arg(long)]
+    pub all: bool,
+    /// Leave out the stacks that the named ones depend on
+    #[arg(short, long)]
+    pub exclusively: bool,
+    /// Set a context value of a CDK app
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    pub context: Vec<String>,
+}
+
+#[derive(Args, Default)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Set a template parameter, or with STACK:KEY that of one CDK stack. One that is not given keeps its last value
+    #[arg(short = 'p', long = "parameter", value_name = "KEY=VALUE")]
+    pub parameters: Vec<String>,
+    #[command(flatten)]
+    pub consent: Consent,
+    #[command(flatten)]
+    pub replace: Replace,
+    #[command(flatten)]
+    pub adopt: Adopt,
+    /// Set a tag on every resource that can have tags
+    #[arg(long = "tag", value_name = "KEY=VALUE")]
+    pub tags: Vec<String>,
+    /// Read every resource first, and put right what has drifted too
+    #[arg(long)]
+    pub refresh: bool,
+    /// In a plan, exit with 3 if there are changes
+    #[arg(long)]
+    pub exit_code: bool,
+}
+
+#[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+pub struct DeployArgs {
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// Only show the plan
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Leave a failed run as it is, for a later `deploy` or `rollback`
+    #[arg(long)]
+    pub no_rollback: bool,
+    /// Stop before cleanup, for a later `commit` or `rollback --uncommitted`
+    #[arg(long, conflicts_with_all = ["verify", "bake"])]
+    pub no_commit: bool,
+    /// Do not wait until a resource is ready, where nothing in the stack depends on that
+    #[arg(long, conflicts_with_all = ["verify", "bake"])]
+    pub no_wait: bool,
+    #[command(flatten)]
+    pub timing: Timing,
+    #[command(flatten)]
+    pub checks: Checks,
+    /// Apply a plan that `plan --out` saved
+    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = ["path", "all", "context", "dry_run", "replace", "tags", "refresh", "adopt"])]
+    pub saved: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Checks {
+    /// Commit only if this shell command succeeds. The outputs are in its environment
+    #[arg(long, value_name = "COMMAND")]
+    pub verify: Option<String>,
+    /// Commit only if no --alarm goes off for this long, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "alarm")]
+    pub bake: Option<Duration>,
+    /// A CloudWatch alarm to watch during --bake
+    #[arg(long, value_name = "NAME", requires = "bake")]
+    pub alarm: Vec<String>,
+    /// Let the readiness checks of the template run their commands on this machine
+    #[arg(long)]
+    pub allow_commands: bool,
+}
