@@ -29,6 +29,7 @@ pub(crate) struct Flusher {
     /// The number of the last record that is waited for, once the lock is wanted. It closes with the journal.
     pub wanted: watch::Receiver<Option<u64>>,
     pub durable: watch::Sender<Durable>,
+    pub written_at: watch::Sender<Instant>,
     pub standing: watch::Sender<Standing>,
 }
 
@@ -57,6 +58,7 @@ impl Flusher {
                 return Some((writer, lines));
             }
             let written = writer.append(lines).await;
+            self.written_at.send_replace(Instant::now());
             self.durable.send_modify(|durable| *durable = written.map(|()| last));
         }
         Some((writer, Vec::new()))

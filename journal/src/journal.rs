@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
@@ -17,6 +18,9 @@ use crate::store::{Store, Writer};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
+/// For this long, a write that went through shows that nobody has seized the stack.
+const FRESH: Duration = Duration::from_millis(500);
+
 type Leftover = Option<(Box<dyn Writer>, Vec<u8>)>;
 
 pub struct Journal {
@@ -25,6 +29,7 @@ pub struct Journal {
     queue: mpsc::UnboundedSender<Record>,
     wanted: watch::Sender<Option<u64>>,
     durable: watch::Receiver<Durable>,
+    written_at: watch::Receiver<Instant>,
     standing: watch::Receiver<Standing>,
     /// A watch wakes its waiters in a random order. Taking turns keeps a run the same from the same seed.
     turn: tokio::sync::Mutex<()>,
@@ -57,9 +62,11 @@ impl Journal {
         let (wanted, asked) = watch::channel(None);
         let (report, durable) = watch::channel(Ok(state.sequence));
         let (tell, standing) = watch::channel(standing);
-        let flusher = tokio::spawn(Flusher { queued, wanted: asked, durable: report, standing: tell }.run(access));
+        let (wrote, written_at) = watch::channel(Instant::now());
+        let flusher = Flusher { queued, wanted: asked, durable: report, written_at: wrote, standing: tell };
+        let flusher = tokio::spawn(flusher.run(access));
         let (state, turn) = (Mutex::new(state), tokio::sync::Mutex::default());
-        Self { state, clock, queue, wanted, durable, standing, turn, flusher }
+        Self { state, clock, queue, wanted, durable, written_at, standing, turn, flusher }
     }
 
     /// Starts to lock the store in the background, if it is not locked yet.
@@ -116,8 +123,10 @@ impl Journal {
         self.sync_through(last).await
     }
 
-    /// Returns once the record with this number is durable.
+    /// Returns once the record with this number is durable. After a pause in the writes it waits for all records, so
+    /// that a writer which has been fenced meanwhile finds that out before it acts.
     pub async fn sync_through(&self, wanted: u64) -> Result<(), Error> {
+        let wanted = if self.written_at.borrow().elapsed() < FRESH { wanted } else { self.state().sequence };
         let is_decided = |durable: &Durable| !matches!(durable, Ok(sequence) if *sequence < wanted);
         let mut durable = self.durable.clone();
         if !is_decided(&durable.borrow()) {

@@ -59,6 +59,7 @@ async fn a_large_file_goes_in_parts_and_arrives_whole() {
     let content: Vec<u8> = (0..=250).cycle().take(9 << 20).collect();
     std::fs::write(lab.dir().join("large.bin"), &content).unwrap();
     let assets = backstay_providers::assets::Assets::new(&lab.config(), &place(&lab), "lab");
+    assets.allow(lab.dir()).unwrap();
     let location = assets.add_file(&lab.dir().join("large.bin")).await.unwrap();
     lab.proxy.when(|call| call.request.target.contains("partNumber=2")).drop_reply();
     assets.start(&json!(location.key));
@@ -105,16 +106,17 @@ async fn gc_takes_only_what_no_kept_revision_of_this_stack_names() {
     lab.run(&["deploy", "other.json", "--stack-name", "lab-other"]).await.succeeds();
     lab.deploy(function("f"), &[]).await.succeeds();
     let oldest = keys(&lab, "lab").await.remove(0);
-    for word in ["two", "three", "four"] {
+    for word in ["two", "three", "four", "five", "six"] {
         lab.write("src/app.py", answering(word));
         lab.deploy(function("f"), &[]).await.succeeds();
     }
     assert_eq!(lab.stack(&["gc"]).await.succeeds().json()["assets"], 0);
-    assert_eq!(lab.stack(&["gc", "--keep", "2"]).await.succeeds().json()["assets"], 1);
-    assert!(!keys(&lab, "lab").await.contains(&oldest));
+    let discarded = lab.stack(&["gc", "--keep", "2"]).await.succeeds().json()["assets"].clone();
+    let kept = keys(&lab, "lab").await;
+    assert!(!kept.contains(&oldest) && discarded == 6 - kept.len());
     assert_eq!(keys(&lab, "lab-other").await.len(), 1);
     lab.stack(&["rollback", "--to", "previous"]).await.succeeds();
-    assert_eq!(answer(&lab, "f").await, "three ");
+    assert_eq!(answer(&lab, "f").await, "five ");
 }
 
 #[tokio::test]

@@ -142,6 +142,8 @@ async fn a_live_holder_is_named_and_can_be_waited_for_while_readers_go_on() {
 async fn unlock_frees_the_stack_at_once_and_stops_its_holder() {
     let Midway { team, running, reply, proxy } = midway().await;
     team.ci(&["unlock"]).await.succeeds();
+    // A step that was journaled ahead may start on the strength of a write that is half a second old.
+    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
     proxy.clear();
     reply.release();
     running.wait().await.exits(5).says("lost its hold");

@@ -83,7 +83,9 @@ async fn state_moves_to_s3_and_back_with_its_history_and_the_old_place_points_at
 #[tokio::test]
 async fn the_state_can_be_listed_shown_verified_and_made_to_forget() {
     let team = Team::new().await;
-    team.ship(&setting("1"), &[]).await.succeeds();
+    for value in ["4", "3", "2", "1"] {
+        team.ship(&setting(value), &[]).await.succeeds();
+    }
     team.ship(&template(json!({"Other": parameter("other", "1")})), &["--stack-name", "second"]).await.succeeds();
     assert_eq!(column(&team.ci(&["state", "list"]).await.json()["stacks"], "stack"), json!(["lab", "second"]));
     let shown = team.ci(&["state", "show", "Setting"]).await.succeeds().json();
