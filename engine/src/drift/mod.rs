@@ -130,7 +130,7 @@ fn locate(observations: &mut [Observation], state: &State) {
 }
 
 /// Whether a difference's path is `root`, or leads into it.
-pub(crate) fn is_within(path: &str, root: &str) -> bool {
+pub fn is_within(path: &str, root: &str) -> bool {
     path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 

@@ -4,8 +4,9 @@
 
 use serde_json::{Map, Value};
 
+use super::is_within;
 use super::mapper::{Renames, locate, renames_below};
-use super::tree::{Tree, child, is_within};
+use super::tree::{Tree, child};
 use crate::client::model::{Kind, Shape};
 
 pub(super) fn spell(live: &Value, shape: &Shape, renames: Renames, path: &str) -> Value {

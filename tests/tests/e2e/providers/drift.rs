@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backstay_engine::drift::{Scope, Status};
+use backstay_engine::drift::{Scope, Status, is_within};
 use backstay_engine::plan::Selection;
 use backstay_engine::secret::Vault;
 use backstay_engine::template::Template;
@@ -88,10 +88,6 @@ pub async fn faults(lab: &Lab, case: &Case, subject: &Subject) -> Vec<String> {
 /// that has no order may be reported whole.
 fn names(reported: &str, edit: &str) -> bool {
     is_within(reported, edit) || reported.ends_with(']') && is_within(edit, reported)
-}
-
-fn is_within(path: &str, root: &str) -> bool {
-    path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 fn departs(case: &Case, path: &str) -> bool {
