@@ -18,6 +18,7 @@ use backstay_providers::{Aws, SdkConfig, client};
 use crate::actor;
 use crate::args::Common;
 use crate::backend::{Account, Backend, StackKey, is_account};
+use crate::ci::Pipeline;
 use crate::config::{Settings, variable};
 use crate::exit::Problem;
 use crate::input::sources::StackSources;
@@ -33,6 +34,7 @@ pub struct App {
     pub offline: bool,
     pub yes: bool,
     pub terminal: Terminal,
+    pub pipeline: Pipeline,
     pub vault: Arc<Vault>,
     stack_name: RefCell<Option<String>>,
     /// One for all the stacks of a command.
@@ -60,6 +62,7 @@ impl App {
             settings,
             local: flags.local,
             offline: false,
+            pipeline: Pipeline::default(),
             yes: flags.yes,
             terminal,
             vault,
@@ -94,6 +97,7 @@ impl App {
             }
             let running = emulator.start(&|line| terminal.say(line)).await?;
             let config = client::load_config(settings.region.as_deref(), None, Some(&running.endpoint)).await;
+            check_region(&config)?;
             return Ok(Site { config, backend: Backend::Folder(emulator.state_dir()) });
         }
         let config = self.aws_config().await?;
@@ -243,6 +247,8 @@ impl App {
     /// Readies an engine to change its stack: it says who runs it, and a signal stops it in good order.
     pub fn for_writing(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
         self.terminal.stopwatch.watch(&engine);
+        let observer = self.pipeline.observing(&engine.stack_name, &engine.cloud.environment().region, engine.observer);
+        let engine = Engine { observer, ..engine };
         if let Some(actor) = self.actor.get() {
             return Ok(Engine { actor: actor.clone(), ..engine });
         }
@@ -329,8 +335,7 @@ impl Site {
 }
 
 pub fn check_region(config: &SdkConfig) -> Result<(), Problem> {
-    let plain = |region: &str| region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    if let Some(region) = config.region().filter(|region| !plain(region.as_ref())) {
+    if let Some(region) = config.region().filter(|region| !crate::name::is_plain(region.as_ref())) {
         return Err(Problem::usage(format!("`{region}` is not a region"), "a region looks like eu-west-1"));
     }
     Ok(())

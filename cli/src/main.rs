@@ -2,15 +2,20 @@
 
 mod actor;
 mod app;
+mod approval;
 mod args;
 mod backend;
+mod ci;
 mod commands;
 mod config;
 mod exit;
 mod gate;
 mod input;
 mod key;
+mod name;
 mod offline;
+mod pictures;
+mod private;
 mod readiness;
 mod render;
 mod shell;
@@ -21,13 +26,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use backstay_engine::secret::Vault;
-use clap::{CommandFactory, FromArgMatches};
-use tracing::Level;
+use clap::FromArgMatches;
+use tracing::{Instrument, Level};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::app::App;
 use crate::args::{Cli, Command};
+use crate::ci::Pipeline;
+use crate::ci::trace::{Collector, Exporter};
 use crate::config::Settings;
 use crate::exit::{Exit, Problem};
 use crate::render::Terminal;
@@ -37,8 +44,8 @@ use crate::timings::Stopwatch;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let began = jiff::Timestamp::now();
-    let cli = match parse_arguments() {
-        Ok(cli) => cli,
+    let (cli, name) = match parse_arguments() {
+        Ok(parsed) => parsed,
         Err(error) => return refuse_usage(&error),
     };
     let vault = Arc::new(Vault::new(key::load));
@@ -46,32 +53,50 @@ async fn main() -> ExitCode {
     if cli.command.is_timed() {
         terminal.stopwatch = Stopwatch::started(began);
     }
-    trace(cli.common.verbose);
+    let offline = matches!(cli.command, Command::Plan { offline: true, .. });
+    let exporter = if offline { None } else { Exporter::start(&terminal) };
+    trace(cli.common.verbose, exporter.as_ref().map(|exporter| exporter.collector.clone()));
+    if cli.common.verbose > 0 {
+        // The log goes to stderr by itself.
+        render::screen::close();
+    }
     report_panics(terminal.clone());
-    let (outcome, stack) = match Settings::load(&cli.common, cli.command.path()) {
+    let (pipeline, settings) = match Pipeline::open(&name, &cli.common.pipeline, cli.common.json, &terminal) {
+        Ok(pipeline) => (pipeline, Settings::of(&cli)),
+        Err(problem) => (Pipeline::default(), Err(problem)),
+    };
+    let run = ci::trace::run_span(&name);
+    let (mut outcome, stack) = match settings {
         Ok(mut settings) => {
             settings.allow_commands |= matches!(&cli.command, Command::Deploy(args) if args.checks.allow_commands);
             let mut app = App::new(&cli.common, settings, vault, terminal.clone());
-            app.offline = matches!(cli.command, Command::Plan { offline: true, .. });
-            (Box::pin(commands::run(&app, &cli.command)).await, app.stack_name())
+            (app.offline, app.pipeline) = (offline, pipeline.clone());
+            (Box::pin(commands::run(&app, &cli.command)).instrument(run.clone()).await, app.stack_name())
         }
         Err(problem) => (Err(problem), cli.common.stack_name),
     };
+    ci::trace::end(run, &outcome, stack.as_deref());
     let timings = Box::pin(terminal.stopwatch.stop()).await.unwrap_or_else(|error| {
         terminal.say(&terminal.plain(&format!("There are no timings, because the journal cannot be read: {error}")));
         None
     });
+    pipeline.finish(&mut outcome, stack.as_deref(), &terminal);
+    let exit = terminal.conclude(outcome, stack.as_deref(), timings.as_ref());
+    if let Some(exporter) = exporter {
+        exporter.finish(&terminal).await;
+    }
     // Not a return, which would wait for a prompt that an interrupt has left reading the terminal.
-    std::process::exit(terminal.conclude(outcome, stack.as_deref(), timings.as_ref()) as i32)
+    std::process::exit(exit as i32)
 }
 
-/// CI systems set a variable that has no value to nothing, so that counts as unset.
-fn parse_arguments() -> Result<Cli, clap::Error> {
-    let command = Cli::command().mut_args(|argument| match argument.get_env().and_then(std::env::var_os) {
+/// CI systems set a variable that has no value to nothing, so that counts as unset. Also gives the command's name.
+fn parse_arguments() -> Result<(Cli, String), clap::Error> {
+    let command = args::definition().mut_args(|argument| match argument.get_env().and_then(std::env::var_os) {
         Some(value) if value.is_empty() => argument.env(None),
         _ => argument,
     });
-    Cli::from_arg_matches(&command.try_get_matches()?)
+    let matches = command.try_get_matches()?;
+    Ok((Cli::from_arg_matches(&matches)?, matches.subcommand_name().unwrap_or_default().to_owned()))
 }
 
 fn refuse_usage(error: &clap::Error) -> ExitCode {
@@ -89,12 +114,14 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
 }
 
 /// Only backstay's own events are logged. Those of the AWS libraries can hold request bodies, and so secrets.
-fn trace(verbosity: u8) {
-    if verbosity > 0 {
-        let own = Targets::new().with_target("backstay", if verbosity == 1 { Level::DEBUG } else { Level::TRACE });
+fn trace(verbosity: u8, collector: Option<Collector>) {
+    if verbosity > 0 || collector.is_some() {
+        let level = [Level::INFO, Level::DEBUG, Level::TRACE][usize::from(verbosity.min(2))];
+        let log = (verbosity > 0).then(|| tracing_subscriber::fmt::layer().with_writer(std::io::stderr));
         tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
-            .with(own)
+            .with(log)
+            .with(collector)
+            .with(Targets::new().with_target("backstay", level))
             .init();
     }
 }

@@ -8,7 +8,12 @@ use tokio::process::Command;
 
 pub fn command(line: &str) -> Command {
     let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-    command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).kill_on_drop(true);
+    // `cmd` does not undo the escaping that an ordinary argument gets. With /S it only drops the outer quotes.
+    #[cfg(windows)]
+    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
+    #[cfg(not(windows))]
+    command.args(["-c", line]);
+    command.kill_on_drop(true);
     command
 }
 

@@ -1,4 +1,4 @@
-//! Plain requests to what a stack serves: unsigned, and with no redirect followed.
+//! Plain requests to what a stack serves, or to a collector of traces: unsigned, and with no redirect followed.
 
 use std::error::Error;
 
@@ -28,7 +28,22 @@ impl Page {
 
     /// The status of a GET, or why there is none. The body is not read, and the caller bounds the wait.
     pub async fn status(&self) -> Result<u16, String> {
-        let mut request = HttpRequest::get(&self.url).map_err(|error| root_cause(&error))?;
+        self.send(HttpRequest::get(&self.url).map_err(|error| root_cause(&error))?).await
+    }
+
+    /// The same for a POST of JSON.
+    pub async fn post(&self, headers: &[(String, String)], json: String) -> Result<u16, String> {
+        let mut request = HttpRequest::new(json.into());
+        request.set_method("POST").and_then(|()| request.set_uri(&*self.url)).map_err(|error| root_cause(&error))?;
+        for (name, value) in headers {
+            // The library's own message would show the value, which is often a token.
+            request.headers_mut().try_insert(name.clone(), value.clone()).map_err(|_| "a header is malformed")?;
+        }
+        request.headers_mut().insert("content-type", "application/json");
+        self.send(request).await
+    }
+
+    async fn send(&self, mut request: HttpRequest) -> Result<u16, String> {
         // Some firewalls turn away a request that has none.
         request.headers_mut().insert("user-agent", concat!("backstay/", env!("CARGO_PKG_VERSION")));
         let response = self.connector.call(request).await.map_err(|error| root_cause(&error))?;

@@ -32,6 +32,7 @@ use futures::future::BoxFuture;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 pub(crate) use self::classify::classify;
 pub use self::config::{assuming, in_region, load_config};
@@ -198,7 +199,8 @@ impl Client {
         request: &Request,
     ) -> Result<Dated, CallError> {
         let started = Instant::now();
-        let reply = self.transport.send(operation, endpoint, request).await;
+        let span = call_span(&operation.model.service, operation.name);
+        let reply = self.transport.send(operation, endpoint, request).instrument(span.clone()).await;
         tracing::debug!(
             service = operation.model.service,
             operation = operation.name,
@@ -206,10 +208,17 @@ impl Client {
             elapsed = ?started.elapsed(),
             "AWS call"
         );
-        let reply = reply.map_err(|silence| CallError::unanswered(operation, endpoint, silence))?;
+        let reply = reply.map_err(|silence| CallError::unanswered(operation, endpoint, silence));
+        let reply = reply.inspect_err(|_| _ = span.record("error", "no reply"))?;
+        span.record("status", reply.status);
         let date = reply.headers.get("date").and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-        Ok((interpret(operation, &reply)?, date))
+        Ok((interpret(operation, &reply).inspect_err(|error| _ = span.record("error", &error.code))?, date))
     }
+}
+
+/// For one request. Its `error` is a code, since a message can echo a secret.
+pub(crate) fn call_span(service: &str, operation: &str) -> tracing::Span {
+    tracing::info_span!("call", service, operation, status = tracing::field::Empty, error = tracing::field::Empty)
 }
 
 fn find(service: &str, operation: &str) -> Result<&'static Operation, CallError> {

@@ -95,7 +95,9 @@ impl Api {
         let is_write = !operation.starts_with("Get") && !operation.starts_with("List");
         let gave_up = || Failure::rejected(FailureKind::Throttled, format!("cloudcontrol {operation}: {GAVE_UP}"));
         let turn = lane.turn(is_write).await.ok_or_else(gave_up)?;
-        let outcome = call.await;
+        let span = crate::client::call_span("cloudcontrol", operation);
+        let outcome = tracing::Instrument::instrument(call, span.clone()).await;
+        span.record("error", outcome.as_ref().err().map(|error| error.code().unwrap_or("no reply")));
         match &outcome {
             Ok(_) => turn.answered(false),
             Err(error @ SdkError::ServiceError(_)) => {

@@ -1,0 +1,121 @@
+//! Markdown in which users' text stays text. It goes only into code, where no markup, link or mention works.
+
+use serde_json::Value;
+
+use crate::render::spelt_out;
+
+/// GitHub drops a job summary of over 1 MiB, and a deploy and its rollback may share one.
+const MOST_BYTES: usize = 450_000;
+const LONGEST_VALUE: usize = 200;
+const LONGEST_TEXT: usize = 2000;
+
+/// Built of whole lines, so that it can end after any of them.
+#[derive(Default)]
+pub struct Page {
+    text: String,
+    left_out: usize,
+}
+
+impl Page {
+    pub fn line(&mut self, line: &str) {
+        if self.left_out == 0 && self.text.len() + line.len() < MOST_BYTES {
+            self.text.extend([line, "\n"]);
+        } else {
+            self.left_out += 1;
+        }
+    }
+
+    pub fn paragraph(&mut self, line: &str) {
+        self.line(line);
+        self.line("");
+    }
+
+    /// Nothing, if there are no lines.
+    pub fn section(&mut self, title: &str, lines: impl IntoIterator<Item = String>) {
+        let mut lines = lines.into_iter().peekable();
+        if lines.peek().is_some() {
+            self.paragraph(&format!("### {title}"));
+            lines.for_each(|line| self.line(&line));
+            self.line("");
+        }
+    }
+
+    pub fn finish(self) -> String {
+        match self.left_out {
+            0 => self.text,
+            more => format!("{}\n{more} more lines are left out. `--json` has everything.\n\n", self.text),
+        }
+    }
+}
+
+/// Text, or any other value as JSON.
+pub fn code(value: &Value) -> String {
+    span(&cut(&text_of(value), LONGEST_TEXT))
+}
+
+/// The same, for what must be read to its end.
+pub fn whole(value: &Value) -> String {
+    span(&text_of(value))
+}
+
+/// Two values of a property, as JSON. Long ones are shown from just before they part.
+pub fn contrast(one: &Value, other: &Value) -> (String, String) {
+    const CONTEXT: usize = 40;
+    let alike = one.to_string().chars().zip(other.to_string().chars()).take_while(|(a, b)| a == b).count();
+    let skipped = if alike + CONTEXT > LONGEST_VALUE { alike - CONTEXT } else { 0 };
+    let shown = |value: &Value| {
+        let rest: String = value.to_string().chars().skip(skipped).collect();
+        let dots = if skipped > 0 { "..." } else { "" };
+        if value.is_null() { "(none)".to_owned() } else { span(&format!("{dots}{}", cut(&rest, LONGEST_VALUE))) }
+    };
+    (shown(one), shown(other))
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The lines of a code block. An indented one has no fence for the text to close.
+pub fn block(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(|line| format!("    {}", cut(&spelt_out(line), LONGEST_TEXT)))
+}
+
+fn span(text: &str) -> String {
+    let text = spelt_out(text);
+    let fence = "`".repeat(1 + text.split(|each| each != '`').map(str::len).max().unwrap_or(0));
+    let pad = if text.is_empty() || fence.len() > 1 { " " } else { "" };
+    [&fence, pad, &text, pad, &fence].concat()
+}
+
+fn cut(text: &str, longest: usize) -> String {
+    text.char_indices().nth(longest).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_cannot_leave_its_span() {
+        assert_eq!(code(&json!("<b>@all</b>")), "`<b>@all</b>`");
+        assert_eq!(code(&json!("`a`` [x](y)\n\n# z\u{202e}")), "``` `a`` [x](y)\\n\\n# z\\u{202e} ```");
+        assert_eq!(code(&json!("")), "`  `");
+    }
+
+    #[test]
+    fn long_values_are_shown_where_they_differ() {
+        let (one, other) = contrast(&json!("é".repeat(500) + "a"), &json!("é".repeat(500) + "b"));
+        assert_eq!([one, other], ["a", "b"].map(|end| format!("`...{}{end}\"`", "é".repeat(40))));
+    }
+
+    #[test]
+    fn a_page_that_is_too_long_ends_at_a_line_and_says_so() {
+        let mut page = Page::default();
+        page.section("Many", (0..2000).map(|_| "x".repeat(999)));
+        let text = page.finish();
+        assert!(text.len() < MOST_BYTES);
+        assert!(text.ends_with("x\n\n1552 more lines are left out. `--json` has everything.\n\n"));
+    }
+}

@@ -1,0 +1,38 @@
+//! The tracing span of one resource's step. It holds names only, and never a property.
+
+use backstay_journal::{Intent, Operation};
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::Stop;
+use crate::{Engine, meter};
+
+/// Runs the step for `logical_id`, traced and metered.
+pub(super) async fn step<T>(
+    engine: &Engine,
+    logical_id: &str,
+    work: impl Future<Output = Result<T, Stop>> + Unpin,
+) -> Result<T, Stop> {
+    let span = tracing::info_span!(
+        "resource",
+        stack = engine.stack_name,
+        id = logical_id,
+        resource_type = Empty,
+        action = Empty,
+        error = Empty
+    );
+    let outcome = meter::step(engine, logical_id, work.instrument(span.clone())).await;
+    if let Some(cause) = outcome.as_ref().err().and_then(|stop| stop.diagnostics().first()) {
+        span.record("error", engine.vault.redact(&cause.message));
+    }
+    outcome
+}
+
+/// Says what the current step turned out to do.
+pub(super) fn intends(intent: &Intent) {
+    let action = match intent.operation {
+        Operation::Delete => "delete",
+        Operation::Create | Operation::Update => intent.change_type.name(),
+    };
+    Span::current().record("resource_type", &intent.resource_type).record("action", action);
+}

@@ -1,0 +1,191 @@
+//! The steps of `action.yml`, run as a runner would run them.
+#![cfg(unix)]
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+
+use backstay_engine::template::parse_data;
+use backstay_tests::http::{Response, Server};
+use backstay_tests::{Lab, Run, Spawned, repository};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::{json_lines, lab, read};
+
+/// One use of the action.
+struct Job<'a> {
+    lab: &'a Lab,
+    action: Value,
+    /// The value of each expression.
+    context: BTreeMap<String, String>,
+    server: String,
+}
+
+impl<'a> Job<'a> {
+    fn new(lab: &'a Lab, inputs: &[(&str, &str)]) -> Self {
+        let action = parse_data("action.yml", &std::fs::read(repository("action.yml")).unwrap()).unwrap();
+        let declared = action["inputs"].as_object().unwrap().iter();
+        let defaults = declared.map(|(name, input)| (&**name, input["default"].as_str().unwrap_or_default()));
+        let binary = lab.command(&[]).as_std().get_program().to_str().unwrap().to_owned();
+        let all = defaults.chain([("binary", &*binary), ("stack-name", "lab")]).chain(inputs.iter().copied());
+        let mut context: BTreeMap<_, _> = all.map(|(name, value)| (format!("inputs.{name}"), value.into())).collect();
+        context.insert("github.action_repository".into(), "team/backstay".into());
+        context.insert("github.action_ref".into(), "main".into());
+        lab.write("step-summary", "");
+        Self { lab, action, context, server: String::new() }
+    }
+
+    fn value(&self, expression: &Value) -> &str {
+        &self.context[expression.as_str().unwrap().trim_matches(['$', '{', '}', ' '])]
+    }
+
+    fn start(&self, id: &str) -> Spawned {
+        let step = self.action["runs"]["steps"].as_array().unwrap().iter().find(|step| step["id"] == id).unwrap();
+        let (script, dir) = (step["run"].as_str().unwrap(), self.lab.dir());
+        assert!(!script.contains("${{"), "an expression would be read as shell code");
+        let mut command = Command::new("bash");
+        command.args(["-eo", "pipefail", "-c", script]).current_dir(dir).kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for (name, value) in self.lab.command(&[]).as_std().get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.envs(step["env"].as_object().unwrap().iter().map(|(name, value)| (name, self.value(value))));
+        command.envs([("GITHUB_OUTPUT", dir.join("step-output")), ("GITHUB_STEP_SUMMARY", dir.join("step-summary"))]);
+        command.envs([("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64"), ("GITHUB_SERVER_URL", &self.server)]);
+        command.env("RUNNER_TEMP", dir).env("GITHUB_ACTION_PATH", repository("."));
+        self.lab.write("step-output", "");
+        Spawned::start(&mut command)
+    }
+
+    async fn step(&mut self, id: &str) -> Run {
+        let run = self.start(id).wait().await;
+        for line in read(self.lab, "step-output").lines() {
+            let (name, value) = line.split_once('=').unwrap();
+            self.context.insert(format!("steps.{id}.outputs.{name}"), value.to_owned());
+        }
+        run
+    }
+
+    async fn done(lab: &'a Lab, inputs: &[(&str, &str)], code: i32) -> Self {
+        let mut job = Self::new(lab, inputs);
+        job.step("install").await.succeeds();
+        job.step("run").await.exits(code);
+        job
+    }
+
+    fn output(&self, name: &str) -> &str {
+        self.value(&self.action["outputs"][name]["value"])
+    }
+}
+
+fn lacks_jq() -> bool {
+    let lacks = std::process::Command::new("jq").arg("--version").output().is_err();
+    if lacks {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "the tests of the GitHub Action need jq");
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: the GitHub Action needs jq\n");
+    }
+    lacks
+}
+
+#[tokio::test]
+async fn it_plans_deploys_and_finds_drift_and_runs_none_of_its_inputs() {
+    if lacks_jq() {
+        return;
+    }
+    let lab = lab().await;
+    let text = "$(touch ran) `touch ran`; \"a b\" *";
+    let parameters = format!("Text={text}\r\n\n");
+    let given = |command| [("command", command), ("path", "template.yaml"), ("parameters", &*parameters)];
+    let plan = Job::done(&lab, &given("plan"), 0).await;
+    assert_eq!([plan.output("changed"), plan.output("exit-code")], ["true", "3"]);
+    assert!(read(&lab, "step-summary").starts_with("## backstay plan `lab`: 2 creates"));
+
+    let deploy = Job::done(&lab, &given("deploy"), 0).await;
+    assert_eq!(json_lines(deploy.output("outputs")), [json!({"Text": text})]);
+    assert!(!lab.dir().join("ran").exists());
+    assert_eq!(read(&lab, deploy.output("summary-file")), read(&lab, "step-summary"));
+    assert!(read(&lab, deploy.output("events-file")).contains("committed"));
+    assert!(read(&lab, deploy.output("result-file")).contains("revision"));
+    assert_eq!(Job::done(&lab, &given("plan"), 0).await.output("changed"), "false");
+
+    assert_eq!(Job::done(&lab, &[("command", "drift")], 0).await.output("changed"), "false");
+    lab.aws("ssm", "DeleteParameter", json!({"Name": "first"})).await;
+    Job::done(&lab, &[("command", "drift")], 3).await;
+    assert!(read(&lab, "step-summary").contains("**deleted** `First`"));
+    let tolerant = Job::done(&lab, &[("command", "drift"), ("fail-on-drift", "false")], 0).await;
+    assert_eq!(tolerant.output("changed"), "true");
+    Job::done(&lab, &[("command", "drift"), ("fail-on-drift", "no")], 2).await;
+    Job::done(&lab, &[("command", "unlock")], 2).await;
+}
+
+#[tokio::test]
+async fn it_rolls_back_a_deploy_that_was_killed_and_no_other_run() {
+    if lacks_jq() {
+        return;
+    }
+    let lab = lab().await;
+    let first = async || lab.aws("ssm", "GetParameter", json!({"Name": "first"})).await["Parameter"]["Value"].clone();
+    let deploy = [("command", "deploy"), ("arguments", "--state\nmy state")];
+    Job::done(&lab, &deploy, 0).await.step("undo").await.succeeds();
+
+    let dying = [&deploy[..], &[("parameters", "Text=two"), ("verify", "kill -9 $PPID")]].concat();
+    let mut killed = Job::done(&lab, &dying, 137).await;
+    let refused = [&deploy[..], &[("parameters", "Unknown=1")]].concat();
+    Job::done(&lab, &refused, 1).await.step("undo").await.succeeds();
+    assert_eq!(first().await, "two");
+
+    killed.step("undo").await.succeeds();
+    assert_eq!(first().await, "one");
+    assert!(read(&lab, "step-summary").contains("## backstay rollback `lab`: 1 update"));
+}
+
+#[tokio::test]
+async fn a_cancelled_deploy_is_stopped_in_good_order_and_undone() {
+    if lacks_jq() {
+        return;
+    }
+    let lab = lab().await;
+    let mut job = Job::new(&lab, &[("command", "deploy")]);
+    job.step("install").await.succeeds();
+    let (held, mut running) = (lab.proxy.on("ssm:PutParameter").hold_reply(), job.start("run"));
+    held.reached().await;
+    assert!(Command::new("sh").args(["-c", &format!("kill {}", running.pid())]).status().await.unwrap().success());
+    running.until_it_says("Interrupted").await;
+    held.release();
+    running.wait().await.exits(4);
+    job.step("undo").await.succeeds();
+    assert!(lab.try_aws("ssm", "GetParameter", json!({"Name": "first"})).await.is_err());
+}
+
+#[tokio::test]
+async fn it_downloads_a_release_and_checks_its_sum() {
+    if lacks_jq() {
+        return;
+    }
+    let lab = lab().await;
+    let name = "backstay-v1.2.3-x86_64-unknown-linux-gnu";
+    lab.write(&format!("site/{name}/backstay"), "#!/bin/sh\necho the release\n");
+    let pack = "chmod +x $0/backstay && tar -czf $0.tar.gz $0 && sha256sum $0.tar.gz > $0.tar.gz.sha256";
+    let site = lab.dir().join("site");
+    assert!(Command::new("sh").args(["-c", pack, name]).current_dir(&site).status().await.unwrap().success());
+    let server = Server::start(move |request| {
+        let file = request.target.strip_prefix("/team/backstay/releases/download/v1.2.3/");
+        let body = file.and_then(|file| std::fs::read(site.join(file)).ok());
+        Some(Response::new(if body.is_some() { 200 } else { 404 }, "application/gzip", body.unwrap_or_default()))
+    });
+    let job = |version| Job { server: server.endpoint(), ..Job::new(&lab, &[("binary", ""), ("version", version)]) };
+    job("v9.9.9").step("install").await.exits(2).says("cannot be downloaded");
+    job("../v1.2.3").step("install").await.exits(2).says("must look like");
+
+    let sum = format!("site/{name}.tar.gz.sha256");
+    let right = read(&lab, &sum);
+    lab.write(&sum, format!("{:064}  {name}.tar.gz\n", 0));
+    job("v1.2.3").step("install").await.exits(2).says("does not match its checksum");
+    lab.write(&sum, right);
+    let mut good = job("v1.2.3");
+    good.step("install").await.succeeds().says("the release");
+    assert!(good.output("binary").ends_with(&format!("{name}/backstay")));
+}
