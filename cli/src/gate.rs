@@ -55,7 +55,7 @@ impl Verifier<'_> {
         }
         let broken = |error| Diagnostic::general(format!("the verify command could not be run: {error}"));
         // The command's output may hold the secrets that it was given.
-        let status = shell::run(&mut command, |line| self.terminal.say(&self.vault.redact(line))).await;
+        let status = shell::run(&mut command, |line| self.terminal.relay(line)).await;
         match status.map_err(broken)? {
             status if status.success() => Ok(()),
             status => Err(Diagnostic::general(format!("the verify command failed, with {status}"))),

@@ -76,7 +76,7 @@ impl Checker for Prober {
     }
 
     async fn run(&self, logical_id: &str, check: &Check) -> Result<(), String> {
-        let say = |text: &str| self.terminal.say(&self.terminal.plain(&format!("{logical_id}: {text}")));
+        let say = |text: &str| self.terminal.relay(&format!("{logical_id}: {text}"));
         say("checking readiness");
         match &check.probe {
             Probe::Url(url) => poll(url, check.timeout).await,

@@ -1,7 +1,9 @@
 //! Templates, plans and their execution. The clock, randomness, the store and the cloud are handed in.
 
 mod adopt;
+pub mod board;
 mod catalog;
+mod cloud;
 mod command;
 pub mod custom;
 pub mod diagnostic;
@@ -37,5 +39,5 @@ pub use command::{
 };
 pub use error::{Error, ErrorKind};
 pub use execute::{LANDING_WINDOW, READ_LAG};
-pub use observer::{Gate, Observer, Signal};
+pub use observer::{Approver, Gate, Observer, Signal};
 pub use offline::Offline;

@@ -1,4 +1,4 @@
-//! Where the time of one step goes. Nothing is measured unless the observer asks for it.
+//! Where the time of one step goes. Nothing is measured unless the observer is timing, or has a board.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -45,15 +45,29 @@ struct Tally {
 }
 
 #[derive(Clone)]
-struct Ledger(Arc<Mutex<Tally>>);
+pub(crate) struct Ledger(Arc<Mutex<Tally>>);
 
 tokio::task_local! {
     static LEDGER: Ledger;
 }
 
 impl Ledger {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(Arc::new(Mutex::new(Tally { since: Instant::now(), under_way: [0; USES], times: Default::default() })))
+    }
+
+    /// Has `work` book its time here.
+    pub fn over<Work: Future>(self, work: Work) -> impl Future<Output = Work::Output> {
+        LEDGER.scope(self, work)
+    }
+
+    /// What the step is busy with. A call between two pauses for readiness is a poll, and counts as one of them.
+    pub fn doing(&self) -> Option<Use> {
+        let tally = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut uses = [Use::Journal, Use::Retries, Use::Readiness, Use::Calls].into_iter();
+        let first = uses.find(|what| tally.under_way[*what as usize] > 0)?;
+        let has_polled = !tally.times[Use::Readiness as usize].is_zero();
+        Some(if first == Use::Calls && has_polled { Use::Readiness } else { first })
     }
 
     /// Books the time since the last change, before `change` is made.
@@ -94,7 +108,7 @@ pub(crate) async fn step<T>(engine: &Engine, logical_id: &str, work: impl Future
     if !engine.observer.is_timing() {
         return work.await;
     }
-    let (ledger, began) = (Ledger::new(), (engine.clock)());
+    let (ledger, began) = (LEDGER.try_with(Clone::clone).unwrap_or_else(|_| Ledger::new()), (engine.clock)());
     let outcome = LEDGER.scope(ledger.clone(), work).await;
     let (stack, logical_id, times) =
         (engine.stack_name.clone(), logical_id.to_owned(), ledger.book(|tally| tally.times));

@@ -4,11 +4,13 @@ use async_trait::async_trait;
 use backstay_journal::{Event, Outputs};
 use tokio::sync::watch;
 
+use crate::board::Board;
 use crate::diagnostic::Diagnostic;
 use crate::meter::Spent;
 use crate::plan::{Change, Preview};
 use crate::provider::Failure;
 use crate::readiness::Checker;
+use crate::template::Blueprint;
 
 #[async_trait(?Send)]
 pub trait Observer {
@@ -21,6 +23,11 @@ pub trait Observer {
     }
 
     fn spent(&self, _step: Spent) {}
+
+    /// Where a run is to keep track of its steps.
+    fn board(&self) -> Option<&Board> {
+        None
+    }
 
     /// What a run is about to do.
     fn planned(&self, _preview: &Preview) {}
@@ -44,6 +51,12 @@ pub trait Observer {
     fn checker(&self) -> Option<&dyn Checker> {
         None
     }
+}
+
+/// Decides, once a stack's plan has been shown and before any stack is changed, whether it may be applied.
+#[async_trait(?Send)]
+pub trait Approver {
+    async fn approves(&self, stack: &str, blueprint: &Blueprint, preview: &Preview) -> Result<(), Diagnostic>;
 }
 
 /// Decides, between apply and commit, whether a deploy stays.

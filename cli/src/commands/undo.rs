@@ -71,7 +71,7 @@ pub async fn destroy(app: &App, dry_run: bool) -> Result<Outcome, Problem> {
                 "pass --yes to destroy it without being asked",
             ));
         }
-        engine.observer = Box::new(Progress::after_plan(terminal.clone()));
+        engine.observer = Box::new(Progress::after_plan(terminal.clone(), &name));
     }
     Ok(terminal.reported(&name, "Destroyed", app.for_writing(&site, engine)?.destroy(Selection::all()).await?))
 }

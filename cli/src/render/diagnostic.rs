@@ -4,15 +4,16 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use backstay_engine::diagnostic::Diagnostic;
 use serde_json::{Value, json};
 
-use super::Terminal;
+use super::{Terminal, screen};
 
 impl Terminal {
     pub fn diagnose(&self, diagnostic: &Diagnostic) {
+        crate::ci::github::annotate(self, diagnostic);
         let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(self.plain(&diagnostic.message)));
         let excerpt = self.excerpt(diagnostic);
         if let (Some((line, number, range)), Some(source)) = (&excerpt, &diagnostic.span.source) {
-            let snippet = Snippet::source(line).line_start(*number).path(self.plain(&source.name));
+            let snippet = Snippet::source(line).line_start(*number).path(self.phrase(&source.name));
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(range.clone())));
         }
         if let Some(path) = super::construct::at(&diagnostic.span) {
@@ -21,7 +22,9 @@ impl Terminal {
         if let Some(hint) = &diagnostic.hint {
             group = group.element(Level::HELP.message(self.plain(hint)));
         }
-        self.say(&Renderer::styled().render(&[group]));
+        let columns = screen::talk_columns();
+        let renderer = columns.map_or(Renderer::styled(), |columns| Renderer::styled().term_width(columns));
+        self.say(&super::text::wrap(&renderer.render(&[group]), columns));
     }
 
     /// The first line of the span with secrets masked, its number, and the span's place in it.
@@ -30,7 +33,8 @@ impl Terminal {
         let (before, rest) = span.source.as_ref()?.text.split_at_checked(span.range.start)?;
         let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or(""));
         let (marked, after) = rest.split_at_checked(span.range.len()).unwrap_or((rest, ""));
-        let [before, marked, after] = [before, marked, after].map(|part| self.vault.redact(part));
+        let [before, marked, after] =
+            [before, marked, after].map(|part| self.phrase(&self.vault.redact(part).replace('\t', "    ")));
         let range = before.len()..before.len() + marked.len();
         Some((before + &marked + &after, number, range))
     }

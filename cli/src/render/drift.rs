@@ -22,7 +22,7 @@ impl Terminal {
             let _ =
                 writeln!(text, "{style}{name:10}{style:#}  {id:width$}  {DIM}{}{DIM:#}{why}{at}", inert(resource_type));
             for (Difference { path, expected, actual }, place) in differences(status).iter().zip(places) {
-                let (path, expected, actual) = (self.plain(path), self.brief(expected), self.brief(actual));
+                let (path, expected, actual) = (self.phrase(path), self.brief(expected), self.brief(actual));
                 let _ = writeln!(text, "    {path}: expected {expected}, found {actual}{}", self::at(place.as_ref()));
             }
         }
@@ -62,7 +62,7 @@ impl Terminal {
                 (Some(path), Some(value)) => format!("set {path}: {value}"),
                 _ => "remove the resource".to_owned(),
             };
-            let _ = writeln!(text, "  {}: {}{}", inert(id), self.plain(&advice), at(place.as_ref()));
+            let _ = writeln!(text, "  {}: {}{}", inert(id), self.phrase(&advice), at(place.as_ref()));
             items.push(json!({"id": id, "type": resource_type, "place": place, "path": path, "value": value}));
         }
         Outcome::done(text, json!({"stack": stack, "edits": items}))

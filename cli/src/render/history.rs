@@ -57,7 +57,7 @@ impl Terminal {
     pub fn events(&self, stack: &str, records: &[Record]) -> Outcome {
         let told: Vec<_> = records.iter().filter_map(|record| Some((record, tell(&record.event)?))).collect();
         let row = |(record, (event, id, detail)): &(&Record, Told)| {
-            vec![seconds(record.at), event.clone(), inert(id.unwrap_or_default()), self.plain(detail)]
+            vec![seconds(record.at), event.clone(), inert(id.unwrap_or_default()), self.phrase(detail)]
         };
         let entry = |(record, (event, id, detail)): &(&Record, Told)| json!({"seq": record.seq, "at": record.at, "event": event, "id": id, "detail": detail});
         let events: Value = told.iter().map(entry).collect();
@@ -112,7 +112,7 @@ impl Terminal {
             "outputs": outputs_json(&state.committed.outputs),
             "resources": objects.collect::<Value>(),
         });
-        Outcome::done(self.plain(&format!("{document:#}")), document)
+        Outcome::done(super::inert_json(&self.redacted(&document)), document)
     }
 }
 

@@ -2,16 +2,22 @@
 
 mod construct;
 mod diagnostic;
+mod diff;
 mod drift;
+pub mod facts;
 mod history;
+mod live;
 mod plan;
 mod progress;
 mod report;
+pub mod screen;
+mod text;
 mod timings;
 mod types;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
 use backstay_engine::secret::Vault;
@@ -20,6 +26,10 @@ use serde_json::{Value, json};
 use crate::exit::{Exit, Outcome, Problem};
 use crate::timings::{Stopwatch, Timings};
 pub use progress::Progress;
+use screen::print;
+pub use text::spelt_out;
+pub use text::{inert, inert_lines};
+use text::{inert_json, table};
 pub use types::Tally;
 
 const BOLD: Style = Style::new().bold();
@@ -33,24 +43,46 @@ const CYAN: Style = AnsiColor::Cyan.on_default();
 pub struct Terminal {
     vault: Arc<Vault>,
     json: bool,
+    started: Instant,
+    live: live::Live,
     pub constructs: construct::Constructs,
     pub stopwatch: Stopwatch,
 }
 
 impl Terminal {
     pub fn new(vault: Arc<Vault>, json: bool) -> Self {
-        Self { vault, json, constructs: construct::Constructs::default(), stopwatch: Stopwatch::default() }
+        Self {
+            vault,
+            json,
+            started: Instant::now(),
+            live: live::Live::default(),
+            constructs: construct::Constructs::default(),
+            stopwatch: Stopwatch::default(),
+        }
     }
 
     /// Text from a template or a service, with secrets masked and nothing in it that a terminal would obey.
     pub fn plain(&self, text: &str) -> String {
+        inert_lines(&self.vault.redact(text))
+    }
+
+    /// The same on one line, so that it cannot pass for lines of ours.
+    fn phrase(&self, text: &str) -> String {
         inert(&self.vault.redact(text))
     }
 
-    /// A closed pipe must not stop a deploy, so errors are ignored.
+    /// A line of another program's output, without its colours and the earlier states of its progress bar.
+    pub fn relay(&self, line: &str) {
+        let line = self.vault.redact(line);
+        let last = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
+        // The program is the user's own, so what it tells a CI runner, such as what to mask, must get through.
+        self.say(&spelt_out(&self.vault.redact(&anstream::adapter::strip_str(last).to_string().replace('\t', "    "))));
+    }
+
+    /// Text from elsewhere must have been through [`plain`](Self::plain).
     #[expect(clippy::unused_self, reason = "all printing goes through one value")]
     pub fn say(&self, line: &str) {
-        let _ = writeln!(anstream::stderr(), "{line}");
+        screen::talk(&format!("{line}\n"));
     }
 
     /// Without a terminal the answer is no, at once.
@@ -58,13 +90,16 @@ impl Terminal {
         if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
             return false;
         }
-        let _ = write!(anstream::stderr(), "{BOLD}{}{BOLD:#} Type yes to go ahead: ", self.plain(question));
+        let _hold = screen::hold();
+        let question = format!("{BOLD}{}{BOLD:#} Type yes to go ahead:", self.plain(question));
+        screen::talk(&(text::wrap(&question, screen::talk_columns()) + " "));
         let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
         matches!(answer, Ok(Some(Ok(answer))) if answer.trim().eq_ignore_ascii_case("yes"))
     }
 
     /// Prints how the command ended.
     pub fn conclude(&self, ending: Result<Outcome, Problem>, stack: Option<&str>, timings: Option<&Timings>) -> Exit {
+        screen::close();
         let mut outcome = ending.unwrap_or_else(|problem| {
             let json = stack.map_or(json!({}), |stack| json!({"stack": stack, "changes": []}));
             Outcome::done("", json).but(problem)
@@ -80,7 +115,7 @@ impl Terminal {
         }
         match &outcome.problem {
             Some(problem) => self.print_failure(outcome.json, problem),
-            None if self.json => print(&format!("{:#}", outcome.json)),
+            None if self.json => print(&inert_json(&outcome.json)),
             None => {}
         }
         outcome.exit
@@ -100,24 +135,11 @@ impl Terminal {
             document["error"] = errors.join("\n").into();
             document["diagnostics"] = all().map(|each| self.diagnostic_json(each)).collect();
             document["rolledBack"] = problem.rolled_back.into();
-            print(&format!("{document:#}"));
+            print(&inert_json(&document));
         }
     }
 
-    /// A value on one line, cut to a length that a plan can be read at.
-    fn brief(&self, value: &Value) -> String {
-        const LONGEST: usize = 120;
-        let text = match value {
-            Value::Null => "(none)".to_owned(),
-            Value::String(text) if text == backstay_engine::marker::mask_text(backstay_engine::marker::UNKNOWN) => {
-                text.clone()
-            }
-            _ => self.plain(&value.to_string()),
-        };
-        text.char_indices().nth(LONGEST).map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
-    }
-
-    fn redacted(&self, value: &Value) -> Value {
+    pub fn redacted(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.vault.redact(text).into(),
             Value::Array(items) => items.iter().map(|item| self.redacted(item)).collect(),
@@ -125,26 +147,4 @@ impl Terminal {
             _ => value.clone(),
         }
     }
-}
-
-fn print(text: &str) {
-    let _ = writeln!(anstream::stdout(), "{text}");
-}
-
-fn inert(text: &str) -> String {
-    let shown = |each: char| {
-        if each.is_control() && each != '\n' { each.escape_default().to_string() } else { each.to_string() }
-    };
-    text.chars().map(shown).collect()
-}
-
-/// Rows as aligned columns. Only the last cell of a row may be styled.
-fn table(indent: &str, rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-    let widths: Vec<usize> = (0..).map_while(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        [indent, cells.join("  ").trim_end(), "\n"].concat()
-    };
-    rows.iter().map(line).collect()
 }

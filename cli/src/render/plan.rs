@@ -9,9 +9,14 @@ use backstay_engine::schema::Difference;
 use backstay_journal::{ChangeType, Disposal, Output, Route};
 use serde_json::{Value, json};
 
+use super::facts::{self, AccessFact, Warning};
 use super::report::outputs_json;
-use super::{BOLD, CYAN, DIM, GREEN, RED, Terminal, YELLOW, inert, table};
+use super::text::{pad, width, wrap};
+use super::{BOLD, CYAN, DIM, GREEN, RED, Terminal, YELLOW, inert, screen, table};
 use crate::exit::Outcome;
+
+/// What goes before a logical id in the list of changes.
+const LEAD: usize = "  ! may replace ".len();
 
 impl Terminal {
     pub fn planned(&self, stack: &str, preview: &Preview) -> Outcome {
@@ -19,6 +24,7 @@ impl Terminal {
         let undoing = preview.undoing.iter().map(|step| {
             json!({"id": step.id, "type": step.resource_type, "operation": step.operation, "becomes": step.becomes})
         });
+        let facts = self.facts(preview);
         let json = json!({
             "stack": stack,
             "revision": preview.revision,
@@ -28,22 +34,31 @@ impl Terminal {
             "outputChanges": preview.output_changes.iter().map(output_change).collect::<Value>(),
             "steps": undoing.collect::<Value>(),
             "notes": preview.notes,
+            "summary": facts.summary,
+            "access": facts.access,
+            "dataLoss": facts.data_loss,
+            "irreversible": facts.irreversible,
         });
-        Outcome::done(self.journaled_steps(preview) + &self.plan_text(stack, preview), json)
+        let columns = screen::data_columns();
+        Outcome::done(wrap(&self.journaled_steps(preview), columns) + &self.plan_text(stack, preview, columns), json)
     }
 
-    pub(super) fn plan_text(&self, stack: &str, preview: &Preview) -> String {
+    pub(super) fn plan_text(&self, stack: &str, preview: &Preview, columns: Option<usize>) -> String {
         let title = match preview.direction {
             Direction::Forward => "Plan for",
             Direction::Destroy => "Plan to destroy",
             Direction::Undo => "Plan to roll back",
         };
-        let mut text = format!("{BOLD}{title} {stack}{BOLD:#}\n");
-        let width = preview.changes.iter().chain(&preview.leftovers).map(|change| change.id.len()).max().unwrap_or(0);
-        text.extend(preview.changes.iter().map(|change| self.change_text(stack, change, width)));
+        let mut text = format!("{BOLD}{title} {}{BOLD:#}\n", inert(stack));
+        let widest = |of: fn(&Change) -> &str| {
+            preview.changes.iter().chain(&preview.leftovers).map(|change| width(of(change))).max().unwrap_or(0)
+        };
+        let (ids, types) = (widest(|change| &change.id), widest(|change| &change.resource_type));
+        let ids = Some(ids).filter(|ids| columns.is_none_or(|columns| LEAD + ids + 2 + types <= columns));
+        text.extend(preview.changes.iter().map(|change| self.change_text(stack, change, ids)));
         if !preview.leftovers.is_empty() {
             text.push_str("Left over from earlier runs:\n");
-            text.extend(preview.leftovers.iter().map(|change| self.change_text(stack, change, width)));
+            text.extend(preview.leftovers.iter().map(|change| self.change_text(stack, change, ids)));
         }
         for change in
             preview.output_changes.iter().filter(|change| change.before.is_some() || preview.changes.is_empty())
@@ -51,12 +66,17 @@ impl Terminal {
             let [before, after] = [&change.before, &change.after].map(|output| self.brief(&shown(output.as_ref())));
             let _ = writeln!(text, "  {CYAN}output{CYAN:#} {}: {before} -> {after}", inert(&change.name));
         }
+        let facts = self.facts(preview);
+        let sections = [
+            access_text(&facts.access),
+            warnings_text("Data loss", &facts.data_loss),
+            warnings_text("Cannot be undone", &facts.irreversible),
+        ]
+        .concat();
+        text.extend([sections.as_str(), if sections.is_empty() { "" } else { "\n" }]);
         text.extend(preview.notes.iter().map(|note| self.plain(note) + "\n"));
-        text + &if preview.is_empty() {
-            "No changes.".to_owned()
-        } else {
-            format!("In all: {}.", tally(&preview.changes))
-        }
+        text += &if preview.is_empty() { "No changes.".to_owned() } else { format!("In all: {}.", facts.summary) };
+        wrap(&text, columns)
     }
 
     fn journaled_steps(&self, preview: &Preview) -> String {
@@ -72,16 +92,19 @@ impl Terminal {
         }
     }
 
-    fn change_text(&self, stack: &str, change: &Change, width: usize) -> String {
-        let (sign, style) = symbol(change.action);
-        let action = format!("{}{}", if change.certain { "" } else { "may " }, change.action.name());
-        let (id, resource_type) = (inert(&change.id), inert(&change.resource_type));
+    /// `ids` is the width of their column, if there is room for columns.
+    fn change_text(&self, stack: &str, change: &Change, ids: Option<usize>) -> String {
+        let stays = change.action == ChangeType::Delete && facts::is_retained(change);
+        let (sign, style) = if stays { ('<', CYAN) } else { symbol(change.action) };
+        let (action, id, resource_type) = (facts::action(change), inert(&change.id), inert(&change.resource_type));
         let route = if change.route == Route::CloudControl { " through Cloud Control" } else { "" };
         let construct =
             self.constructs.path(stack, &change.id).map(|path| format!("  {}", inert(&path))).unwrap_or_default();
-        let mut text = format!(
-            "  {style}{sign} {action:11}{style:#} {id:width$}  {DIM}{resource_type}{route}{DIM:#}{construct}\n"
-        );
+        let about = format!("{DIM}{resource_type}{route}{DIM:#}{construct}");
+        let mut text = match ids {
+            Some(ids) => format!("  {style}{sign} {action:11}{style:#} {}  {about}\n", pad(&id, ids)),
+            None => format!("  {style}{sign} {action}{style:#} {id}\n      {about}\n"),
+        };
         let mut detail = |style: Style, line: &str| {
             let _ = writeln!(text, "      {style}{line}{style:#}");
         };
@@ -89,17 +112,25 @@ impl Terminal {
             detail(Style::new(), &format!("was {}", inert(from)));
         }
         if !change.causes.is_empty() {
-            detail(YELLOW, &format!("because of: {}", self.plain(&change.causes.join(", "))));
+            detail(YELLOW, &format!("because of: {}", self.phrase(&change.causes.join(", "))));
         }
-        for Difference { path, expected, actual } in &change.differences {
-            detail(Style::new(), &format!("{}: {} -> {}", self.plain(path), self.brief(expected), self.brief(actual)));
+        for difference in &change.differences {
+            let is_cause = change.causes.iter().any(|cause| overlaps(cause, &difference.path));
+            let remark = if is_cause { format!("  {YELLOW}(replaces it){YELLOW:#}") } else { String::new() };
+            for line in self.difference(difference, change.origins.get(&difference.path), &remark) {
+                detail(Style::new(), &line);
+            }
         }
         if !change.overwrites.is_empty() {
-            detail(YELLOW, &format!("overwrites a change made by hand: {}", self.plain(&change.overwrites.join(", "))));
+            detail(
+                YELLOW,
+                &format!("overwrites a change made by hand: {}", self.phrase(&change.overwrites.join(", "))),
+            );
         }
+        let which = if change.action == ChangeType::Replace { "the old resource" } else { "the resource" };
         match change.disposal {
-            Some(Disposal::Release) => detail(CYAN, "the resource is retained, and leaves the stack"),
-            Some(Disposal::Keep) => detail(CYAN, "the resource is retained, for the next deploy to take back"),
+            Some(Disposal::Release) => detail(CYAN, &format!("{which} is retained, and leaves the stack")),
+            Some(Disposal::Keep) => detail(CYAN, &format!("{which} is retained, for the next deploy to take back")),
             Some(Disposal::Snapshot) => detail(CYAN, "a final snapshot is taken"),
             Some(Disposal::Delete) | None => {}
         }
@@ -138,6 +169,36 @@ impl Terminal {
     }
 }
 
+/// Whether a cause, a dotted path with `*` for any item, lies within the path of a difference or holds it.
+fn overlaps(cause: &str, path: &str) -> bool {
+    let keys = path.split(['.', '[']).map(|key| if key.ends_with(']') { "*" } else { key });
+    cause.split('.').zip(keys).all(|(ours, theirs)| ours == theirs)
+}
+
+fn access_text(access: &[AccessFact]) -> String {
+    if access.is_empty() {
+        return String::new();
+    }
+    let verdict = if access.iter().any(|each| each.broadens) { "access broadens" } else { "access only narrows" };
+    let mut text = format!("\n{BOLD}IAM and network access{BOLD:#} ({verdict})\n");
+    for resource in access.chunk_by(|one, next| one.id == next.id) {
+        let _ = writeln!(text, "  {}", inert(&resource[0].id));
+        for AccessFact { broadens, text: said, parts, .. } in resource {
+            let (sign, style) = (if parts.added { '+' } else { '-' }, if *broadens { YELLOW } else { DIM });
+            let _ = writeln!(text, "    {style}{sign} {}{style:#}", inert(said));
+        }
+    }
+    text
+}
+
+fn warnings_text(title: &str, warnings: &[Warning]) -> String {
+    let line = |Warning { id, certain, text }: &Warning| {
+        format!("  {}{} {text}\n", inert(id), if *certain { "" } else { ", if it must be replaced," })
+    };
+    let heading = (!warnings.is_empty()).then(|| format!("\n{RED}{BOLD}{title}{BOLD:#}\n"));
+    heading.into_iter().chain(warnings.iter().map(line)).collect()
+}
+
 fn shown(output: Option<&Output>) -> Value {
     match output {
         None => Value::Null,
@@ -154,20 +215,4 @@ pub(super) fn symbol(action: ChangeType) -> (char, Style) {
         ChangeType::Delete => ('-', RED),
         ChangeType::Adopt | ChangeType::Move => ('>', CYAN),
     }
-}
-
-/// Such as "2 creates, 1 delete".
-pub(super) fn tally(changes: &[Change]) -> String {
-    let mut counts = indexmap::IndexMap::<&str, usize>::new();
-    for change in changes {
-        let noun = match change.action {
-            ChangeType::Replace => "replacement",
-            ChangeType::Adopt => "adoption",
-            action => action.name(),
-        };
-        *counts.entry(noun).or_default() += 1;
-    }
-    let parts: Vec<String> =
-        counts.iter().map(|(noun, count)| format!("{count} {noun}{}", if *count == 1 { "" } else { "s" })).collect();
-    if parts.is_empty() { "no resource changed".to_owned() } else { parts.join(", ") }
 }

@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use backstay_engine::board::Board;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::marker::mask_identifier;
 use backstay_engine::meter::Spent;
@@ -15,7 +16,8 @@ use backstay_engine::{Observer, Signal};
 use backstay_journal::{ChangeType, Event, Operation, Outcome};
 
 use super::plan::symbol;
-use super::{DIM, Terminal, inert};
+use super::text::some_of;
+use super::{DIM, Terminal, inert, screen};
 use crate::backend::StackKey;
 use crate::readiness::Prober;
 
@@ -24,7 +26,8 @@ pub struct Progress {
     /// How plans name the stack. `None` if the plan has been shown already.
     heading: Option<String>,
     interrupt: Signal,
-    started: Instant,
+    stack: String,
+    board: Arc<Board>,
     /// Each resource says only once that it is waiting.
     waiting: RefCell<BTreeSet<String>>,
     prober: Option<Prober>,
@@ -32,22 +35,28 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(terminal: Terminal, stack: &StackKey, interrupt: Signal, prober: Prober) -> Self {
-        Self { heading: Some(stack.to_string()), interrupt, prober: Some(prober), ..Self::after_plan(terminal) }
+        Self {
+            heading: Some(stack.to_string()),
+            interrupt,
+            prober: Some(prober),
+            ..Self::after_plan(terminal, &stack.name)
+        }
     }
 
-    pub fn after_plan(terminal: Terminal) -> Self {
+    pub fn after_plan(terminal: Terminal, stack: &str) -> Self {
         Self {
             terminal,
             heading: None,
             interrupt: Signal::default(),
-            started: Instant::now(),
+            stack: stack.to_owned(),
+            board: Arc::default(),
             waiting: RefCell::default(),
             prober: None,
         }
     }
 
     fn line(&self, text: &str) {
-        self.terminal.say(&format!("{DIM}{:6.1}s{DIM:#} {text}", self.started.elapsed().as_secs_f64()));
+        self.terminal.progress(&(self.terminal.live.prefix(&self.stack) + text));
     }
 }
 
@@ -65,10 +74,16 @@ impl Observer for Progress {
         self.terminal.stopwatch.spent(step);
     }
 
+    fn board(&self) -> Option<&Board> {
+        self.terminal.watch(&self.stack, &self.board);
+        Some(&self.board)
+    }
+
     fn planned(&self, preview: &Preview) {
+        self.terminal.watch(&self.stack, &self.board);
         self.terminal.stopwatch.planned();
         if let Some(heading) = &self.heading {
-            self.terminal.say(&self.terminal.plan_text(heading, preview));
+            self.terminal.say(&self.terminal.plan_text(heading, preview, screen::talk_columns()));
         }
     }
 
@@ -90,23 +105,23 @@ impl Observer for Progress {
                     Operation::Delete => (ChangeType::Delete, "deleted"),
                 };
                 let (style, name) =
-                    (symbol(action).1, self.terminal.plain(&mask_identifier(&done.physical.identifier)));
+                    (symbol(action).1, self.terminal.phrase(&mask_identifier(&done.physical.identifier)));
                 self.line(&format!("{style}{verb}{style:#} {}  {DIM}{name}{DIM:#}", inert(&done.logical_id)));
             }
             Event::Failed(failed) if failed.outcome == Outcome::Abandoned => {
-                self.line(&format!("settled {}: {}", inert(&failed.logical_id), self.terminal.plain(&failed.error)));
+                self.line(&format!("settled {}: {}", inert(&failed.logical_id), self.terminal.phrase(&failed.error)));
             }
             _ => {}
         }
     }
 
     fn settling(&self, logical_ids: &[&str]) {
-        self.line(&format!("looking up what an unfinished run did to {}", inert(&logical_ids.join(", "))));
+        self.line(&format!("looking up what an unfinished run did to {}", inert(&some_of(logical_ids, 20))));
     }
 
     fn retrying(&self, logical_id: &str, failure: &Failure) {
         if self.waiting.borrow_mut().insert(logical_id.to_owned()) {
-            self.line(&format!("retrying {}: {}", inert(logical_id), self.terminal.plain(&failure.message)));
+            self.line(&format!("retrying {}: {}", inert(logical_id), self.terminal.phrase(&failure.message)));
         }
     }
 

@@ -3,11 +3,13 @@
 use backstay_engine::Report;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::marker::{mask_identifier, mask_text};
-use backstay_journal::{Condition, Object, Outputs, State};
+use backstay_engine::plan::Change;
+use backstay_journal::{ChangeType, Condition, Object, Outputs, State};
 use serde_json::{Value, json};
 
-use super::plan::tally;
-use super::{BOLD, GREEN, Terminal, inert, table};
+use super::facts::{is_retained, tally};
+use super::text::{some_of, wrap};
+use super::{BOLD, GREEN, Terminal, inert, screen, table};
 use crate::exit::{Exit, Outcome, Problem};
 
 impl Terminal {
@@ -17,30 +19,41 @@ impl Terminal {
             "revision": report.revision,
             "changes": self.changes_json(stack, &report.changes),
             "outputs": outputs_json(&report.outputs),
+            "summary": tally(&report.changes),
             "committed": !report.uncommitted,
             "pendingDeletes": report.pending.iter().map(|each| json!({"id": each.id, "type": each.resource_type})).collect::<Value>(),
             "notAwaited": report.not_awaited,
             "notes": report.notes,
         });
+        let (stack, say) = (inert(stack), |line: &str| self.say(&wrap(line, screen::talk_columns())));
         if report.uncommitted {
-            self.say(&format!(
+            say(&format!(
                 "{BOLD}Applied {stack}{BOLD:#}: {}. Nothing old has been cleaned up.",
                 tally(&report.changes)
             ));
-            self.say("`backstay commit` finishes the deploy, and `backstay rollback --uncommitted` undoes it.");
+            say("`backstay commit` finishes the deploy, and `backstay rollback --uncommitted` undoes it.");
         } else if !report.changes.is_empty() || report.notes.is_empty() {
-            self.say(&format!(
+            say(&format!(
                 "{GREEN}{BOLD}{verb} {stack}{BOLD:#}: {}. Revision {}.",
                 tally(&report.changes),
                 report.revision
             ));
         }
+        let retained = report.changes.iter().filter(|change| is_retained(change) && !report.uncommitted);
+        let name = |change: &Change| match change.action {
+            ChangeType::Replace => format!("the old {}", change.id),
+            _ => change.id.clone(),
+        };
+        let retained: Vec<String> = retained.map(name).collect();
+        if !retained.is_empty() {
+            say(&format!("Retained, and still in the account: {}.", inert(&some_of(&retained, 20))));
+        }
         if !report.not_awaited.is_empty() {
             let ids = inert(&report.not_awaited.join(", "));
-            self.say(&format!("Not awaited: {ids}. A failure to become ready will not be rolled back."));
+            say(&format!("Not awaited: {ids}. A failure to become ready will not be rolled back."));
         }
         for note in &report.notes {
-            self.say(&self.plain(note));
+            say(&self.plain(note));
         }
         let outcome = Outcome::done(outputs_text(&report.outputs), json);
         if report.pending.is_empty() {

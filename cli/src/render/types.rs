@@ -46,21 +46,21 @@ impl Terminal {
         let mapped = leaves - unmapped.values().sum::<usize>();
         // Rounded down, so that 100% means all.
         let share = (mapped * 10_000).checked_div(*leaves).unwrap_or(10_000);
-        let rows: Vec<_> = unmapped
-            .iter()
-            .map(|((name, path), count)| vec![count.to_string(), name.clone(), self.plain(path)])
-            .collect();
-        let others =
-            if *skipped == 0 { String::new() } else { format!("\nFiles that are no valid template: {skipped}.") };
-        let text = format!(
-            "{}Mapped natively: {mapped} of {leaves} property leaves ({}.{:02}%). Templates: {templates}.{others}",
-            table("", &rows),
-            share / 100,
-            share % 100,
-        );
+        let mut commonest: Vec<_> = unmapped.iter().collect();
+        commonest.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let row = |((name, path), count): (&(String, String), &usize)| {
+            vec![format!("{count:4}"), name.clone(), self.phrase(path)]
+        };
+        let heading = ["USES", "TYPE", "NOT MAPPED NATIVELY"].map(str::to_owned).to_vec();
+        let rows: Vec<_> = [heading].into_iter().chain(commonest.into_iter().map(row)).collect();
+        let mut lines = if unmapped.is_empty() { Vec::new() } else { vec![table("", &rows)] };
+        let (whole, hundredths) = (share / 100, share % 100);
+        lines.push(format!("Mapped natively: {mapped} of {leaves} property leaves ({whole}.{hundredths:02}%)"));
+        lines.push(format!("Templates read: {templates}"));
+        lines.extend((*skipped > 0).then(|| format!("Files that are no valid template: {skipped}")));
         let items = unmapped.iter().map(|((name, path), count)| json!({"type": name, "path": path, "count": count}));
         let unmapped: Value = items.collect();
         let counts = json!({"templates": templates, "skipped": skipped, "leaves": leaves, "mapped": mapped, "unmapped": unmapped});
-        Outcome::done(text, counts)
+        Outcome::done(lines.join("\n"), counts)
     }
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::sync::Arc;
 
-use backstay_journal::{ChangeType, Closing, Condition, Disposal, Generation, Object, Operation};
+use backstay_journal::{ChangeType, Closing, Disposal, Generation, Object, Operation};
 
 use super::job::Job;
 use super::put::Put;
-use super::walk::walk;
+use super::walk::walk_on;
 use super::{Run, Stop};
+use crate::board::Card;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
 use crate::meter::{self, Use};
@@ -51,7 +52,9 @@ impl Run<'_> {
         if let Some(target) = self.state(|state| state.run.as_ref()?.target.clone()) {
             cloud.start_publishing(&target.blueprint);
         }
-        let mut stops = walk(&plan.graph, IN_FLIGHT, |task| apply.foresee(task), |task| apply.perform(task)).await;
+        let (board, card) = (self.session.engine.observer.board(), |task: &Task| apply.card(task));
+        let mut stops =
+            walk_on(board, card, &plan.graph, IN_FLIGHT, |task| apply.foresee(task), |task| apply.perform(task)).await;
         stops.extend(self.withdraw_ahead().err().map(Stop::from));
         if stops.is_empty() {
             stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
@@ -75,12 +78,7 @@ impl Run<'_> {
 impl<'a> Apply<'a> {
     fn new(run: &'a Run<'a>, plan: &'a Plan, halt: Signal) -> Self {
         let (state, blueprint) = (run.state(Clone::clone), &plan.goal.blueprint);
-        let mut holders = BTreeMap::<_, Vec<_>>::new();
-        for object in state.objects.values().filter(|object| object.condition != Condition::Missing) {
-            for claim in run.session.catalog.of(object).iter().flat_map(|driver| driver.held_claims(object)) {
-                holders.entry(claim).or_default().push(object.generation);
-            }
-        }
+        let holders = run.session.catalog.holders(&state);
         let mut read_attributes = BTreeMap::<_, BTreeSet<_>>::new();
         let nodes = blueprint
             .resources
@@ -103,12 +101,26 @@ impl<'a> Apply<'a> {
         Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types, unneeded, foreseen }
     }
 
+    fn card(&self, task: &Task) -> Card {
+        match task {
+            Task::Put(id) => {
+                let step = &self.plan.steps[id];
+                Card::new(id, step.change_type(step.fit.need).map(ChangeType::name))
+            }
+            Task::Clear(old) => {
+                Card::new(self.run.object(*old).as_deref().map_or("", Object::logical_id), Some("delete"))
+            }
+        }
+    }
+
     async fn perform(&self, task: &'a Task) -> Result<(), Stop> {
         if self.halt.is_raised() || self.run.is_interrupted() {
             return Err(Stop::Halted);
         }
         let outcome = match task {
-            Task::Put(id) => meter::step(self.run.session.engine, id, pin!(self.put(&self.plan.steps[id]))).await,
+            Task::Put(id) => {
+                super::trace::step(self.run.session.engine, id, pin!(self.put(&self.plan.steps[id]))).await
+            }
             Task::Clear(generation) => self.clear(*generation).await,
         };
         let undoes = self.plan.goal.undoes();
@@ -132,7 +144,7 @@ impl<'a> Apply<'a> {
         let driver = self.run.session.catalog.of(&object)?;
         let mut job = Job::new(self.run, driver, Circumstances::default(), &self.halt);
         let delete = pin!(job.delete(&object, disposal == Disposal::Snapshot));
-        meter::step(self.run.session.engine, object.logical_id(), delete).await
+        super::trace::step(self.run.session.engine, object.logical_id(), delete).await
     }
 
     /// Whether an obstacle that hung on unknown values has turned out to be one.

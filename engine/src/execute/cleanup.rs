@@ -10,8 +10,9 @@ use petgraph::visit::EdgeRef;
 
 use super::job::Job;
 use super::mutate::deletion;
-use super::walk::walk;
+use super::walk::walk_on;
 use super::{Run, Stop};
+use crate::board::Card;
 use crate::diagnostic::Diagnostic;
 use crate::observer::Signal;
 use crate::retry::Circumstances;
@@ -45,20 +46,34 @@ impl Run<'_> {
                 self.intend_ahead(&deletion(object, *snapshot));
             }
         };
-        let deletes = walk(&graph, IN_FLIGHT, foresee, |(object, snapshot)| async move {
-            if let Some(reader) = readers.get(&object.generation) {
-                let message =
-                    format!("the old `{}` was not deleted, because `{reader}` may still use it", object.logical_id());
-                return Err(Diagnostic::general(message)
-                    .with_hint("the next deploy moves it on, and deletes this")
-                    .into());
-            }
-            let driver = self.session.catalog.of(object)?;
-            let mut job = Job::new(self, driver, Circumstances::default(), never);
-            job.ahead = self.intended_ahead(object.generation).map(|intent| intent.generation);
-            crate::meter::step(self.session.engine, object.logical_id(), std::pin::pin!(job.delete(object, *snapshot)))
+        let card = |(object, _): &(Arc<Object>, bool)| Card::new(object.logical_id(), Some("delete"));
+        let deletes = walk_on(
+            self.session.engine.observer.board(),
+            card,
+            &graph,
+            IN_FLIGHT,
+            foresee,
+            |(object, snapshot)| async move {
+                if let Some(reader) = readers.get(&object.generation) {
+                    let message = format!(
+                        "the old `{}` was not deleted, because `{reader}` may still use it",
+                        object.logical_id()
+                    );
+                    return Err(Diagnostic::general(message)
+                        .with_hint("the next deploy moves it on, and deletes this")
+                        .into());
+                }
+                let driver = self.session.catalog.of(object)?;
+                let mut job = Job::new(self, driver, Circumstances::default(), never);
+                job.ahead = self.intended_ahead(object.generation).map(|intent| intent.generation);
+                super::trace::step(
+                    self.session.engine,
+                    object.logical_id(),
+                    std::pin::pin!(job.delete(object, *snapshot)),
+                )
                 .await
-        });
+            },
+        );
         let mut stops = deletes.await;
         stops.extend(self.withdraw_ahead().err().map(Stop::from));
         self.report(&stops);

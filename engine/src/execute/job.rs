@@ -52,6 +52,7 @@ impl<'a> Job<'a> {
             run.record(Event::Intent(intent.clone()))?;
             (intent, run.state(|state| state.sequence))
         };
+        super::trace::intends(&intent);
         run.session.healer.rewriting(intent.generation);
         spend(Use::Journal, run.journal.sync_through(sequence)).await?;
         Ok(intent)
@@ -68,13 +69,17 @@ impl<'a> Job<'a> {
         if self.halt.is_raised() || self.run.is_interrupted() {
             return Err(Stop::Halted);
         }
-        engine.observer.retrying(&intent.placement.logical_id, failure);
-        tokio::select! {
+        let (id, board) = (&intent.placement.logical_id, engine.observer.board());
+        engine.observer.retrying(id, failure);
+        board.inspect(|board| board.refused(id, Some(&failure.message)));
+        let waited = tokio::select! {
             biased;
             () = self.halt.raised() => Err(Stop::Halted),
             () = engine.interrupt.raised() => Err(Stop::Halted),
             () = spend(Use::Retries, sleep(pause)) => Ok(()),
-        }
+        };
+        board.inspect(|board| board.refused(id, None));
+        waited
     }
 
     pub fn diagnose(&self, intent: &Intent, failure: &Failure) -> Diagnostic {

@@ -10,12 +10,39 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Stop;
+use crate::board::{Board, Card};
+
+/// [`walk`], keeping `board` up to date.
+pub(super) async fn walk_on<'g, Node, Visit>(
+    board: Option<&Board>,
+    card: impl Fn(&Node) -> Card,
+    graph: &'g DiGraph<Node, ()>,
+    width: usize,
+    foresee: impl Fn(&'g Node),
+    visit: impl Fn(&'g Node) -> Visit,
+) -> Vec<Stop>
+where
+    Visit: Future<Output = Result<(), Stop>>,
+{
+    board.inspect(|board| board.lay_out(graph.map(|_, node| card(node), |_, ()| ())));
+    let watched = |&node: &NodeIndex| match board {
+        None => visit(&graph[node]).left_future(),
+        Some(board) => {
+            let work = board.start(node).over(visit(&graph[node]));
+            work.inspect(move |outcome| board.end(node, outcome.is_ok())).right_future()
+        }
+    };
+    let indices = graph.map(|node, _| node, |_, ()| ());
+    let stops = walk(&indices, width, |&node| foresee(&graph[node]), watched).await;
+    board.inspect(|board| board.lay_out(DiGraph::new()));
+    stops
+}
 
 /// Nothing downstream of a node that stops is visited. Work in flight is always seen to its end.
 ///
 /// At most `width` nodes are at work, and those with the longest chain behind them go first. `foresee` hears of as
 /// many again before their turn, once all that they wait for has started.
-pub(super) async fn walk<'g, Node, Visit>(
+async fn walk<'g, Node, Visit>(
     graph: &'g DiGraph<Node, ()>,
     width: usize,
     foresee: impl Fn(&'g Node),

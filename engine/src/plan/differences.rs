@@ -2,13 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use backstay_journal::{HandEdit, Object, Settings};
+use backstay_journal::{HandEdit, Intent, Object, Operation, Properties, Settings};
 use serde_json::{Value, json};
 
 use super::Step;
 use crate::drift::{is_within, merge};
 use crate::schema::Difference;
+use crate::template::Node;
 use crate::{marker, ownership};
+
+/// Starts what stands for a value that is not known yet, in [`with_origins`].
+pub(super) const FROM: &str = "(from ";
+
+/// `properties` with each unknown value called after what `written` reads there, and those origins by path.
+pub(super) fn with_origins(properties: &Properties, written: Option<&Node>) -> (Properties, BTreeMap<String, String>) {
+    let mut read = BTreeMap::<_, indexmap::IndexSet<String>>::new();
+    for reference in written.into_iter().flat_map(Node::references) {
+        let attribute = reference.attribute.map(|attribute| format!(".{attribute}")).unwrap_or_default();
+        read.entry(reference.path).or_default().insert(reference.resource + &attribute);
+    }
+    let (mut whole, mut origins) = (Value::from(properties.clone()), BTreeMap::new());
+    for (keys, names) in read {
+        let mut path = String::new();
+        let value = keys.iter().try_fold(&mut whole, |value, key| {
+            if let Value::Array(items) = value {
+                path.extend(["[", key, "]"]);
+                return items.get_mut(key.parse::<usize>().ok()?);
+            }
+            path.extend([if path.is_empty() { "" } else { "." }, key]);
+            value.get_mut(key)
+        });
+        if let Some(value) = value.filter(|value| value.as_str() == Some(marker::UNKNOWN)) {
+            let names = Vec::from_iter(names).join(", ");
+            *value = format!("{FROM}{names})").into();
+            origins.insert(path, names);
+        }
+    }
+    (whole.as_object_mut().map(std::mem::take).unwrap_or_default(), origins)
+}
 
 /// The differences from `old`, and the paths at which they overwrite an `edit`.
 pub(super) fn of_step(step: &Step, old: &Object, edit: Option<&HandEdit>) -> (Vec<Difference>, Vec<String>) {
@@ -32,8 +63,20 @@ pub(super) fn of_step(step: &Step, old: &Object, edit: Option<&HandEdit>) -> (Ve
     (found, overwritten)
 }
 
+/// What a journaled operation set out to change. A create that replaces nothing sets all that it has.
+pub fn differences_of(intent: &Intent, edit: Option<&HandEdit>) -> Vec<Difference> {
+    let desired = &intent.settings;
+    let Some(old) = &intent.previous_state else { return compare(&Settings::default(), desired) };
+    let before = old.attempted.last().filter(|_| old.settings == *desired).unwrap_or(&old.settings);
+    match (intent.operation, edit) {
+        (Operation::Delete, _) => Vec::new(),
+        (_, None) => compare(before, desired),
+        (_, Some(edit)) => compare(&merge::before(edit, before), &merge::after(edit, desired)),
+    }
+}
+
 /// `expected` is the value in `before`, and `actual` that in `after`.
-pub(crate) fn compare(before: &Settings, after: &Settings) -> Vec<Difference> {
+pub fn compare(before: &Settings, after: &Settings) -> Vec<Difference> {
     let whole = |settings: &Settings| {
         let stack_tags: BTreeMap<_, _> = settings.tags.iter().filter(|(key, _)| !ownership::is_own_tag(key)).collect();
         let mut whole = settings.properties.clone();

@@ -4,6 +4,7 @@
 //! objects that are in the way and must be deleted first, after which `steps` runs again. `disposal` says what becomes
 //! of the rest, `order` draws the graph, and `preview` describes it all.
 
+mod access;
 mod custom;
 mod differences;
 mod disposal;
@@ -22,7 +23,8 @@ use backstay_journal::{ChangeType, Disposal, Generation, Object, Outputs, State}
 use indexmap::IndexMap;
 use petgraph::graph::DiGraph;
 
-pub(crate) use differences::compare;
+pub use access::Access;
+pub use differences::{compare, differences_of};
 pub(crate) use fit::{Fit, Need, Wanted, are_distinct, is_known};
 pub use goal::{Direction, Selection};
 pub(crate) use goal::{Goal, reversed};

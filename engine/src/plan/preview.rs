@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use backstay_journal::{ChangeType, Closing, Disposal, Generation, Object, Operation, Output, Outputs, Route, State};
 
-use super::{Clears, Direction, Draft, Need, Planner, Step, differences};
+use super::{Access, Clears, Direction, Draft, Need, Planner, Step, access, differences};
 use crate::schema::Difference;
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +37,10 @@ pub struct Change {
     pub causes: Vec<String>,
     /// `expected` is the old value, and `actual` the new one.
     pub differences: Vec<Difference>,
+    /// What the values that are not known yet will be made from, by path.
+    pub origins: BTreeMap<String, String>,
+    /// The permissions that come and go.
+    pub access: Vec<Access>,
     /// The paths at which someone's change by hand is overwritten.
     pub overwrites: Vec<String>,
     /// What becomes of the old resource.
@@ -82,7 +86,9 @@ impl Preview {
     pub(crate) fn of_window(state: &State, closing: &Closing) -> Self {
         let changes = closing.changes.iter().filter_map(|(id, &action)| {
             let object = state.serving(id).or(state.committed.objects.get(id))?;
-            Some(Change::new(id, &object.resource_type, object.provisioned_by, action))
+            let disposal =
+                state.committed.objects.get(id).and_then(|old| closing.disposals.get(&old.generation)).copied();
+            Some(Change { disposal, ..Change::new(id, &object.resource_type, object.provisioned_by, action) })
         });
         Self { changes: changes.collect(), ..Self::default() }
     }
@@ -90,6 +96,11 @@ impl Preview {
     pub(crate) fn noting(mut self, notes: &[String]) -> Self {
         self.notes.extend_from_slice(notes);
         self
+    }
+
+    /// Whether anyone may do anything afterwards that they could not before, as far as the plan can tell.
+    pub fn broadens_access(&self) -> bool {
+        self.changes.iter().flat_map(|change| &change.access).any(Access::broadens)
     }
 
     pub fn losses(&self) -> impl Iterator<Item = &Change> {
@@ -109,6 +120,8 @@ impl Change {
             moved_from: None,
             causes: Vec::new(),
             differences: Vec::new(),
+            origins: BTreeMap::new(),
+            access: Vec::new(),
             overwrites: Vec::new(),
             disposal: None,
             deletes_first: false,
@@ -165,7 +178,8 @@ impl Planner<'_> {
                 continue;
             }
             if standing.is_none() && !self.goal.declares(object.logical_id()) && removed.insert(object.logical_id()) {
-                changes.push(change);
+                let goes = change.disposal.is_some_and(Disposal::deletes).then_some(&object.settings.properties);
+                changes.push(Change { access: access::between(&object.resource_type, goes, None), ..change });
             } else {
                 leftovers.push(change);
             }
@@ -202,7 +216,12 @@ impl Planner<'_> {
         let edit = kept.and_then(|kept| self.goal.edits.get(&kept.generation));
         let (differences, overwrites) = old.map(|old| differences::of_step(step, old, edit)).unwrap_or_default();
         let previous_type = step.predecessor.as_ref().map(|old| old.resource_type.clone());
+        let written = self.goal.blueprint.resources.get(&wanted.logical_id).map(|definition| &definition.properties);
+        let (after, origins) = differences::with_origins(&wanted.properties, written);
+        let before = old.filter(|_| action != ChangeType::Create).map(|old| &old.settings.properties);
         Some(Change {
+            access: access::between(&wanted.resource_type, before, Some(&after)),
+            origins,
             previous_type: previous_type.filter(|previous| *previous != wanted.resource_type),
             certain: step.fit.certain || (step.fit.need == Need::Update && step.change_type(Need::Nothing).is_some()),
             moved_from: kept.map(|kept| kept.logical_id().to_owned()).filter(|from| *from != wanted.logical_id),
