@@ -60,7 +60,10 @@ async fn the_summaries_of_a_plan_and_of_drift_keep_text_as_text() {
     lab.aws("ssm", "PutParameter", json!({"Name": "first", "Type": "String", "Value": text, "Overwrite": true})).await;
     let drift = run_with(&lab, &["drift", "--summary", "-"], &[]).await.exits(3);
     assert!(drift.stdout.starts_with("## backstay drift `lab`: 1 drifted, 1 in-sync\n"), "{drift}");
-    assert!(drift.stdout.contains(&format!("  - `Value`: expected `\"one\"`, found {shown}\n")), "{drift}");
+    assert!(
+        drift.stdout.contains(&format!("  - `Value`: expected `\"one\"`, found {shown} at `template.yaml:8`\n")),
+        "{drift}"
+    );
 }
 
 #[tokio::test]
