@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Object, Properties, Route, State};
+use backstay_journal::{Condition, Generation, Object, Properties, Route, State};
 use futures::future::join_all;
 
 use crate::custom::{Opaque, is_custom};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
-use crate::provider::{Cloud, Failure};
+use crate::provider::{Claim, Cloud, Failure};
 use crate::schema::Schema;
 use crate::secret::Vault;
 
@@ -69,6 +69,17 @@ impl Catalog {
     /// The driver that an object was made by.
     pub fn of(&self, object: &Object) -> Result<Driver, Diagnostic> {
         self.driver(&object.resource_type, object.provisioned_by)
+    }
+
+    /// The objects that hold each name or slot. One that has no driver holds none.
+    pub fn holders(&self, state: &State) -> BTreeMap<Claim, Vec<Generation>> {
+        let mut holders = BTreeMap::<_, Vec<_>>::new();
+        for object in state.objects.values().filter(|object| object.condition != Condition::Missing) {
+            for claim in self.of(object).iter().flat_map(|driver| driver.held_claims(object)) {
+                holders.entry(claim).or_default().push(object.generation);
+            }
+        }
+        holders
     }
 
     pub fn driver(&self, type_name: &str, route: Route) -> Result<Driver, Diagnostic> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use backstay_journal::{ChangeType, Closing, Decider, Event, Output, Outputs, RunKind, Stack, State, Target};
 use futures::future::{join_all, try_join_all};
 
+use super::allowance::check_within;
 use super::exchange::{Bulletin, Exchange};
 use super::lock::interruption;
 use super::{DeployOptions, Finish, Report, RollbackOptions, TemplateInput, preflight, report};
@@ -15,7 +16,7 @@ use crate::diagnostic::Diagnostic;
 use crate::error::{Error, ErrorKind};
 use crate::execute::Run;
 use crate::observer::{Gate, Signal};
-use crate::plan::{Change, Goal, Plan, Preview};
+use crate::plan::{Goal, Plan};
 use crate::readiness;
 use crate::session::Session;
 
@@ -79,6 +80,7 @@ pub(super) async fn advance(errands: Vec<Errand<'_>>, options: &DeployOptions<'_
             try_join_all(journals.iter().map(|journal| journal.locked())).await?;
         }
         errand.run.announce(&plan, &options.allow_data_loss).await?;
+        errand.run.approved(&plan, options).await?;
         legs.push(Leg { errand, exchange, state, plan, closing: None });
     }
     if let Err(error) = apply_all(&mut legs, options).await {
@@ -274,23 +276,4 @@ impl Leg<'_> {
 
 fn changes_anything(before: &State, closing: &Closing) -> bool {
     !closing.changes.is_empty() || closing.outputs != before.committed.outputs || before.run.is_some()
-}
-
-fn check_within(now: &Preview, shown: &Preview) -> Result<(), Error> {
-    let covered = |needed: &&Change| {
-        shown.changes.iter().chain(&shown.leftovers).any(|shown| {
-            let enough = shown.action == needed.action || !shown.certain || needed.action == ChangeType::Move;
-            shown.id == needed.id
-                && enough
-                && shown.deletes_first >= needed.deletes_first
-                && shown.loses_data >= needed.loses_data
-        })
-    };
-    match now.changes.iter().chain(&now.leftovers).find(|needed| !covered(needed)) {
-        None => Ok(()),
-        Some(needed) => Err(Error::refused(
-            format!("`{}` needs more than the plan showed, now that its imports are known", needed.id),
-            "deploy the stacks that it imports from first",
-        )),
-    }
 }

@@ -1,6 +1,7 @@
 //! The commands: what each one locks, plans and runs, and how it ends.
 
 mod advance;
+mod allowance;
 mod deploy;
 mod exchange;
 pub mod group;
@@ -170,6 +171,15 @@ impl Run<'_> {
             format!("this would lose the data in {}, so nothing was changed", ids.replace(',', ", ")),
             format!("pass `--allow-data-loss={all}` to go ahead, or keep the data with a Retain or Snapshot policy"),
         ))
+    }
+
+    async fn approved(&self, plan: &Plan, options: &DeployOptions<'_>) -> Result<(), Error> {
+        let (engine, Some(approver)) = (self.session.engine, options.approver) else { return Ok(()) };
+        tokio::select! {
+            biased;
+            () = engine.interrupt.raised() => Err(self.state(interrupted)),
+            verdict = approver.approves(&engine.stack_name, &plan.goal.blueprint, &plan.preview) => Ok(verdict?),
+        }
     }
 
     /// Cleans up after the record that ended a run, and says what was done.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use backstay_journal::{ChangeType, RunKind, Stack, State, Target, WrappedKey};
+use backstay_journal::{RunKind, Stack, State, Target, WrappedKey};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::allowance::Allowance;
 use super::{DeployOptions, Engine, Report};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
@@ -25,17 +26,6 @@ pub struct SavedPlan {
     target: Target,
     replace: Selection,
     changes: BTreeMap<String, Allowance>,
-}
-
-/// The most that may be done to one logical id.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Allowance {
-    action: ChangeType,
-    deletes_first: bool,
-    loses_data: bool,
-    /// What the resource was to be given, with markers for secrets and for what was not known.
-    properties: Value,
 }
 
 impl SavedPlan {
@@ -85,47 +75,13 @@ impl SavedPlan {
 
     /// The same template can need more later, as when a secret has been rotated.
     pub(super) fn check(&self, plan: &Plan) -> Result<(), Error> {
-        let exceeds = |change: &&Change| {
-            !self.changes.get(&change.id).is_some_and(|allowed| allowed.covers(&Allowance::of(plan, change)))
-        };
+        let exceeds =
+            |change: &&Change| !self.changes.get(&change.id).is_some_and(|allowed| allowed.covers(plan, change));
         let ids: Vec<&str> = plan.preview.changes.iter().filter(exceeds).map(|change| change.id.as_str()).collect();
         if ids.is_empty() {
             return Ok(());
         }
         Err(stale(&format!("it would now do more than it showed, to {}", ids.join(", "))))
-    }
-}
-
-impl Allowance {
-    fn of(plan: &Plan, change: &Change) -> Self {
-        let properties = plan.steps.get(&change.id).map(|step| step.wanted.properties.clone());
-        Self {
-            action: change.action,
-            deletes_first: change.deletes_first,
-            loses_data: change.loses_data,
-            properties: properties.into(),
-        }
-    }
-
-    fn covers(&self, needed: &Self) -> bool {
-        let lesser = (self.action, needed.action) == (ChangeType::Replace, ChangeType::Update);
-        (self.action == needed.action || lesser)
-            && self.deletes_first >= needed.deletes_first
-            && self.loses_data >= needed.loses_data
-            && foresees(&self.properties, &needed.properties)
-    }
-}
-
-fn foresees(planned: &Value, now: &Value) -> bool {
-    match (planned, now) {
-        (Value::String(text), _) if text == crate::marker::UNKNOWN => true,
-        (Value::Object(before), Value::Object(after)) => {
-            before.keys().chain(after.keys()).all(|key| foresees(&planned[key], &now[key]))
-        }
-        (Value::Array(before), Value::Array(after)) => {
-            before.len() == after.len() && before.iter().zip(after).all(|(planned, now)| foresees(planned, now))
-        }
-        _ => planned == now,
     }
 }
 

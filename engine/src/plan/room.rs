@@ -19,7 +19,7 @@ struct Room<'a> {
     planner: &'a Planner<'a>,
     steps: &'a IndexMap<String, Step>,
     clears: &'a mut Clears,
-    holders: BTreeMap<Claim, Vec<&'a Object>>,
+    holders: BTreeMap<Claim, Vec<Generation>>,
     anchored: BTreeMap<Generation, Vec<Generation>>,
     subjects: BTreeMap<Generation, &'a Step>,
     order: DiGraphMap<&'a str, ()>,
@@ -73,11 +73,10 @@ impl<'a> Room<'a> {
         steps: &'a IndexMap<String, Step>,
         clears: &'a mut Clears,
     ) -> Result<Self, Diagnostic> {
-        let (mut holders, mut anchored) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        let (holders, mut anchored) = (planner.session.catalog.holders(planner.state), BTreeMap::<_, Vec<_>>::new());
         for object in planner.state.objects.values().filter(|object| object.condition != Condition::Missing) {
-            for claim in planner.session.catalog.of(object)?.held_claims(object) {
-                holders.entry(claim).or_default().push(&**object);
-            }
+            // Without its driver, nobody knows what it is in the way of.
+            planner.session.catalog.of(object)?;
             for dependency in object.placement.dependencies.iter().filter(|each| each.bond == Bond::Anchored) {
                 anchored.entry(dependency.on).or_default().push(object.generation);
             }
@@ -95,7 +94,7 @@ impl<'a> Room<'a> {
     fn admit(&mut self, step: &'a Step) -> Result<(), Diagnostic> {
         for claim in &step.claims {
             for holder in self.holders.get(claim).cloned().unwrap_or_default() {
-                self.take(step, claim, holder)?;
+                self.take(step, claim, &self.planner.state.objects[&holder])?;
             }
         }
         let old = step.predecessor.as_ref().or(step.subject.as_ref()).filter(|old| old.condition != Condition::Missing);

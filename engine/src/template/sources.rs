@@ -113,13 +113,3 @@ pub trait Imports {
     /// is one that a plan cannot know yet.
     async fn import(&self, what: &Import) -> Result<Option<String>, String>;
 }
-
-/// Finds nothing.
-pub struct NoImports;
-
-#[async_trait(?Send)]
-impl Imports for NoImports {
-    async fn import(&self, _: &Import) -> Result<Option<String>, String> {
-        Ok(None)
-    }
-}

@@ -60,7 +60,7 @@ impl Rewrite {
 }
 
 pub fn whole_words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = Range<usize>> {
-    let joins = |neighbour: Option<char>| neighbour.is_some_and(|it| it.is_ascii_alphanumeric() || it == '-');
+    let joins = |neighbour: Option<char>| neighbour.is_some_and(crate::name::is_name_char);
     text.match_indices(word).map(|(start, found)| start..start + found.len()).filter(move |range| {
         let before = text.get(..range.start).and_then(|before| before.chars().next_back());
         !range.is_empty() && !joins(before) && !joins(text.get(range.end..).and_then(|after| after.chars().next()))
