@@ -15,6 +15,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::proxy::Proxy;
+use crate::real::RealRun;
 use crate::run::{self, Run, Spawned};
 
 pub const REGION: &str = "us-east-1";
@@ -46,6 +47,8 @@ pub struct Lab {
     pub account: String,
     /// The binary and [`config`](Self::config) go through it. [`aws`](Self::aws) does not.
     pub proxy: Proxy,
+    /// Set if this is the account of the user's own credentials.
+    pub real: Option<RealRun>,
     config: SdkConfig,
     direct: Client,
     scratch: TempDir,
@@ -57,6 +60,14 @@ impl Lab {
         Self::at(emulator().await).await
     }
 
+    /// The same, but under `scripts/test-on-aws` it is that script's account. The proxy then sees no call, and the binary
+    /// reaches nothing.
+    pub async fn anywhere() -> Self {
+        let Some(real) = RealRun::from_environment() else { return Self::new().await };
+        let (account, config, proxy) = (real.account.clone(), real.config().await, Proxy::around(|_| None));
+        Self { account, proxy, real: Some(real), direct: Client::new(&config), config, scratch: scratch() }
+    }
+
     /// The same on moto, which knows none of AWS's managed policies.
     pub async fn moto() -> Self {
         Self::at(crate::moto::endpoint().await).await
@@ -65,11 +76,12 @@ impl Lab {
     /// The same on another server, such as a double.
     pub async fn at(endpoint: &str) -> Self {
         static ACCOUNTS: AtomicU64 = AtomicU64::new(100_000_000_001);
+        assert!(RealRun::from_environment().is_none(), "this test cannot run on a real account");
         let account = ACCOUNTS.fetch_add(1, Ordering::Relaxed).to_string();
         let proxy = Proxy::to(endpoint);
         let config = config_for(&proxy.endpoint(), &account).await;
         let direct = Client::new(&config_for(endpoint, &account).await);
-        Self { account, proxy, config, direct, scratch: TempDir::with_prefix("backstay-").expect("a scratch folder") }
+        Self { account, proxy, real: None, config, direct, scratch: scratch() }
     }
 
     pub fn config(&self) -> SdkConfig {
@@ -101,7 +113,7 @@ impl Lab {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(run::binary());
         for (name, _) in std::env::vars_os() {
-            if ["AWS_", "BACKSTAY_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["AWS_", "BACKSTAY_", "GITHUB_ACTIONS", "OTEL_", "TRACEPARENT"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
             }
         }
@@ -148,6 +160,10 @@ impl Lab {
         self.write("template.yaml", template);
         self.stack(&[&["deploy", "template.yaml"], flags].concat()).await
     }
+}
+
+fn scratch() -> TempDir {
+    TempDir::with_prefix("backstay-").expect("a scratch folder")
 }
 
 /// Asks until there is an answer, for what the cloud does in its own time.

@@ -14,10 +14,12 @@ mod moto;
 #[cfg(feature = "emulator")]
 pub mod proxy;
 #[cfg(feature = "emulator")]
+pub mod real;
+#[cfg(feature = "emulator")]
 mod run;
 pub mod sim;
 
 #[cfg(feature = "emulator")]
 pub use lab::{Lab, REGION, cache_dir, config_for, emulator, eventually, repository};
 #[cfg(feature = "emulator")]
-pub use run::{Run, Spawned};
+pub use run::{Run, Spawned, binary};

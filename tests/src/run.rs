@@ -18,7 +18,7 @@ pub(crate) fn build_dir() -> PathBuf {
 }
 
 /// Cargo builds it along with this test, because the CLI's package has a test target of the same name.
-pub(crate) fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     let binary = build_dir().join(format!("backstay{}", std::env::consts::EXE_SUFFIX));
     assert!(binary.exists(), "{} is missing: run `cargo test` for the whole workspace", binary.display());
     binary

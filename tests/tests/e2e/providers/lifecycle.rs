@@ -67,7 +67,10 @@ impl Case {
         let naming = life.subject.provider.naming(&stated);
         stated.retain(|key, _| naming.as_ref().is_none_or(|naming| naming.property != *key));
         let declared = json!({"Type": life.subject.schema.type_name, "Properties": stated});
-        life.faults.extend(import_fault(lab, &ownership()["backstay:stack"], declared, &physical.reference.0).await);
+        if lab.real.is_none() {
+            life.faults
+                .extend(import_fault(lab, &ownership()["backstay:stack"], declared, &physical.reference.0).await);
+        }
         physical = life.finish_interrupted_create(&physical, &first).await;
         life.check("finishing an interrupted create", &physical, &first).await;
         for (step, previous, desired) in [
@@ -79,6 +82,11 @@ impl Case {
         ] {
             physical = life.update(step, &physical, previous, desired).await;
             life.check(step, &physical, desired).await;
+        }
+        if lab.real.is_some() {
+            // The rest needs the proxy, makes up values, or puts the clock forward.
+            life.delete(&physical, &first).await;
+            return assert!(life.faults.is_empty(), "{}", life.faults.join("\n"));
         }
         let earlier = lab.proxy.names().len();
         life.update("no change", &physical, &first, &first).await;
@@ -103,7 +111,7 @@ impl Life<'_> {
         let request = self.subject.creation(properties);
         assert_eq!(provider.unmapped(&request.settings.properties), [""; 0]);
         assert!(provider.find(&request).await.unwrap().is_empty(), "found before it was made");
-        let physical = provider.create(&request).await.unwrap();
+        let physical = self.subject.create(properties).await.unwrap();
 
         let found = provider.find(&request).await.unwrap();
         let [candidate] = found.as_slice() else { panic!("found {found:?}") };

@@ -14,6 +14,7 @@ mod inert;
 mod leaves;
 mod lifecycle;
 mod network;
+mod real;
 mod scripted;
 mod secrets;
 mod streams;
@@ -25,6 +26,7 @@ use backstay_engine::schema::Schema;
 use backstay_journal::{Physical, Properties, Tags};
 use backstay_providers::client::Client;
 use backstay_providers::{Aws, native};
+use backstay_tests::real::RealRun;
 use backstay_tests::{Lab, REGION};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -55,8 +57,9 @@ struct Subject {
     schema: Arc<Schema>,
     provider: Arc<dyn Provider>,
     tape: Arc<leaves::Tape>,
-    /// What `<account>`, `<region>` and `<endpoint>` stand for in properties.
-    placeholders: [(&'static str, String); 3],
+    /// What `<account>`, `<region>`, `<endpoint>` and `<run>` stand for in properties.
+    placeholders: [(&'static str, String); 4],
+    real: Option<RealRun>,
 }
 
 impl Subject {
@@ -65,9 +68,13 @@ impl Subject {
         let (aws, tape) = (Aws::connect(&lab.config()).await.unwrap(), Arc::new(leaves::Tape::default()));
         let client = Client::new(&lab.config()).tapped(tape.clone());
         let provider = native::provider(&schema, &client, aws.environment()).unwrap();
-        let placeholders =
-            [("<account>", lab.account.clone()), ("<region>", REGION.to_owned()), ("<endpoint>", lab.proxy.endpoint())];
-        Self { schema, provider, tape, placeholders }
+        let placeholders = [
+            ("<account>", lab.account.clone()),
+            ("<region>", REGION.to_owned()),
+            ("<endpoint>", lab.proxy.endpoint()),
+            ("<run>", lab.real.as_ref().map(|real| real.ending.clone()).unwrap_or_default()),
+        ];
+        Self { schema, provider, tape, placeholders, real: lab.real.clone() }
     }
 
     fn expand(&self, value: &Value) -> Value {
@@ -88,7 +95,19 @@ impl Subject {
     }
 
     async fn create(&self, properties: &Value) -> Result<Physical, Failure> {
-        self.provider.create(&self.creation(properties)).await
+        if let Some(real) = &self.real {
+            real.note(&self.schema.type_name, &self.expand(properties));
+        }
+        self.shown(self.provider.create(&self.creation(properties))).await
+    }
+
+    /// Makes a write. In a real account, it then waits for reads to catch up.
+    async fn shown<T>(&self, write: impl Future<Output = T>) -> T {
+        let outcome = write.await;
+        if let Some(real) = &self.real {
+            tokio::time::sleep(real.pause).await;
+        }
+        outcome
     }
 
     async fn update(&self, physical: &Physical, previous: &Value, desired: &Value) -> Result<Physical, Failure> {
@@ -97,7 +116,7 @@ impl Subject {
 
     async fn update_from(&self, physical: &Physical, previous: Settings, desired: &Value) -> Result<Physical, Failure> {
         let (physical, desired) = (physical.clone(), self.settings(desired));
-        self.provider.update(&Update { physical, previous, desired, token: TOKEN.to_owned() }).await
+        self.shown(self.provider.update(&Update { physical, previous, desired, token: TOKEN.to_owned() })).await
     }
 
     async fn read(&self, physical: &Physical, properties: &Value) -> Option<Observed> {
@@ -107,7 +126,7 @@ impl Subject {
     async fn delete(&self, physical: &Physical, properties: &Value) -> Result<(), Failure> {
         let (physical, properties) = (physical.clone(), self.properties(properties));
         let request = Delete { physical, properties, attempted: Vec::new(), snapshot: false, token: TOKEN.to_owned() };
-        self.provider.delete(&request).await
+        self.shown(self.provider.delete(&request)).await
     }
 }
 
