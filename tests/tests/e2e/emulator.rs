@@ -8,14 +8,14 @@ use backstay_tests::{Lab, Spawned, cache_dir, emulator, eventually, repository};
 use serde_json::{Value, json};
 
 /// A cache of its own that borrows the tests' installation. Its emulator is stopped even if the test fails.
-struct Local {
+pub struct Local {
     emulator: Emulator,
-    cache: tempfile::TempDir,
+    pub cache: tempfile::TempDir,
     said: Mutex<String>,
 }
 
 impl Local {
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         emulator().await;
         let cache = tempfile::tempdir().unwrap();
         let root = cache.path().join("emulator");
