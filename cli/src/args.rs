@@ -3,22 +3,32 @@
 mod common;
 mod consent;
 mod deploy;
+mod examples;
 mod export;
+mod habits;
 mod import;
+mod paths;
 mod permissions;
+mod pipeline;
+mod pictures;
+#[cfg(test)]
+mod reference;
 mod stack;
 mod types;
 mod values;
 
 use std::path::{Path, PathBuf};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 pub use common::Common;
 pub use consent::{Adopt, Consent, Replace};
 pub use deploy::{Checks, DeployArgs, PlanArgs, SourceArgs};
 pub use export::ExportArgs;
+pub use habits::{Capability, Habits, Level, Overrides};
 pub use import::ImportArgs;
 pub use permissions::PermissionsArgs;
+pub use pipeline::PipelineArgs;
+pub use pictures::{GraphArgs, GraphFormat, ReportArgs};
 pub use stack::{DriftArgs, Every, LocalCommand, RollbackArgs, StateCommand, Timing};
 pub use types::TypesArgs;
 pub use values::{LONGEST_STACK_NAME, duration, stack_name};
@@ -96,13 +106,19 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Draw the resources of a template or a stack and what each needs, for Mermaid or Graphviz
+    Graph(GraphArgs),
+    /// Write a run as one HTML page: its timeline, critical path, changes and rollback
+    Report(ReportArgs),
     /// Keep resources from being deleted or replaced; with no ID, keep the stack from being destroyed
     Protect {
+        /// Logical ids
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
     /// Lift a protection
     Unprotect {
+        /// Logical ids
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
@@ -117,7 +133,12 @@ pub enum Command {
         bucket: Option<String>,
     },
     /// Free a stack on S3 at once, and stop the run that holds it
-    Unlock,
+    #[command(visible_alias = "force-unlock")]
+    Unlock {
+        /// The stack, in place of --stack-name
+        #[arg(value_parser = stack_name)]
+        stack: Option<String>,
+    },
     /// Discard the history of old revisions
     Gc {
         /// How many revisions to keep [default: `keep_revisions` in backstay.toml, else 50]
@@ -130,6 +151,22 @@ pub enum Command {
     /// Manage the emulator behind --local
     #[command(subcommand)]
     Local(LocalCommand),
+    /// Print a script that completes commands and flags in a shell
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// The folder for the pages
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+}
+
+/// The whole command line, for parsing, completions and the manual.
+pub fn definition() -> clap::Command {
+    examples::attach(Cli::command(), "")
 }
 
 impl Command {
@@ -145,9 +182,10 @@ impl Command {
     /// The template that was named, if one was.
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::Validate(source) | Self::Permissions(PermissionsArgs { source, .. }) => source.path.as_deref(),
+            Self::Validate(source) | Self::Permissions(PermissionsArgs { source, .. }) => source.location(),
+            Self::Graph(args) => args.source.location(),
             Self::Import(args) => args.template.as_deref(),
-            Self::Plan { plan, .. } | Self::Deploy(DeployArgs { plan, .. }) => plan.source.path.as_deref(),
+            Self::Plan { plan, .. } | Self::Deploy(DeployArgs { plan, .. }) => plan.source.location(),
             _ => None,
         }
     }

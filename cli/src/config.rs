@@ -11,7 +11,7 @@ use backstay_engine::readiness::Check;
 use serde::Deserialize;
 use serde::de::Error as _;
 
-use crate::args::{self, Common};
+use crate::args::{self, Cli, Command, Common};
 use crate::exit::Problem;
 use crate::input::samconfig::SamConfig;
 use crate::readiness::Configured;
@@ -75,8 +75,19 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn of(cli: &Cli) -> Result<Self, Problem> {
+        match &cli.command {
+            // A shell runs these in any folder, whatever file is there.
+            Command::Completions { .. } | Command::Man { .. } => Ok(Self::default()),
+            Command::Unlock { stack: Some(stack) } => {
+                Ok(Self { stack_name: Some(stack.clone()), ..Self::load(&cli.common, None)? })
+            }
+            command => Self::load(&cli.common, command.path()),
+        }
+    }
+
     /// The file is the one in the working folder, else the one beside `template`.
-    pub fn load(flags: &Common, template: Option<&Path>) -> Result<Self, Problem> {
+    fn load(flags: &Common, template: Option<&Path>) -> Result<Self, Problem> {
         let beside = template.and_then(|path| if path.is_dir() { Some(path) } else { path.parent() });
         let found = [Some(Path::new("")), beside]
             .into_iter()
@@ -130,7 +141,7 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 fn read(file: &Path) -> Result<Section, Problem> {
-    let source = Arc::new(Source::new(file.display().to_string(), fs_err::read_to_string(file)?));
+    let source = Arc::new(Source::new(file.display().to_string(), crate::input::text::read(file)?));
     let section: Section = toml::from_str(&source.text).map_err(|error| {
         let span = Span { source: Some(source.clone()), range: error.span().unwrap_or_default() };
         Diagnostic::error(&span, error.message())

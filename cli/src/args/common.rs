@@ -40,7 +40,7 @@ pub struct Common {
     /// Use an emulator on this machine instead of AWS, with a state of its own
     #[arg(long, global = true)]
     pub local: bool,
-    /// Do not ask before `destroy`. For other commands this is not consent to lose data
+    /// Do not ask before `destroy`, or for --require-approval. Except for `destroy`, this is not consent to lose data
     #[arg(short, long, global = true)]
     pub yes: bool,
     /// Print one JSON document on stdout
@@ -49,4 +49,6 @@ pub struct Common {
     /// Log each call to AWS; twice for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
+    #[command(flatten)]
+    pub pipeline: super::PipelineArgs,
 }

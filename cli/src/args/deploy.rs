@@ -1,11 +1,11 @@
 //! The arguments of `validate`, `plan` and `deploy`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 
-use super::{Adopt, Consent, Replace, Timing, duration};
+use super::{Adopt, Consent, Habits, Overrides, Replace, Timing, duration};
 
 #[derive(Args, Default)]
 pub struct SourceArgs {
@@ -23,6 +23,19 @@ pub struct SourceArgs {
     /// Set a context value of a CDK app
     #[arg(short, long, value_name = "KEY=VALUE")]
     pub context: Vec<String>,
+    /// The same as PATH
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["path", "app"])]
+    pub template_file: Option<PathBuf>,
+    /// The command that runs a CDK app, in place of the one in cdk.json, or a cdk.out. PATH is then a stack too
+    #[arg(short, long, value_name = "COMMAND|DIR", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub app: Option<String>,
+}
+
+impl SourceArgs {
+    /// The file or folder that was named, if one was.
+    pub fn location(&self) -> Option<&Path> {
+        self.template_file.as_deref().or(self.path.as_deref()).filter(|_| self.app.is_none())
+    }
 }
 
 #[derive(Args, Default)]
@@ -30,7 +43,7 @@ pub struct PlanArgs {
     #[command(flatten)]
     pub source: SourceArgs,
     /// Set a template parameter, or with STACK:KEY that of one CDK stack. One that is not given keeps its last value
-    #[arg(short = 'p', long = "parameter", value_name = "KEY=VALUE")]
+    #[arg(short = 'p', long = "parameter", visible_alias = "parameters", value_name = "KEY=VALUE")]
     pub parameters: Vec<String>,
     #[command(flatten)]
     pub consent: Consent,
@@ -38,6 +51,8 @@ pub struct PlanArgs {
     pub replace: Replace,
     #[command(flatten)]
     pub adopt: Adopt,
+    #[command(flatten)]
+    pub paths: super::paths::Paths,
     /// Set a tag on every resource that can have tags
     #[arg(long = "tag", value_name = "KEY=VALUE")]
     pub tags: Vec<String>,
@@ -47,6 +62,8 @@ pub struct PlanArgs {
     /// In a plan, exit with 3 if there are changes
     #[arg(long)]
     pub exit_code: bool,
+    #[command(flatten)]
+    pub overrides: Overrides,
 }
 
 #[derive(Args)]
@@ -55,10 +72,10 @@ pub struct DeployArgs {
     #[command(flatten)]
     pub plan: PlanArgs,
     /// Only show the plan
-    #[arg(long)]
+    #[arg(long, visible_alias = "no-execute-changeset")]
     pub dry_run: bool,
     /// Leave a failed run as it is, for a later `deploy` or `rollback`
-    #[arg(long)]
+    #[arg(long, visible_alias = "disable-rollback")]
     pub no_rollback: bool,
     /// Stop before cleanup, for a later `commit` or `rollback --uncommitted`
     #[arg(long, conflicts_with_all = ["verify", "bake"])]
@@ -71,9 +88,27 @@ pub struct DeployArgs {
     #[command(flatten)]
     pub checks: Checks,
     /// Apply a plan that `plan --out` saved
-    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = ["path", "all", "context", "dry_run", "replace", "tags", "refresh", "adopt"])]
+    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = PLANNING)]
     pub saved: Option<PathBuf>,
+    #[command(flatten)]
+    pub habits: Habits,
 }
+
+/// What a saved plan has decided already.
+const PLANNING: [&str; 12] = [
+    "path",
+    "template_file",
+    "app",
+    "all",
+    "context",
+    "parameter_overrides",
+    "tags",
+    "tag_overrides",
+    "dry_run",
+    "replace",
+    "refresh",
+    "adopt",
+];
 
 #[derive(Args)]
 pub struct Checks {

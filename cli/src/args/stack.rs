@@ -22,6 +22,9 @@ pub struct RollbackArgs {
     /// Make no call for this resource, and go on without it
     #[arg(long, value_name = "ID", value_delimiter = ',', conflicts_with = "all")]
     pub orphan: Vec<String>,
+    /// Always so: the step that failed is undone along with those that succeeded
+    #[arg(long)]
+    revert_failed: bool,
     #[command(flatten)]
     pub every: Every,
     /// Show what each journaled step would become, and change nothing
@@ -72,11 +75,15 @@ pub enum StateCommand {
     /// List the stacks in the state
     List,
     /// Print what is recorded of the stack, or of one resource
-    Show { id: Option<String> },
+    Show {
+        /// A logical id
+        id: Option<String>,
+    },
     /// Check every record of the stack's journal
     Verify,
     /// Move the stack's state, with its history, to a folder or to `s3://BUCKET/PREFIX`
     Migrate {
+        /// Where to keep it from now on
         #[arg(value_name = "PLACE", required_unless_present = "to_flag")]
         to: Option<String>,
         /// The same as PLACE
@@ -85,11 +92,17 @@ pub enum StateCommand {
     },
     /// Let go of resources without deleting them
     Forget {
+        /// Logical ids
         #[arg(value_name = "ID", required = true)]
         ids: Vec<String>,
     },
     /// Give a resource another logical id
-    Move { old: String, new: String },
+    Move {
+        /// Its logical id in the state
+        old: String,
+        /// Its logical id in the template
+        new: String,
+    },
 }
 
 #[derive(Subcommand)]

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use backstay_engine::drift::Scope;
 use backstay_engine::plan::Preview;
-use backstay_engine::{DeployOptions, Engine, Finish, Member, SavedPlan, TemplateInput, group};
+use backstay_engine::{DeployOptions, Engine, Finish, Member, Report, SavedPlan, TemplateInput, group};
 use backstay_providers::client::{self, Client};
 use serde_json::json;
 
 use super::prepare::{Prepared, load, prepare, ready_for_cdk};
-use super::together;
+use super::{outputs_file, together};
 use crate::app::{App, Site};
+use crate::approval::Approval;
 use crate::args::{DeployArgs, PlanArgs, SourceArgs};
 use crate::exit::{Exit, Outcome, Problem};
 use crate::gate::Verifier;
@@ -26,6 +27,19 @@ pub async fn validate(app: &App, args: &SourceArgs) -> Result<Outcome, Problem> 
 }
 
 pub async fn plan(app: &App, args: &PlanArgs, out: Option<&Path>) -> Result<Outcome, Problem> {
+    show_plan(app, args, out, args.exit_code).await
+}
+
+pub async fn dry_run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
+    let outcome = show_plan(app, &args.plan, None, true).await?;
+    Ok(match outcome.exit {
+        Exit::Done if args.habits.fail_on_empty_changeset => outcome.but(no_changes()),
+        Exit::Differences if !args.plan.exit_code => Outcome { exit: Exit::Done, ..outcome },
+        _ => outcome,
+    })
+}
+
+async fn show_plan(app: &App, args: &PlanArgs, out: Option<&Path>, exit_code: bool) -> Result<Outcome, Problem> {
     let (_, stacks) = Box::pin(prepare(app, args)).await?;
     let inputs: Vec<_> = stacks.iter().map(Prepared::input).collect();
     if out.is_some() && (stacks.len() > 1 || stacks.iter().flat_map(|stack| &stack.cdk).any(CdkStack::has_assets)) {
@@ -33,13 +47,13 @@ pub async fn plan(app: &App, args: &PlanArgs, out: Option<&Path>) -> Result<Outc
         return Err(Problem::usage(message, "keep the cdk.out instead, and deploy that"));
     }
     let ([Prepared { engine, .. }], [wanted]) = (&stacks[..], &inputs[..]) else {
-        return together::plan(app, &members(&stacks, &inputs), &plan_options(app, args), args.exit_code).await;
+        return together::plan(app, &members(&stacks, &inputs), &plan_options(app, args), exit_code).await;
     };
     let preview = match out {
         Some(out) => save(app, engine, engine.plan_to_save(wanted, &args.replace.selection()).await?, out).await?,
         None => group::plan_with(&members(&stacks, &inputs), &plan_options(app, args)).await?.pop().unwrap_or_default(),
     };
-    let exit = if args.exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
+    let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
     Ok(Outcome { exit, ..app.terminal.planned(&engine.stack_name, &preview) })
 }
 
@@ -52,14 +66,16 @@ async fn save(
     // The plan is applied without the source, perhaps on another machine.
     engine.cloud.start_publishing(saved.blueprint());
     engine.cloud.all_published().await?;
-    fs_err::write(out, saved.encode())?;
+    crate::private::write(out, saved.encode())?;
     app.terminal.say(&app.terminal.plain(&format!("Saved. `backstay deploy --plan {}` applies it.", out.display())));
     Ok(preview)
 }
 
 pub async fn deploy(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
+    args.habits.outputs_file.as_deref().map_or(Ok(()), outputs_file::check)?;
+    let approval = Approval::new(app, &args.habits);
     if let Some(file) = &args.saved {
-        return deploy_saved(app, args, file).await;
+        return deploy_saved(app, args, file, &approval).await;
     }
     let (site, prepared) = Box::pin(prepare(app, &args.plan)).await?;
     ready_for_cdk(app, &site, &prepared).await?;
@@ -71,18 +87,14 @@ pub async fn deploy(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     let region = stacks.first().map(|stack| stack.engine.cloud.environment().region.as_str());
     let verifier = verifier(app, args, &site, region.unwrap_or_default());
     let protections = stacks.iter().map(|stack| Some(stack.cdk.as_ref()?.settings.termination_protection));
-    let options = DeployOptions { termination_protection: protections.collect(), ..options(app, args, &verifier) };
+    let options =
+        DeployOptions { termination_protection: protections.collect(), ..options(app, args, &verifier, &approval) };
     let inputs: Vec<_> = stacks.iter().map(Prepared::input).collect();
-    Ok(match &members(&stacks, &inputs)[..] {
-        only @ [Member { engine, .. }] => {
-            let report = group::deploy_together(only, &options).await?.pop().unwrap_or_default();
-            app.terminal.reported(&engine.stack_name, "Deployed", report)
-        }
-        several => together::deploy(app, several, &options).await?,
-    })
+    let reports = group::deploy_together(&members(&stacks, &inputs), &options).await?;
+    Ok(deployed(app, args, &approval, stacks.iter().map(|stack| &*stack.engine.stack_name).zip(reports).collect()))
 }
 
-async fn deploy_saved(app: &App, args: &DeployArgs, file: &Path) -> Result<Outcome, Problem> {
+async fn deploy_saved(app: &App, args: &DeployArgs, file: &Path, approval: &Approval<'_>) -> Result<Outcome, Problem> {
     let saved = SavedPlan::decode(&file.display().to_string(), &fs_err::read(file)?)?;
     app.vault.recall(input::pairs("-p", &args.plan.parameters)?);
     let name = crate::args::stack_name(app.settings.stack_name.as_ref().unwrap_or(&saved.stack.name));
@@ -90,11 +102,31 @@ async fn deploy_saved(app: &App, args: &DeployArgs, file: &Path) -> Result<Outco
     let mut site = app.site().await?;
     if site.config.region().is_none() {
         site.config = client::in_region(&site.config, &saved.stack.region);
+        crate::app::check_region(&site.config)?;
     }
     let engine = app.for_writing(&site, app.engine_for(&site, name).await?)?;
     let verifier = verifier(app, args, &site, &engine.cloud.environment().region);
-    let report = engine.deploy_saved(&saved, options(app, args, &verifier)).await?;
-    Ok(app.terminal.reported(&engine.stack_name, "Deployed", report))
+    let report = engine.deploy_saved(&saved, options(app, args, &verifier, approval)).await?;
+    Ok(deployed(app, args, approval, vec![(&engine.stack_name, report)]))
+}
+
+fn deployed(app: &App, args: &DeployArgs, approval: &Approval<'_>, reports: Vec<(&str, Report)>) -> Outcome {
+    let written = args.habits.outputs_file.as_deref().map_or(Ok(()), |file| outputs_file::write(file, &reports));
+    let is_empty = reports.iter().all(|(stack, report)| approval.changed_nothing(stack, report.revision));
+    let mut each: Vec<_> =
+        reports.into_iter().map(|(stack, report)| app.terminal.reported(stack, "Deployed", report)).collect();
+    let mut outcome = if each.len() == 1 { each.remove(0) } else { Outcome::merge(each) };
+    match (written, &mut outcome.problem) {
+        (Err(unwritten), Some(first)) => first.diagnostics.extend(unwritten.diagnostics),
+        (Err(unwritten), None) => return outcome.but(unwritten),
+        (Ok(()), None) if is_empty && args.habits.fail_on_empty_changeset => return outcome.but(no_changes()),
+        (Ok(()), _) => {}
+    }
+    outcome
+}
+
+fn no_changes() -> Problem {
+    Problem::refused("there are no changes to deploy", "leave out --fail-on-empty-changeset to count that as success")
 }
 
 fn members<'a>(stacks: &'a [Prepared], inputs: &'a [TemplateInput<'a>]) -> Vec<Member<'a>> {
@@ -122,8 +154,14 @@ fn plan_options(app: &App, args: &PlanArgs) -> DeployOptions<'static> {
     }
 }
 
-fn options<'a>(app: &App, args: &DeployArgs, verifier: &'a Verifier<'_>) -> DeployOptions<'a> {
+fn options<'a>(
+    app: &App,
+    args: &DeployArgs,
+    verifier: &'a Verifier<'_>,
+    approval: &'a Approval<'_>,
+) -> DeployOptions<'a> {
     DeployOptions {
+        approver: Some(approval),
         no_rollback: args.no_rollback,
         no_wait: args.no_wait,
         finish: match (args.no_commit, args.checks.verify.is_some() || args.checks.bake.is_some()) {

@@ -6,13 +6,17 @@ mod export;
 mod import;
 mod inspect;
 mod manage;
+mod manual;
+mod outputs_file;
 mod owned;
 mod permissions;
+mod pictures;
 mod prepare;
 mod state;
 mod together;
 mod types;
 mod undo;
+mod values;
 
 use crate::app::{App, Site};
 use crate::args::{Command, Every, StateCommand};
@@ -23,7 +27,7 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
     match command {
         Command::Validate(source) => deploy::validate(app, source).await,
         Command::Plan { plan, out, .. } => deploy::plan(app, plan, out.as_deref()).await,
-        Command::Deploy(args) if args.dry_run => deploy::plan(app, &args.plan, None).await,
+        Command::Deploy(args) if args.dry_run => deploy::dry_run(app, args).await,
         Command::Deploy(args) => deploy::deploy(app, args).await,
         Command::Commit(Every { all: true }) => together::commit(app).await,
         Command::Commit(_) => undo::commit(app).await,
@@ -43,6 +47,8 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         }
         Command::Import(args) => Box::pin(import::import(app, args)).await,
         Command::Export(args) => Box::pin(export::export(app, args)).await,
+        Command::Graph(args) => Box::pin(pictures::graph(app, args)).await,
+        Command::Report(args) => pictures::report(app, args).await,
         Command::History => inspect::history(app).await,
         Command::Events { revision, all } => inspect::events(app, *revision, *all).await,
         Command::Protect { ids } => manage::protect(app, ids, true).await,
@@ -50,7 +56,7 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         Command::Bootstrap { bucket } => state::bootstrap(app, bucket.as_deref()).await,
         Command::Types(args) => types::types(app, args).await,
         Command::Permissions(args) => permissions::permissions(app, args).await,
-        Command::Unlock => state::unlock(app).await,
+        Command::Unlock { .. } => state::unlock(app).await,
         Command::Gc { keep } => state::gc(app, *keep).await,
         Command::State(StateCommand::List) => state::list(app).await,
         Command::State(StateCommand::Show { id }) => state::show(app, id.as_deref()).await,
@@ -60,6 +66,8 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         }
         Command::State(StateCommand::Move { old, new }) => manage::move_resource(app, old, new).await,
         Command::State(StateCommand::Forget { ids }) => manage::forget(app, ids).await,
+        Command::Completions { shell } => Ok(manual::completions(*shell)),
+        Command::Man { out } => manual::man(out),
         Command::Local(command) => manage::local(command).await,
     }
 }

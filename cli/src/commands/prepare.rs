@@ -1,6 +1,7 @@
 //! From a path and its flags to stacks that are ready to be planned or deployed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::provider::Cloud;
@@ -12,6 +13,7 @@ use backstay_providers::emulator::Emulator;
 use futures::future::try_join_all;
 use serde_json::json;
 
+use super::values::{self, Values};
 use crate::app::{App, Site};
 use crate::args::{PlanArgs, SourceArgs};
 use crate::exit::Problem;
@@ -19,23 +21,18 @@ use crate::input::cdk::{self, Assembly, CdkStack, Choice, Synthesis};
 use crate::input::{self, Found, Input};
 use crate::offline;
 
-/// AWS allows 50 on a resource, and four are backstay's own.
-const MOST_TAGS: usize = 46;
-
-type Pairs = BTreeMap<String, String>;
-
 pub struct Prepared {
     pub engine: Engine,
     pub cdk: Option<CdkStack>,
     template: Template,
-    parameters: Pairs,
-    tags: Pairs,
+    values: Values,
     uses_bootstrap: bool,
 }
 
 impl Prepared {
     pub fn input(&self) -> TemplateInput<'_> {
-        TemplateInput { template: &self.template, parameters: self.parameters.clone(), tags: self.tags.clone() }
+        let Values { parameters, tags } = &self.values;
+        TemplateInput { template: &self.template, parameters: parameters.clone(), tags: tags.clone() }
     }
 }
 
@@ -56,7 +53,14 @@ pub async fn load(app: &App, args: &SourceArgs, site: Option<&Site>) -> Result<V
             let account = site.map(|site| &site.config).zip(place.as_ref());
             let region = account.map(|(_, place)| place.region.clone()).or(app.settings.region.clone());
             let given = input::pairs("--context", &args.context)?;
-            let synthesis = Synthesis { folder: &folder, given, region, account, terminal: &app.terminal };
+            let synthesis = Synthesis {
+                folder: &folder,
+                app: args.app.as_deref(),
+                given,
+                region,
+                account,
+                terminal: &app.terminal,
+            };
             cdk::load(&synthesis.run().await?, &choice, site.is_none())?
         }
     };
@@ -72,9 +76,14 @@ fn find(app: &App, args: &SourceArgs) -> Result<(Found, Choice), Problem> {
         name: app.settings.stack_name.clone(),
     };
     let usual = || Found::at(app.settings.template.as_deref().unwrap_or(".".as_ref()));
-    let found = match &args.path {
-        None => usual()?,
-        Some(path) => match (Found::at(path), usual()) {
+    let found = match (&args.app, args.location()) {
+        (Some(given), _) => {
+            choice.patterns.splice(..0, args.path.iter().map(|stack| stack.display().to_string()));
+            if Path::new(given).is_dir() { Found::Assembly(given.into()) } else { Found::App(".".into()) }
+        }
+        (None, None) => usual()?,
+        (None, Some(file)) if args.template_file.is_some() => Found::at(file)?,
+        (None, Some(path)) => match (Found::at(path), usual()) {
             // In an app's folder, the first word can be a stack.
             (Err(_), Ok(found @ (Found::App(_) | Found::Assembly(_)))) => {
                 choice.patterns.insert(0, path.display().to_string());
@@ -102,14 +111,13 @@ pub async fn prepare(app: &App, args: &PlanArgs) -> Result<(Site, Vec<Prepared>)
     let site = if is_template { None } else { Some(app.site().await?) };
     let inputs = load(app, &args.source, site.as_ref()).await?;
     let names = inputs.iter().map(|input| stack_name(app, input)).collect::<Result<Vec<_>, _>>()?;
-    let parameters = parameters(app, args, &inputs)?;
-    let tags = inputs.iter().map(|input| tags(app, args, input)).collect::<Result<Vec<_>, _>>()?;
+    let values = values::of(app, args, &inputs)?;
     let site = match site {
         Some(site) => site,
         None => app.site().await?,
     };
-    let each = inputs.into_iter().zip(names).zip(parameters.into_iter().zip(tags));
-    let stacks = each.map(|((input, name), (parameters, tags))| connect(app, &site, input, name, parameters, tags));
+    let each = inputs.into_iter().zip(names).zip(values);
+    let stacks = each.map(|((input, name), values)| connect(app, args, &site, input, name, values));
     let stacks = try_join_all(stacks).await?;
     refuse_namesakes(&stacks)?;
     Ok((site, stacks))
@@ -117,11 +125,11 @@ pub async fn prepare(app: &App, args: &PlanArgs) -> Result<(Site, Vec<Prepared>)
 
 async fn connect(
     app: &App,
+    args: &PlanArgs,
     site: &Site,
     input: Input,
     name: String,
-    parameters: Pairs,
-    tags: Pairs,
+    values: Values,
 ) -> Result<Prepared, Problem> {
     let region = input.cdk.as_ref().and_then(|cdk| cdk.region.as_ref());
     let config = region.map_or_else(|| site.config.clone(), |region| client::in_region(&site.config, region));
@@ -131,9 +139,10 @@ async fn connect(
     } else {
         app.engine_for(&site, name).await?
     };
+    input.open_to(&app.assets(&engine), &args.paths.allowed)?;
     let Some(cdk) = input.cdk else {
         let template = input.template.with_sources(app.sources(&engine));
-        return Ok(Prepared { engine, cdk: None, template, parameters, tags, uses_bootstrap: false });
+        return Ok(Prepared { engine, cdk: None, template, values, uses_bootstrap: false });
     };
     let here = &engine.cloud.environment().account;
     if let Some(account) = cdk.account.as_ref().filter(|account| *account != here) {
@@ -153,7 +162,7 @@ async fn connect(
     };
     let template = cdk.fit(bootstrapped != Some(false), &app.assets(&engine), app.sources(&engine))?;
     app.terminal.constructs.learn(&cdk.name, &cdk.construct_paths);
-    Ok(Prepared { engine, cdk: Some(cdk), template, parameters, tags, uses_bootstrap: bootstrapped == Some(true) })
+    Ok(Prepared { engine, cdk: Some(cdk), template, values, uses_bootstrap: bootstrapped == Some(true) })
 }
 
 /// What a deploy of CDK stacks must say or install first.
@@ -198,51 +207,4 @@ fn stack_name(app: &App, input: &Input) -> Result<String, Problem> {
         (Some(CdkStack { name, .. }), ..) | (None, Some(name), _) => Ok(name.clone()),
         (None, None, _) => input.default_stack_name(),
     }
-}
-
-/// For each stack. `Stack:Key` is for that stack alone, and beats a bare `Key`, which is for all that declare it.
-fn parameters(app: &App, args: &PlanArgs, inputs: &[Input]) -> Result<Vec<Pairs>, Problem> {
-    let stacks: Vec<&CdkStack> = inputs.iter().flat_map(|input| &input.cdk).collect();
-    let mut chosen: Vec<Pairs> = stacks.iter().map(|stack| stack.settings.parameters.clone()).collect();
-    let flags = input::pairs("-p", &args.parameters)?;
-    let layers = [app.settings.parameters.clone(), flags.clone()];
-    if stacks.is_empty() {
-        let mut sam = app.settings.sam_parameters.clone();
-        sam.retain(|name, _| inputs.iter().any(|input| input.template.has_parameter(name)));
-        return Ok(vec![sam.into_iter().chain(layers.into_iter().flatten()).collect()]);
-    }
-    let bare_first = |layer: Pairs| {
-        let (qualified, bare): (Vec<_>, Vec<_>) = layer.into_iter().partition(|(key, _)| key.contains(':'));
-        bare.into_iter().chain(qualified)
-    };
-    for (written, value) in layers.into_iter().flat_map(bare_first) {
-        let (only, key) = written.split_once(':').map_or((None, &*written), |(stack, key)| (Some(stack), key));
-        let takes =
-            |stack: &CdkStack| only.map_or(stack.declares(key), |name| name == stack.name || name == stack.path);
-        // The settings file serves every choice of stacks, so only a flag must find one.
-        if flags.contains_key(&written) && !stacks.iter().any(|stack| takes(stack)) {
-            let message = format!("no chosen stack has the parameter `{written}`");
-            return Err(Problem::usage(message, "write KEY=VALUE, or STACK:KEY=VALUE"));
-        }
-        for (_, parameters) in stacks.iter().zip(&mut chosen).filter(|(stack, _)| takes(stack)) {
-            parameters.insert(key.to_owned(), value.clone());
-        }
-    }
-    Ok(chosen)
-}
-
-fn tags(app: &App, args: &PlanArgs, input: &Input) -> Result<Pairs, Problem> {
-    let mut tags = input.cdk.as_ref().map(|cdk| cdk.settings.tags.clone()).unwrap_or_default();
-    tags.extend(app.settings.tags.clone().into_iter().chain(input::pairs("--tag", &args.tags)?));
-    let is_reserved = |key: &&String| ["aws:", "backstay:"].iter().any(|prefix| key.to_lowercase().starts_with(prefix));
-    if let Some(key) = tags.keys().find(is_reserved) {
-        return Err(Problem::usage(
-            format!("the tag `{key}` has a reserved prefix"),
-            "choose a key that starts with neither aws: nor backstay:",
-        ));
-    }
-    if tags.len() > MOST_TAGS {
-        return Err(Problem::usage(format!("the stack has {} tags", tags.len()), format!("use at most {MOST_TAGS}")));
-    }
-    Ok(tags)
 }

@@ -22,14 +22,6 @@ pub async fn plan(
     Ok(Outcome::merge(planned))
 }
 
-/// The engines must have been through [`App::for_writing`].
-pub async fn deploy(app: &App, members: &[Member<'_>], options: &DeployOptions<'_>) -> Result<Outcome, Problem> {
-    let reports = members.iter().zip(group::deploy_together(members, options).await?);
-    Ok(Outcome::merge(
-        reports.map(|(member, report)| app.terminal.reported(&member.engine.stack_name, "Deployed", report)),
-    ))
-}
-
 pub async fn commit(app: &App) -> Result<Outcome, Problem> {
     let engines = every_engine(app, &app.site().await?, true).await?;
     let reports = match &engines.iter().collect::<Vec<_>>()[..] {

@@ -1,16 +1,19 @@
 //! Finds and reads what a path stands for: a template, a CDK app or its assembly.
 
 pub mod cdk;
+pub mod local;
+mod project;
+pub mod overrides;
 pub mod samconfig;
 pub mod sources;
+pub mod text;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::template::{MAX_FILE_BYTES, Template};
+use backstay_engine::template::{MAX_FILE_BYTES, Template, decode_text};
+use backstay_providers::assets::Assets;
 
 use self::cdk::CdkStack;
 use crate::args::LONGEST_STACK_NAME;
@@ -42,14 +45,13 @@ struct File {
 
 impl File {
     fn read(path: &Path) -> Result<Self, Problem> {
-        let mut bytes = Vec::new();
-        // One byte over the limit is enough for the parser to refuse it.
-        fs_err::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        let bytes = text::start_of(path, MAX_FILE_BYTES)?;
         Ok(Self { name: path.strip_prefix(".").unwrap_or(path).display().to_string(), bytes })
     }
 
-    fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.bytes)
+    /// Of a file that has been parsed, and so is text.
+    fn text(&self) -> String {
+        decode_text(&self.name, &self.bytes).unwrap_or_default()
     }
 }
 
@@ -68,11 +70,21 @@ impl Input {
         Ok(Self { file: path.to_owned(), template, warnings: findings, cdk: None })
     }
 
+    /// Lets the stack use the files of its project, and those that are `allowed` beside them.
+    pub fn open_to(&self, assets: &Assets, allowed: &[PathBuf]) -> Result<(), Problem> {
+        let folder = self.cdk.as_ref().map_or_else(|| samconfig::project_of(&self.file), |cdk| cdk.assembly.clone());
+        assets.allow(&project::around(&folder)?)?;
+        allowed.iter().try_for_each(|path| {
+            let hint = "give --allow-path a folder or a file that exists";
+            assets.allow(path).map_err(|error| Problem::usage(error.to_string(), hint))
+        })
+    }
+
     /// The name of the template's folder, made into a stack name.
     pub fn default_stack_name(&self) -> Result<String, Problem> {
         let folder = fs_err::canonicalize(Path::new(".").join(samconfig::project_of(&self.file)))?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let words: Vec<&str> = name.split(|each: char| !each.is_ascii_alphanumeric() && each != '-').collect();
+        let words: Vec<&str> = name.split(|each: char| !crate::name::is_name_char(each)).collect();
         let mut name = words.join("-").trim_matches('-').to_owned();
         if name.starts_with(|first: char| first.is_ascii_digit()) {
             name.insert_str(0, "stack-");

@@ -32,7 +32,7 @@ impl SamConfig {
         if !file.is_file() || file.with_file_name(super::cdk::PROJECT).exists() {
             return Ok(Self::default());
         }
-        let source = Arc::new(Source::new(file.display().to_string(), fs_err::read_to_string(&file)?));
+        let source = Arc::new(Source::new(file.display().to_string(), super::text::read(&file)?));
         Ok(Self::parse(&source, environment.unwrap_or("default"))?)
     }
 
@@ -95,7 +95,7 @@ fn pairs(value: &Value) -> Option<BTreeMap<String, String>> {
 }
 
 /// Splits at blanks. A quote counts at the start of a word or a value, and a backslash before a quote or a blank.
-fn words(text: &str) -> Option<Vec<String>> {
+pub fn words(text: &str) -> Option<Vec<String>> {
     let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
     let mut rest = text.chars().peekable();
     while let Some(each) = rest.next() {

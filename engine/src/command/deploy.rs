@@ -9,7 +9,7 @@ use super::group::{Member, commit_together, deploy_together, destroy_together, p
 use super::{Engine, Report, SavedPlan, preflight};
 use crate::drift::Scope;
 use crate::error::Error;
-use crate::observer::Gate;
+use crate::observer::{Approver, Gate};
 use crate::plan::{Direction, Goal, Plan, Preview, Selection};
 use crate::session::Session;
 use crate::template::{Blueprint, Imports, Inputs, Template};
@@ -32,6 +32,7 @@ pub struct DeployOptions<'a> {
     pub no_rollback: bool,
     /// Skip the readiness waits that nothing depends on.
     pub no_wait: bool,
+    pub approver: Option<&'a dyn Approver>,
     pub finish: Finish<'a>,
     /// Refuse to do more than this showed.
     pub within: Option<&'a SavedPlan>,

@@ -293,6 +293,7 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
                 no_wait: false,
                 termination_protection: Vec::new(),
                 within: None,
+                approver: None,
                 refresh: options.refresh.then(Scope::default),
                 adopt: options.adopt.clone(),
                 allow_data_loss: everything(options.allow_data_loss),

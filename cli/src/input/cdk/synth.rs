@@ -15,7 +15,6 @@ use tokio::process::Command;
 
 use super::assembly::{Assembly, MANIFEST, Missing, REPORT, Stack};
 use super::read_json;
-use crate::config::variable;
 use crate::exit::Problem;
 use crate::render::Terminal;
 use crate::shell;
@@ -43,6 +42,8 @@ struct Project {
 
 pub struct Synthesis<'a> {
     pub folder: &'a Path,
+    /// From `--app`.
+    pub app: Option<&'a str>,
     /// From `--context`.
     pub given: BTreeMap<String, String>,
     pub region: Option<String>,
@@ -54,9 +55,9 @@ pub struct Synthesis<'a> {
 impl Synthesis<'_> {
     pub async fn run(&self) -> Result<Assembly, Problem> {
         let file = self.folder.join(PROJECT);
-        let project: Project = read_json(&file)?;
+        let project = if self.app.is_some() && !file.exists() { Project::default() } else { read_json(&file)? };
         let no_app = || Problem::refused(format!("{} names no app", file.display()), r#"add "app": "node app.js""#);
-        let app = project.app.as_deref().ok_or_else(no_app)?;
+        let app = self.app.or(project.app.as_deref()).ok_or_else(no_app)?;
         if self.folder.join(app).join(MANIFEST).is_file() {
             return Assembly::read(&self.folder.join(app));
         }
@@ -103,7 +104,7 @@ impl Synthesis<'_> {
         let on = switches.into_iter().filter(|(_, set)| *set != Some(false));
         let mut context: Context = on.map(|(key, _)| (key.to_owned(), true.into())).collect();
         context.insert("aws:cdk:bundling-stacks".to_owned(), json!(["**"]));
-        let personal = variable("HOME").map(|home| Path::new(&home).join(".cdk.json"));
+        let personal = std::env::home_dir().map(|home| home.join(".cdk.json"));
         if let Some(file) = personal.filter(|file| file.is_file()) {
             context.extend(read_json::<Project>(&file)?.context);
         }
@@ -139,11 +140,13 @@ impl Synthesis<'_> {
     async fn execute(&self, doing: &str, line: &str, mut command: Command) -> Result<(), Problem> {
         self.say(&format!("{doing} with: {line}"));
         command.current_dir(Path::new(".").join(self.folder));
-        match shell::run(&mut command, |line| self.terminal.say(line)).await? {
+        let file = self.folder.join(PROJECT);
+        let origin = if self.app == Some(line) { "--app".into() } else { file.to_string_lossy() };
+        match shell::run(&mut command, |line| self.terminal.relay(line)).await? {
             status if status.success() => Ok(()),
             status => Err(Problem::refused(
                 format!("`{line}` failed, with {status}"),
-                format!("the command is from {}, and its output is above", self.folder.join(PROJECT).display()),
+                format!("the command is from {origin}, and its output is above"),
             )),
         }
     }

@@ -1,0 +1,82 @@
+//! Flags of the AWS CLI, SAM, the CDK and cdkd, with the meanings that they have there.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+const HEADING: &str = "Options from other tools";
+
+/// What `plan` and `deploy` share.
+#[derive(Args, Default)]
+#[group(skip)]
+pub struct Overrides {
+    /// Set parameters: KEY=VALUE, `ParameterKey=KEY,ParameterValue=VALUE`, or `file://FILE` with JSON, as for the
+    /// AWS CLI or a pipeline's template configuration. -p beats them
+    #[arg(long = "parameter-overrides", id = "parameter_overrides", value_name = "PARAMETER", num_args = 1.., help_heading = HEADING)]
+    pub parameters: Vec<String>,
+    /// Set tags: KEY=VALUE, Key=KEY,Value=VALUE, or `file://FILE`. --tag beats them
+    #[arg(long = "tags", id = "tag_overrides", value_name = "TAG", num_args = 1.., help_heading = HEADING)]
+    pub tags: Vec<String>,
+    /// Always so: an attribute that has no value is an error, and is never guessed
+    #[arg(long, help_heading = HEADING)]
+    strict_getatt: bool,
+}
+
+/// What only `deploy` takes.
+#[derive(Args)]
+#[group(skip)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+pub struct Habits {
+    /// Refuse a template whose IAM resources these do not acknowledge [default: nothing is refused]
+    #[arg(long, value_name = "CAPABILITY", num_args = 1.., value_delimiter = ',', help_heading = HEADING)]
+    pub capabilities: Vec<Capability>,
+    /// Which plans to ask about. --yes approves them; without it and without a terminal, they are refused
+    #[arg(long, value_name = "LEVEL", default_value = "never", help_heading = HEADING)]
+    require_approval: Level,
+    /// The same as --require-approval any-change
+    #[arg(long, conflicts_with = "require_approval", overrides_with = "no_confirm_changeset", help_heading = HEADING)]
+    confirm_changeset: bool,
+    /// The default: the same as --require-approval never
+    #[arg(long, conflicts_with = "require_approval", help_heading = HEADING)]
+    no_confirm_changeset: bool,
+    /// Exit with 1 if there is nothing to change
+    #[arg(long, overrides_with = "no_fail_on_empty_changeset", help_heading = HEADING)]
+    pub fail_on_empty_changeset: bool,
+    /// The default: exit with 0 if there is nothing to change
+    #[arg(long, help_heading = HEADING)]
+    no_fail_on_empty_changeset: bool,
+    /// The default: roll a failed run back
+    #[arg(long, overrides_with = "no_rollback", help_heading = HEADING)]
+    no_disable_rollback: bool,
+    /// Always so: backstay makes the bucket for assets when it needs one
+    #[arg(long, help_heading = HEADING)]
+    resolve_s3: bool,
+    /// After the deploy, write the outputs to this file as JSON, by stack
+    #[arg(short = 'O', long, value_name = "FILE", conflicts_with = "dry_run", help_heading = HEADING)]
+    pub outputs_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Capability {
+    #[value(name = "CAPABILITY_IAM")]
+    Iam,
+    #[value(name = "CAPABILITY_NAMED_IAM")]
+    NamedIam,
+    #[value(name = "CAPABILITY_AUTO_EXPAND")]
+    AutoExpand,
+    #[value(name = "CAPABILITY_RESOURCE_POLICY")]
+    ResourcePolicy,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Level {
+    Never,
+    AnyChange,
+    Broadening,
+}
+
+impl Habits {
+    pub fn approval(&self) -> Level {
+        if self.confirm_changeset { Level::AnyChange } else { self.require_approval }
+    }
+}

@@ -1,0 +1,89 @@
+//! Each stack's parameters and tags, from the app, the settings and the flags. The later beats the earlier.
+
+use std::collections::BTreeMap;
+
+use backstay_engine::diagnostic::{Diagnostic, Span};
+
+use crate::app::App;
+use crate::args::PlanArgs;
+use crate::exit::Problem;
+use crate::input::overrides::Given;
+use crate::input::{self, Input};
+
+/// AWS allows 50 on a resource, and four are backstay's own.
+const MOST_TAGS: usize = 46;
+
+type Pairs = BTreeMap<String, String>;
+/// `None` takes back what an earlier layer gave, so that the parameter keeps its last value.
+type Layer = BTreeMap<String, Option<String>>;
+
+pub struct Values {
+    pub parameters: Pairs,
+    pub tags: Pairs,
+}
+
+/// One for each of `inputs`.
+pub fn of(app: &App, args: &PlanArgs, inputs: &[Input]) -> Result<Vec<Values>, Problem> {
+    let is_taken = |written: &str| inputs.iter().any(|input| key_for(input, written).is_some());
+    let mut given = Given::read(&args.overrides.parameters, &args.overrides.tags, is_taken)?;
+    // The AWS CLI and SAM pass over these too, so that one file can serve several templates.
+    for (unknown, _) in given.parameters.extract_if(.., |written, _| !is_taken(written)) {
+        let message = format!("--parameter-overrides sets `{unknown}`, which is no parameter here, so it is not used");
+        given.warnings.push(Diagnostic::warning(&Span::default(), message));
+    }
+    given.warnings.iter().for_each(|warning| app.terminal.diagnose(warning));
+    let flags = input::pairs("-p", &args.parameters)?;
+    // The settings file serves every choice of stacks, so only a flag must find one.
+    if let Some(written) = flags.keys().find(|key| inputs.iter().any(|input| input.cdk.is_some()) && !is_taken(key)) {
+        let message = format!("no chosen stack has the parameter `{written}`");
+        return Err(Problem::usage(message, "write KEY=VALUE, or STACK:KEY=VALUE"));
+    }
+    let layer = |pairs: Pairs| pairs.into_iter().map(|(key, value)| (key, Some(value))).collect();
+    let layers = [layer(app.settings.parameters.clone()), given.parameters, layer(flags)];
+    let tag_layers = [app.settings.tags.clone(), given.tags, input::pairs("--tag", &args.tags)?];
+    let values = |input| Ok(Values { parameters: parameters(app, input, &layers), tags: tags(input, &tag_layers)? });
+    inputs.iter().map(values).collect()
+}
+
+/// The parameter that `written` sets in this stack. `Stack:Key` is for that stack of an app alone.
+fn key_for<'a>(input: &Input, written: &'a str) -> Option<&'a str> {
+    match (&input.cdk, written.split_once(':')) {
+        (None, _) => input.template.has_parameter(written).then_some(written),
+        (Some(stack), None) => stack.declares(written).then_some(written),
+        (Some(stack), Some((name, key))) => (name == stack.name || name == stack.path).then_some(key),
+    }
+}
+
+fn parameters(app: &App, input: &Input, layers: &[Layer]) -> Pairs {
+    let mut chosen = input.cdk.as_ref().map_or(&app.settings.sam_parameters, |cdk| &cdk.settings.parameters).clone();
+    chosen.retain(|name, _| input.cdk.is_some() || input.template.has_parameter(name));
+    for layer in layers {
+        let (qualified, bare): (Vec<_>, Vec<_>) = layer.iter().partition(|(written, _)| written.contains(':'));
+        for (written, value) in bare.into_iter().chain(qualified) {
+            // A lone template is given even what it lacks, since it has the better error for that.
+            let key = if input.cdk.is_some() { key_for(input, written) } else { Some(&**written) };
+            match (key, value) {
+                (Some(key), Some(value)) => drop(chosen.insert(key.to_owned(), value.clone())),
+                (Some(key), None) => drop(chosen.remove(key)),
+                (None, _) => {}
+            }
+        }
+    }
+    chosen
+}
+
+fn tags(input: &Input, layers: &[Pairs]) -> Result<Pairs, Problem> {
+    let mut tags = input.cdk.as_ref().map(|cdk| cdk.settings.tags.clone()).unwrap_or_default();
+    tags.extend(layers.iter().flat_map(Pairs::clone));
+    let is_reserved = |key: &&String| ["aws:", "backstay:"].iter().any(|prefix| key.to_lowercase().starts_with(prefix));
+    if let Some(key) = tags.keys().find(is_reserved) {
+        return Err(Problem::usage(
+            format!("the tag `{key}` has a reserved prefix"),
+            "choose a key that starts with neither aws: nor backstay:",
+        ));
+    }
+    if tags.len() > MOST_TAGS {
+        return Err(Problem::usage(format!("the stack has {} tags", tags.len()), format!("use at most {MOST_TAGS}")));
+    }
+    Ok(tags)
+}
