@@ -25,8 +25,13 @@ pub struct StackKey {
 }
 
 impl StackKey {
+    /// The parts are checked where users give them, but a journal or a service can give them too.
     fn path(&self) -> String {
-        format!("{}/{}/{}", self.account, self.region, self.name)
+        let folder = |part: &String| match part.as_str() {
+            "." | ".." => part.replace('.', "_"),
+            _ => part.replace(['/', '\\', ':'], "_"),
+        };
+        [&self.account, &self.region, &self.name].map(folder).join("/")
     }
 }
 
@@ -173,7 +178,7 @@ pub struct Account {
 impl Neighbours for Account {
     async fn names(&self, region: &str) -> Result<Vec<String>, backstay_engine::Error> {
         // A template can name the region, and must not be able to name another folder with it.
-        if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        if !crate::name::is_plain(region) {
             return Ok(Vec::new());
         }
         self.backend.folders(&format!("{}/{region}", self.account)).await.map_err(|problem| problem.diagnostics.into())

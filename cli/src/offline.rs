@@ -19,6 +19,7 @@ pub async fn site(app: &App) -> Result<Site, Problem> {
     let settings = &app.settings;
     if app.local {
         let config = offline::config(Some(settings.region.as_deref().unwrap_or(SOME_REGION).to_owned()));
+        check_region(&config)?;
         return Ok(Site { config, backend: Backend::Folder(Emulator::in_user_cache()?.state_dir()) });
     }
     let config = offline::config(match &settings.region {

@@ -115,6 +115,7 @@ impl From<JournalError> for Error {
             JournalError::Damaged { .. } => {
                 (ErrorKind::Refused, "nothing was changed; restore the journal from a backup")
             }
+            JournalError::Full(_) => (ErrorKind::Refused, "free some space on that disk, and run the command again"),
             JournalError::Newer { .. } => (ErrorKind::Refused, "nothing was changed; upgrade backstay"),
             _ => (ErrorKind::Refused, "check the place that `--state` names, and the permission to use it"),
         };

@@ -16,12 +16,18 @@ pub enum Error {
     Fenced,
     #[error("the journal cannot be read or written: {0}")]
     Storage(String),
+    #[error("there is no room for the journal: {0}")]
+    Full(String),
     #[error("backstay was about to journal a record that makes no sense, since {0}")]
     Inconsistent(#[from] Inconsistency),
 }
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::Storage(error.to_string())
+        use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        match error.kind() {
+            StorageFull | QuotaExceeded | FileTooLarge => Self::Full(error.to_string()),
+            _ => Self::Storage(error.to_string()),
+        }
     }
 }

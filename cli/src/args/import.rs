@@ -35,6 +35,8 @@ pub struct ImportArgs {
     /// A tag that the stack has
     #[arg(long = "tag", value_name = "KEY=VALUE")]
     pub tags: Vec<String>,
+    #[command(flatten)]
+    pub paths: super::paths::Paths,
     /// Show what would be imported, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -53,6 +55,7 @@ impl ImportArgs {
             },
             parameters: self.parameters.clone(),
             tags: self.tags.clone(),
+            paths: self.paths.clone(),
             ..PlanArgs::default()
         }
     }

@@ -1,7 +1,6 @@
 //! What a template reaches outside itself: local files, S3, the SAM translator and CloudFormation's macros.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use backstay_providers::assets::{Assets, Build, Location, S3Object};
 use backstay_providers::{emulator, macros, sam};
 use serde_json::Value;
 
+use super::text;
 use crate::render::Terminal;
 
 pub struct StackSources {
@@ -28,17 +28,16 @@ impl Sources for StackSources {
             if self.offline {
                 return Err(Offline::REFUSAL.into());
             }
-            return Ok((location.to_owned(), self.assets.fetch(&object).await.map_err(|failure| failure.message)?));
+            // One byte over the limit is enough for the parser to refuse it.
+            let fetched = self.assets.fetch_start(&object, MAX_FILE_BYTES + 1).await;
+            return Ok((location.to_owned(), fetched.map_err(|failure| failure.message)?));
         }
         if location.contains("://") {
             return Err(format!("`{location}` is neither a local path nor an object in S3"));
         }
-        let (path, mut bytes) = (resolve(location, beside)?, Vec::new());
-        // One byte over the limit is enough for the parser to refuse it.
-        let read =
-            fs_err::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|error| error.to_string())?;
-        Ok((path.display().to_string(), bytes))
+        let path = resolve(location, beside)?;
+        let read = self.assets.admit(&path).and_then(|()| text::start_of(&path, MAX_FILE_BYTES));
+        Ok((path.display().to_string(), read.map_err(|error| error.to_string())?))
     }
 
     async fn package(&self, path: &str, beside: &str, kind: Artifact) -> Result<Packaged, String> {
@@ -81,7 +80,7 @@ impl Sources for StackSources {
 }
 
 /// A template that came from S3 is not given this machine's files.
-fn resolve(path: &str, beside: &str) -> Result<PathBuf, String> {
+pub(super) fn resolve(path: &str, beside: &str) -> Result<PathBuf, String> {
     if beside.contains("://") {
         return Err(format!("`{path}` is a local path, but the template that has it is in S3"));
     }

@@ -15,6 +15,7 @@ mod function;
 mod graph;
 mod limits;
 mod node;
+mod outline;
 mod package;
 mod parameter;
 mod parse;
@@ -40,9 +41,11 @@ pub(crate) use dynamic::Fetched;
 pub use function::Function;
 pub use limits::MAX_FILE_BYTES;
 pub use node::{Entry, Node, Value};
+pub use outline::{Outline, Part};
+pub use parse::decode_text;
 pub(crate) use portable::Speller;
 pub use reference::Reference;
-pub use sources::{Artifact, Import, Imports, NoImports, Packaged, Sources};
+pub use sources::{Artifact, Import, Imports, Packaged, Sources};
 
 use std::rc::Rc;
 

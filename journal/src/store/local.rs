@@ -29,9 +29,11 @@ impl LocalStore {
         Self { folder: folder.into() }
     }
 
-    /// Whether anything has been journaled here.
+    /// Whether anything has been journaled here. A folder that may not be read counts, or its stack would seem gone.
     pub fn exists(&self) -> bool {
-        self.folder.join(JOURNAL).metadata().is_ok_and(|file| file.len() > 0) || self.folder.join(HISTORY).exists()
+        let live = self.folder.join(JOURNAL).metadata();
+        live.map_or_else(|error| error.kind() == ErrorKind::PermissionDenied, |file| file.len() > 0)
+            || self.folder.join(HISTORY).exists()
     }
 
     fn segment(&self) -> Result<Segment, Error> {
@@ -221,8 +223,8 @@ impl Tail {
 fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let draft = path.with_extension("draft");
     let mut file = private_file().write(true).truncate(true).open(&draft)?;
-    file.write_all(bytes)?;
-    file.sync_all()?;
+    // On a full disk, a draft would keep the last of the room from the journal itself.
+    file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs_err::remove_file(&draft)))?;
     fs_err::rename(draft, path)?;
     sync_folder(path.parent().unwrap_or(path))
 }
@@ -235,8 +237,8 @@ fn private_file() -> OpenOptions {
     options
 }
 
-/// Each new folder's name is synced, or a power cut could take a durable journal with it.
-fn create_private_folder(folder: &Path) -> std::io::Result<()> {
+/// With any parents that it lacks. Each new folder's name is synced, or a power cut could take a durable journal with it.
+pub fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     if folder.as_os_str().is_empty() || folder.is_dir() {
         return Ok(());
     }
@@ -246,7 +248,9 @@ fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     builder.recursive(true);
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    let named = |error: std::io::Error| std::io::Error::other(format!("cannot create `{}`: {error}", folder.display()));
+    let named = |error: std::io::Error| {
+        std::io::Error::new(error.kind(), format!("cannot create `{}`: {error}", folder.display()))
+    };
     builder.create(folder).map_err(named)?;
     sync_folder(&Path::new(".").join(parent))
 }

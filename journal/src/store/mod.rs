@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 pub use lease::LeaseTerms;
-pub use local::LocalStore;
+pub use local::{LocalStore, create_private_folder};
 pub use objects::{Fetched, ObjectError, Objects, Precondition};
 pub use patient::PatientStore;
 pub use probe::Probed;

@@ -1,7 +1,7 @@
 //! Container images: built by the user's `docker`, and pushed to ECR.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use backstay_engine::provider::{Environment, Failure};
@@ -27,6 +27,10 @@ pub struct Build {
 }
 
 impl Build {
+    pub(super) fn recipe_in(&self, context: &Path) -> PathBuf {
+        context.join(self.dockerfile.as_deref().unwrap_or("Dockerfile"))
+    }
+
     pub(super) fn flags(&self) -> Vec<String> {
         let named = [("file", &self.dockerfile), ("target", &self.target), ("platform", &self.platform)];
         let named = named.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?)));

@@ -3,6 +3,7 @@
 //! Adding an asset only hashes it and says where it will be. Publishing starts once a run has begun and goes on beside
 //! it, and a resource waits only for the assets that it names.
 
+mod bounds;
 mod bucket;
 mod image;
 mod publish;
@@ -22,6 +23,7 @@ use futures::future::{BoxFuture, FutureExt, Shared, try_join_all};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore};
 
+use self::bounds::Bounds;
 use self::bucket::Bucket;
 pub use self::image::Build;
 use self::publish::{Asset, Logins};
@@ -71,7 +73,7 @@ pub struct Assets {
     place: Environment,
     stack_name: String,
     added: Mutex<Vec<(Asset, Option<Publishing>)>>,
-    left_out: Mutex<Vec<PathBuf>>,
+    bounds: Mutex<Bounds>,
     bucket_is_there: OnceCell<()>,
     logins: tokio::sync::Mutex<Logins>,
 }
@@ -84,7 +86,7 @@ impl Assets {
             place: environment.clone(),
             stack_name: stack_name.to_owned(),
             added: Mutex::default(),
-            left_out: Mutex::default(),
+            bounds: Mutex::default(),
             bucket_is_there: OnceCell::new(),
             logins: tokio::sync::Mutex::default(),
         })
@@ -116,10 +118,17 @@ impl Assets {
 
     /// Keeps a file or folder, such as the state, out of every asset that is added from now on.
     pub fn leave_out(&self, path: &Path) {
-        // The run itself may be about to make it.
-        let Ok(path) = std::path::absolute(path) else { return };
-        let real = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
-        lock(&self.left_out).extend(path.ancestors().find_map(real));
+        lock(&self.bounds).leave_out(path);
+    }
+
+    /// Lets the stack use what is in a folder. The first one is the project, and without any it has no local files.
+    pub fn allow(&self, path: &Path) -> std::io::Result<()> {
+        lock(&self.bounds).allow(path)
+    }
+
+    /// Refuses a local path that is not [allowed](Self::allow).
+    pub fn admit(&self, path: &Path) -> std::io::Result<()> {
+        lock(&self.bounds).admit(path)
     }
 
     pub async fn add_file(&self, path: &Path) -> Result<Location, Failure> {
@@ -175,10 +184,25 @@ impl Assets {
     }
 
     /// Reads from any bucket, in whichever region it is.
-    pub async fn fetch(&self, S3Object { bucket, key, version }: &S3Object) -> Result<Vec<u8>, Failure> {
+    pub async fn fetch(&self, object: &S3Object) -> Result<Vec<u8>, Failure> {
+        self.fetch_range(object, None).await
+    }
+
+    /// No more than the first `most` bytes.
+    pub async fn fetch_start(&self, object: &S3Object, most: usize) -> Result<Vec<u8>, Failure> {
+        self.fetch_range(object, Some(format!("bytes=0-{}", most.saturating_sub(1)))).await
+    }
+
+    async fn fetch_range(&self, object: &S3Object, range: Option<String>) -> Result<Vec<u8>, Failure> {
+        let S3Object { bucket, key, version } = object;
         let region = self.client.bucket_region(bucket).await;
         let client = self.client.in_region(region.as_ref().unwrap_or(&self.place.region));
-        body(&client.call("s3", "GetObject", json!({"Bucket": bucket, "Key": key, "VersionId": version})).await?)
+        let input = json!({"Bucket": bucket, "Key": key, "VersionId": version, "Range": range});
+        match client.call("s3", "GetObject", input).await {
+            // No range fits an empty object.
+            Err(error) if error.status == Some(416) => Ok(Vec::new()),
+            reply => body(&reply?),
+        }
     }
 
     /// Starts to publish, in the background, what a stored blueprint needs. What backstay named itself and the
@@ -238,8 +262,8 @@ impl Assets {
     }
 
     fn draft(&self, source: &Path, packaging: Packaging) -> Asset {
-        let left_out = lock(&self.left_out).clone();
-        Asset { source: source.to_owned(), packaging, destination: Destination::default(), hash: None, left_out }
+        let bounds = lock(&self.bounds).clone();
+        Asset { source: source.to_owned(), packaging, destination: Destination::default(), hash: None, bounds }
     }
 
     fn add(&self, asset: Asset) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use backstay_engine::provider::Failure;
 
+use super::bounds::Bounds;
 use super::bucket::Bucket;
 use super::image::{self, Repository};
 use super::tree::{self, Links, Tree};
@@ -18,7 +19,7 @@ pub(super) struct Asset {
     pub destination: Destination,
     /// What the source must still hash to, if backstay chose the name.
     pub hash: Option<String>,
-    pub left_out: Vec<PathBuf>,
+    pub bounds: Bounds,
 }
 
 impl Asset {
@@ -58,9 +59,10 @@ impl Asset {
         let asset = self.clone();
         // From a copy, so that what is uploaded is what was hashed.
         let staged = blocking(move || {
+            asset.admit()?;
             let mut file = BufWriter::new(tempfile::tempfile()?);
             let hash = match asset.packaging {
-                Packaging::Zip => Tree::read(&asset.source, Links::Followed, &asset.left_out)?.zip(&mut file)?,
+                Packaging::Zip => Tree::read(&asset.source, Links::Followed, &asset.bounds)?.zip(&mut file)?,
                 _ => tree::copy(&asset.source, &mut file)?,
             };
             asset.check(&hash)?;
@@ -84,7 +86,7 @@ impl Asset {
         assets.logins.lock().await.log_in(&repository, &registry).await?;
         if let Packaging::Image(build) = &self.packaging {
             let asset = self.clone();
-            blocking(move || asset.hash.as_ref().map_or(Ok(()), |_| asset.check(&asset.digest()?))).await?;
+            blocking(move || if asset.hash.is_some() { asset.check(&asset.digest()?) } else { asset.admit() }).await?;
             build.run(&self.source, &uri).await?;
         } else {
             image::tag(&self.source.to_string_lossy(), &uri).await?;
@@ -95,21 +97,32 @@ impl Asset {
     /// The hash of the source as it is now.
     pub fn digest(&self) -> io::Result<String> {
         let refuse = |why: &str| Err(io::Error::other(format!("`{}` {why}", self.source.display())));
+        self.admit()?;
         match &self.packaging {
             _ if self.packaging != Packaging::BuiltImage && !self.source.exists() => refuse("does not exist"),
             Packaging::File if !self.source.is_file() => refuse("is not a file"),
             Packaging::File => tree::copy(&self.source, &mut io::sink()),
-            Packaging::Zip => match Tree::read(&self.source, Links::Followed, &self.left_out)? {
+            Packaging::Zip => match Tree::read(&self.source, Links::Followed, &self.bounds)? {
                 tree if tree.is_empty() => refuse("has no files"),
                 tree => tree.hash(),
             },
             Packaging::Image(build) => {
-                let dockerfile = self.source.join(build.dockerfile.as_deref().unwrap_or("Dockerfile"));
-                let recipe = tree::copy(&dockerfile, &mut io::sink())?;
-                let context = Tree::read(&self.source, Links::Kept, &self.left_out)?.hash()?;
+                let recipe = tree::copy(&build.recipe_in(&self.source), &mut io::sink())?;
+                let context = Tree::read(&self.source, Links::Kept, &self.bounds)?.hash()?;
                 Ok(tree::hash_of([vec![recipe, context], build.flags()].concat().join("\0")))
             }
             Packaging::BuiltImage => Ok(tree::hash_of(self.source.as_os_str().as_encoded_bytes())),
+        }
+    }
+
+    fn admit(&self) -> io::Result<()> {
+        match &self.packaging {
+            Packaging::BuiltImage => Ok(()),
+            Packaging::File | Packaging::Zip => self.bounds.admit(&self.source),
+            Packaging::Image(build) => {
+                self.bounds.admit(&self.source)?;
+                self.bounds.admit(&build.recipe_in(&self.source))
+            }
         }
     }
 

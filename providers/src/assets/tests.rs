@@ -6,6 +6,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::S3Object;
+use super::bounds::Bounds;
 use super::tree::{Links, Tree};
 
 fn folder(files: &[(&str, &str, u32)]) -> TempDir {
@@ -19,8 +20,14 @@ fn folder(files: &[(&str, &str, u32)]) -> TempDir {
     folder
 }
 
+fn scratch() -> Bounds {
+    let mut bounds = Bounds::default();
+    bounds.allow(&std::env::temp_dir()).unwrap();
+    bounds
+}
+
 fn zipped(path: &Path) -> (String, Vec<u8>) {
-    let (tree, mut zip) = (Tree::read(path, Links::Followed, &[]).unwrap(), Cursor::new(Vec::new()));
+    let (tree, mut zip) = (Tree::read(path, Links::Followed, &scratch()).unwrap(), Cursor::new(Vec::new()));
     let hash = tree.zip(&mut zip).unwrap();
     assert_eq!(hash, tree.hash().unwrap());
     (hash, zip.into_inner())
@@ -60,9 +67,9 @@ fn a_circular_or_broken_link_is_named_unless_links_are_kept() {
     for (target, problem) in [(".", "a link to a folder that holds it"), ("nothing", "leads nowhere")] {
         let root = folder(&[("a", "1", 0o644)]);
         symlink(target, root.path().join("link")).unwrap();
-        let error = Tree::read(root.path(), Links::Followed, &[]).err().unwrap().to_string();
+        let error = Tree::read(root.path(), Links::Followed, &scratch()).err().unwrap().to_string();
         assert!(error.contains("link`") && error.contains(problem), "{error}");
-        assert!(Tree::read(root.path(), Links::Kept, &[]).unwrap().hash().is_ok());
+        assert!(Tree::read(root.path(), Links::Kept, &scratch()).unwrap().hash().is_ok());
     }
 }
 

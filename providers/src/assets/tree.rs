@@ -9,13 +9,17 @@ use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
+use super::bounds::Bounds;
+
 /// They change with every deploy or commit, and no function should be able to read them.
 const LEFT_OUT: [&str; 3] = [".backstay", ".git", ".aws-sam"];
 const MAX_DEPTH: usize = 128;
+/// Files and folders that are reached through links. A few links to each other's folders can stand for billions.
+const MAX_LINKED: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Links {
-    /// A link stands for what it points at, which may lie outside the folder.
+    /// A link stands for what it points at, which may lie outside the folder, but not out of bounds.
     Followed,
     /// As in a build context.
     Kept,
@@ -32,18 +36,19 @@ struct Member {
 
 struct Walk<'a> {
     links: Links,
-    left_out: &'a [PathBuf],
+    bounds: &'a Bounds,
+    /// The real paths of the folders that it is in.
     above: Vec<PathBuf>,
+    linked: usize,
     members: Vec<Member>,
 }
 
 impl Tree {
-    /// `left_out` holds canonical paths.
-    pub fn read(path: &Path, links: Links, left_out: &[PathBuf]) -> io::Result<Self> {
-        let mut walk = Walk { links, left_out, above: Vec::new(), members: Vec::new() };
+    pub fn read(path: &Path, links: Links, bounds: &Bounds) -> io::Result<Self> {
+        let mut walk = Walk { links, bounds, above: Vec::new(), linked: 0, members: Vec::new() };
         let metadata = fs_err::metadata(path)?;
         let name = if metadata.is_dir() { String::new() } else { name_of(path)? };
-        walk.visit(Member { name, path: path.to_owned(), metadata })?;
+        walk.visit(Member { name, path: fs_err::canonicalize(path)?, metadata }, false)?;
         walk.members.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(Self(walk.members))
     }
@@ -78,38 +83,47 @@ impl Tree {
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, member: Member) -> io::Result<()> {
-        let refuse = |why: &str| Err(io::Error::other(format!("`{}` {why}", member.path.display())));
+    /// The member's path is real, except for a link that is kept.
+    fn visit(&mut self, member: Member, is_linked: bool) -> io::Result<()> {
+        let refuse = |path: &Path, why: &str| Err(io::Error::other(format!("`{}` {why}", path.display())));
+        self.linked += usize::from(is_linked);
+        if self.linked > MAX_LINKED {
+            let why = format!("has links that stand for more than {MAX_LINKED} files and folders. Bundle its code");
+            return refuse(self.above.first().unwrap_or(&member.path), &why);
+        }
         if member.metadata.is_file() || member.metadata.is_symlink() {
             self.members.push(member);
             return Ok(());
         }
         if !member.metadata.is_dir() {
-            return refuse("is neither a file nor a folder");
-        }
-        let real = fs_err::canonicalize(&member.path)?;
-        if self.above.contains(&real) {
-            return refuse("is a link to a folder that holds it");
+            return refuse(&member.path, "is neither a file nor a folder");
         }
         if self.above.len() == MAX_DEPTH {
-            return refuse("is nested too deeply");
+            return refuse(&member.path, "is nested too deeply");
         }
-        self.above.push(real.clone());
+        self.above.push(member.path.clone());
         for entry in fs_err::read_dir(&member.path)? {
-            let path = entry?.path();
-            let name = name_of(&path)?;
-            if (member.name.is_empty() && LEFT_OUT.contains(&name.as_str()))
-                || self.left_out.contains(&real.join(&name))
-            {
+            let entry = entry?.path();
+            let name = name_of(&entry)?;
+            if (member.name.is_empty() && LEFT_OUT.contains(&name.as_str())) || self.bounds.leaves_out(&entry) {
                 continue;
             }
-            let mut metadata = fs_err::symlink_metadata(&path)?;
-            if metadata.is_symlink() && self.links == Links::Followed {
-                let broken = |error| io::Error::other(format!("the link `{}` leads nowhere: {error}", path.display()));
-                metadata = std::fs::metadata(&path).map_err(broken)?;
+            let (mut path, mut metadata) = (entry.clone(), fs_err::symlink_metadata(&entry)?);
+            let is_followed = metadata.is_symlink() && self.links == Links::Followed;
+            if is_followed {
+                let broken = |error| io::Error::other(format!("the link `{}` leads nowhere: {error}", entry.display()));
+                path = entry.canonicalize().map_err(broken)?;
+                if self.bounds.leaves_out(&path) {
+                    continue;
+                }
+                if self.above.iter().any(|above| above.starts_with(&path)) {
+                    return refuse(&entry, "is a link to a folder that holds it");
+                }
+                self.bounds.admit_real(&entry, &path)?;
+                metadata = fs_err::metadata(&path)?;
             }
             let name = if member.name.is_empty() { name } else { format!("{}/{name}", member.name) };
-            self.visit(Member { name, path, metadata })?;
+            self.visit(Member { name, path, metadata }, is_linked || is_followed)?;
         }
         self.above.pop();
         Ok(())

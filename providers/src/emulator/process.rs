@@ -55,6 +55,9 @@ impl Home {
 
     pub fn spawn(&self, python: &Path, mode: &str, stdin: Stdio) -> Result<Child, EmulatorError> {
         fs_err::create_dir_all(&self.0)?;
+        // The emulator saves all that it holds here, secrets in the clear.
+        #[cfg(unix)]
+        fs_err::set_permissions(&self.0, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         files::removed(fs_err::remove_file(self.0.join("ready.json")))?;
         let script = self.0.join("serve.py");
         fs_err::write(&script, include_str!("serve.py"))?;

@@ -19,6 +19,8 @@ const DEEPEST: usize = 8;
 
 #[derive(Default)]
 pub struct Assembly {
+    /// The outermost one, which holds the stages.
+    folder: PathBuf,
     pub stacks: Vec<Stack>,
     pub missing: Vec<Missing>,
     /// The validation plugins that it has failed.
@@ -41,6 +43,8 @@ pub struct Stack {
     pub name: String,
     pub account: Option<String>,
     pub region: Option<String>,
+    /// The folder of the outermost assembly.
+    pub assembly: PathBuf,
     pub template: PathBuf,
     pub settings: StackSettings,
     /// The paths of the stacks that it depends on.
@@ -111,7 +115,7 @@ const STACK: &str = "aws:cloudformation:stack";
 
 impl Assembly {
     pub fn read(folder: &Path) -> Result<Self, Problem> {
-        let mut assembly = Self::default();
+        let mut assembly = Self { folder: folder.to_owned(), ..Self::default() };
         assembly.add(folder, &mut Vec::new(), 0)?;
         if folder.join(REPORT).is_file() {
             let report: Value = read_json(&folder.join(REPORT))?;
@@ -125,7 +129,7 @@ impl Assembly {
     }
 
     fn add(&mut self, folder: &Path, seen: &mut Vec<PathBuf>, depth: usize) -> Result<(), Problem> {
-        let (file, real) = (folder.join(MANIFEST), fs_err::canonicalize(folder)?);
+        let (file, real) = (within(&self.folder, folder.join(MANIFEST))?, fs_err::canonicalize(folder)?);
         if depth > DEEPEST || seen.contains(&real) {
             return Err(damaged(&file, "its stages hold each other"));
         }
@@ -138,7 +142,7 @@ impl Assembly {
         }
         for (id, artifact) in &manifest.artifacts {
             match (artifact.kind.as_str(), &artifact.properties.directory_name) {
-                (STACK, _) => self.stacks.push(manifest.stack(id, artifact, folder)?),
+                (STACK, _) => self.stacks.push(manifest.stack(id, artifact, folder, &self.folder)?),
                 ("cdk:cloud-assembly", Some(stage)) => self.add(&folder.join(stage), seen, depth + 1)?,
                 ("cdk:cloud-assembly", None) => return Err(damaged(&file, &format!("`{id}` has no directoryName"))),
                 _ => {}
@@ -149,7 +153,8 @@ impl Assembly {
 }
 
 impl Manifest {
-    fn stack(&self, id: &str, artifact: &Artifact, folder: &Path) -> Result<Stack, Problem> {
+    fn stack(&self, id: &str, artifact: &Artifact, folder: &Path, assembly: &Path) -> Result<Stack, Problem> {
+        let place = |file: &PathBuf| within(assembly, folder.join(file));
         let wrong = |what: String| damaged(&folder.join(MANIFEST), &format!("the stack `{id}` {what}"));
         let properties = &artifact.properties;
         let template = properties.template_file.as_ref().ok_or_else(|| wrong("has no templateFile".into()))?;
@@ -162,7 +167,8 @@ impl Manifest {
             name: name.map_err(|rule| wrong(format!("has an invalid name: {rule}")))?,
             account,
             region,
-            template: folder.join(template),
+            assembly: assembly.to_owned(),
+            template: place(template)?,
             settings: properties.settings.clone(),
             metadata: artifact.metadata.clone(),
             ..Stack::default()
@@ -173,13 +179,13 @@ impl Manifest {
             match other.kind.as_str() {
                 STACK => stack.after.push(other.path(needed)),
                 "cdk:asset-manifest" => {
-                    stack.asset_manifests.extend(other.properties.file.iter().map(|it| folder.join(it)));
+                    stack.asset_manifests.extend(other.properties.file.as_ref().map(place).transpose()?);
                 }
                 _ => {}
             }
         }
         if let Some(file) = &artifact.additional_metadata_file {
-            for (path, entries) in read_json::<Metadata>(&folder.join(file))? {
+            for (path, entries) in read_json::<Metadata>(&place(file)?)? {
                 stack.metadata.entry(path).or_default().extend(entries);
             }
         }
@@ -247,9 +253,21 @@ impl Stack {
 /// The account and the region, each unless the stack leaves it open.
 fn environment(written: &str) -> Option<(Option<String>, Option<String>)> {
     let (account, region) = written.strip_prefix("aws://")?.split_once('/')?;
-    let plain = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let plain = |part: &str| !part.is_empty() && crate::name::is_plain(part);
     let known = |part: &str| (!part.starts_with("unknown-")).then(|| part.to_owned());
     (plain(account) && plain(region)).then(|| (known(account), known(region)))
+}
+
+/// An assembly holds all of its manifests and templates. A file that is missing is left for its reader to report.
+pub fn within(assembly: &Path, file: PathBuf) -> Result<PathBuf, Problem> {
+    let assembly_is = fs_err::canonicalize(assembly)?;
+    match file.canonicalize() {
+        Ok(real) if !real.starts_with(assembly_is) => Err(Problem::refused(
+            format!("`{}` leads out of the assembly {}", file.display(), assembly.display()),
+            "synthesise the app again, or copy the assembly with its links followed",
+        )),
+        _ => Ok(file),
+    }
 }
 
 fn damaged(file: &Path, what: &str) -> Problem {

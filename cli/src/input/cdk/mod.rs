@@ -18,7 +18,7 @@ pub use self::assembly::{Assembly, MANIFEST};
 pub use self::select::Choice;
 pub use self::stack::CdkStack;
 pub use self::synth::{PROJECT, Synthesis};
-use super::Input;
+use super::{Input, text};
 use crate::exit::Problem;
 
 /// The chosen stacks, if they are all free of errors. To be `only_checked`, they need no choice and no lookups.
@@ -48,8 +48,7 @@ pub fn load(assembly: &Assembly, choice: &Choice, only_checked: bool) -> Result<
 }
 
 fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
-    let bytes = fs_err::read(file)?;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+    serde_json::from_str(&text::read_up_to(file, text::MAX_GENERATED_BYTES)?).map_err(|error| {
         Problem::refused(
             format!("{} cannot be used: {error}", file.display()),
             "correct it, or synthesise the app again",

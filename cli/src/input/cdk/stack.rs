@@ -1,7 +1,7 @@
 //! One stack of an assembly, fitted to the account that it goes to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use backstay_providers::assets::{Assets, Destination, Packaging};
 use backstay_providers::lookups::spelt_out;
 use serde_json::Value;
 
-use super::assembly::{Stack, StackSettings};
+use super::assembly::{Stack, StackSettings, within};
 use super::assets::{self, Asset};
 use super::rewrite::{self, Rewrite, whole_words};
 use crate::exit::Problem;
@@ -23,6 +23,8 @@ pub struct CdkStack {
     pub name: String,
     /// Its construct path.
     pub path: String,
+    /// The folder of the outermost assembly.
+    pub assembly: PathBuf,
     pub account: Option<String>,
     pub region: Option<String>,
     pub settings: StackSettings,
@@ -48,7 +50,7 @@ pub fn load(stack: &Stack, all: &[Stack]) -> Result<Input, Problem> {
     let (template, mut assets, mut nested) = (File::read(&stack.template)?, Vec::new(), Vec::new());
     for asset in listed(stack)? {
         if asset.is_nested_template() {
-            nested.push((asset.destination.key, File::read(&asset.source)?));
+            nested.push((asset.destination.key, File::read(&within(&stack.assembly, asset.source)?)?));
         } else {
             assets.push(asset);
         }
@@ -62,6 +64,7 @@ pub fn load(stack: &Stack, all: &[Stack]) -> Result<Input, Problem> {
     let mut cdk = CdkStack {
         name: stack.name.clone(),
         path: stack.path.clone(),
+        assembly: stack.assembly.clone(),
         account: stack.account.clone(),
         region: stack.region.clone(),
         settings: stack.settings.clone(),
@@ -102,6 +105,12 @@ impl CdkStack {
 
     pub fn nested_files(&self) -> impl Iterator<Item = &str> {
         self.nested.iter().map(|(_, file)| file.name.as_str())
+    }
+
+    /// Sources that have the nested templates too, as they were synthesised.
+    pub fn with_nested(&self, others: Rc<dyn Sources>) -> Rc<dyn Sources> {
+        let copy = |file: &File| File { name: file.name.clone(), bytes: file.bytes.clone() };
+        Rc::new(Assembled { nested: self.nested.iter().map(|(key, file)| (key.clone(), copy(file))).collect(), others })
     }
 
     pub fn has_images(&self) -> bool {
@@ -145,6 +154,7 @@ impl CdkStack {
                 Destination { store: spelt(name), key: spelt(key), region: region.as_ref().map(spelt), role_arn }
             };
             self.check(asset)?;
+            store.admit(&asset.source)?;
             store.add_at(&asset.source, asset.packaging.clone(), destination);
         }
         let rewritten = |file: &File| File { name: file.name.clone(), bytes: rewrite.apply(&file.text()).into() };

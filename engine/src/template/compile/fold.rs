@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::plan::NESTED_STACK;
 use crate::readiness::Check;
 use crate::template::evaluate::Evaluated;
-use crate::template::limits::{self, MAX_DEPTH, MAX_DIAGNOSTICS};
+use crate::template::limits::{self, Budget, MAX_DEPTH, MAX_DIAGNOSTICS};
 use crate::template::{Blueprint, Definition, Entry, Function, Node, Output, Value, check, suggest, unsupported};
 
 pub(super) fn blueprint(stack: &Stack<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
@@ -31,10 +31,11 @@ impl Stack<'_> {
         outputs: IndexMap<String, Output>,
     ) -> Result<Blueprint, Diagnostic> {
         let mut blueprint = Blueprint { outputs, imports: self.imported.take(), ..Blueprint::default() };
+        let budget = Budget::new("the tags and dependencies of nested stacks");
         for (id, definition) in resources {
             let full_id = self.nesting.qualified(&id);
             match self.facts.children.get(&id) {
-                Some(child) => child.join(&mut blueprint, &full_id, definition)?,
+                Some(child) => child.join(&mut blueprint, &full_id, definition, &budget)?,
                 None => drop(blueprint.resources.insert(full_id, definition)),
             }
         }

@@ -10,6 +10,7 @@ mod scope;
 
 use std::collections::BTreeMap;
 
+use super::limits::weight;
 use super::{Blueprint, Imports, Template};
 use crate::diagnostic::Diagnostic;
 use crate::provider::Cloud;
@@ -50,18 +51,22 @@ impl Template {
     }
 
     async fn compile_in(&self, inputs: &Inputs<'_>, nesting: &Nesting<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
+        nesting.charge(|| weight(&self.root))?;
         let template = self.expand(inputs, nesting).await?;
+        nesting.charge(|| weight(&template.root).saturating_sub(weight(&self.root)))?;
         all_clear(template.expansions())?;
         all_clear(template.structural_errors())?;
         let bound = bind::exactly(&template, inputs, nesting).await?;
         let mut facts = Facts::default();
         loop {
-            let (folded, lacking) = {
+            let (folded, lacking, spent) = {
                 let stack = Stack::new(&template, inputs, nesting, &bound.values, &facts);
-                (fold::blueprint(&stack), stack.lacking.take())
+                (fold::blueprint(&stack), stack.lacking.take(), stack.budget.spent())
             };
             if lacking.is_empty() {
-                return folded.map(|blueprint| Blueprint { parameters: bound.given, ..blueprint });
+                let blueprint = folded?;
+                nesting.charge(|| spent)?;
+                return Ok(Blueprint { parameters: bound.given, ..blueprint });
             }
             facts.learn(lacking, &template, inputs, nesting).await?;
         }

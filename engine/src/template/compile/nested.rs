@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Inputs;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::template::limits::{Budget, MAX_DECLARATIONS, MAX_NESTING};
+use crate::template::limits::{Budget, MAX_DECLARATIONS, MAX_NESTED_BYTES, MAX_NESTING};
 use crate::template::{Blueprint, Definition, Entry, Node, Template, Value, suggest, unsupported};
 
 /// Between the id of a stack resource and the id of one of its own resources.
@@ -21,12 +21,20 @@ pub(super) struct Family {
     /// The exports of the nested stacks so far, which the others read directly.
     pub exports: RefCell<HashMap<String, Node>>,
     resources: Cell<usize>,
+    /// For what the nested stacks add to the blueprint.
     budget: Budget,
+    /// For their templates. Each has limits of its own, but one file can be nested thousands of times.
+    templates: Budget,
 }
 
 impl Default for Family {
     fn default() -> Self {
-        Self { exports: RefCell::default(), resources: Cell::new(0), budget: Budget::new("nested stacks") }
+        Self {
+            exports: RefCell::default(),
+            resources: Cell::new(0),
+            budget: Budget::new("nested stacks"),
+            templates: Budget::of(MAX_NESTED_BYTES, "nested templates"),
+        }
     }
 }
 
@@ -45,6 +53,12 @@ impl<'a> Nesting<'a> {
     pub(super) fn top(family: &'a Family, template: &Template) -> Self {
         let files = template.root.span.source.iter().map(|source| source.name.clone()).collect();
         Self { family, prefix: String::new(), passed: None, files }
+    }
+
+    /// Counts memory that a nested template takes against the limit of them all.
+    pub(super) fn charge(&self, bytes: impl FnOnce() -> usize) -> Result<(), Vec<Diagnostic>> {
+        let Some((_, stack)) = self.passed else { return Ok(()) };
+        self.family.templates.spend(bytes(), stack).map_err(|error| vec![error])
     }
 
     pub(super) fn qualified(&self, id: &str) -> String {
@@ -105,15 +119,16 @@ impl Request {
     }
 
     async fn read(&self, parent: &Template, outer: &Nesting<'_>) -> Result<(String, Vec<u8>), Diagnostic> {
-        let refuse = |message| Err(Diagnostic::error(&self.location.span, message));
+        let refuse = |message, hint| Err(Diagnostic::error(&self.location.span, message).with_hint(hint));
         if outer.prefix.matches(SEPARATOR).count() >= MAX_NESTING {
-            return refuse(format!("stacks are nested more than {MAX_NESTING} levels deep"));
+            return refuse(format!("stacks are nested more than {MAX_NESTING} levels deep"), "nest this one higher up");
         }
         let (name, bytes) = parent.read_file(&self.location, "`TemplateURL`").await?;
         if outer.files.contains(&name) {
-            return refuse(format!("templates nest each other in a cycle: {} -> {name}", outer.files.join(" -> ")));
+            let cycle = format!("templates nest each other in a cycle: {} -> {name}", outer.files.join(" -> "));
+            return refuse(cycle, "name another template here");
         }
-        outer.family.budget.spend(bytes.len(), &self.span)?;
+        outer.family.templates.spend(bytes.len(), &self.span)?;
         Ok((name, bytes))
     }
 
@@ -127,7 +142,7 @@ impl Request {
         }
         if family.resources.get() > MAX_DECLARATIONS {
             let message = format!("the nested stacks have more than {MAX_DECLARATIONS} resources in all");
-            return Err(Diagnostic::error(&self.span, message));
+            return Err(Diagnostic::error(&self.span, message).with_hint("deploy some of them as separate stacks"));
         }
         for output in child.outputs.values() {
             family.budget.spend_on(&output.value, &self.span)?;
@@ -171,7 +186,13 @@ impl Child {
     }
 
     /// Adds the child's resources, which wait for all that `stack` waits for, and then `stack`, which waits for them.
-    pub fn join(&self, parent: &mut Blueprint, id: &str, mut stack: Definition) -> Result<(), Diagnostic> {
+    pub fn join(
+        &self,
+        parent: &mut Blueprint,
+        id: &str,
+        mut stack: Definition,
+        budget: &Budget,
+    ) -> Result<(), Diagnostic> {
         let tags = tags(stack.properties.get("Tags"))?;
         let mut awaited = std::mem::take(&mut stack.depends_on);
         awaited.extend(stack.properties.names().map(|(id, _)| id.to_owned()));
@@ -179,6 +200,9 @@ impl Child {
         if [policies.0, policies.1].contains(&Some(Policy::Snapshot)) {
             return Err(Diagnostic::error(&stack.span, "a nested stack cannot have the policy Snapshot"));
         }
+        let shared = awaited.iter().chain(tags.keys()).chain(tags.values());
+        let each: usize = shared.map(|text| size_of::<String>() + text.len()).sum();
+        budget.spend(each.saturating_mul(self.blueprint.resources.len()), &stack.span)?;
         for (id, definition) in &self.blueprint.resources {
             let mut definition = definition.clone();
             definition.depends_on.extend(awaited.iter().cloned());

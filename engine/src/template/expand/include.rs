@@ -32,7 +32,9 @@ impl Template {
         let mut snippets = Snippets::new();
         for call in includes(&root) {
             let snippet = self.read_snippet(call, &stack).await?;
-            budget.spend_on(&snippet, &call.span)?;
+            // Its spans keep the whole file in memory.
+            let file = snippet.span.source.as_ref().map_or(0, |source| source.text.len());
+            budget.spend(file + limits::weight(&snippet), &call.span)?;
             snippets.insert(site(&call.span), snippet);
         }
         for call in listed(&self.root) {

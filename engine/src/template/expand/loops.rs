@@ -73,7 +73,8 @@ impl<'a> Unroller<'a> {
             let unusable = || item.mismatch("an item of Fn::ForEach", &format!("text that is {known}"));
             self.rounds.set(self.rounds.get() + 1);
             if self.rounds.get() > MAX_LOOP_ROUNDS {
-                return Err(Diagnostic::error(&call.span, format!("loops repeat more than {MAX_LOOP_ROUNDS} times")));
+                let error = Diagnostic::error(&call.span, format!("loops repeat more than {MAX_LOOP_ROUNDS} times"));
+                return Err(error.with_hint("nested loops multiply; shorten their lists, or split the stack"));
             }
             self.add_entries(map, body, &[outer, &[(name, item.scalar().ok_or_else(unusable)?)]].concat())?;
         }

@@ -51,6 +51,7 @@ impl<'a> Reader<'a> {
         if depth > MAX_DEPTH {
             return Err(too_deep(&self.file.span(start..start)));
         }
+        self.file.count_value(start)?;
         let value = match first {
             Some('{') => self.map(depth)?,
             Some('[') => self.list(depth)?,
@@ -84,6 +85,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self, depth: usize) -> Result<Value, Diagnostic> {
         let mut items = Vec::new();
         self.members(']', |reader| reader.node(depth + 1).map(|item| items.push(item)))?;
+        items.shrink_to_fit();
         Ok(Value::List(items))
     }
 
@@ -103,6 +105,7 @@ impl<'a> Reader<'a> {
             reader.file.insert(&mut map, key, Entry { key_span, node });
             Ok(())
         })?;
+        map.shrink_to_fit();
         Ok(Value::Map(map))
     }
 

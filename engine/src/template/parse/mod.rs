@@ -4,6 +4,8 @@ pub(super) mod calls;
 mod indent;
 mod json;
 mod scalar;
+mod slips;
+mod text;
 mod yaml;
 
 use std::ops::Range;
@@ -12,7 +14,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::limits::{MAX_DIAGNOSTICS, MAX_FILE_BYTES};
+pub use self::text::decode_text;
+use super::limits::{MAX_DIAGNOSTICS, MAX_FILE_BYTES, MAX_VALUES};
 use super::sources::NoSources;
 use super::{Entry, Node, Template, Value, suggest};
 use crate::diagnostic::{Diagnostic, Source, Span};
@@ -32,10 +35,17 @@ pub(super) fn snippet(name: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
 }
 
 fn document(name: &str, bytes: &[u8]) -> Result<(Option<Node>, File), Diagnostic> {
-    let source = Arc::new(Source::new(name, decode(name, bytes)?));
-    let mut file = File { source: Arc::clone(&source), warnings: Vec::new() };
-    let is_json = source.text.trim_start().starts_with('{');
-    let root = if is_json { Some(json::read(&source.text, &mut file)?) } else { yaml::read(&source.text, &mut file)? };
+    if bytes.len() > MAX_FILE_BYTES {
+        let message = format!("{name} is larger than the {} MiB that a template may be", MAX_FILE_BYTES >> 20);
+        return Err(Diagnostic::general(message).with_hint("split it into several stacks"));
+    }
+    let source = Arc::new(Source::new(name, decode_text(name, bytes)?));
+    let mut file = File { source: Arc::clone(&source), warnings: Vec::new(), values: 0 };
+    let root = if source.text.trim_start().starts_with('{') {
+        Some(json::read(&source.text, &mut file).map_err(slips::in_json)?)
+    } else {
+        yaml::read(&source.text, &mut file).map_err(slips::in_yaml)?
+    };
     Ok((root.filter(|root| !matches!(root.value, Value::Null)), file))
 }
 
@@ -48,23 +58,6 @@ fn read(name: &str, bytes: &[u8]) -> Result<Template, Diagnostic> {
     }
     calls::recognise(&mut root);
     Ok(Template { root, warnings: file.warnings, sources: Rc::new(NoSources) })
-}
-
-fn decode(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
-    if bytes.len() > MAX_FILE_BYTES {
-        let message = format!("{name} is larger than the {} MiB that a template may be", MAX_FILE_BYTES >> 20);
-        return Err(Diagnostic::general(message).with_hint("split it into several stacks"));
-    }
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    // The YAML scanner would take a NUL for the end of the file, and drop the rest unseen.
-    match text.find(|character| character == '\0' || (malformed && character == char::REPLACEMENT_CHARACTER)) {
-        None => Ok(text.into_owned()),
-        Some(offset) => {
-            let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-            let message = format!("{name} is not {} text (line {line})", encoding.name());
-            Err(Diagnostic::general(message).with_hint("if it is a template, save it as UTF-8"))
-        }
-    }
 }
 
 fn no_template(name: &str, root: &Node) -> Diagnostic {
@@ -81,11 +74,23 @@ fn no_template(name: &str, root: &Node) -> Diagnostic {
 struct File {
     source: Arc<Source>,
     warnings: Vec<Diagnostic>,
+    values: usize,
 }
 
 impl File {
     fn span(&self, range: Range<usize>) -> Span {
         Span { source: Some(Arc::clone(&self.source)), range }
+    }
+
+    fn count_value(&mut self, offset: usize) -> Result<(), Diagnostic> {
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            let message = format!("the file has more than {MAX_VALUES} values");
+            return Err(
+                Diagnostic::error(&self.span(offset..offset), message).with_hint("split it into several stacks")
+            );
+        }
+        Ok(())
     }
 
     fn warn(&mut self, warning: impl FnOnce() -> Diagnostic) {

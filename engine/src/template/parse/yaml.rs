@@ -20,6 +20,7 @@ pub(super) fn read(text: &str, file: &mut File) -> Result<Option<Node>, Diagnost
             return Err(strict);
         }
         file.warnings.clear();
+        file.values = 0;
         // Of two errors the later one is real, since the other reading got past the earlier.
         read_padded(text, &padding, file)
             .map_err(|lenient| if lenient.span.range.start > strict.span.range.start { lenient } else { strict })
@@ -85,6 +86,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn value(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Diagnostic> {
+        self.file.count_value(span.range.start)?;
+        self.node(event, span, depth)
+    }
+
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Diagnostic> {
         if depth > MAX_DEPTH {
             return Err(too_deep(&span));
@@ -137,9 +143,10 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 (Event::SequenceEnd, end) => {
                     close(&mut span, items.last(), &end);
+                    items.shrink_to_fit();
                     return Ok(Node { value: Value::List(items), span });
                 }
-                (event, at) => items.push(self.node(event, at, depth)?),
+                (event, at) => items.push(self.value(event, at, depth)?),
             }
         }
     }
@@ -152,12 +159,13 @@ impl<'a> Reader<'a> {
             if event == Event::MappingEnd {
                 close(&mut span, map.last().map(|(_, entry)| &entry.node), &key_span);
                 merged.into_iter().try_for_each(|source| merge(&mut map, source))?;
+                map.shrink_to_fit();
                 return Ok(Node { value: Value::Map(map), span });
             }
             let is_merge = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<");
             let key = self.key(event, &key_span, depth)?;
             let (event, at) = self.next()?;
-            let node = self.node(event, at, depth)?;
+            let node = self.value(event, at, depth)?;
             if is_merge {
                 merged.push(node);
             } else {

@@ -1,0 +1,56 @@
+//! Which of this machine's files a stack may use. A template from elsewhere must not be able to publish the others.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Its paths are canonical, so neither `..` nor a link leads past them.
+#[derive(Clone, Default)]
+pub(super) struct Bounds {
+    allowed: Vec<PathBuf>,
+    left_out: Vec<PathBuf>,
+}
+
+impl Bounds {
+    pub fn allow(&mut self, path: &Path) -> io::Result<()> {
+        self.allowed.push(fs_err::canonicalize(path)?);
+        Ok(())
+    }
+
+    pub fn leave_out(&mut self, path: &Path) {
+        // The run itself may be about to make it.
+        let Ok(path) = std::path::absolute(path) else { return };
+        let real = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
+        self.left_out.extend(path.ancestors().find_map(real));
+    }
+
+    pub fn leaves_out(&self, real: &Path) -> bool {
+        self.left_out.iter().any(|path| path == real)
+    }
+
+    /// Refuses a path that leads out of bounds. One that leads nowhere is left for its reader to report.
+    pub fn admit(&self, path: &Path) -> io::Result<()> {
+        match path.canonicalize() {
+            Ok(real) if real.is_file() && self.leaves_out(&real) => {
+                Err(io::Error::other(format!("`{}` is backstay's own key, which no stack may use", path.display())))
+            }
+            Ok(real) => self.admit_real(path, &real),
+            Err(_) if !path.exists() => Ok(()),
+            Err(error) => Err(io::Error::new(error.kind(), format!("cannot locate `{}`: {error}", path.display()))),
+        }
+    }
+
+    pub fn admit_real(&self, path: &Path, real: &Path) -> io::Result<()> {
+        if self.allowed.iter().any(|allowed| real.starts_with(allowed)) {
+            return Ok(());
+        }
+        let shown = path.display();
+        let Some(project) = self.allowed.first() else {
+            return Err(io::Error::other(format!("`{shown}` is a local path, but the template is no local file")));
+        };
+        let leads = if path == real { "is".to_owned() } else { format!("leads to {},", real.display()) };
+        Err(io::Error::other(format!(
+            "`{shown}` {leads} outside the project {}. If that is meant, allow its folder with --allow-path",
+            project.display()
+        )))
+    }
+}
