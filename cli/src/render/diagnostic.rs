@@ -22,9 +22,10 @@ impl Terminal {
         if let Some(hint) = &diagnostic.hint {
             group = group.element(Level::HELP.message(self.plain(hint)));
         }
-        let columns = screen::talk_columns();
-        let renderer = columns.map_or(Renderer::styled(), |columns| Renderer::styled().term_width(columns));
-        self.say(&super::text::wrap(&renderer.render(&[group]), columns));
+        // Only the excerpt is fitted. A hint may hold a command, which a line break would spoil.
+        let renderer =
+            screen::talk_columns().map_or(Renderer::styled(), |columns| Renderer::styled().term_width(columns));
+        self.say(&renderer.render(&[group]));
     }
 
     /// The first line of the span with secrets masked, its number, and the span's place in it.

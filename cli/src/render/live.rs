@@ -6,7 +6,7 @@ use std::time::Duration;
 use backstay_engine::board::{Board, Row, View, Wait};
 use jiff::Timestamp;
 
-use super::text::{clip, inert, pad, some_of, width, wrap};
+use super::text::{clip, inert, pad, some_of, width};
 use super::{BOLD, CYAN, DIM, Terminal, YELLOW, screen};
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -58,7 +58,7 @@ impl Terminal {
     pub(super) fn progress(&self, text: &str) {
         let line = format!("{DIM}{:6.1}s{DIM:#} {text}", self.started.elapsed().as_secs_f64());
         if screen::is_live() {
-            self.say(&wrap(&line, screen::talk_columns()));
+            self.say(&line);
         } else {
             self.say(&format!("{DIM}{:.0}{DIM:#} {line}", Timestamp::now()));
         }

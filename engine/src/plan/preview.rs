@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backstay_journal::{ChangeType, Closing, Disposal, Generation, Object, Operation, Output, Outputs, Route, State};
+use backstay_journal::{
+    ChangeType, Closing, Condition, Disposal, Generation, Object, Operation, Output, Outputs, Route, State,
+};
 
 use super::{Access, Clears, Direction, Draft, Need, Planner, Step, access, differences};
 use crate::schema::Difference;
@@ -86,8 +88,11 @@ impl Preview {
     pub(crate) fn of_window(state: &State, closing: &Closing) -> Self {
         let changes = closing.changes.iter().filter_map(|(id, &action)| {
             let object = state.serving(id).or(state.committed.objects.get(id))?;
-            let disposal =
-                state.committed.objects.get(id).and_then(|old| closing.disposals.get(&old.generation)).copied();
+            let old = state.committed.objects.get(id).and_then(|old| state.objects.get(&old.generation));
+            let disposal = old
+                .filter(|old| old.condition != Condition::Missing)
+                .and_then(|old| closing.disposals.get(&old.generation))
+                .copied();
             Some(Change { disposal, ..Change::new(id, &object.resource_type, object.provisioned_by, action) })
         });
         Self { changes: changes.collect(), ..Self::default() }
@@ -152,6 +157,11 @@ impl Planner<'_> {
         disposals: &BTreeMap<Generation, Disposal>,
     ) -> Preview {
         let with_fate = |change: Change, old: &Object| match disposals.get(&old.generation) {
+            // What someone else has deleted is only forgotten, which is not to retain it.
+            Some(_) if old.condition == Condition::Missing => Change {
+                note: change.note.or((change.action == ChangeType::Delete).then_some("it is gone already")),
+                ..change
+            },
             Some(&disposal) => Change {
                 disposal: Some(disposal),
                 deletes_first: clears.contains_key(&old.generation),

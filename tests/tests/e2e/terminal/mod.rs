@@ -66,6 +66,15 @@ async fn a_log_has_timestamps_and_its_summary_does_not_count_what_is_retained_as
 }
 
 #[tokio::test]
+async fn what_was_deleted_by_hand_is_not_said_to_be_retained() {
+    let lab = Lab::new().await;
+    lab.deploy(include_str!("before.yaml"), &[]).await.succeeds();
+    lab.aws("logs", "DeleteLogGroup", json!({"logGroupName": "audit"})).await;
+    let run = lab.run(&["drift", "--revert"]).await.succeeds().says("created Audit");
+    assert!(!run.stderr.to_lowercase().contains("retained"), "{run}");
+}
+
+#[tokio::test]
 async fn escape_codes_and_bidi_controls_are_shown_and_not_obeyed() {
     let (lab, odd) = (Lab::new().await, "a\x1b[2J\u{9b}1m\u{202e}\r\x7fz");
     let template = |value: &str| json!({"Resources": {"Odd": parameter(value)}, "Outputs": {"Odd": {"Value": value}}});
