@@ -96,7 +96,8 @@ async fn a_deployed_stack_is_drawn_from_its_state() {
     lab.stack(&["graph", "--deployed"]).await.exits(1).says("there is no stack");
     lab.deploy(PARENT, &["-p", "Stage=test"]).await.succeeds();
     let drawn = lab.stack(&["graph", "--deployed"]).await.succeeds();
-    let expected = ["Child . Topic", "Child/Setting > Child/Queue", "Child/Setting > Topic", "Link > Child/Queue"];
+    let expected =
+        ["Child . Topic", "Child/Setting > Child/Queue", "Child/Setting > Topic", "Link . Child", "Link > Child/Queue"];
     assert_eq!(edges(&drawn), expected);
     assert!(!drawn.stdout.contains("Alerts") && drawn.stdout.contains("subgraph"), "{drawn}");
     std::fs::remove_file(lab.dir().join("template.yaml")).unwrap();
@@ -133,7 +134,7 @@ async fn names_stay_text_in_a_graph() {
     lab.write("template.json", json!({"Transform": "AWS::LanguageExtensions", "Resources": resources}));
     let mermaid = lab.run(&["graph"]).await.succeeds();
     assert_eq!(mermaid.stdout.lines().count(), 2, "{mermaid}");
-    mermaid.says("n0[\"A#34;#93;#60;b#62;#38;amp#59;#92;N#92;u#123;1b#125;#92;n#96;direction#32;TB");
+    mermaid.says("n0[\"A#34;#93;#60;b#62;#38;amp#59;#92;N#92;u#123;1b#125;#92;#8288;n#96;direction#32;TB");
     let dot = lab.run(&["graph", "--format", "dot"]).await.succeeds();
     dot.says(r#"n0 [label="A\"]<b>&amp;amp;\\N\\u{1b}\\n`direction TB${X}\nAWS::SNS::Topic"#);
 }
@@ -154,7 +155,13 @@ async fn a_report_tells_of_the_chosen_run() {
 
     let last = page(&lab, &[]).await;
     assert!(last.contains("Committed as revision 2") && !last.contains("id='failure'"), "{last}");
-    let changes = ["QueueName \"one\" \"two\"", "Value \"slow\" \"fast\"", "It replaces", "release Kept"];
+    let changes = [
+        "QueueName \"one\" \"two\"",
+        "Value \"slow\" \"fast\"",
+        "It replaces",
+        "the one that was replaced",
+        "release Kept",
+    ];
     assert_shows(&last, "changes", &changes);
     assert_shows(&last, "timeline", &["Apply 3 steps", "Cleanup 1 step"]);
     assert_shows(&last, "path", &["Queue delete Cleanup"]);

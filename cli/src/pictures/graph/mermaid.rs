@@ -47,6 +47,9 @@ fn quoted(lines: &[String]) -> String {
     let is_harmless = lines.iter().all(|line| line.split("::").all(is_word));
     let escaped = |line: &String| {
         let mut text = String::new();
+        // Mermaid finds these even in entities, so an invisible word joiner breaks them up.
+        let line =
+            line.replace("$$", "$\u{2060}$\u{2060}").replace("\\n", "\\\u{2060}n").replace(":fa-", ":\u{2060}fa-");
         for each in line.chars() {
             let stays = match each {
                 ' ' | '-' => !text.is_empty() && !text.ends_with("direction"),

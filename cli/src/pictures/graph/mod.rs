@@ -39,7 +39,7 @@ impl Graph {
         if let Some(stack) = group {
             self.stack(&stack.name).needs = stack.after.iter().map(|name| (name.clone(), Bond::Ordered)).collect();
         }
-        for part in parts {
+        for part in parts.into_iter().filter(|part| part.type_name != "AWS::CDK::Metadata") {
             let construct = cdk.and_then(|cdk| cdk.construct_paths.get(&part.id));
             let id = qualified(part.id);
             self.constructs.extend(construct.map(|path| (id.clone(), path.clone())));

@@ -84,10 +84,11 @@ fn detail(detail: &Detail) -> Html {
     let errors = detail.errors.iter().map(|error| html!("<pre class='error'>\n{}</pre>", error));
     let difference = |each: &Difference| match (shown(&each.expected), shown(&each.actual)) {
         (Some(before), Some(after)) => {
-            let [before, after] = where_they_differ(&before, &after);
-            pair(&each.path, Some(before), Some(after))
+            let [head, before, after, tail] = where_they_differ(&before, &after);
+            let same = |text: Option<String>| text.map(|text| html!("<samp>{}</samp>", text));
+            row(&each.path, &html!("{}{}{}", same(head), sides(before, after), same(tail)))
         }
-        (before, after) => pair(&each.path, before, after),
+        (before, after) => row(&each.path, &sides(before, after)),
     };
     physical_id.chain(notes).chain(errors).chain(detail.differences.iter().map(difference)).collect()
 }
@@ -101,32 +102,34 @@ fn shown(value: &Value) -> Option<String> {
     }
 }
 
-/// Without the lines that two long values start and end with alike, but for a few.
-fn where_they_differ(before: &str, after: &str) -> [String; 2] {
+/// The last lines that two values start with alike, what each has then, and the first lines that they end with alike.
+fn where_they_differ(before: &str, after: &str) -> [Option<String>; 4] {
     const CONTEXT: usize = 3;
     let [old, new] = [before, after].map(|text| text.split('\n').collect::<Vec<_>>());
+    if old == new {
+        // Two secrets look alike.
+        return [None, Some(before.to_owned()), Some(after.to_owned()), None];
+    }
     let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
-    let [head, tail] = [head, tail].map(|alike| if alike > 2 * CONTEXT { alike - CONTEXT } else { 0 });
-    let gap = |count: usize| (count > 0).then(|| format!("({count} unchanged lines)"));
-    [old, new].map(|lines| {
-        let kept = lines[head..lines.len() - tail].join("\n");
-        gap(head).into_iter().chain([kept]).chain(gap(tail)).collect::<Vec<_>>().join("\n")
-    })
+    let (end, gap) = (old.len() - tail, |alike: usize| if alike > CONTEXT { &["..."][..] } else { &[] });
+    let first = [gap(head), &old[head.saturating_sub(CONTEXT)..head]].concat();
+    let last = [&old[end..end + tail.min(CONTEXT)], gap(tail)].concat();
+    [&first[..], &old[head..end], &new[head..new.len() - tail], &last[..]]
+        .map(|lines| (!lines.is_empty()).then(|| lines.join("\n")))
 }
 
-fn pair(name: &str, before: Option<String>, after: Option<String>) -> Html {
-    let (before, after) = (before.map(|it| html!("<del>{}</del>", it)), after.map(|it| html!("<ins>{}</ins>", it)));
-    html!("<div class='pair'><code>{}</code><div>{}{}</div></div>", name, before, after)
+fn sides(before: Option<String>, after: Option<String>) -> Html {
+    html!("{}{}", before.map(|it| html!("<del>{}</del>", it)), after.map(|it| html!("<ins>{}</ins>", it)))
+}
+
+fn row(name: &str, value: &Html) -> Html {
+    html!("<div class='pair'><code>{}</code><div>{}</div></div>", name, value)
 }
 
 pub fn outputs(story: &Story) -> Html {
     let output = |(name, before, after): &(String, Option<String>, Option<String>)| {
-        if before == after {
-            html!("<div class='pair'><code>{}</code><div><samp>{}</samp></div></div>", name, after)
-        } else {
-            pair(name, before.clone(), after.clone())
-        }
+        row(name, &if before == after { html!("<samp>{}</samp>", after) } else { sides(before.clone(), after.clone()) })
     };
     story.outputs.iter().filter(|_| story.turned.is_none()).map(output).collect()
 }
@@ -137,9 +140,12 @@ mod tests {
 
     #[test]
     fn long_values_are_cut_to_the_lines_that_differ() {
-        let text = |middle: &str| format!("{}{middle}\nend", "same\n".repeat(10));
-        let cut = |middle: &str| format!("(7 unchanged lines)\nsame\nsame\nsame\n{middle}\nend");
-        assert_eq!(where_they_differ(&text("old"), &text("new\nmore")), [cut("old"), cut("new\nmore")]);
-        assert_eq!(where_they_differ("****", "****"), ["****", "****"]);
+        let cut = |before, after| where_they_differ(before, after).map(Option::unwrap_or_default);
+        assert_eq!(
+            cut("1\n2\n3\n4\nold\nend", "1\n2\n3\n4\nnew\nmore\nend"),
+            ["...\n2\n3\n4", "old", "new\nmore", "end"]
+        );
+        assert_eq!(cut("a\na", "a\na\na"), ["a\na", "", "a", ""]);
+        assert_eq!(cut("****", "****"), ["", "****", "****", ""]);
     }
 }

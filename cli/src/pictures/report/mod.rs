@@ -5,9 +5,9 @@ mod html;
 mod story;
 mod timeline;
 
-use backstay_journal::RunKind;
 use backstay_journal::history::Ending;
 use backstay_journal::timeline::Fate;
+use backstay_journal::{ChangeType, Operation, RunKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -88,9 +88,11 @@ fn verdict(story: &Story) -> (&'static str, String) {
 
 fn facts(key: &StackKey, story: &Story) -> Html {
     let run = &story.run;
+    // Cleanup comes after the record that ends the run.
+    let ended = story.phases.iter().map(|phase| phase.ended).fold(run.ended, Timestamp::max);
     let facts = [
         ("Began", Some(moment(run.began))),
-        ("Took", Some(length(run.began, run.ended))),
+        ("Took", Some(length(run.began, ended))),
         ("Changes", Some(tally(run.changes.values().map(|change| change.name())))),
         ("Account", Some(key.account.clone())),
         ("Region", Some(key.region.clone())),
@@ -145,7 +147,6 @@ fn link(number: usize, step: &Step) -> Html {
 }
 
 fn operation(step: &Step) -> &'static str {
-    use backstay_journal::{ChangeType, Operation};
     match (step.bar.operation, step.bar.change_type) {
         (Operation::Create, ChangeType::Replace) => "replace",
         (Operation::Create, _) => "create",

@@ -194,7 +194,12 @@ impl Reader {
                 let (old, edit) = (intent.previous_state.as_ref(), self.edits.get(&intent.generation));
                 let is_create = intent.operation == Operation::Create;
                 let retyped = old.filter(|old| old.resource_type != intent.resource_type);
+                let moved = old.filter(|old| old.logical_id() != intent.placement.logical_id);
+                let is_replaced = intent.operation == Operation::Delete && self.replaced(&intent.placement.logical_id);
                 let notes = [
+                    is_replaced.then(|| "This is the one that was replaced.".into()),
+                    (intent.change_type == ChangeType::Adopt).then(|| "It existed, and was adopted.".into()),
+                    moved.map(|old| format!("It was {}.", old.logical_id())),
                     old.filter(|_| is_create).map(|old| format!("It replaces {}.", physical_id(old))),
                     retyped.map(|old| format!("Its type was {}.", old.resource_type)),
                     edit.map(|_| "It had been changed by hand: the values before are those that were live.".into()),
@@ -217,6 +222,11 @@ impl Reader {
             }
             _ => {}
         }
+    }
+
+    fn replaced(&self, id: &str) -> bool {
+        let change = self.closings[0].as_ref().and_then(|closing| closing.changes.get(id));
+        self.turned.is_none() && change == Some(&ChangeType::Replace)
     }
 
     fn outputs(&self) -> Vec<(String, Option<String>, Option<String>)> {
