@@ -75,8 +75,8 @@ impl Terminal {
         .concat();
         text.extend([sections.as_str(), if sections.is_empty() { "" } else { "\n" }]);
         text.extend(preview.notes.iter().map(|note| self.plain(note) + "\n"));
-        text += &if preview.is_empty() { "No changes.".to_owned() } else { format!("In all: {}.", facts.summary) };
-        wrap(&text, columns)
+        let end = if preview.is_empty() { "No changes.".to_owned() } else { format!("In all: {}.", facts.summary) };
+        wrap(&(text + &end), columns)
     }
 
     fn journaled_steps(&self, preview: &Preview) -> String {
