@@ -21,9 +21,9 @@ const EXAMPLES: &[(&str, &str)] = &[
          # Roll back unless a test passes
          backstay deploy --verify ./smoke-test
          # As with `aws cloudformation deploy`
-         backstay deploy --template-file template.yaml --parameter-overrides file://prod.json --capabilities CAPABILITY_IAM
+         backstay deploy --template-file template.yaml --parameter-overrides file://prod.json
          # As with `cdk deploy`
-         backstay deploy --app 'node app.js' --all --require-approval broadening --outputs-file outputs.json",
+         backstay deploy --app 'node app.js' --require-approval broadening -O outputs.json",
     ),
     ("commit", "# After `deploy --no-commit`\nbackstay commit --stack-name shop"),
     (
@@ -53,7 +53,10 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("resources", "backstay resources --stack-name shop"),
     ("history", "backstay history --stack-name shop"),
     ("events", "backstay events\nbackstay events --revision 3"),
-    ("graph", "backstay graph template.yaml\n# The deployed stack, for Graphviz\nbackstay graph --deployed --format dot"),
+    (
+        "graph",
+        "backstay graph template.yaml\n# The deployed stack, for Graphviz\nbackstay graph --deployed --format dot",
+    ),
     ("report", "backstay report\nbackstay report --revision 3 --out run.html"),
     ("protect", "backstay protect Database Uploads\n# Refuse `destroy`\nbackstay protect"),
     ("unprotect", "backstay unprotect Database"),

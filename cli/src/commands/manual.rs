@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Command;
+use clap::{Arg, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
@@ -30,8 +30,8 @@ pub fn man(folder: &Path) -> Result<Outcome, Problem> {
 
 fn write_pages(command: &Command, folder: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
     // Left to itself, the generator would call the closing text "extra", and fill its lines.
-    let man =
-        Man::new(command.clone().after_help(None::<&str>)).source(concat!("backstay ", env!("CARGO_PKG_VERSION")));
+    let man = Man::new(command.clone().after_help(None::<&str>).mut_args(with_aliases))
+        .source(concat!("backstay ", env!("CARGO_PKG_VERSION")));
     let mut page = Vec::new();
     man.render(&mut page)?;
     let closing = command.get_after_help().map(ToString::to_string).unwrap_or_default();
@@ -47,4 +47,13 @@ fn write_pages(command: &Command, folder: &Path, files: &mut Vec<PathBuf>) -> st
     fs_err::write(&file, page)?;
     files.push(file);
     command.get_subcommands().try_for_each(|command| write_pages(command, folder, files))
+}
+
+/// The generator leaves aliases out.
+fn with_aliases(argument: Arg) -> Arg {
+    let aliases = argument.get_visible_aliases().unwrap_or_default().join(", --");
+    match argument.get_help().filter(|_| !aliases.is_empty()).map(|help| format!("{help} [alias: --{aliases}]")) {
+        Some(help) => argument.help(help),
+        None => argument,
+    }
 }

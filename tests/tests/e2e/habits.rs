@@ -161,5 +161,5 @@ async fn completions_and_man_pages_need_no_settings() {
     }
     lab.run(&["man", "--out", "man/man1"]).await.succeeds().says("backstay-state-move.1");
     let page = std::fs::read_to_string(lab.dir().join("man/man1/backstay-deploy.1")).unwrap();
-    assert!(page.contains(".SH EXAMPLES") && page.contains(r"\-\-outputs\-file"), "{page}");
+    assert!(page.contains(".SH EXAMPLES") && page.contains(r"\-\-disable\-rollback"), "{page}");
 }

@@ -1,7 +1,7 @@
 //! Files of parameters or tags.
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
-use backstay_engine::template::parse_data;
+use backstay_engine::template::{decode_text, parse_data};
 use serde_json::{Map, Value};
 
 use super::{File, Given, Kind, Pair};
@@ -65,6 +65,10 @@ impl Given {
 
 /// The parser's own report would show the line, with its values.
 fn parse(file: &File) -> Result<Value, Problem> {
+    // A list would be read as YAML, which lacks some of JSON's escapes.
+    if let Ok(list @ Value::Array(_)) = serde_json::from_str(&decode_text(&file.name, &file.bytes)?) {
+        return Ok(list);
+    }
     parse_data(&file.name, &file.bytes).map_err(|error| match error.span.place() {
         Some(place) => Problem::usage(
             format!("{place}: this is not valid JSON or YAML"),

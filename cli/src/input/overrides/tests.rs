@@ -31,7 +31,7 @@ fn every_spelling_gives_the_same_parameters() {
 
 #[test]
 fn a_value_that_only_looks_like_pairs_stays_whole() {
-    for value in ["-Dx=1 -Dy=2", r#"{"B": "c d"}"#, "it's B=2", "'quoted'", ""] {
+    for value in ["-Dx=1 -Dy=2", r#"{"B": "c d"}"#, "more than B=2", "'quoted'", ""] {
         assert_eq!(parameters(&[&format!("A={value}")]), json!({"A": value}));
     }
 }
