@@ -16,8 +16,8 @@ fn parameter(index: usize) -> Value {
 
 async fn parameters(lab: &Lab, count: usize) -> (Subject, Vec<(Physical, Value)>) {
     let subject = Subject::of(lab, "SSM::Parameter").await;
-    let make = async |properties| (subject.create(&properties).await.unwrap(), properties);
-    let made = join_all((0..count).map(parameter).map(make)).await;
+    let create = async |properties| (subject.create(&properties).await.unwrap(), properties);
+    let made = join_all((0..count).map(parameter).map(create)).await;
     lab.proxy.clear();
     (subject, made)
 }

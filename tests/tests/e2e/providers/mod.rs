@@ -59,7 +59,7 @@ struct Subject {
     tape: Arc<leaves::Tape>,
     /// What `<account>`, `<region>`, `<endpoint>` and `<run>` stand for in properties.
     placeholders: [(&'static str, String); 4],
-    real: Option<RealRun>,
+    real: Option<Box<RealRun>>,
 }
 
 impl Subject {
@@ -74,7 +74,7 @@ impl Subject {
             ("<endpoint>", lab.proxy.endpoint()),
             ("<run>", lab.real.as_ref().map(|real| real.ending.clone()).unwrap_or_default()),
         ];
-        Self { schema, provider, tape, placeholders, real: lab.real.clone() }
+        Self { schema, provider, tape, placeholders, real: lab.real.clone().map(Box::new) }
     }
 
     fn expand(&self, value: &Value) -> Value {
