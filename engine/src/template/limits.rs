@@ -26,6 +26,8 @@ pub(super) const MAX_NAME_LENGTH: usize = 255;
 pub(super) const MAX_DIAGNOSTICS: usize = 100;
 /// What aliases, or functions, may add to a template.
 const MAX_GROWTH: usize = 64 * MIB;
+/// Of the files that one template includes, each counted as often as it is named.
+pub(super) const MAX_INCLUDED_BYTES: usize = 16 * MIB;
 /// What all nested templates may take together, with all that they expand to.
 pub(super) const MAX_NESTED_BYTES: usize = 128 * MIB;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Expanded, add_entry};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::template::compile::{Facts, Nesting, Stack};
-use crate::template::limits::{self, Budget, MAX_DEPTH};
+use crate::template::limits::{self, Budget, MAX_DEPTH, MAX_INCLUDED_BYTES};
 use crate::template::parse::{self, calls};
 use crate::template::{Entry, Function, Inputs, Node, Template, Value};
 
@@ -29,12 +29,12 @@ impl Template {
     ) -> Expanded {
         let (mut root, facts, budget) = (calls::lowered(&self.root), Facts::default(), Budget::new("includes"));
         let stack = Stack::ahead_of_fold(self, inputs, nesting, parameters, &facts);
-        let mut snippets = Snippets::new();
+        let (mut snippets, files) = (Snippets::new(), Budget::of(MAX_INCLUDED_BYTES, "includes"));
         for call in includes(&root) {
             let snippet = self.read_snippet(call, &stack).await?;
             // Its spans keep the whole file in memory.
-            let file = snippet.span.source.as_ref().map_or(0, |source| source.text.len());
-            budget.spend(file + limits::weight(&snippet), &call.span)?;
+            files.spend(snippet.span.source.as_ref().map_or(0, |source| source.text.len()), &call.span)?;
+            budget.spend_on(&snippet, &call.span)?;
             snippets.insert(site(&call.span), snippet);
         }
         for call in listed(&self.root) {

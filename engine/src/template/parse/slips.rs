@@ -2,11 +2,12 @@
 
 use crate::diagnostic::Diagnostic;
 
+const COMMENT: &str = "JSON has no comments: remove them, or write the file as YAML";
 const NO_BREAK: &str = "there is a no-break space here, as text from a web page has: replace it with a plain one";
 
 pub(super) fn in_json(error: Diagnostic) -> Diagnostic {
     explained(error, |before, rest| match rest.chars().next()? {
-        '/' | '#' => Some("JSON has no comments: remove this one, or write the file as YAML"),
+        '/' | '#' => Some(COMMENT),
         '}' | ']' if before.trim_end().ends_with(',') => Some("JSON allows no comma after the last item"),
         '\'' | '“' | '”' | '‘' | '’' => Some("JSON takes only straight double quotes"),
         '\u{a0}' => Some(NO_BREAK),
@@ -16,6 +17,10 @@ pub(super) fn in_json(error: Diagnostic) -> Diagnostic {
 
 pub(super) fn in_yaml(error: Diagnostic) -> Diagnostic {
     explained(error, |before, rest| {
+        // With a comment before its first brace, JSON is taken for YAML.
+        if before.trim_start().starts_with('/') {
+            return Some(COMMENT);
+        }
         let (earlier, own) = before.rsplit_once('\n').unwrap_or(("", before));
         // The scanner may stop a line before or after the one at fault.
         let near = [earlier.rsplit('\n').next()?, "\n", own, rest].concat();

@@ -69,7 +69,8 @@ async fn a_key_that_powershell_wrote_is_read() {
 #[tokio::test]
 async fn what_cannot_be_read_is_refused_with_its_cause() {
     let lab = Lab::new().await;
-    let cases: [(&str, &[u8], &str); 10] = [
+    let cases: [(&str, &[u8], &str); 11] = [
+        ("template.yaml", b"// mine\n{\n\"Resources\": {}\n}", "no comments"),
         ("template.yaml", b"```yaml\nResources: {}\n```\n", "Markdown"),
         (
             "template.yaml",

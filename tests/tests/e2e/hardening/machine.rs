@@ -151,6 +151,21 @@ async fn without_a_network_nothing_is_taken_for_gone() {
 }
 
 #[tokio::test]
+async fn a_run_that_loses_the_network_during_a_create_is_finished_by_the_next() {
+    let lab = Lab::new().await;
+    let create = lab.proxy.on("sqs:CreateQueue").nth(2).hold_reply();
+    lab.write("template.yaml", chain());
+    let deploy = lab.spawn_stack(&["deploy"]);
+    create.reached().await;
+    lab.proxy.on("*").always().drop_request();
+    create.release();
+    deploy.wait().await.exits(4);
+    lab.proxy.clear();
+    lab.stack(&["deploy"]).await.succeeds();
+    assert_eq!(lab.inventory().await.names().len(), 3);
+}
+
+#[tokio::test]
 async fn the_state_the_key_and_a_saved_plan_are_private_whatever_the_umask() {
     let lab = Lab::new().await;
     let stack = template(json!({"Note": parameter("note", json!({"Ref": "Secret"}))}));
