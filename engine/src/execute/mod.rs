@@ -18,6 +18,7 @@ mod placement;
 mod presence;
 mod put;
 mod settle;
+mod trace;
 mod walk;
 
 use std::cell::RefCell;
