@@ -59,7 +59,7 @@ struct Subject {
     tape: Arc<leaves::Tape>,
     /// What `<account>`, `<region>`, `<endpoint>` and `<run>` stand for in properties.
     placeholders: [(&'static str, String); 4],
-    real: Option<Box<RealRun>>,
+    real: Option<RealRun>,
 }
 
 impl Subject {
@@ -74,7 +74,7 @@ impl Subject {
             ("<endpoint>", lab.proxy.endpoint()),
             ("<run>", lab.real.as_ref().map(|real| real.ending.clone()).unwrap_or_default()),
         ];
-        Self { schema, provider, tape, placeholders, real: lab.real.clone().map(Box::new) }
+        Self { schema, provider, tape, placeholders, real: lab.real.clone() }
     }
 
     fn expand(&self, value: &Value) -> Value {

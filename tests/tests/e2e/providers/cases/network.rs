@@ -249,12 +249,12 @@ async fn separate_rule(type_name: &'static str, peer: &str) {
 
 #[tokio::test]
 async fn ec2_security_group_ingress() {
-    separate_rule("EC2::SecurityGroupIngress", "SourceSecurityGroupId").await;
+    Box::pin(separate_rule("EC2::SecurityGroupIngress", "SourceSecurityGroupId")).await;
 }
 
 #[tokio::test]
 async fn ec2_security_group_egress() {
-    separate_rule("EC2::SecurityGroupEgress", "DestinationSecurityGroupId").await;
+    Box::pin(separate_rule("EC2::SecurityGroupEgress", "DestinationSecurityGroupId")).await;
 }
 
 #[tokio::test]
