@@ -33,6 +33,7 @@ impl Engine {
                 blueprint: Blueprint::load(&target.blueprint)?,
                 tags: target.tags.clone(),
                 restore: state.committed.objects.clone(),
+                replace: options.replace.clone(),
                 // What was forgotten is not the stack's to make again.
                 orphans: state.committed.objects.keys().filter(|id| state.serving(id).is_none()).cloned().collect(),
                 ..Goal::default()

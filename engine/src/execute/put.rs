@@ -152,7 +152,12 @@ impl Put<'_, '_> {
 
     fn placement(&self, driver: &Driver, generated_name: Option<String>) -> Placement {
         let definition = &self.apply.plan.goal.blueprint.resources[&self.wanted.logical_id];
-        placement(definition, self.wanted, driver, generated_name, |id| self.apply.bound_to_serve(id))
+        placement(definition, self.wanted, driver, generated_name, |id| {
+            // Settings that are left as they were still read what someone deleted, whatever stands in for that.
+            let goal = &self.apply.plan.goal;
+            let gone = goal.restore.get(id).filter(|original| self.step.literal && goal.leaves_alone(original));
+            gone.map(|gone| gone.generation).or_else(|| self.apply.bound_to_serve(id))
+        })
     }
 
     fn job(&self, driver: Driver) -> Job<'_> {

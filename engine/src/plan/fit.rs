@@ -75,7 +75,10 @@ impl Wanted {
             let resolved = session.properties(&goal.blueprint, logical_id, source).await.map_err(|one| vec![one])?;
             (definition.type_name.clone(), schema.coerce(&resolved, &definition.span, &session.engine.vault)?)
         };
-        let original = original.filter(|original| original.resource_type == resource_type);
+        // A resource that comes back has its old name. One that is replaced needs another.
+        let comes_back = |old: &Object| old.condition == Condition::Missing || goal.vanished.contains(&old.generation);
+        let original = original
+            .filter(|old| old.resource_type == resource_type && (literally || goal.undoes() || comes_back(old)));
         let generated_name = original.and_then(|original| {
             let property = original.placement.generated_name.clone()?;
             properties.insert(property.clone(), original.settings.properties.get(&property)?.clone());

@@ -25,6 +25,8 @@ impl Planner<'_> {
         let (mut steps, mut errors) = (IndexMap::new(), Vec::new());
         // What had to be made again, and everything downstream of that: their recorded settings are out of date.
         let mut disturbed = BTreeSet::new();
+        // Only the readers that the run has touched follow these.
+        let mut stand_ins = BTreeSet::new();
         for id in self.goal.blueprint.order().map_err(|one| vec![one])? {
             if self.goal.orphans.contains(id) {
                 continue;
@@ -33,8 +35,10 @@ impl Planner<'_> {
             let mut dependencies = definition.depends_on.clone();
             dependencies.extend(definition.properties.references().into_iter().map(|reference| reference.resource));
             let original = self.goal.restore.get(id);
-            let literal =
-                original.is_some_and(|original| self.can_restore(original)) && dependencies.is_disjoint(&disturbed);
+            let literal = original.is_some_and(|original| {
+                let follows = !dependencies.is_disjoint(&stand_ins) && self.is_touched(original);
+                self.can_restore(original) && dependencies.is_disjoint(&disturbed) && !follows
+            });
             let source = |reference: &Reference| self.answerer(&steps, reference);
             let step = Wanted::resolve(self.session, self.goal, id, literal, &source).await.and_then(|wanted| {
                 self.check_type_change(&wanted).map_err(|one| vec![one])?;
@@ -48,7 +52,9 @@ impl Planner<'_> {
                         spares.entry(subject.logical_id().to_owned()).or_default().remove(&subject.generation);
                     }
                     let restored = original.is_some_and(|original| step.subject_is(original.generation));
-                    if !(literal && restored && step.fit.need < Need::Create) || step.answers_anew() {
+                    if original.is_some_and(|original| self.goal.leaves_alone(original)) {
+                        stand_ins.extend((!restored).then(|| id.to_owned()));
+                    } else if !(literal && restored && step.fit.need < Need::Create) || step.answers_anew() {
                         disturbed.insert(id.to_owned());
                     }
                     steps.insert(id.to_owned(), step);
@@ -56,7 +62,7 @@ impl Planner<'_> {
                 Err(diagnostics) => errors.extend(diagnostics),
             }
         }
-        let outputs = if self.goal.undoes() && disturbed.is_empty() {
+        let outputs = if self.goal.undoes() && disturbed.is_empty() && stand_ins.is_empty() {
             Ok(self.state.committed.outputs.clone())
         } else {
             self.session.outputs(&self.goal.blueprint, &|reference| self.answerer(&steps, reference)).await
@@ -70,8 +76,9 @@ impl Planner<'_> {
     /// Recorded settings serve unless they must be written and hold a secret that cannot be opened. The blueprint
     /// may be able to make that secret again.
     fn can_restore(&self, original: &Object) -> bool {
-        // No run keeps the record of a deleted resource in step with what it reads.
-        if original.condition == Condition::Missing && !self.goal.undoes() {
+        // The record of a deleted resource, or of one that reads such, need not fit what serves now.
+        let is_stale = original.condition == Condition::Missing || self.goal.has_lost_footing(self.state, original);
+        if is_stale && !self.goal.undoes() {
             return false;
         }
         let now = self.state.objects.get(&original.generation);
@@ -151,13 +158,22 @@ impl Planner<'_> {
         }))
     }
 
-    /// What the run made in the place of a resource that someone deleted. It stays if the stack reads it, since a
-    /// reader cannot be pointed back at what is gone.
+    /// Whether the run has written to a committed object, deleted it, or made it again.
+    fn is_touched(&self, original: &Object) -> bool {
+        self.state.objects.get(&original.generation).is_none_or(|now| match now.condition {
+            Condition::Missing => self.state.serving(original.logical_id()).is_some_and(|serving| serving.is_usable()),
+            _ => now.settings != original.settings || !now.attempted.is_empty(),
+        })
+    }
+
+    /// What the run made in the place of a resource that someone deleted. It stays if a reader has been pointed at it,
+    /// since that cannot be pointed back at what is gone.
     fn stand_in(&self, wanted: &Wanted, gone: &Object) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
-        let mut dependencies = self.goal.restore.values().flat_map(|object| &object.placement.dependencies);
+        let reads = |reader: &Object| {
+            reader.placement.dependencies.iter().any(|read| read.on == gone.generation && read.bond >= Bond::Reads)
+        };
         let serving = self.state.serving(&wanted.logical_id).filter(|object| {
-            matches!(object.condition, Condition::Whole | Condition::Partial)
-                && dependencies.any(|dependency| dependency.on == gone.generation && dependency.bond >= Bond::Reads)
+            object.is_usable() && self.goal.restore.values().any(|reader| reads(reader) && self.is_touched(reader))
         });
         let fitted = serving.map(|object| Ok((object.clone(), self.fit(wanted, object)?))).transpose();
         fitted.map(|fitted| fitted.filter(|(_, fit)| fit.need < Need::Create))

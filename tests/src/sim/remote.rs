@@ -59,7 +59,7 @@ impl Remote {
         }
         let frozen = stopped.filter(|_| self.world.now().process.random.bool());
         let woken = locked(&self.woken).clone();
-        // Without the lease a process may still read, for its plan. Its last write goes beside the release and may be
+        // Until its run begins a process may still read, for its plan. Its last write goes beside the release and may be
         // sent again, so only the fence keeps that out.
         let is_free = self.bucket.get("lease.json").await.ok().flatten().is_none_or(|lease| {
             serde_json::from_slice::<serde_json::Value>(&lease.body).is_ok_and(|lease| lease["holder"].is_null())
@@ -79,7 +79,7 @@ impl Remote {
         let effects = || {
             let world = self.world.now();
             let writes = world.calls.iter().filter(|(call, ..)| !matches!(call, Call::Find | Call::Read));
-            (writes.count(), (!is_free).then_some(world.process.boundaries))
+            (writes.count(), (!is_free && world.audit.command.began).then_some(world.process.boundaries))
         };
         let before = effects();
         self.deliver_stragglers(|| true);
