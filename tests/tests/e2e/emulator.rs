@@ -68,6 +68,8 @@ async fn contents_and_journals_survive_a_stop_but_not_a_reset() {
     let (first, second) = tokio::join!(local.start(), local.start());
     assert_eq!(first, second, "concurrent callers share one emulator");
     local.fill().await;
+    let contents = local.emulator.state_dir().parent().unwrap().metadata().unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&contents) & 0o077, 0, "other users can read its secrets");
 
     assert!(local.emulator.stop().await.unwrap());
     assert!(!local.emulator.stop().await.unwrap());
