@@ -53,6 +53,8 @@ pub struct DriftArgs {
     #[arg(long, conflicts_with_all = ["revert", "accept"])]
     pub owned: bool,
     #[command(flatten)]
+    pub replace: Replace,
+    #[command(flatten)]
     pub consent: Consent,
 }
 

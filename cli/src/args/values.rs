@@ -8,7 +8,7 @@ pub const LONGEST_STACK_NAME: usize = 128;
 
 /// CloudFormation's rule, which also keeps the name from escaping the state folder.
 pub fn stack_name(name: &str) -> Result<String, String> {
-    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let plain = crate::name::is_plain(name);
     if plain && name.len() <= LONGEST_STACK_NAME && name.starts_with(|first: char| first.is_ascii_alphabetic()) {
         return Ok(name.to_owned());
     }

@@ -36,6 +36,7 @@ pub async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> 
 async fn revert(app: &App, engine: &Engine, scope: Scope, args: &DriftArgs) -> Result<Outcome, Problem> {
     let options = DeployOptions {
         allow_data_loss: args.consent.selection(),
+        replace: args.replace.selection(),
         refresh: Some(scope.clone()),
         ..DeployOptions::default()
     };
