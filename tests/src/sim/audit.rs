@@ -37,6 +37,8 @@ pub(super) struct Audit {
     pub drifted: bool,
     /// The serials of the resources that were deleted first.
     pub deleted_first: BTreeSet<u64>,
+    /// The logical ids for which a run has journaled a delete before its commit.
+    pub meant_to_delete: BTreeSet<String>,
 }
 
 /// What the user gave the command that is running, and what it showed.
@@ -104,6 +106,9 @@ impl World {
         require!(ReplayOnce, applied.is_ok(), "a stored record does not fold: {applied:?}");
         match &record.event {
             Event::Began(began) => audit.begin(began.kind),
+            Event::Intent(intent) if intent.operation == Operation::Delete && audit.state.run.is_some() => {
+                audit.meant_to_delete.insert(intent.placement.logical_id.clone());
+            }
             Event::Committed(_) => audit.end(false, &self.account),
             Event::RolledBack(_) => audit.end(true, &self.account),
             _ => {}

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::history::{Edit, IDS, free_id, prevail, quiet, settle_by_hand};
 use super::runner::is_tidy;
 use super::verdict::{Verdict, require};
-use super::{Call, Command, Deploy, Design, Ending, History, Kind, Link, Mix, Node, Resource, Sim, Violation, Weather};
+use super::{Command, Deploy, Design, Ending, History, Kind, Link, Mix, Node, Resource, Sim, Violation, Weather};
 
 /// The properties that can be changed by hand.
 const EDITABLE: [&str; 2] = ["Size", "Note"];
@@ -199,17 +199,14 @@ async fn accept(sim: &Sim, weather: Weather, design: &Design) -> Verdict {
 
 async fn deploy_over(sim: &Sim, weather: Weather, [old, new]: [&Design; 2], ending: Ending) -> Verdict {
     let found = live(sim);
-    let calls = sim.world().calls.len();
+    sim.world().audit.meant_to_delete.clear();
     let ended = weather_out(sim, &Command::Deploy(new.clone(), consenting(ending)), weather).await?;
     let Some(Ended { committed, saw_all: true }) = ended else { return Ok(()) };
     // What a run has tried to delete first comes back as its record has it.
     let now = live(sim);
-    let was_spared = |it: &Resource| {
-        !sim.world().calls[calls..]
-            .iter()
-            .any(|(call, kind, id)| (call, kind, id) == (&Call::Delete, &it.kind, &it.key().1))
-    };
-    let is_kept = |id: &String, it: &Resource| now.get(id).is_some_and(|now| now.serial == it.serial) && was_spared(it);
+    let meant = sim.world().audit.meant_to_delete.clone();
+    let is_kept =
+        |id: &String, it: &Resource| now.get(id).is_some_and(|now| now.serial == it.serial) && !meant.contains(id);
     let kept: Live = found.into_iter().filter(|(id, it)| is_kept(id, it)).collect();
     if !committed {
         return is_restored(sim, &kept);
