@@ -159,6 +159,8 @@ async fn check(legs: &[Leg<'_>], gate: &dyn Gate, options: &DeployOptions<'_>) -
         }
     }
     let Some(engine) = legs.first().map(|leg| leg.errand.run.session.engine) else { return Ok(()) };
+    // A check may take long, or end the process.
+    try_join_all(legs.iter().map(|leg| leg.errand.run.journal.sync())).await.map_err(|error| Error::mid_run(&error))?;
     let verdict = tokio::select! {
         biased;
         () = engine.interrupt.raised() => return Err(interruption(legs.iter().map(|leg| leg.errand.run))),

@@ -172,13 +172,6 @@ impl Assets {
         self.bucket().put(key, body).await
     }
 
-    pub async fn get_object(&self, key: &str) -> Result<Option<Vec<u8>>, Failure> {
-        match self.bucket().call("GetObject", json!({"Key": key})).await {
-            Err(error) if error.status == Some(404) => Ok(None),
-            reply => body(&reply?).map(Some),
-        }
-    }
-
     pub async fn delete_object(&self, key: &str) -> Result<(), Failure> {
         Ok(self.bucket().call("DeleteObject", json!({"Key": key})).await.map(drop)?)
     }
