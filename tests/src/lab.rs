@@ -113,7 +113,10 @@ impl Lab {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(run::binary());
         for (name, _) in std::env::vars_os() {
-            if ["AWS_", "BACKSTAY_", "GITHUB_ACTIONS", "OTEL_", "TRACEPARENT"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["AWS_", "BACKSTAY_", "GITHUB_ACTIONS", "OTEL_", "TRACEPARENT"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }

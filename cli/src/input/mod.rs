@@ -2,8 +2,8 @@
 
 pub mod cdk;
 pub mod local;
-mod project;
 pub mod overrides;
+mod project;
 pub mod samconfig;
 pub mod sources;
 pub mod text;
