@@ -13,12 +13,13 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", MOTO_IAM_LOAD_MANAGED_POLICI
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 apps = importlib.import_module("moto.moto_server.werkzeug_app")
 moto = apps.DomainDispatcherApplication(apps.create_backend_app)
+Backend = Any  # moto is not installed where the types are checked.
 gateways = importlib.import_module("moto.ec2.models.nat_gateways").NatGatewayBackend
 databases = importlib.import_module("moto.rds.models").RDSBackend
 delete_gateway, delete_cluster = gateways.delete_nat_gateway, databases.delete_db_cluster
 
 
-def delete_gateway_and_free_address(backend: Any, nat_gateway_id: str) -> object:
+def delete_gateway_and_free_address(backend: Backend, nat_gateway_id: str) -> object:
     """As in EC2, so that another gateway can take the address."""
     gateway = delete_gateway(backend, nat_gateway_id)
     for address in backend.addresses:
@@ -27,7 +28,7 @@ def delete_gateway_and_free_address(backend: Any, nat_gateway_id: str) -> object
     return gateway
 
 
-def delete_cluster_and_backups(backend: Any, cluster_identifier: str, snapshot_name: str | None = None) -> object:
+def delete_cluster_and_backups(backend: Backend, cluster_identifier: str, snapshot_name: str | None = None) -> object:
     """As in RDS. They are named by the minute, so they would block a new cluster of the same name."""
     cluster = delete_cluster(backend, cluster_identifier, snapshot_name)
     for name in list(backend.cluster_snapshots):
