@@ -154,6 +154,13 @@ async fn weather_out(sim: &Sim, command: &Command, weather: Weather) -> Result<O
     Ok(Some(Ended { committed: sim.state().committed.number > revision, saw_all }))
 }
 
+/// What was changed by hand goes with a resource that is replaced.
+fn still_serving(sim: &Sim, mut found: Live) -> Live {
+    let now = live(sim);
+    found.retain(|id, it| now.get(id).is_some_and(|now| now.serial == it.serial));
+    found
+}
+
 fn is_restored(sim: &Sim, found: &Live) -> Verdict {
     let now = live(sim);
     for (id, found) in found {
@@ -171,8 +178,9 @@ async fn revert(sim: &Sim, weather: Weather, regret: bool) -> Verdict {
         Some(Ended { saw_all: true, committed: true }) => {
             sim.world().tally.count("drift reverted");
             reports(sim, &BTreeSet::new()).await?;
+            let kept = still_serving(sim, found);
             if regret && prevail(sim, &Command::RollbackTo { revision, allow_data_loss: true }).await? {
-                is_restored(sim, &found)?;
+                is_restored(sim, &kept)?;
             }
             Ok(())
         }
@@ -203,11 +211,8 @@ async fn deploy_over(sim: &Sim, weather: Weather, [old, new]: [&Design; 2], endi
     let ended = weather_out(sim, &Command::Deploy(new.clone(), consenting(ending)), weather).await?;
     let Some(Ended { committed, saw_all: true }) = ended else { return Ok(()) };
     // What a run has tried to delete first comes back as its record has it.
-    let now = live(sim);
-    let meant = sim.world().audit.meant_to_delete.clone();
-    let is_kept =
-        |id: &String, it: &Resource| now.get(id).is_some_and(|now| now.serial == it.serial) && !meant.contains(id);
-    let kept: Live = found.into_iter().filter(|(id, it)| is_kept(id, it)).collect();
+    let (now, mut kept) = (live(sim), still_serving(sim, found));
+    kept.retain(|id, _| !sim.world().audit.meant_to_delete.contains(id));
     if !committed {
         return is_restored(sim, &kept);
     }
