@@ -210,9 +210,11 @@ async fn deploy_over(sim: &Sim, weather: Weather, [old, new]: [&Design; 2], endi
     sim.world().audit.meant_to_delete.clear();
     let ended = weather_out(sim, &Command::Deploy(new.clone(), consenting(ending)), weather).await?;
     let Some(Ended { committed, saw_all: true }) = ended else { return Ok(()) };
-    // What a run has tried to delete first comes back as its record has it.
+    // What a run has tried to delete first comes back as its record has it, and so may its readers.
     let (now, mut kept) = (live(sim), still_serving(sim, found));
-    kept.retain(|id, _| !sim.world().audit.meant_to_delete.contains(id));
+    let meant = sim.world().audit.meant_to_delete.clone();
+    let reads_one = |id: &str| old.node(id).is_some_and(|node| node.links.iter().any(|(_, to)| meant.contains(to)));
+    kept.retain(|id, _| !meant.contains(id) && (committed || !reads_one(id)));
     if !committed {
         return is_restored(sim, &kept);
     }
