@@ -101,13 +101,20 @@ impl Store for LocalStore {
             lacks_line_feed: whole.last().is_some_and(|&byte| byte != b'\n'),
             file: None,
         };
-        Ok((Box::new(LocalWriter { _lock: lock, tail: Arc::new(Mutex::new(tail)) }), vec![segment]))
+        Ok((Box::new(LocalWriter { lock, tail: Arc::new(Mutex::new(tail)) }), vec![segment]))
     }
 }
 
 struct LocalWriter {
-    _lock: File,
+    lock: File,
     tail: Arc<Mutex<Tail>>,
+}
+
+impl Drop for LocalWriter {
+    /// Closing the file is not enough: a child that is just being started holds a copy of it.
+    fn drop(&mut self) {
+        let _ = self.lock.file().unlock();
+    }
 }
 
 impl LocalWriter {
