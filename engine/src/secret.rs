@@ -68,15 +68,22 @@ pub struct Vault {
     /// Where there is one, it seals. The other key still opens what it once sealed.
     service_key: OnceLock<Result<(Key, WrappedKey), String>>,
     memory: Arc<Mutex<Memory>>,
+    meanings: Mutex<Meanings>,
 }
 
+/// What all the stacks of a command share.
 #[derive(Default)]
 struct Memory {
     known: BTreeSet<String>,
-    /// The values of recipes.
-    referred: BTreeMap<String, Value>,
     /// What the user gave again, by parameter.
     recalled: BTreeMap<String, String>,
+}
+
+/// What markers stand for in one stack. The same reference has another value in another region or account.
+#[derive(Default)]
+struct Meanings {
+    /// The values of recipes.
+    referred: BTreeMap<String, Value>,
     /// The marker of each sealed parameter, in the revision or plan that is being brought about.
     parameters: BTreeMap<String, String>,
 }
@@ -84,19 +91,20 @@ struct Memory {
 impl Vault {
     /// `load` runs when the first secret is met, so that stacks without secrets need no key.
     pub fn new(load: impl Fn() -> Result<Key, String> + Send + Sync + 'static) -> Self {
-        let (own_key, service_key_id, service_key, memory) = Default::default();
-        Self { load: Arc::new(load), own_key, service_key_id, service_key, memory }
+        let (own_key, service_key_id, service_key, memory, meanings) = Default::default();
+        Self { load: Arc::new(load), own_key, service_key_id, service_key, memory, meanings }
     }
 
     /// A vault for one more stack, which may have a key of its own. Both mask all that either has met.
     pub fn sibling(&self) -> Self {
-        let (own_key, service_key) = Default::default();
+        let (own_key, service_key, meanings) = Default::default();
         Self {
             load: self.load.clone(),
             own_key,
             service_key_id: self.service_key_id.clone(),
             service_key,
             memory: self.memory.clone(),
+            meanings,
         }
     }
 
@@ -134,7 +142,7 @@ impl Vault {
     /// The marker for a value that comes from dynamic references. It holds their recipe, and needs no key.
     pub(crate) fn refer(&self, recipe: &str, clear: Value) -> String {
         self.remember_value(&clear);
-        self.memory().referred.insert(recipe.to_owned(), clear);
+        self.meanings().referred.insert(recipe.to_owned(), clear);
         format!("{}{}{recipe}}}}}", marker::SEALED, marker::AS_TEXT)
     }
 
@@ -158,15 +166,13 @@ impl Vault {
     /// stands for these alone: the same parameter may have had another in another revision.
     pub(crate) fn name_parameters(&self, stored: &BTreeMap<String, String>) {
         let sealed = stored.iter().filter(|(_, value)| marker::is_sealed(value));
-        self.memory().parameters = sealed.map(|(name, marker)| (name.clone(), marker.clone())).collect();
+        self.meanings().parameters = sealed.map(|(name, marker)| (name.clone(), marker.clone())).collect();
     }
 
     /// Refuses a value that was given again but would not be used.
     pub(crate) fn check_recalled(&self) -> Result<(), VaultError> {
-        let (recalled, parameters) = {
-            let memory = self.memory();
-            (memory.recalled.clone(), memory.parameters.clone())
-        };
+        let recalled = self.memory().recalled.clone();
+        let parameters = self.meanings().parameters.clone();
         let is_used = |name: &String, value: &String| {
             parameters.get(name).is_some_and(|sealed| self.open_text(sealed).is_ok_and(|clear| clear == *value))
         };
@@ -177,7 +183,7 @@ impl Vault {
     /// The value behind a marker.
     pub fn open(&self, sealed: &str) -> Result<Value, VaultError> {
         if let Some((recipe, as_json)) = marker::recipe(sealed) {
-            let clear = self.memory().referred.get(recipe).cloned();
+            let clear = self.meanings().referred.get(recipe).cloned();
             let clear = if as_json { clear.and_then(|text| serde_json::from_str(text.as_str()?).ok()) } else { clear };
             return clear.ok_or_else(|| VaultError::Reference(recipe.to_owned()));
         }
@@ -187,7 +193,8 @@ impl Vault {
         });
         let clear = opened.or_else(|error| {
             let memory = self.memory();
-            let names = memory.parameters.iter().filter(|(_, marker)| *marker == sealed).map(|(name, _)| name);
+            let meanings = self.meanings();
+            let names = meanings.parameters.iter().filter(|(_, marker)| *marker == sealed).map(|(name, _)| name);
             let Some(name) = names.max_by_key(|name| memory.recalled.contains_key(*name)) else { return Err(error) };
             let unknown = || if let VaultError::OtherKey = error { VaultError::Parameter(name.clone()) } else { error };
             memory.recalled.get(name).map(|value| value.as_str().into()).ok_or_else(unknown)
@@ -278,6 +285,10 @@ impl Vault {
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn meanings(&self) -> MutexGuard<'_, Meanings> {
+        self.meanings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn sealing_key(&self) -> Result<Key, VaultError> {

@@ -21,10 +21,14 @@ impl Engine {
         if let Some(target) = &state.committed.target {
             self.vault.name_parameters(&Blueprint::stored_parameters(&target.blueprint).unwrap_or_default());
         }
+        self.follow_recipes(&recipes(state)).await;
+    }
+
+    /// Has the vault learn what the recipes give in this stack's region and account.
+    pub(crate) async fn follow_recipes(&self, recipes: &BTreeSet<String>) {
         if self.cloud.offline().is_some() {
             return;
         }
-        let recipes = recipes(state);
         let nodes: Vec<(&String, Node)> =
             recipes.iter().filter_map(|recipe| Some((recipe, Node::from_recipe(recipe)?))).collect();
         let references = nodes.iter().flat_map(|(_, node)| node.dynamic_references(&self.vault).unwrap_or_default());

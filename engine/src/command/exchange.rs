@@ -15,6 +15,7 @@ use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::marker;
 use crate::retry::patiently;
+use crate::secret::Vault;
 use crate::template::{Blueprint, Import, Imports};
 
 /// The other stacks of the account that the same place holds the state of.
@@ -30,6 +31,7 @@ pub trait Neighbours {
 pub(super) struct Bulletin {
     /// By region and name, as planned and then as applied.
     outputs: RefCell<BTreeMap<(String, String), Outputs>>,
+    vaults: RefCell<BTreeMap<(String, String), Arc<Vault>>>,
     ledger: Ledger,
 }
 
@@ -46,6 +48,7 @@ pub(super) struct Exchange<'a> {
 impl<'a> Exchange<'a> {
     pub fn new(engine: &'a Engine, bulletin: &'a Bulletin, state: &State) -> Self {
         let exchange = Self { engine, bulletin, outsiders: OnceCell::new(), waits: Cell::new(false) };
+        bulletin.vaults.borrow_mut().insert(key(exchange.region(), &engine.stack_name), engine.vault.clone());
         exchange.post(&state.committed.outputs);
         exchange
     }
@@ -143,6 +146,28 @@ impl<'a> Exchange<'a> {
         Ok(outputs.get(name).map(|output| output.value.clone()))
     }
 
+    /// `value`, which `what` gave, in a form that this stack can open. The stored form of a dynamic reference means
+    /// the same only in the same region.
+    async fn carried_over(&self, what: &Import, value: String) -> Result<String, String> {
+        let Some((recipe, _)) = marker::recipe(&value) else { return Ok(value) };
+        let source = match what {
+            Import::Output { stack, region: Some(region), .. } if region != self.region() => key(region, stack),
+            _ => {
+                self.engine.follow_recipes(&[recipe.to_owned()].into()).await;
+                return Ok(value);
+            }
+        };
+        let clear = self.bulletin.vaults.borrow().get(&source).and_then(|vault| vault.open_text(&value).ok());
+        let (region, stack) = source;
+        let clear = clear.ok_or_else(|| {
+            format!("it is a dynamic reference that only {region} can answer; deploy `{stack}` in the same command")
+        })?;
+        if marker::is_from_plain_ssm(&value) {
+            return Ok(clear);
+        }
+        self.engine.vault.seal(&clear.into()).map_err(|error| error.to_string())
+    }
+
     fn region(&self) -> &str {
         &self.engine.cloud.environment().region
     }
@@ -164,7 +189,7 @@ impl Imports for Exchange<'_> {
             }
         };
         let value = match (own.map_err(|error| error.to_string())?, self.engine.cloud.offline()) {
-            (Some(value), _) => Some(value),
+            (Some(value), _) => Some(self.carried_over(what, value).await?),
             (None, Some(offline)) => {
                 offline.lacks(&what.subject());
                 Some(marker::UNKNOWN.to_owned())
