@@ -39,5 +39,5 @@ pub use command::{
 };
 pub use error::{Error, ErrorKind};
 pub use execute::{LANDING_WINDOW, READ_LAG};
-pub use observer::{Approver, Gate, Observer, Signal};
+pub use observer::{Approver, Gate, Observer, Signal, Wait};
 pub use offline::Offline;

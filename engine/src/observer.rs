@@ -1,5 +1,7 @@
 //! The engine's side of talking to a user. It prints nothing itself.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use backstay_journal::{Event, Outputs};
 use tokio::sync::watch;
@@ -42,6 +44,8 @@ pub trait Observer {
     /// The outcomes for these are unknown, and are being looked up.
     fn settling(&self, _logical_ids: &[&str]) {}
 
+    fn waiting(&self, _wait: &Wait<'_>) {}
+
     fn retrying(&self, _logical_id: &str, _failure: &Failure) {}
 
     /// A warning, or the cause of a failure at the moment when it happens.
@@ -51,6 +55,16 @@ pub trait Observer {
     fn checker(&self) -> Option<&dyn Checker> {
         None
     }
+}
+
+/// A wait for one resource that has gone on for a while, and may go on for long.
+pub struct Wait<'a> {
+    pub id: &'a str,
+    /// What it is for, such as "its handler's answer".
+    pub awaited: &'a str,
+    pub at_most: Duration,
+    /// The command that goes on without the resource.
+    pub way_out: String,
 }
 
 /// Decides, once a stack's plan has been shown and before any stack is changed, whether it may be applied.

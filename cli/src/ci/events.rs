@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_engine::Observer;
 use backstay_engine::board::Board;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::marker::mask_identifier;
@@ -11,6 +10,7 @@ use backstay_engine::meter::Spent;
 use backstay_engine::plan::{Change, Preview};
 use backstay_engine::provider::Failure;
 use backstay_engine::readiness::Checker;
+use backstay_engine::{Observer, Wait};
 use backstay_journal::Event;
 use serde_json::{Value, json};
 
@@ -108,6 +108,11 @@ impl Observer for Tee {
     fn settling(&self, logical_ids: &[&str]) {
         self.write("settling", json!({"ids": logical_ids}));
         self.inner.settling(logical_ids);
+    }
+
+    fn waiting(&self, wait: &Wait<'_>) {
+        self.write("waiting", json!({"id": wait.id, "seconds": wait.at_most.as_secs(), "command": wait.way_out}));
+        self.inner.waiting(wait);
     }
 
     fn retrying(&self, logical_id: &str, failure: &Failure) {

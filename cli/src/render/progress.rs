@@ -12,7 +12,7 @@ use backstay_engine::meter::Spent;
 use backstay_engine::plan::{Change, Preview};
 use backstay_engine::provider::Failure;
 use backstay_engine::readiness::Checker;
-use backstay_engine::{Observer, Signal};
+use backstay_engine::{Observer, Signal, Wait};
 use backstay_journal::{ChangeType, Event, Operation, Outcome};
 
 use super::plan::symbol;
@@ -117,6 +117,17 @@ impl Observer for Progress {
 
     fn settling(&self, logical_ids: &[&str]) {
         self.line(&format!("looking up what an unfinished run did to {}", inert(&some_of(logical_ids, 20))));
+    }
+
+    fn waiting(&self, wait: &Wait<'_>) {
+        let Wait { id, awaited, at_most, way_out } = wait;
+        let span = match at_most.as_secs() {
+            seconds @ ..120 => format!("{seconds} s"),
+            seconds => format!("{} minutes", seconds.div_ceil(60)),
+        };
+        self.terminal.say(&self.terminal.plain(&format!(
+            "{id}: waiting up to {span} for {awaited}. To go on without it, interrupt this command and run:\n  {way_out}"
+        )));
     }
 
     fn retrying(&self, logical_id: &str, failure: &Failure) {

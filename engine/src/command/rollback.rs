@@ -9,6 +9,7 @@ use super::{Engine, Report};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::execute::{Run, Stop};
+use crate::marker::mask_identifier;
 use crate::observer::Signal;
 use crate::plan::{Direction, Goal, Plan, Preview, Selection, reversed};
 use crate::session::Session;
@@ -53,7 +54,8 @@ impl Engine {
             }
             (Some(note), false) => {
                 run.settled(&options.orphans).await?;
-                Ok(run.only_clean_up().await?.noting(note))
+                let notes = run.orphan_pending_deletes(&options.orphans)?;
+                Ok(Report { notes, ..run.only_clean_up().await? }.noting(note))
             }
         })
         .await
@@ -104,6 +106,18 @@ impl Run<'_> {
             };
             done.extend(plan.preview.changes.into_iter().filter(|change| changed(&change.id)));
         }
+    }
+
+    /// Gives a note for each resource that is let go.
+    fn orphan_pending_deletes(&self, orphans: &BTreeSet<String>) -> Result<Vec<String>, Error> {
+        let pending: Vec<_> = self.state(|state| state.pending_deletes().map(|(object, _)| object.clone()).collect());
+        let mut notes = Vec::new();
+        for object in pending.iter().filter(|object| orphans.contains(object.logical_id())) {
+            self.write(Event::Forgot { generation: object.generation })?;
+            let (id, name) = (object.logical_id(), mask_identifier(&object.physical.identifier));
+            notes.push(format!("{id} ({name}) was not deleted, and the stack has forgotten it."));
+        }
+        Ok(notes)
     }
 
     /// An orphan gets no call, but what stands for it must be recorded as serving.

@@ -6,6 +6,8 @@
 mod address;
 mod opaque;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use backstay_journal::{Attributes, Operation, Properties};
 
@@ -56,6 +58,9 @@ pub trait Handlers: Send + Sync {
 
     /// The same for a request that may have been sent before. It is sent again only if nothing more can come of that.
     async fn resume(&self, request: &Request) -> Result<Answer, Failure>;
+
+    /// How much longer the wait for a request's answer can last.
+    async fn time_left(&self, request: &Request) -> Duration;
 
     /// Removes what is stored about a request whose outcome is in the journal.
     async fn discard(&self, stack_id: &str, token: &str) -> Result<(), Failure>;

@@ -1,6 +1,7 @@
 //! Operations on custom resources. Each intent is one request, whose answer is kept until the journal has it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use backstay_journal::{
     ChangeType, Condition, Event, Generation, Identifier, Intent, Object, Operation, Outcome, Physical, RefValue,
@@ -14,6 +15,10 @@ use crate::custom::{Answer, Handlers, Request, is_custom};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::provider::{Effect, Failure};
 use crate::secret::{Vault, VaultError};
+
+/// How long a handler may be silent before the user is told, after a new request and after an earlier run's.
+const QUIET: Duration = Duration::from_secs(10);
+const QUIET_AGAIN: Duration = Duration::from_secs(1);
 
 impl Job<'_> {
     /// Carries out `draft`. Every attempt is a request of its own.
@@ -50,7 +55,12 @@ impl Job<'_> {
     async fn exchange(&mut self, intent: &Intent, was_open: bool) -> Result<Option<Failure>, Stop> {
         let (handlers, stack_id) = (self.run.handlers()?, self.run.stack_id());
         let outcome = match self.compose(intent, &stack_id) {
-            Ok(request) => self.await_answer(&*handlers, &request, intent, was_open).await?,
+            Ok(request) => {
+                let (run, quiet) = (self.run, if was_open { QUIET_AGAIN } else { QUIET });
+                let answer = self.await_answer(&*handlers, &request, intent, was_open);
+                let left = handlers.time_left(&request);
+                run.announcing(&request.logical_id, "its handler's answer", quiet, left, answer).await?
+            }
             Err(failure) if was_open => return Err(self.diagnose(intent, &failure).into()),
             Err(failure) => Err(failure),
         };

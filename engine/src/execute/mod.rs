@@ -19,10 +19,11 @@ mod presence;
 mod put;
 mod settle;
 mod trace;
+mod waiting;
 mod walk;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +48,8 @@ pub(crate) struct Run<'a> {
     /// By type, for creates that only a listing can find again.
     turns: RefCell<BTreeMap<String, Arc<Mutex<()>>>>,
     ahead: ahead::Ahead,
+    /// The logical ids that a rollback must orphan if it is not to wait.
+    blockers: RefCell<BTreeSet<String>>,
 }
 
 /// Why a piece of work did not get done.
@@ -93,8 +96,8 @@ impl Stop {
 
 impl<'a> Run<'a> {
     pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
-        let (identities, turns, ahead) = Default::default();
-        let run = Self { session: session.writing_to(journal), journal, identities, turns, ahead };
+        let (identities, turns, ahead, blockers) = Default::default();
+        let run = Self { session: session.writing_to(journal), journal, identities, turns, ahead, blockers };
         run.state(|state| state.objects.values().for_each(|object| run.index(object)));
         run
     }

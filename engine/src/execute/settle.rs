@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use backstay_journal::{
     Condition, Dated, Disposal, Error as JournalError, Event, Generation, Intent, Object, Operation, Outcome,
@@ -9,7 +10,7 @@ use backstay_journal::{
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use jiff::SignedDuration;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::create::Attempt;
 use super::job::Job;
@@ -25,21 +26,23 @@ use crate::retry::Circumstances;
 const SIGNATURE_LIFE: SignedDuration = SignedDuration::from_mins(15 + 15);
 /// After this, Cloud Control takes a token for a new request.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(36);
+/// An ordinary look-up is over by then.
+const LONG_LOOK: Duration = Duration::from_secs(15);
 
 impl Run<'_> {
-    /// A create for one of `orphans` is given up on, if its outcome cannot be learnt.
+    /// What is open for one of `orphans` is given up on, unless its outcome is soon learnt.
     pub async fn settle(&self, orphans: &BTreeSet<String>) -> Vec<Stop> {
         let state = self.state(Clone::clone);
         self.session.catalog.load(&state, []).await;
-        let open = join_all(state.open.values().map(|open| async move {
-            match self.settle_one(open).await {
-                Err(Stop::Failed(_)) if orphans.contains(&open.intent.placement.logical_id) => {
-                    Ok(self.record(open.intent.failed(Outcome::Rejected, "orphaned, with its outcome unknown"))?)
-                }
-                settled => settled,
+        self.blockers.replace(orphans.clone());
+        let open = state.open.values().map(|open| async move {
+            if orphans.contains(&open.intent.placement.logical_id) {
+                self.settle_orphan(open).await
+            } else {
+                self.settle_one(open).await
             }
-        }));
-        let mut outcomes = open.await;
+        });
+        let mut outcomes = join_all(open).await;
         let mut attempts = BTreeMap::<_, Vec<_>>::new();
         for suspect in state.suspects.values() {
             attempts.entry(&suspect.intent.placement.logical_id).or_default().push(suspect);
@@ -48,10 +51,28 @@ impl Run<'_> {
         let rechecks = attempts.into_values().map(|suspects| stream::iter(suspects).then(|it| self.recheck(it)));
         outcomes.extend(join_all(rechecks.map(StreamExt::collect::<Vec<_>>)).await.into_iter().flatten());
         let objects = self.state(|state| state.objects.clone());
-        let doubtful = objects.values().filter(|object| object.condition == Condition::Partial);
+        let doubtful = objects
+            .values()
+            .filter(|object| object.condition == Condition::Partial && !orphans.contains(object.logical_id()));
         let closed = doubtful.filter(|object| self.state(|state| !state.open.contains_key(&object.generation)));
         outcomes.extend(join_all(closed.map(|object| self.verify(object))).await);
         outcomes.into_iter().filter_map(Result::err).collect()
+    }
+
+    /// No handler is asked or waited for, and no delete is finished.
+    async fn settle_orphan(&self, open: &Dated) -> Result<(), Stop> {
+        let intent = &*open.intent;
+        let job = self.job_for(intent)?;
+        if !job.driver.schema.is_custom() {
+            match timeout(LONG_LOOK, Box::pin(self.look_up(job, open, false))).await {
+                Ok(Err(Stop::Failed(_))) | Err(_) => {}
+                Ok(settled) => return settled,
+            }
+        }
+        if self.state(|state| state.open.contains_key(&intent.generation)) {
+            self.record(intent.failed(Outcome::Rejected, "orphaned, with its outcome unknown"))?;
+        }
+        Ok(())
     }
 
     async fn settle_one(&self, open: &Dated) -> Result<(), Stop> {
@@ -60,6 +81,13 @@ impl Run<'_> {
         if job.driver.schema.is_custom() {
             return job.settle_request(intent).await;
         }
+        let (id, left) = (&intent.placement.logical_id, job.driver.provider.deadline().saturating_sub(LONG_LOOK));
+        let awaited = "the end of what an unfinished run began";
+        self.announcing(id, awaited, LONG_LOOK, async { left }, self.look_up(job, open, true)).await
+    }
+
+    async fn look_up(&self, mut job: Job<'_>, open: &Dated, may_delete: bool) -> Result<(), Stop> {
+        let intent = &*open.intent;
         let by_token = job.driver.provider.recovery() == Recovery::Token;
         match intent.operation {
             Operation::Create if by_token && self.age(open) > TOKEN_LIFE => {
@@ -80,7 +108,7 @@ impl Run<'_> {
                 // A delete that never landed is left undone, since a rollback may still want the data. But one that
                 // may still be under way, or that no read can tell about, must be finished.
                 let protected = self.state(|state| state.protected.contains(&intent.generation));
-                let finishes = !job.driver.can_look_up_delete() && !protected;
+                let finishes = may_delete && !job.driver.can_look_up_delete() && !protected;
                 match self.object(intent.generation).filter(|_| finishes) {
                     Some(object) => match job.delete(&object, intent.snapshot).await {
                         // Cleanup tries again, and says why it fails.

@@ -65,6 +65,18 @@ impl Exchange<'_> {
         }
     }
 
+    pub async fn time_left(&self) -> Duration {
+        let timeout = self.address.timeout;
+        match self.mailbox.progress().await {
+            Ok(Some((Progress::Accepted, age))) => timeout.saturating_sub(age),
+            // It may have to be sent again.
+            Ok(Some((Progress::Sending, age))) => {
+                (self.longest_run().await + LANDING_WINDOW).saturating_sub(age) + timeout
+            }
+            Ok(None) | Err(_) => timeout,
+        }
+    }
+
     /// Hands the request over. Gives an answer only if the handler crashed.
     async fn deliver(&self, url: &str) -> Result<Option<Answer>, Failure> {
         let (arn, event) = (&self.address.arn, message::event(self.request, url).to_string());

@@ -7,6 +7,7 @@ mod message;
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
@@ -46,6 +47,13 @@ impl Handlers for Courier {
 
     async fn resume(&self, request: &Request) -> Result<Answer, Failure> {
         self.exchange(request).await.map_err(undecided)?.resume().await
+    }
+
+    async fn time_left(&self, request: &Request) -> Duration {
+        match self.exchange(request).await {
+            Ok(exchange) => exchange.time_left().await,
+            Err(_) => Address::of(&request.properties).map(|address| address.timeout).unwrap_or_default(),
+        }
     }
 
     async fn discard(&self, stack_id: &str, token: &str) -> Result<(), Failure> {
