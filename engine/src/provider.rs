@@ -248,6 +248,17 @@ pub trait Provider: Send + Sync {
     /// Returns once the resource is gone. The engine takes a [not-found](FailureKind::NotFound) as success.
     async fn delete(&self, request: &Delete) -> Result<(), Failure>;
 
+    /// What several resources of this type write their settings on in turn, as an API's deployments do on a stage.
+    fn shares(&self, _properties: &Properties) -> Option<Claim> {
+        None
+    }
+
+    /// Takes what they [share](Self::shares) from the settings of a resource that is about to be deleted to those
+    /// of one that stays. As with an [`Update`], the cloud may hold any mix of the two.
+    async fn give_way(&self, _leaving: &Properties, _staying: &Properties) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Removes from a read what belongs to `sibling`, another resource of the stack: a role's inline policy that an
     /// `AWS::IAM::Policy` put there is no drift of the role. Only siblings that name the resource are given: by
     /// its `Ref`, an attribute or a part of its identifier, as a whole text or at the end of an ARN.

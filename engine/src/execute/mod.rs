@@ -18,6 +18,7 @@ mod placement;
 mod presence;
 mod put;
 mod settle;
+mod shared;
 mod trace;
 mod waiting;
 mod walk;

@@ -140,6 +140,7 @@ impl Job<'_> {
                     .diagnosed(&Diagnostic::warning(&crate::diagnostic::Span::default(), message));
             } else {
                 vacate_attempted(&driver, object, intent).await?;
+                super::shared::give_way(run, &driver, object).await?;
                 driver.delete(object, intent).await?;
             }
             Ok(object.physical.clone())

@@ -50,6 +50,13 @@ fn effective(list: &Value) -> Value {
     list.items().iter().map(|entry| merged(&shared, entry)).collect()
 }
 
+/// The old entries, and the places that only the new ones have. An entry that was made while the old ones were in force
+/// has inherited from them.
+pub fn of_both(change: &Change) -> Value {
+    let added = change.new.items().iter().filter(|new| counterpart(new, &change.old).is_none());
+    change.old.items().iter().cloned().chain(added.map(|new| new.without(&names()))).collect()
+}
+
 /// In the template's order, and with its spelling of each path.
 pub fn spell(live: &Value, stated: &Value) -> Value {
     let shared = shared(stated);

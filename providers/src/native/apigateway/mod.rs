@@ -9,6 +9,7 @@ mod method_settings;
 mod parts;
 mod rest_api;
 mod stage;
+pub mod succession;
 
 use self::access::{API_KEY, USAGE_PLAN, USAGE_PLAN_KEY};
 use self::account::{ACCOUNT, Account};

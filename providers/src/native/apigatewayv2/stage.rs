@@ -1,6 +1,7 @@
 //! Stages and deployments of HTTP and WebSocket APIs.
 
 use super::{emptying, spec};
+use crate::native::apigateway::succession::{self, Succession};
 use crate::native::apigateway::{TAGGING, tagged};
 use crate::native::kit::*;
 
@@ -28,7 +29,20 @@ pub const STAGE: Resource = Resource {
     )
 };
 
-/// No call takes a limit away, and a limit of zero would refuse every request.
+/// Each limit of a route, with the account's limit that it follows where none is set.
+const LIMITS: [(&str, &str); 2] = [("ThrottlingBurstLimit", "burstLimit"), ("ThrottlingRateLimit", "rateLimit")];
+
+fn lost_limits(settings: &Change) -> impl Iterator<Item = (&'static str, &'static str)> {
+    LIMITS.into_iter().filter(|(limit, _)| settings.removed_keys().any(|key| key == *limit))
+}
+
+/// No call takes a default limit away, and zero would refuse every request. The account's limit has the same effect.
+async fn with_lifted_limits(kit: &Kit, settings: &Change) -> Result<Value> {
+    let account = kit.client().call("apigateway", "GetAccount", json!({})).await?;
+    let lifted = lost_limits(settings).map(|(limit, own)| (limit, account["throttleSettings"][own].clone()));
+    Ok(merged(&lifted.collect(), &settings.new))
+}
+
 fn route_defaults() -> Value {
     json!({
         "DataTraceEnabled": false, "DetailedMetricsEnabled": false, "LoggingLevel": "OFF",
@@ -45,8 +59,16 @@ impl Steps for Stage {
         if rest.new["AccessLogSettings"].is_null() && !rest.old.pull("AccessLogSettings").is_null() {
             site.remove("DeleteAccessLogSettings", json!({})).await?;
         }
-        for route in change.at("RouteSettings").removed_keys() {
-            site.remove("DeleteRouteSettings", json!({"RouteKey": route})).await?;
+        let routes = change.at("RouteSettings");
+        for (route, _) in routes.old.entries() {
+            // One that only loses a limit is written again below.
+            if routes.new[route].is_null() || lost_limits(&routes.at(route)).next().is_some() {
+                site.remove("DeleteRouteSettings", json!({"RouteKey": route})).await?;
+            }
+        }
+        let defaults = change.at("DefaultRouteSettings");
+        if lost_limits(&defaults).next().is_some() {
+            rest.new.set("DefaultRouteSettings", with_lifted_limits(&site.kit, &defaults).await?);
         }
         site.update(&rest).await
     }
@@ -59,6 +81,7 @@ pub const DEPLOYMENT: Resource = Resource {
         "FAILED" => Status::Failed(live["DeploymentStatusMessage"].to_text()),
         _ => Status::Ready,
     },
+    notes: succession::NOTES,
     steps: &Deployment,
     ..Resource::new(
         spec(&["CreateDeployment"]),
@@ -67,10 +90,31 @@ pub const DEPLOYMENT: Resource = Resource {
     )
 };
 
+fn stage(kit: &Kit, deployment: &Value) -> Option<Site> {
+    succession::named(kit, &STAGE, deployment)
+}
+
+async fn point(stage: &Site, deployment: Value) -> Result<()> {
+    stage.call("UpdateStage", json!({"DeploymentId": deployment})).await.map(drop)
+}
+
+/// A deployment does not make the stage that it names, so the stage stays even where no other is in line.
+async fn release(site: &Site, properties: &Value) -> Result<()> {
+    let Some(stage) = stage(&site.kit, properties) else { return Ok(()) };
+    match Succession::read(site, &stage).await? {
+        Some(it) if !it.live["AutoDeploy"].is_true() => it.leave(|next| point(&stage, next)).await.map(drop),
+        _ => Ok(()),
+    }
+}
+
 struct Deployment;
 
 #[async_trait]
 impl Steps for Deployment {
+    async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
+        succession::create(site, stage(&site.kit, new), new).await
+    }
+
     async fn find(&self, site: &Site, new: &Value) -> Result<Vec<Value>> {
         Ok(site.find(new).await?.into_iter().filter(|live| !live["AutoDeployed"].is_true()).collect())
     }
@@ -79,9 +123,20 @@ impl Steps for Deployment {
         if change.touches("Description") {
             site.update(change).await?;
         }
-        if let Some(stage) = change.changed("StageName").filter(|stage| !stage.is_blank()) {
-            site.call("UpdateStage", json!({"StageName": stage})).await?;
+        if !change.touches("StageName") {
+            return Ok(());
         }
-        Ok(())
+        if let Some(stage) = stage(&site.kit, &change.new) {
+            succession::keep_in_line(site, &stage, &stage.get().await?).await?;
+            point(&stage, site.address["DeploymentId"].clone()).await?;
+        }
+        release(site, &change.old).await
+    }
+
+    async fn delete(&self, site: &Site, deployed: &[&Properties]) -> Result<()> {
+        for properties in deployed {
+            release(site, &json!(properties)).await?;
+        }
+        site.delete().await
     }
 }

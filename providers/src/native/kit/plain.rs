@@ -164,6 +164,14 @@ impl Provider for Plain {
         self.resource.settles == Settles::InUse
     }
 
+    fn shares(&self, properties: &Properties) -> Option<Claim> {
+        (self.resource.shares)(&json!(properties))
+    }
+
+    async fn give_way(&self, leaving: &Properties, staying: &Properties) -> Result<()> {
+        self.resource.steps.give_way(&self.kit, &Change { old: json!(leaving), new: json!(staying) }).await
+    }
+
     async fn delete(&self, request: &Delete) -> Result<()> {
         let deployed: Vec<&Properties> = [&request.properties].into_iter().chain(&request.attempted).collect();
         let site = Site { snapshot: request.snapshot, ..self.site_of(&request.physical).with_token(&request.token) };

@@ -21,6 +21,8 @@ pub struct Resource {
     pub claim: Option<(ClaimKind, &'static str, &'static [&'static str])>,
     /// Claims that are not so simple. They are added to that one.
     pub claims: fn(&Value) -> Vec<Claim>,
+    /// See [`Provider::shares`].
+    pub shares: fn(&Value) -> Option<Claim>,
     /// The members that a reply may wrap the resource in. Of a list the first item counts, and none is a not-found.
     pub wrappers: &'static [&'static str],
     /// The member of the create call that takes an idempotency token, if it has one.
@@ -82,6 +84,7 @@ impl Resource {
             listing: None,
             claim: None,
             claims: |_| Vec::new(),
+            shares: |_| None,
             wrappers: &[],
             token: "",
             recovery: None,
@@ -218,6 +221,11 @@ pub trait Steps: Sync {
     /// Everything but the tags. It is called only if something else has changed.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         site.update(change).await
+    }
+
+    /// See [`Provider::give_way`].
+    async fn give_way(&self, _kit: &Kit, _change: &Change) -> Result<()> {
+        Ok(())
     }
 
     /// `deployed` holds the last properties, and those of updates that did not finish.

@@ -112,7 +112,7 @@ async fn a_stage_follows_its_deployments_forwards_and_back_and_goes_with_the_las
     // The service's dates are whole seconds.
     tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
     let mut found_after_a_crash = subject.create(&properties).await.unwrap();
-    assert!(found_after_a_crash.attributes.remove("PreviousDeploymentId").is_some());
+    found_after_a_crash.attributes.retain(|name, _| name == "DeploymentId");
     subject.delete(&found_after_a_crash, &properties).await.unwrap();
     assert_eq!(stage().await.unwrap()["deploymentId"], first.reference.0);
 
@@ -222,7 +222,7 @@ async fn deleting_a_canary_deployment_ends_its_canary_and_no_other() {
         let canary = if is_its_own { made.reference.0.as_str() } else { "later" };
         let stage = json!({"deploymentId": "base", "canarySettings": {"deploymentId": canary}});
         lab.proxy.clear();
-        lab.proxy.on("apigateway:GET */stages/live").times(2).answer(Response::json(200, &stage));
+        lab.proxy.on("apigateway:GET */stages/live").answer(Response::json(200, &stage));
         lab.proxy.on("apigateway:DELETE *").answer(Response::json(202, &json!({})));
         subject.delete(&made, &properties).await.unwrap();
         let sent: Vec<Value> = lab.proxy.calls("apigateway:PATCH *").iter().map(|call| call.request.json()).collect();
