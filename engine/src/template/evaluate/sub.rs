@@ -11,12 +11,13 @@ pub(in crate::template) enum Piece<'a> {
     Variable(&'a str),
 }
 
-/// `${!Name}` is the literal `${Name}`, and a `${` that is never closed is literal too.
+/// `${!Name}` is the literal `${Name}`, with any blanks that it has. A `${` that is never closed is literal too.
 pub(in crate::template) fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, opened)) = text.split_once("${") {
-        if let Some(escaped) = opened.strip_prefix('!') {
-            pieces.extend([Piece::Literal(before), Piece::Literal("${")]);
+        let (blanks, word) = opened.split_at(opened.len() - opened.trim_start().len());
+        if let Some(escaped) = word.strip_prefix('!') {
+            pieces.extend([before, "${", blanks].map(Piece::Literal));
             text = escaped;
         } else if let Some((name, rest)) = opened.split_once('}') {
             pieces.extend([Piece::Literal(before), Piece::Variable(name.trim())]);
