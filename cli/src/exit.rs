@@ -20,6 +20,8 @@ pub enum Exit {
 pub struct Outcome {
     pub exit: Exit,
     pub text: String,
+    /// Whether the text has a heading with its stack's name.
+    pub is_titled: bool,
     pub json: Value,
     /// What went wrong although there is a result.
     pub problem: Option<Problem>,
@@ -27,17 +29,16 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn done(text: impl Into<String>, json: Value) -> Self {
-        Self { exit: Exit::Done, text: text.into(), json, problem: None }
+        Self { exit: Exit::Done, text: text.into(), is_titled: false, json, problem: None }
     }
 
     /// The outcomes of several stacks. Each is whole under `stacks`, and the lists and outputs are joined beside it.
     pub fn merge(outcomes: impl IntoIterator<Item = Self>) -> Self {
         let mut all = Self::done("", json!({"stacks": [], "changes": [], "outputs": {}}));
-        for Self { exit, text, json, problem } in outcomes {
+        for Self { exit, text, is_titled, json, problem } in outcomes {
             let stack = json["stack"].as_str().unwrap_or_default();
             if !text.is_empty() {
-                let named = text.lines().next().is_some_and(|first| first.contains(&format!(" {stack}")));
-                let heading = if named { ["", ""] } else { [stack, "\n"] };
+                let heading = if is_titled { ["", ""] } else { [stack, "\n"] };
                 all.text.extend(heading.into_iter().chain([text.trim_end(), "\n"]));
             }
             for (key, items) in
@@ -68,7 +69,7 @@ impl Outcome {
         }
         let text = format!("{}\n{}", self.text.trim_end(), next.text);
         let exit = if self.exit == Exit::Done { next.exit } else { self.exit };
-        Self { exit, text, json: self.json, problem: self.problem.or(next.problem) }
+        Self { exit, text, problem: self.problem.or(next.problem), ..self }
     }
 
     pub fn but(self, problem: Problem) -> Self {

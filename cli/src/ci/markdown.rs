@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::render::spelt_out;
+use crate::render::{diff, spelt_out};
 
 /// GitHub drops a job summary of over 1 MiB, and a deploy and its rollback may share one.
 const MOST_BYTES: usize = 450_000;
@@ -71,6 +71,13 @@ pub fn contrast(one: &Value, other: &Value) -> (String, String) {
     (shown(one), shown(other))
 }
 
+/// Two lists, or two texts of several lines, as the entries of a list that is `depth` levels in.
+pub fn by_part(old: &Value, new: &Value, depth: usize) -> Option<String> {
+    let indent = "  ".repeat(depth);
+    let entry = |(side, text): diff::Line| format!("\n{indent}- {}", span(&format!("{} {text}", side.sign())));
+    Some(diff::by_part(old, new)?.into_iter().map(entry).collect())
+}
+
 fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
@@ -108,6 +115,12 @@ mod tests {
     fn long_values_are_shown_where_they_differ() {
         let (one, other) = contrast(&json!("é".repeat(500) + "a"), &json!("é".repeat(500) + "b"));
         assert_eq!([one, other], ["a", "b"].map(|end| format!("`...{}{end}\"`", "é".repeat(40))));
+    }
+
+    #[test]
+    fn lines_are_compared_in_order() {
+        let entries = by_part(&json!("`a`\nb\nc"), &json!("b\nc\n`a`"), 1).unwrap();
+        assert_eq!(entries, "\n  - `` - `a` ``\n  - `  b`\n  - `  c`\n  - `` + `a` ``");
     }
 
     #[test]

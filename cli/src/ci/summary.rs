@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::markdown::{Page, block, code, contrast, whole};
+use super::markdown::{Page, block, by_part, code, contrast, whole};
 use crate::exit::Exit;
 
 /// `text` is what the command prints, which stands in where the document is neither changes nor drift.
@@ -79,7 +79,7 @@ fn body(page: &mut Page, stack: &Value) {
     page.section("Drift", items("resources").filter(|each| each["status"] != "in-sync").flat_map(drift));
     page.section("Outside the state", items("owned").map(outsider));
     if stack.get("outputChanges").is_some() {
-        let line = |each: &Value| format!("- {}: {}", code(&each["name"]), arrow(each));
+        let line = |each: &Value| format!("- {}:{}", code(&each["name"]), arrow(each, 1));
         page.section("Output changes", items("outputChanges").map(line));
     } else {
         let outputs = stack["outputs"].as_object().into_iter().flatten();
@@ -98,7 +98,8 @@ fn change(change: &Value) -> Vec<String> {
     let mut details = Vec::new();
     details.extend(change["movedFrom"].is_string().then(|| format!("was {}", code(&change["movedFrom"]))));
     details.extend(joined("causes").map(|causes| format!("because of {causes}")));
-    details.extend(list(change, "differences").iter().map(|each| format!("{}: {}", code(&each["path"]), arrow(each))));
+    details
+        .extend(list(change, "differences").iter().map(|each| format!("{}:{}", code(&each["path"]), arrow(each, 2))));
     details.extend(joined("overwrites").map(|paths| format!("overwrites a change made by hand: {paths}")));
     details.extend((is_retained && action != "retain").then(|| "the old resource is retained".to_owned()));
     details.extend((fate == Some("snapshot")).then(|| "a final snapshot is taken".to_owned()));
@@ -108,8 +109,12 @@ fn change(change: &Value) -> Vec<String> {
 
 fn drift(each: &Value) -> Vec<String> {
     let difference = |it: &Value| {
+        let (path, place) = (code(&it["path"]), after(" at ", &it["place"]));
+        if let Some(lines) = by_part(&it["expected"], &it["actual"], 2) {
+            return format!("{path}: expected (-), found (+){place}{lines}");
+        }
         let (expected, actual) = contrast(&it["expected"], &it["actual"]);
-        format!("{}: expected {expected}, found {actual}{}", code(&it["path"]), after(" at ", &it["place"]))
+        format!("{path}: expected {expected}, found {actual}{place}")
     };
     let why = after(": ", &each["reason"]) + &after(" ", &each["message"]);
     let head = format!("**{}** {}{why}", word(each, "status"), resource(each));
@@ -154,9 +159,11 @@ fn resource(each: &Value) -> String {
     format!("{} ({})", code(&each["id"]), code(&each["type"]))
 }
 
-fn arrow(each: &Value) -> String {
-    let (before, after) = contrast(&each["before"], &each["after"]);
-    format!("{before} → {after}")
+fn arrow(each: &Value, depth: usize) -> String {
+    by_part(&each["before"], &each["after"], depth).unwrap_or_else(|| {
+        let (before, after) = contrast(&each["before"], &each["after"]);
+        format!(" {before} → {after}")
+    })
 }
 
 /// Nothing, if there is no value.

@@ -8,6 +8,7 @@ use backstay_engine::drift::{Observation, Reason, Status};
 use backstay_engine::schema::Difference;
 use serde_json::{Value, json};
 
+use super::diff::Contrast;
 use super::{DIM, GREEN, RED, Terminal, YELLOW, inert};
 use crate::exit::Outcome;
 
@@ -22,8 +23,15 @@ impl Terminal {
             let _ =
                 writeln!(text, "{style}{name:10}{style:#}  {id:width$}  {DIM}{}{DIM:#}{why}{at}", inert(resource_type));
             for (Difference { path, expected, actual }, place) in differences(status).iter().zip(places) {
-                let (path, expected, actual) = (self.phrase(path), self.brief(expected), self.brief(actual));
-                let _ = writeln!(text, "    {path}: expected {expected}, found {actual}{}", self::at(place.as_ref()));
+                let (path, at) = (self.phrase(path), self::at(place.as_ref()));
+                let _ = match self.contrast(expected, actual) {
+                    Contrast::Parts(lines) => {
+                        writeln!(text, "    {path}: expected (-), found (+){at}\n    {}", lines.join("\n    "))
+                    }
+                    Contrast::Whole(expected, actual) => {
+                        writeln!(text, "    {path}: expected {expected}, found {actual}{at}")
+                    }
+                };
             }
         }
         let count = |name| observations.iter().filter(|each| label(&each.status).0 == name).count();

@@ -2,7 +2,7 @@
 
 mod construct;
 mod diagnostic;
-mod diff;
+pub mod diff;
 mod drift;
 pub mod facts;
 mod history;

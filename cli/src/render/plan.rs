@@ -9,6 +9,7 @@ use backstay_engine::schema::Difference;
 use backstay_journal::{ChangeType, Disposal, Output, Route};
 use serde_json::{Value, json};
 
+use super::diff::Contrast;
 use super::facts::{self, AccessFact, Warning};
 use super::report::outputs_json;
 use super::text::{pad, width, wrap};
@@ -40,7 +41,8 @@ impl Terminal {
             "irreversible": facts.irreversible,
         });
         let columns = screen::data_columns();
-        Outcome::done(wrap(&self.journaled_steps(preview), columns) + &self.plan_text(stack, preview, columns), json)
+        let steps = wrap(&self.journaled_steps(preview), columns);
+        Outcome { is_titled: steps.is_empty(), ..Outcome::done(steps + &self.plan_text(stack, preview, columns), json) }
     }
 
     pub(super) fn plan_text(&self, stack: &str, preview: &Preview, columns: Option<usize>) -> String {
@@ -63,8 +65,12 @@ impl Terminal {
         for change in
             preview.output_changes.iter().filter(|change| change.before.is_some() || preview.changes.is_empty())
         {
-            let [before, after] = [&change.before, &change.after].map(|output| self.brief(&shown(output.as_ref())));
-            let _ = writeln!(text, "  {CYAN}output{CYAN:#} {}: {before} -> {after}", inert(&change.name));
+            let [before, after] = [&change.before, &change.after].map(|output| shown(output.as_ref()));
+            let change_text = match self.contrast(&before, &after) {
+                Contrast::Parts(lines) => format!("\n    {}", lines.join("\n    ")),
+                Contrast::Whole(before, after) => format!(" {before} -> {after}"),
+            };
+            let _ = writeln!(text, "  {CYAN}output{CYAN:#} {}:{change_text}", inert(&change.name));
         }
         let facts = self.facts(preview);
         let sections = [

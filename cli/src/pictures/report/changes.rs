@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::html::{Html, html};
 use super::story::{Aside, Detail, Step, Story};
 use super::{MOST_SHOWN, fate, operation};
+use crate::render::diff::{Line, Side, compare};
 
 pub fn forward(story: &Story) -> Html {
     list(story, false).unwrap_or_else(|| html!("<p>No resource was changed.</p>"))
@@ -83,11 +84,7 @@ fn detail(detail: &Detail) -> Html {
     let notes = detail.notes.iter().map(|note| html!("<p>{}</p>", note));
     let errors = detail.errors.iter().map(|error| html!("<pre class='error'>\n{}</pre>", error));
     let difference = |each: &Difference| match (shown(&each.expected), shown(&each.actual)) {
-        (Some(before), Some(after)) => {
-            let [head, before, after, tail] = where_they_differ(&before, &after);
-            let same = |text: Option<String>| text.map(|text| html!("<samp>{}</samp>", text));
-            row(&each.path, &html!("{}{}{}", same(head), sides(before, after), same(tail)))
-        }
+        (Some(before), Some(after)) => row(&each.path, &line_by_line(&before, &after)),
         (before, after) => row(&each.path, &sides(before, after)),
     };
     physical_id.chain(notes).chain(errors).chain(detail.differences.iter().map(difference)).collect()
@@ -102,21 +99,22 @@ fn shown(value: &Value) -> Option<String> {
     }
 }
 
-/// The last lines that two values start with alike, what each has then, and the first lines that they end with alike.
-fn where_they_differ(before: &str, after: &str) -> [Option<String>; 4] {
+fn line_by_line(before: &str, after: &str) -> Html {
     const CONTEXT: usize = 3;
-    let [old, new] = [before, after].map(|text| text.split('\n').collect::<Vec<_>>());
+    let [old, new] = [before, after].map(|text| text.split('\n').map(str::to_owned).collect::<Vec<_>>());
     if old == new {
         // Two secrets look alike.
-        return [None, Some(before.to_owned()), Some(after.to_owned()), None];
+        return sides(Some(before.to_owned()), Some(after.to_owned()));
     }
-    let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
-    let (end, gap) = (old.len() - tail, |alike: usize| if alike > CONTEXT { &["..."][..] } else { &[] });
-    let first = [gap(head), &old[head.saturating_sub(CONTEXT)..head]].concat();
-    let last = [&old[end..end + tail.min(CONTEXT)], gap(tail)].concat();
-    [&first[..], &old[head..end], &new[head..new.len() - tail], &last[..]]
-        .map(|lines| (!lines.is_empty()).then(|| lines.join("\n")))
+    let run = |lines: &[Line]| {
+        let text = lines.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n");
+        match lines[0].0 {
+            Side::Both => html!("<samp>{}</samp>", text),
+            Side::Old => sides(Some(text), None),
+            Side::New => sides(None, Some(text)),
+        }
+    };
+    compare(&old, &new, CONTEXT).chunk_by(|one, next| one.0 == next.0).map(run).collect()
 }
 
 fn sides(before: Option<String>, after: Option<String>) -> Html {
@@ -136,16 +134,16 @@ pub fn outputs(story: &Story) -> Html {
 
 #[cfg(test)]
 mod tests {
-    use super::where_they_differ;
+    use super::line_by_line;
 
     #[test]
     fn long_values_are_cut_to_the_lines_that_differ() {
-        let cut = |before, after| where_they_differ(before, after).map(Option::unwrap_or_default);
+        let cut = |before, after| line_by_line(before, after).to_string();
         assert_eq!(
             cut("1\n2\n3\n4\nold\nend", "1\n2\n3\n4\nnew\nmore\nend"),
-            ["...\n2\n3\n4", "old", "new\nmore", "end"]
+            "<samp>2\n3\n4</samp><del>old</del><ins>new\nmore</ins><samp>end</samp>"
         );
-        assert_eq!(cut("a\na", "a\na\na"), ["a\na", "", "a", ""]);
-        assert_eq!(cut("****", "****"), ["", "****", "****", ""]);
+        assert_eq!(cut("a\nb\nc", "b\nc\na"), "<del>a</del><samp>b\nc</samp><ins>a</ins>");
+        assert_eq!(cut("****", "****"), "<del>****</del><ins>****</ins>");
     }
 }
