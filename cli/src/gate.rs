@@ -47,8 +47,10 @@ impl Verifier<'_> {
         let mut command = shell::command(line);
         for (name, output) in outputs {
             let value = self.vault.open_text(&output.value).map_err(|error| Diagnostic::general(error.to_string()))?;
-            // An output named PATH or HOME must not break the command.
-            if name.chars().any(char::is_lowercase) || std::env::var_os(name).is_none() {
+            if steers_programs(name) {
+                let note = format!("${name} stays as it is. The output of that name is $BACKSTAY_OUTPUT_{name}.");
+                self.terminal.say(&self.terminal.plain(&note));
+            } else {
                 command.env(name, &value);
             }
             command.env(format!("BACKSTAY_OUTPUT_{name}"), value);
@@ -94,4 +96,20 @@ impl Verifier<'_> {
             }
         }
     }
+}
+
+/// Whether a variable decides which programs run, what they load, or whose credentials they use. A template must not.
+fn steers_programs(name: &str) -> bool {
+    #[rustfmt::skip]
+    const NAMES: &[&str] = &[
+        "PATH", "HOME", "SHELL", "IFS", "PWD", "CDPATH", "PS4", "SHELLOPTS", "BASHOPTS", "ZDOTDIR", "TMPDIR", "TMP",
+        "TEMP", "COMSPEC", "PATHEXT", "SYSTEMROOT", "USERPROFILE", "APPDATA", "PYTHONPATH", "PYTHONHOME", "CLASSPATH",
+        "PERL5LIB", "PERL5OPT", "RUBYLIB", "RUBYOPT", "GOFLAGS", "NODE_OPTIONS", "NODE_PATH",
+    ];
+    // With several stacks, an output is also named STACK_NAME.
+    const PREFIXES: &[&str] = &["AWS_", "BACKSTAY_", "BASH_", "DYLD_", "LD_"];
+    let name = if cfg!(windows) { name.to_uppercase() } else { name.to_owned() };
+    NAMES.contains(&name.as_str())
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || name.to_uppercase().ends_with("_PROXY")
 }
