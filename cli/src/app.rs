@@ -304,7 +304,10 @@ impl App {
         let assets = Assets::new(&site.config, place, &key.name);
         if let Backend::Folder(state) = &site.backend {
             assets.leave_out(state);
+            // The state's folder may be the code's own.
+            assets.leave_out(&state.join(&key.account));
         }
+        self.settings.own_files.iter().for_each(|file| assets.withhold(file));
         crate::key::path().inspect(|key| assets.leave_out(key));
         self.assets.borrow_mut().insert((key.name.clone(), key.region.clone()), assets.clone());
         let interrupt = self.interrupt.clone();

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use backstay_engine::diagnostic::{Diagnostic, Source, Span};
+use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::drift::Ignore;
 use backstay_engine::readiness::Check;
 use serde::Deserialize;
@@ -14,6 +13,7 @@ use serde::de::Error as _;
 use crate::args::{self, Cli, Command, Common};
 use crate::exit::Problem;
 use crate::input::samconfig::SamConfig;
+use crate::input::{own, settings};
 use crate::readiness::Configured;
 
 const FILE: &str = "backstay.toml";
@@ -72,6 +72,8 @@ pub struct Settings {
     pub allow_commands: bool,
     /// The file's environments, if none of them was chosen.
     pub unchosen: Vec<String>,
+    /// What commands read and write, which is kept out of assets.
+    pub own_files: Vec<PathBuf>,
 }
 
 impl Settings {
@@ -82,7 +84,7 @@ impl Settings {
             Command::Unlock { stack: Some(stack) } => {
                 Ok(Self { stack_name: Some(stack.clone()), ..Self::load(&cli.common, None)? })
             }
-            command => Self::load(&cli.common, command.path()),
+            command => Ok(Self { own_files: own::files(cli), ..Self::load(&cli.common, command.path())? }),
         }
     }
 
@@ -131,6 +133,7 @@ impl Settings {
             readiness: top.readiness.into_iter().chain(chosen.readiness).map(|(id, check)| (id, check.0)).collect(),
             allow_commands: chosen.allow_commands.or(top.allow_commands).unwrap_or_default(),
             unchosen: top.env.into_keys().filter(|_| flags.env.is_none()).collect(),
+            own_files: Vec::new(),
         })
     }
 }
@@ -141,11 +144,9 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 fn read(file: &Path) -> Result<Section, Problem> {
-    let source = Arc::new(Source::new(file.display().to_string(), crate::input::text::read(file)?));
-    let section: Section = toml::from_str(&source.text).map_err(|error| {
-        let span = Span { source: Some(source.clone()), range: error.span().unwrap_or_default() };
-        Diagnostic::error(&span, error.message())
-    })?;
+    let source = settings::read(file)?;
+    let section: Section =
+        settings::parse_toml(&source, &["parameters", "tags", "environment", "lock_timeout", "timeout"])?;
     match section.env.iter().find(|(_, environment)| !environment.env.is_empty()) {
         Some((name, _)) => Err(Problem::refused(
             format!("{}: `env.{name}` has environments of its own", source.name),
@@ -171,20 +172,8 @@ struct Text(String);
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        fn text(value: &serde_json::Value) -> Option<String> {
-            match value {
-                serde_json::Value::String(text) => Some(text.clone()),
-                serde_json::Value::Array(items) => Some(items.iter().map(text).collect::<Option<Vec<_>>>()?.join(",")),
-                // TOML forgets how a decimal was spelt: 3.10 would become 3.1.
-                serde_json::Value::Number(number) if number.is_f64() => None,
-                serde_json::Value::Object(_) | serde_json::Value::Null => None,
-                scalar => Some(scalar.to_string()),
-            }
-        }
-        let value = serde_json::Value::deserialize(deserializer)?;
-        text(&value)
-            .map(Self)
-            .ok_or_else(|| D::Error::custom("expected text in quotes, a whole number, a boolean or a list"))
+        let text = settings::text(&serde_json::Value::deserialize(deserializer)?);
+        text.map(Self).ok_or_else(|| D::Error::custom("expected text, a number, a boolean or a list"))
     }
 }
 

@@ -12,13 +12,19 @@ const STRIDE: usize = 128;
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// It may hold secrets, so a message gives a place in it and no excerpt.
+    pub is_private: bool,
     /// The line and column at every [`STRIDE`].
     positions: OnceLock<Vec<(usize, usize)>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), positions: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), is_private: false, positions: OnceLock::new() }
+    }
+
+    pub fn private(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { is_private: true, ..Self::new(name, text) }
     }
 
     fn position(&self, offset: usize) -> Option<(usize, usize)> {

@@ -7,7 +7,7 @@ use backstay_engine::diagnostic::{Diagnostic, Span};
 use crate::app::App;
 use crate::args::PlanArgs;
 use crate::exit::Problem;
-use crate::input::overrides::Given;
+use crate::input::overrides::{Dialect, Given};
 use crate::input::{self, Input};
 
 /// AWS allows 50 on a resource, and four are backstay's own.
@@ -25,7 +25,9 @@ pub struct Values {
 /// One for each of `inputs`.
 pub fn of(app: &App, args: &PlanArgs, inputs: &[Input]) -> Result<Vec<Values>, Problem> {
     let is_taken = |written: &str| inputs.iter().any(|input| key_for(input, written).is_some());
-    let mut given = Given::read(&args.overrides.parameters, &args.overrides.tags, is_taken)?;
+    let is_sam = inputs.iter().any(|input| input.cdk.is_none() && input.template.is_serverless());
+    let dialect = if is_sam { Dialect::Sam } else { Dialect::AwsCli };
+    let mut given = Given::read(&args.overrides.parameters, &args.overrides.tags, dialect, is_taken)?;
     // The AWS CLI and SAM pass over these too, so that one file can serve several templates.
     for (unknown, _) in given.parameters.extract_if(.., |written, _| !is_taken(written)) {
         let message = format!("--parameter-overrides sets `{unknown}`, which is no parameter here, so it is not used");

@@ -7,14 +7,14 @@ use async_trait::async_trait;
 use backstay_engine::template::{MAX_FILE_BYTES, Sources};
 
 use super::sources::resolve;
-use super::{Input, project, samconfig, text};
+use super::{Input, built, project, text};
 
 /// Reads what a deploy would be allowed to: the files of the project, and of the folders that are allowed beside it.
 pub struct LocalFiles(Vec<PathBuf>);
 
 impl LocalFiles {
     pub fn of(input: &Input, allowed: &[PathBuf]) -> io::Result<Self> {
-        let project = project::around(&samconfig::project_of(&input.file));
+        let project = project::around(&built::project_of(&input.file));
         allowed.iter().map(fs_err::canonicalize).chain([project]).collect::<Result<_, _>>().map(Self)
     }
 }

@@ -1,10 +1,13 @@
 //! Finds and reads what a path stands for: a template, a CDK app or its assembly.
 
+mod built;
 pub mod cdk;
 pub mod local;
 pub mod overrides;
+pub mod own;
 mod project;
 pub mod samconfig;
+pub mod settings;
 pub mod sources;
 pub mod text;
 
@@ -71,18 +74,20 @@ impl Input {
     }
 
     /// Lets the stack use the files of its project, and those that are `allowed` beside them.
+    /// A build that is older than those files is refused.
     pub fn open_to(&self, assets: &Assets, allowed: &[PathBuf]) -> Result<(), Problem> {
-        let folder = self.cdk.as_ref().map_or_else(|| samconfig::project_of(&self.file), |cdk| cdk.assembly.clone());
+        let folder = self.cdk.as_ref().map_or_else(|| built::project_of(&self.file), |cdk| cdk.assembly.clone());
         assets.allow(&project::around(&folder)?)?;
         allowed.iter().try_for_each(|path| {
             let hint = "give --allow-path a folder or a file that exists";
             assets.allow(path).map_err(|error| Problem::usage(error.to_string(), hint))
-        })
+        })?;
+        built::check_fresh(&self.file, assets)
     }
 
     /// The name of the template's folder, made into a stack name.
     pub fn default_stack_name(&self) -> Result<String, Problem> {
-        let folder = fs_err::canonicalize(Path::new(".").join(samconfig::project_of(&self.file)))?;
+        let folder = fs_err::canonicalize(Path::new(".").join(built::project_of(&self.file)))?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let words: Vec<&str> = name.split(|each: char| !crate::name::is_name_char(each)).collect();
         let mut name = words.join("-").trim_matches('-').to_owned();
@@ -111,7 +116,7 @@ impl Found {
         match (found.next(), found.next()) {
             // A template beside an app is what `cdk synth` was redirected to, or one that the app includes.
             _ if path.join(cdk::PROJECT).is_file() => Ok(Self::App(path.to_owned())),
-            (Some(only), None) => Ok(Self::Template(samconfig::built_from(&only)?.unwrap_or(only))),
+            (Some(only), None) => Ok(Self::Template(built::made_from(&only)?.unwrap_or(only))),
             (None, _) if path.join(cdk::MANIFEST).is_file() => Ok(Self::Assembly(path.to_owned())),
             (None, _) => Err(Problem::refused(
                 format!("`{shown}` has no {}", TEMPLATE_NAMES.join(", ")),

@@ -1,16 +1,17 @@
-//! What the SAM CLI leaves in a project: `samconfig.toml`, and the output of `sam build`.
+//! The SAM CLI's `samconfig.toml`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use backstay_engine::diagnostic::{Diagnostic, Source, Span};
+use backstay_engine::diagnostic::{Diagnostic, Source};
 use serde_json::Value;
 
+use super::built::project_of;
+use super::settings;
 use crate::exit::Problem;
 
 const FILE: &str = "samconfig.toml";
-const BUILT: &str = ".aws-sam/build/template.yaml";
 
 /// What `sam deploy` would use.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -32,15 +33,11 @@ impl SamConfig {
         if !file.is_file() || file.with_file_name(super::cdk::PROJECT).exists() {
             return Ok(Self::default());
         }
-        let source = Arc::new(Source::new(file.display().to_string(), super::text::read(&file)?));
-        Ok(Self::parse(&source, environment.unwrap_or("default"))?)
+        Ok(Self::parse(&settings::read(&file)?, environment.unwrap_or("default"))?)
     }
 
     fn parse(source: &Arc<Source>, environment: &str) -> Result<Self, Diagnostic> {
-        let document: Value = toml::from_str(&source.text).map_err(|error| {
-            let span = Span { source: Some(source.clone()), range: error.span().unwrap_or_default() };
-            Diagnostic::error(&span, error.message())
-        })?;
+        let document: Value = settings::parse_toml(source, &["parameter_overrides", "tags"])?;
         let setting = |key: &str| {
             ["deploy", "global"].iter().find_map(|command| document[environment][command]["parameters"].get(key))
         };
@@ -75,15 +72,7 @@ fn pairs(value: &Value) -> Option<BTreeMap<String, String>> {
         Value::Array(items) => {
             Some(items.iter().map(pairs).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
         }
-        Value::Object(table) => {
-            let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let joined = |value: &Value| {
-                value
-                    .as_array()
-                    .map_or_else(|| text(value), |items| items.iter().map(text).collect::<Vec<_>>().join(","))
-            };
-            Some(table.iter().map(|(key, value)| (key.clone(), joined(value))).collect())
-        }
+        Value::Object(table) => table.iter().map(|(key, value)| Some((key.clone(), settings::text(value)?))).collect(),
         _ => {
             let pair = |word: &String| {
                 let long = word.strip_prefix("ParameterKey=").and_then(|rest| rest.split_once(",ParameterValue="));
@@ -112,23 +101,6 @@ pub fn words(text: &str) -> Option<Vec<String>> {
     quote.is_none().then_some(words)
 }
 
-/// The folder of a template, or of the source that `sam build` made it from.
-pub fn project_of(template: &Path) -> PathBuf {
-    let levels = if template.ends_with(BUILT) { 3 } else { 1 };
-    template.ancestors().nth(levels).unwrap_or(Path::new("")).to_owned()
-}
-
-/// What `sam build` made of the template that was found in a folder, which `sam deploy` also prefers.
-pub fn built_from(template: &Path) -> Result<Option<PathBuf>, Problem> {
-    let built = template.with_file_name(BUILT);
-    let Ok(made) = built.metadata().and_then(|built| built.modified()) else { return Ok(None) };
-    if fs_err::metadata(template)?.modified()? > made {
-        let message = format!("`{}` has changed since `sam build` made `{}`", template.display(), built.display());
-        return Err(Problem::refused(message, "run `sam build` again, or give the path of the one that you mean"));
-    }
-    Ok(Some(built))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -149,6 +121,16 @@ mod tests {
             let config = parse(&format!("[default.deploy.parameters]\nparameter_overrides = {spelling}")).unwrap();
             assert_eq!(config.parameters, wanted, "{spelling}");
         }
+    }
+
+    #[test]
+    fn numbers_and_dates_keep_their_spelling() {
+        let table = "{A = 3.10, B = 1e3, C = 2026-01-02, D = [0x1F, 1_000, +1, true]}";
+        let config = parse(&format!("[default.deploy.parameters]\nparameter_overrides = {table}\ntags = {table}"));
+        let config = config.unwrap();
+        let values: Vec<_> = config.parameters.values().collect();
+        assert_eq!(values, ["3.10", "1e3", "2026-01-02", "0x1F,1_000,+1,true"]);
+        assert_eq!(config.tags, config.parameters);
     }
 
     #[test]

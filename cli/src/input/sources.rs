@@ -56,6 +56,12 @@ impl Sources for StackSources {
                 self.assets.add_image(&resolve(path, beside)?, build).await.map(image)
             }
         };
+        for file in self.assets.newly_withheld() {
+            let file = file.strip_prefix(".").unwrap_or(&file);
+            let name = file.file_name().unwrap_or_default().display();
+            let note = format!("Left {} out of the code. `!{name}` in .backstayignore takes it in.", file.display());
+            self.terminal.say(&self.terminal.plain(&note));
+        }
         packaged.map_err(|failure| failure.message)
     }
 

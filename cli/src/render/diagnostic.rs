@@ -1,6 +1,6 @@
 //! Errors and warnings, with the line that they point at.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use backstay_engine::diagnostic::Diagnostic;
 use serde_json::{Value, json};
 
@@ -11,10 +11,15 @@ impl Terminal {
         crate::ci::github::annotate(self, diagnostic);
         let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(self.plain(&diagnostic.message)));
-        let excerpt = self.excerpt(diagnostic);
-        if let (Some((line, number, range)), Some(source)) = (&excerpt, &diagnostic.span.source) {
-            let snippet = Snippet::source(line).line_start(*number).path(self.phrase(&source.name));
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(range.clone())));
+        if let Some((source, (line, column))) = diagnostic.span.source.as_ref().zip(diagnostic.span.position()) {
+            let path = self.phrase(&source.name);
+            group = match self.excerpt(diagnostic).filter(|_| !source.is_private) {
+                Some((text, range)) => {
+                    let snippet = Snippet::source(text).line_start(line).path(path);
+                    group.element(snippet.annotation(AnnotationKind::Primary.span(range)))
+                }
+                None => group.element(Origin::path(path).line(line).char_column(column)),
+            };
         }
         if let Some(path) = super::construct::at(&diagnostic.span) {
             group = group.element(Level::NOTE.message(format!("in the construct {}", self.plain(&path))));
@@ -28,16 +33,16 @@ impl Terminal {
         self.say(&renderer.render(&[group]));
     }
 
-    /// The first line of the span with secrets masked, its number, and the span's place in it.
-    fn excerpt(&self, diagnostic: &Diagnostic) -> Option<(String, usize, std::ops::Range<usize>)> {
-        let (span, (number, _)) = (&diagnostic.span, diagnostic.span.position()?);
+    /// The first line of the span with secrets masked, and the span's place in it.
+    fn excerpt(&self, diagnostic: &Diagnostic) -> Option<(String, std::ops::Range<usize>)> {
+        let span = &diagnostic.span;
         let (before, rest) = span.source.as_ref()?.text.split_at_checked(span.range.start)?;
         let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or(""));
         let (marked, after) = rest.split_at_checked(span.range.len()).unwrap_or((rest, ""));
         let [before, marked, after] =
             [before, marked, after].map(|part| self.phrase(&self.vault.redact(part).replace('\t', "    ")));
         let range = before.len()..before.len() + marked.len();
-        Some((before + &marked + &after, number, range))
+        Some((before + &marked + &after, range))
     }
 
     pub fn diagnostic_json(&self, diagnostic: &Diagnostic) -> Value {

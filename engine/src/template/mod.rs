@@ -36,12 +36,13 @@ mod validate;
 
 pub use blueprint::{Blueprint, Definition, Output};
 pub use compile::Inputs;
-pub use data::parse_data;
+pub use data::{parse_data, parse_words};
 pub(crate) use dynamic::Fetched;
 pub use function::Function;
 pub use limits::MAX_FILE_BYTES;
 pub use node::{Entry, Node, Value};
 pub use outline::{Outline, Part};
+pub use package::BuildInputs;
 pub use parse::decode_text;
 pub(crate) use portable::Speller;
 pub use reference::Reference;
@@ -62,6 +63,10 @@ pub struct Template {
 impl Template {
     pub fn has_parameter(&self, name: &str) -> bool {
         self.declared("Parameters", name).is_some()
+    }
+
+    pub fn is_serverless(&self) -> bool {
+        self.transforms().filter_map(Node::scalar).any(unsupported::is_serverless_transform)
     }
 
     /// Without sources, whatever needs another file or a macro is refused.

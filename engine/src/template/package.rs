@@ -56,7 +56,41 @@ struct Site<'a> {
     form: Form,
 }
 
+/// The local paths that `sam build` reads for a template, as they are written.
+#[derive(Default)]
+pub struct BuildInputs {
+    pub code: Vec<String>,
+    pub templates: Vec<String>,
+}
+
 impl Template {
+    pub fn build_inputs(mut self) -> BuildInputs {
+        self.spell_out_code();
+        let mut inputs = BuildInputs::default();
+        for (_, resource) in descend(&mut self.root, "Resources").into_iter().flat_map(entries_mut) {
+            let path = |section, key| local_path(resource.get(section)?.get(key)?).map(str::to_owned);
+            let is_skipped = resource.get("Metadata").and_then(|it| it.get("SkipBuild")?.flag()) == Some(true);
+            let type_name = resource.get("Type").and_then(Node::scalar).unwrap_or_default();
+            let is_built = match type_name.strip_prefix("AWS::").unwrap_or_default() {
+                "Serverless::Function" | "Lambda::Function" => true,
+                "Serverless::LayerVersion" | "Lambda::LayerVersion" => path("Metadata", "BuildMethod").is_some(),
+                "Serverless::Application" | "CloudFormation::Stack" => {
+                    inputs.templates.extend(path("Properties", "Location").or(path("Properties", "TemplateURL")));
+                    false
+                }
+                _ => false,
+            };
+            if is_built && !is_skipped {
+                inputs.code.extend(path("Metadata", "ContextPath"));
+                let mut sites = Vec::new();
+                resource_sites(resource, &mut sites);
+                let on_disk = sites.into_iter().filter(|site| !matches!(site.artifact, Artifact::BuiltImage));
+                inputs.code.extend(on_disk.map(|site| site.path));
+            }
+        }
+        inputs
+    }
+
     pub(super) async fn package(mut self) -> Result<Self, Vec<Diagnostic>> {
         self.spell_out_code();
         let mut sites = Vec::new();

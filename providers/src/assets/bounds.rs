@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Default)]
 pub(super) struct Bounds {
     allowed: Vec<PathBuf>,
+    /// The state and the key, which nothing brings back in.
     left_out: Vec<PathBuf>,
+    own_files: Vec<PathBuf>,
 }
 
 impl Bounds {
@@ -17,10 +19,20 @@ impl Bounds {
     }
 
     pub fn leave_out(&mut self, path: &Path) {
-        // The run itself may be about to make it.
-        let Ok(path) = std::path::absolute(path) else { return };
-        let real = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
-        self.left_out.extend(path.ancestors().find_map(real));
+        self.left_out.extend(real_path(path));
+    }
+
+    pub fn withhold(&mut self, path: &Path) {
+        self.own_files.extend(real_path(path));
+    }
+
+    /// What backstay's commands read or write.
+    pub fn own_files(&self) -> &[PathBuf] {
+        &self.own_files
+    }
+
+    pub fn holds(&self, real: &Path) -> bool {
+        self.allowed.iter().any(|allowed| real.starts_with(allowed))
     }
 
     pub fn leaves_out(&self, real: &Path) -> bool {
@@ -40,7 +52,7 @@ impl Bounds {
     }
 
     pub fn admit_real(&self, path: &Path, real: &Path) -> io::Result<()> {
-        if self.allowed.iter().any(|allowed| real.starts_with(allowed)) {
+        if self.holds(real) {
             return Ok(());
         }
         let shown = path.display();
@@ -53,4 +65,10 @@ impl Bounds {
             project.display()
         )))
     }
+}
+
+/// Also of a file that the run is about to make.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)))
 }

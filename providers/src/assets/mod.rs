@@ -5,6 +5,7 @@
 
 mod bounds;
 mod bucket;
+mod filter;
 mod image;
 mod publish;
 mod sweep;
@@ -13,8 +14,10 @@ mod tests;
 pub(crate) mod tree;
 mod url;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use aws_config::SdkConfig;
 use backstay_engine::provider::{Environment, Failure};
@@ -25,9 +28,11 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use self::bounds::Bounds;
 use self::bucket::Bucket;
+use self::filter::Purpose;
 pub use self::image::Build;
 use self::publish::{Asset, Logins};
 pub use self::sweep::named_in;
+use self::tree::{Links, Tree};
 pub use self::url::S3Object;
 use crate::client::Client;
 
@@ -74,6 +79,8 @@ pub struct Assets {
     stack_name: String,
     added: Mutex<Vec<(Asset, Option<Publishing>)>>,
     bounds: Mutex<Bounds>,
+    /// The files that were withheld, each with whether that is yet to be told.
+    withheld: Mutex<BTreeMap<PathBuf, bool>>,
     bucket_is_there: OnceCell<()>,
     logins: tokio::sync::Mutex<Logins>,
 }
@@ -87,6 +94,7 @@ impl Assets {
             stack_name: stack_name.to_owned(),
             added: Mutex::default(),
             bounds: Mutex::default(),
+            withheld: Mutex::default(),
             bucket_is_there: OnceCell::new(),
             logins: tokio::sync::Mutex::default(),
         })
@@ -119,6 +127,26 @@ impl Assets {
     /// Keeps a file or folder, such as the state, out of every asset that is added from now on.
     pub fn leave_out(&self, path: &Path) {
         lock(&self.bounds).leave_out(path);
+    }
+
+    /// The same for a file that a command reads or writes, unless the template or a `.backstayignore` names it.
+    pub fn withhold(&self, path: &Path) {
+        lock(&self.bounds).withhold(path);
+    }
+
+    /// What has been left out of a folder since the last call, although its code may expect it.
+    pub fn newly_withheld(&self) -> Vec<PathBuf> {
+        let mut withheld = lock(&self.withheld);
+        withheld.iter_mut().filter_map(|(path, is_new)| std::mem::take(is_new).then(|| path.clone())).collect()
+    }
+
+    /// Something in `source` that has changed since a build was made of it.
+    pub fn changed_since(&self, source: &Path, built: SystemTime) -> std::io::Result<Option<PathBuf>> {
+        let bounds = lock(&self.bounds).clone();
+        let read = |links| Tree::read(source, links, Purpose::BuildInput, &bounds);
+        // The build may have followed links that an asset could not.
+        let tree = read(Links::Followed).or_else(|_| read(Links::Kept))?;
+        Ok(tree.changed_since(built).map(|name| if source.is_dir() { source.join(name) } else { source.to_owned() }))
     }
 
     /// Lets the stack use what is in a folder. The first one is the project, and without any it has no local files.
@@ -154,7 +182,7 @@ impl Assets {
 
     /// For an asset that another tool has named after its content.
     pub fn add_at(&self, source: impl Into<PathBuf>, packaging: Packaging, destination: Destination) {
-        self.add(Asset { destination, ..self.draft(&source.into(), packaging) });
+        self.add(Asset { destination, purpose: Purpose::Staged, ..self.draft(&source.into(), packaging) });
     }
 
     /// Makes backstay's own bucket unless it is there, and checks that it is this account's.
@@ -246,17 +274,32 @@ impl Assets {
         let is_same = |asset: &Asset| asset.source == draft.source && asset.packaging == draft.packaging;
         let known =
             lock(&self.added).iter().find(|(asset, _)| is_same(asset)).and_then(|(asset, _)| asset.hash.clone());
-        let source = draft.clone();
-        let hash = blocking(move || known.map_or_else(|| source.digest(), Ok)).await?;
+        let hash = if let Some(hash) = known { hash } else { self.digest(&draft).await? };
         let key = name(&hash);
         let destination = Destination { store, key: key.clone(), ..Destination::default() };
         self.add(Asset { destination, hash: Some(hash), ..draft });
         Ok(key)
     }
 
+    async fn digest(&self, asset: &Asset) -> Result<String, Failure> {
+        let source = asset.clone();
+        let digest = blocking(move || source.digest()).await?;
+        for name in digest.withheld {
+            lock(&self.withheld).entry(asset.source.join(name)).or_insert(true);
+        }
+        Ok(digest.hash)
+    }
+
     fn draft(&self, source: &Path, packaging: Packaging) -> Asset {
         let bounds = lock(&self.bounds).clone();
-        Asset { source: source.to_owned(), packaging, destination: Destination::default(), hash: None, bounds }
+        Asset {
+            source: source.to_owned(),
+            packaging,
+            destination: Destination::default(),
+            hash: None,
+            purpose: Purpose::Code,
+            bounds,
+        }
     }
 
     fn add(&self, asset: Asset) {

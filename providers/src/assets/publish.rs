@@ -4,10 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use backstay_engine::provider::Failure;
+use tempfile::TempDir;
 
 use super::bounds::Bounds;
 use super::bucket::Bucket;
-use super::image::{self, Repository};
+use super::filter::Purpose;
+use super::image::{self, Build, Repository};
 use super::tree::{self, Links, Tree};
 use super::{Assets, Destination, Packaging, blocking};
 use crate::client::{self, Client};
@@ -19,7 +21,13 @@ pub(super) struct Asset {
     pub destination: Destination,
     /// What the source must still hash to, if backstay chose the name.
     pub hash: Option<String>,
+    pub purpose: Purpose,
     pub bounds: Bounds,
+}
+
+pub(super) struct Digest {
+    pub hash: String,
+    pub withheld: Vec<String>,
 }
 
 impl Asset {
@@ -62,7 +70,7 @@ impl Asset {
             asset.admit()?;
             let mut file = BufWriter::new(tempfile::tempfile()?);
             let hash = match asset.packaging {
-                Packaging::Zip => Tree::read(&asset.source, Links::Followed, &asset.bounds)?.zip(&mut file)?,
+                Packaging::Zip => asset.tree(Links::Followed)?.zip(&mut file)?,
                 _ => tree::copy(&asset.source, &mut file)?,
             };
             asset.check(&hash)?;
@@ -86,33 +94,61 @@ impl Asset {
         assets.logins.lock().await.log_in(&repository, &registry).await?;
         if let Packaging::Image(build) = &self.packaging {
             let asset = self.clone();
-            blocking(move || if asset.hash.is_some() { asset.check(&asset.digest()?) } else { asset.admit() }).await?;
-            build.run(&self.source, &uri).await?;
+            match blocking(move || asset.filtered_context()).await? {
+                None => build.run(&self.source, &uri).await?,
+                Some(context) => {
+                    let recipe = std::path::absolute(build.recipe_in(&self.source));
+                    let recipe = recipe.map_err(|error| Failure::other(error.to_string()))?.display().to_string();
+                    Build { dockerfile: Some(recipe), ..build.clone() }.run(context.path(), &uri).await?;
+                }
+            }
         } else {
             image::tag(&self.source.to_string_lossy(), &uri).await?;
         }
         repository.push(&uri, tag).await
     }
 
-    /// The hash of the source as it is now.
-    pub fn digest(&self) -> io::Result<String> {
+    /// A copy of the build context, if anything is left out of it. docker would read all that is in the folder.
+    fn filtered_context(&self) -> io::Result<Option<TempDir>> {
+        if self.purpose == Purpose::Staged {
+            return self.admit().map(|()| None);
+        }
+        self.check(&self.digest()?.hash)?;
+        let tree = self.tree(Links::Kept)?;
+        if tree.is_whole() {
+            return Ok(None);
+        }
+        let copy = tempfile::tempdir()?;
+        tree.copy_into(copy.path())?;
+        Ok(Some(copy))
+    }
+
+    /// Of the source as it is now.
+    pub fn digest(&self) -> io::Result<Digest> {
         let refuse = |why: &str| Err(io::Error::other(format!("`{}` {why}", self.source.display())));
+        let whole = |hash| Digest { hash, withheld: Vec::new() };
         self.admit()?;
         match &self.packaging {
             _ if self.packaging != Packaging::BuiltImage && !self.source.exists() => refuse("does not exist"),
             Packaging::File if !self.source.is_file() => refuse("is not a file"),
-            Packaging::File => tree::copy(&self.source, &mut io::sink()),
-            Packaging::Zip => match Tree::read(&self.source, Links::Followed, &self.bounds)? {
-                tree if tree.is_empty() => refuse("has no files"),
-                tree => tree.hash(),
+            Packaging::File => tree::copy(&self.source, &mut io::sink()).map(whole),
+            Packaging::Zip => match self.tree(Links::Followed)? {
+                tree if tree.is_empty() && tree.is_whole() => refuse("has no files"),
+                tree if tree.is_empty() => refuse("has no files but those that are left out: see .backstayignore"),
+                tree => Ok(Digest { hash: tree.hash()?, withheld: tree.withheld }),
             },
             Packaging::Image(build) => {
                 let recipe = tree::copy(&build.recipe_in(&self.source), &mut io::sink())?;
-                let context = Tree::read(&self.source, Links::Kept, &self.bounds)?.hash()?;
-                Ok(tree::hash_of([vec![recipe, context], build.flags()].concat().join("\0")))
+                let context = self.tree(Links::Kept)?;
+                let hash = tree::hash_of([vec![recipe, context.hash()?], build.flags()].concat().join("\0"));
+                Ok(Digest { hash, withheld: context.withheld })
             }
-            Packaging::BuiltImage => Ok(tree::hash_of(self.source.as_os_str().as_encoded_bytes())),
+            Packaging::BuiltImage => Ok(whole(tree::hash_of(self.source.as_os_str().as_encoded_bytes()))),
         }
+    }
+
+    fn tree(&self, links: Links) -> io::Result<Tree> {
+        Tree::read(&self.source, links, self.purpose, &self.bounds)
     }
 
     fn admit(&self) -> io::Result<()> {

@@ -2,11 +2,13 @@ use std::fs::{self, File, Permissions};
 use std::io::{Cursor, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
 use super::S3Object;
 use super::bounds::Bounds;
+use super::filter::Purpose;
 use super::tree::{Links, Tree};
 
 fn folder(files: &[(&str, &str, u32)]) -> TempDir {
@@ -27,10 +29,83 @@ fn scratch() -> Bounds {
 }
 
 fn zipped(path: &Path) -> (String, Vec<u8>) {
-    let (tree, mut zip) = (Tree::read(path, Links::Followed, &scratch()).unwrap(), Cursor::new(Vec::new()));
+    let (tree, mut zip) =
+        (Tree::read(path, Links::Followed, Purpose::Code, &scratch()).unwrap(), Cursor::new(Vec::new()));
     let hash = tree.zip(&mut zip).unwrap();
     assert_eq!(hash, tree.hash().unwrap());
     (hash, zip.into_inner())
+}
+
+fn files(names: &[&str]) -> TempDir {
+    folder(&names.iter().map(|name| (*name, "1", 0o644)).collect::<Vec<_>>())
+}
+
+fn names_in(path: &Path, purpose: Purpose) -> Vec<String> {
+    let mut zip = Cursor::new(Vec::new());
+    Tree::read(path, Links::Followed, purpose, &scratch()).unwrap().zip(&mut zip).unwrap();
+    let mut zip = zip::ZipArchive::new(zip).unwrap();
+    (0..zip.len()).map(|index| zip.by_index(index).unwrap().name().unwrap().to_string()).collect()
+}
+
+#[test]
+fn version_control_environments_settings_and_state_stay_out_at_any_depth_unless_the_folder_is_staged() {
+    let code = [".gitignore", "a/env.py", "process.env/index.js"];
+    let others = [".env", "a/.env.local", "a/.git/config", "a/b/.hg/hgrc", "a/backstay.toml", "a/prod.env"];
+    let others = [&others[..], &["old/lock", "old/journal.jsonl", "samconfig.yaml", "sub/.git"]].concat();
+    let root = files(&[&code[..], &others, &["a/.backstay/anything"]].concat());
+    assert_eq!(names_in(root.path(), Purpose::Code), code);
+    assert_eq!(names_in(root.path(), Purpose::Staged).len(), code.len() + others.len());
+    assert_eq!(names_in(&root.path().join(".env"), Purpose::Code), [".env"]);
+
+    symlink(".env", root.path().join("settings")).unwrap();
+    let tree = Tree::read(root.path(), Links::Followed, Purpose::Code, &scratch()).unwrap();
+    assert_eq!(tree.withheld, [".env", "a/.env.local", "a/prod.env", "settings"]);
+}
+
+#[test]
+fn ignore_files_add_and_take_away_and_the_nearest_wins() {
+    let root = files(&["src/app.py", "src/a.md", "src/b.md", "src/tests/t.py", "src/.env", "src/.env.local"]);
+    fs::write(root.path().join(".backstayignore"), "\u{feff}*.md\r\n/src/tests/\r\nsrc\r\n!.env\r\n").unwrap();
+    fs::write(root.path().join("src/.backstayignore"), "!b.md").unwrap();
+    assert_eq!(names_in(&root.path().join("src"), Purpose::Code), [".env", "app.py", "b.md"]);
+
+    let root = files(&["notes", "src/app.py", "src/.env", "src/.git/config"]);
+    fs::write(root.path().join(".backstayignore"), "*\n!*/\n!src/**").unwrap();
+    assert_eq!(names_in(root.path(), Purpose::Code), ["src/app.py"]);
+    fs::write(root.path().join(".backstayignore"), "a\n[z-a]").unwrap();
+    let error = Tree::read(root.path(), Links::Followed, Purpose::Code, &scratch()).err().unwrap();
+    assert!(error.to_string().contains(".backstayignore:2"), "{error}");
+}
+
+#[test]
+fn an_edit_or_a_deletion_outdates_a_build_and_what_tests_write_does_not() {
+    let root = files(&["app.py", "lib/old.py", "lib/util.py"]);
+    let now = SystemTime::now();
+    for name in ["app.py", "lib/old.py", "lib/util.py", "lib", ""] {
+        File::open(root.path().join(name)).unwrap().set_modified(now - Duration::from_mins(2)).unwrap();
+    }
+    let changed = || {
+        let tree = Tree::read(root.path(), Links::Followed, Purpose::BuildInput, &scratch()).unwrap();
+        tree.changed_since(now - Duration::from_mins(1)).map(str::to_owned)
+    };
+    fs::create_dir(root.path().join("__pycache__")).unwrap();
+    assert_eq!(changed(), None);
+    fs::remove_file(root.path().join("lib/old.py")).unwrap();
+    assert_eq!(changed().unwrap(), "lib");
+    fs::write(root.path().join("app.py"), "2").unwrap();
+    assert_eq!(changed().unwrap(), "app.py");
+}
+
+#[test]
+fn a_copied_context_keeps_links_modes_and_empty_folders() {
+    let (root, copy) = (folder(&[("bin/run", "1", 0o750), (".env", "2", 0o600)]), TempDir::new().unwrap());
+    symlink("bin/run", root.path().join("link")).unwrap();
+    fs::create_dir(root.path().join("empty")).unwrap();
+    Tree::read(root.path(), Links::Kept, Purpose::Code, &scratch()).unwrap().copy_into(copy.path()).unwrap();
+    let at = |name| copy.path().join(name);
+    assert_eq!(at("bin/run").metadata().unwrap().permissions().mode() & 0o777, 0o750);
+    assert_eq!(at("link").read_link().unwrap(), Path::new("bin/run"));
+    assert!(at("empty").is_dir() && !at(".env").exists());
 }
 
 #[test]
@@ -67,9 +142,9 @@ fn a_circular_or_broken_link_is_named_unless_links_are_kept() {
     for (target, problem) in [(".", "a link to a folder that holds it"), ("nothing", "leads nowhere")] {
         let root = folder(&[("a", "1", 0o644)]);
         symlink(target, root.path().join("link")).unwrap();
-        let error = Tree::read(root.path(), Links::Followed, &scratch()).err().unwrap().to_string();
+        let error = Tree::read(root.path(), Links::Followed, Purpose::Code, &scratch()).err().unwrap().to_string();
         assert!(error.contains("link`") && error.contains(problem), "{error}");
-        assert!(Tree::read(root.path(), Links::Kept, &scratch()).unwrap().hash().is_ok());
+        assert!(Tree::read(root.path(), Links::Kept, Purpose::Code, &scratch()).unwrap().hash().is_ok());
     }
 }
 

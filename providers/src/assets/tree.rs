@@ -4,15 +4,19 @@ use std::fmt::Write as _;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
+#[cfg(unix)]
+use fs_err::os::unix::fs::symlink;
+#[cfg(windows)]
+use fs_err::os::windows::fs::symlink_file as symlink;
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use super::bounds::Bounds;
+use super::filter::{Filter, Purpose, Verdict};
 
-/// They change with every deploy or commit, and no function should be able to read them.
-const LEFT_OUT: [&str; 3] = [".backstay", ".git", ".aws-sam"];
 const MAX_DEPTH: usize = 128;
 /// Files and folders that are reached through links. A few links to each other's folders can stand for billions.
 const MAX_LINKED: usize = 100_000;
@@ -26,7 +30,20 @@ pub(super) enum Links {
 }
 
 /// The files of a folder, sorted by name, or one file.
-pub(super) struct Tree(Vec<Member>);
+#[derive(Default)]
+pub(super) struct Tree {
+    members: Vec<Member>,
+    /// Each after those in it.
+    folders: Vec<Folder>,
+    /// What is left out although the code may expect it.
+    pub withheld: Vec<String>,
+}
+
+struct Folder {
+    member: Member,
+    /// When the newest of its entries that are left out was changed.
+    left_out: Option<SystemTime>,
+}
 
 struct Member {
     name: String,
@@ -37,29 +54,65 @@ struct Member {
 struct Walk<'a> {
     links: Links,
     bounds: &'a Bounds,
+    filter: Filter<'a>,
+    root: PathBuf,
     /// The real paths of the folders that it is in.
     above: Vec<PathBuf>,
     linked: usize,
-    members: Vec<Member>,
+    tree: Tree,
 }
 
 impl Tree {
-    pub fn read(path: &Path, links: Links, bounds: &Bounds) -> io::Result<Self> {
-        let mut walk = Walk { links, bounds, above: Vec::new(), linked: 0, members: Vec::new() };
-        let metadata = fs_err::metadata(path)?;
+    pub fn read(path: &Path, links: Links, purpose: Purpose, bounds: &Bounds) -> io::Result<Self> {
+        let (metadata, root) = (fs_err::metadata(path)?, fs_err::canonicalize(path)?);
         let name = if metadata.is_dir() { String::new() } else { name_of(path)? };
-        walk.visit(Member { name, path: fs_err::canonicalize(path)?, metadata }, false)?;
-        walk.members.sort_by(|one, other| one.name.cmp(&other.name));
-        Ok(Self(walk.members))
+        let filter = Filter::new(&root, purpose, bounds)?;
+        let mut walk =
+            Walk { links, bounds, filter, root: root.clone(), above: Vec::new(), linked: 0, tree: Self::default() };
+        walk.visit(Member { name, path: root, metadata }, false)?;
+        walk.tree.members.sort_by(|one, other| one.name.cmp(&other.name));
+        walk.tree.withheld.sort();
+        Ok(walk.tree)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.members.is_empty()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.folders.iter().all(|folder| folder.left_out.is_none())
+    }
+
+    /// The name of a file that was written after `time`, or of a folder in which one was renamed or deleted.
+    pub fn changed_since(&self, time: SystemTime) -> Option<&str> {
+        /// A file is written just before it is renamed into place.
+        const SLACK: Duration = Duration::from_secs(1);
+        // Making an entry that is left out changes its folder's time too.
+        let is_unexplained = |folder: &&Folder| {
+            let explained = folder.left_out.filter(|made| *made > time).and_then(|made| made.checked_add(SLACK));
+            explained.is_none_or(|until| modified(&folder.member.metadata) > until)
+        };
+        let folders = self.folders.iter().filter(is_unexplained).map(|folder| &folder.member);
+        self.members.iter().chain(folders).find(|each| modified(&each.metadata) > time).map(|each| each.name.as_str())
+    }
+
+    /// With the modes, links and empty folders that a build context keeps.
+    pub fn copy_into(&self, target: &Path) -> io::Result<()> {
+        let folders = || self.folders.iter().map(|folder| &folder.member).filter(|folder| !folder.name.is_empty());
+        folders().try_for_each(|folder| fs_err::create_dir_all(target.join(&folder.name)))?;
+        for Member { name, path, metadata } in &self.members {
+            if metadata.is_symlink() {
+                symlink(fs_err::read_link(path)?, target.join(name))?;
+            } else {
+                fs_err::copy(path, target.join(name))?;
+            }
+        }
+        folders().try_for_each(|it| fs_err::set_permissions(target.join(&it.name), it.metadata.permissions()))
     }
 
     pub fn hash(&self) -> io::Result<String> {
         let mut all = Sha256::new();
-        for member in &self.0 {
+        for member in &self.members {
             member.pour(&mut all, &mut io::sink())?;
         }
         Ok(hex(&all.finalize()))
@@ -68,7 +121,7 @@ impl Tree {
     /// Gives the hash of what was really written.
     pub fn zip(&self, to: impl Write + Seek) -> io::Result<String> {
         let (mut all, mut zip) = (Sha256::new(), ZipWriter::new(to));
-        for member in &self.0 {
+        for member in &self.members {
             let options = SimpleFileOptions::default()
                 .compression_method(CompressionMethod::Deflated)
                 .last_modified_time(DateTime::default())
@@ -92,7 +145,7 @@ impl Walk<'_> {
             return refuse(self.above.first().unwrap_or(&member.path), &why);
         }
         if member.metadata.is_file() || member.metadata.is_symlink() {
-            self.members.push(member);
+            self.tree.members.push(member);
             return Ok(());
         }
         if !member.metadata.is_dir() {
@@ -102,30 +155,40 @@ impl Walk<'_> {
             return refuse(&member.path, "is nested too deeply");
         }
         self.above.push(member.path.clone());
+        let seen = self.root.join(&member.name);
+        self.filter.enter(&seen)?;
+        let mut left_out = None;
         for entry in fs_err::read_dir(&member.path)? {
             let entry = entry?.path();
             let name = name_of(&entry)?;
-            if (member.name.is_empty() && LEFT_OUT.contains(&name.as_str())) || self.bounds.leaves_out(&entry) {
-                continue;
-            }
+            let seen = seen.join(&name);
+            let name = if member.name.is_empty() { name } else { format!("{}/{name}", member.name) };
             let (mut path, mut metadata) = (entry.clone(), fs_err::symlink_metadata(&entry)?);
-            let is_followed = metadata.is_symlink() && self.links == Links::Followed;
+            let changed = modified(&metadata);
+            let mut verdict = self.filter.judge(&seen, &path, &metadata)?;
+            let is_followed = verdict == Verdict::Taken && metadata.is_symlink() && self.links == Links::Followed;
             if is_followed {
                 let broken = |error| io::Error::other(format!("the link `{}` leads nowhere: {error}", entry.display()));
                 path = entry.canonicalize().map_err(broken)?;
-                if self.bounds.leaves_out(&path) {
-                    continue;
-                }
+                metadata = fs_err::metadata(&path)?;
+                verdict = self.filter.judge(&seen, &path, &metadata)?;
+            }
+            if verdict != Verdict::Taken {
+                left_out = left_out.max(Some(changed));
+                self.tree.withheld.extend((verdict == Verdict::Withheld).then_some(name));
+                continue;
+            }
+            if is_followed {
                 if self.above.iter().any(|above| above.starts_with(&path)) {
                     return refuse(&entry, "is a link to a folder that holds it");
                 }
                 self.bounds.admit_real(&entry, &path)?;
-                metadata = fs_err::metadata(&path)?;
             }
-            let name = if member.name.is_empty() { name } else { format!("{}/{name}", member.name) };
             self.visit(Member { name, path, metadata }, is_linked || is_followed)?;
         }
+        self.filter.leave();
         self.above.pop();
+        self.tree.folders.push(Folder { member, left_out });
         Ok(())
     }
 }
@@ -177,6 +240,10 @@ fn hex(bytes: &[u8]) -> String {
         let _ = write!(text, "{byte:02x}");
         text
     })
+}
+
+fn modified(metadata: &Metadata) -> SystemTime {
+    metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 fn name_of(path: &Path) -> io::Result<String> {

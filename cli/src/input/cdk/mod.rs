@@ -18,7 +18,7 @@ pub use self::assembly::{Assembly, MANIFEST};
 pub use self::select::Choice;
 pub use self::stack::CdkStack;
 pub use self::synth::{PROJECT, Synthesis};
-use super::{Input, text};
+use super::{Input, settings, text};
 use crate::exit::Problem;
 
 /// The chosen stacks, if they are all free of errors. To be `only_checked`, they need no choice and no lookups.
@@ -50,7 +50,7 @@ pub fn load(assembly: &Assembly, choice: &Choice, only_checked: bool) -> Result<
 fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
     serde_json::from_str(&text::read_up_to(file, text::MAX_GENERATED_BYTES)?).map_err(|error| {
         Problem::refused(
-            format!("{} cannot be used: {error}", file.display()),
+            format!("{} cannot be used: {}", file.display(), settings::without_value(&error.to_string())),
             "correct it, or synthesise the app again",
         )
     })

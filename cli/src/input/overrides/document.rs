@@ -1,11 +1,12 @@
 //! Files of parameters or tags.
 
 use backstay_engine::diagnostic::{Diagnostic, Span};
-use backstay_engine::template::{decode_text, parse_data};
+use backstay_engine::template::parse_words;
 use serde_json::{Map, Value};
 
 use super::{File, Given, Kind, Pair};
 use crate::exit::Problem;
+use crate::input::settings::text;
 
 /// Those of a pipeline's template configuration.
 const SECTIONS: [&str; 3] = ["Parameters", "Tags", "StackPolicy"];
@@ -17,8 +18,8 @@ impl Given {
         let Some(sections) = document.as_object().filter(|map| map.iter().any(is_section)) else {
             return self.take_entries(kind, &file.name, &document);
         };
-        for (key, section) in sections {
-            let name = format!("`{key}` of {}", file.name);
+        for (place, (key, section)) in (1..).zip(sections) {
+            let name = format!("{} of {}", named(key, place), file.name);
             match &**key {
                 "Parameters" if kind == Kind::Tag => {}
                 "Parameters" => self.take_entries(Kind::Parameter, &name, section)?,
@@ -42,9 +43,9 @@ impl Given {
         let wrong = |message: String| Problem::usage(message, &hint);
         match entries {
             Value::Object(map) => {
-                for (key, value) in map {
-                    let value =
-                        text(value).ok_or_else(|| wrong(format!("`{key}` in {name} must be text in quotes")))?;
+                for (place, (key, value)) in (1..).zip(map) {
+                    let refuse = || wrong(format!("{} in {name} must be text in quotes", named(key, place)));
+                    let value = text(value).ok_or_else(refuse)?;
                     self.insert(kind, (key.clone(), Some(value)));
                 }
             }
@@ -65,11 +66,7 @@ impl Given {
 
 /// The parser's own report would show the line, with its values.
 fn parse(file: &File) -> Result<Value, Problem> {
-    // A list would be read as YAML, which lacks some of JSON's escapes.
-    if let Ok(list @ Value::Array(_)) = serde_json::from_str(&decode_text(&file.name, &file.bytes)?) {
-        return Ok(list);
-    }
-    parse_data(&file.name, &file.bytes).map_err(|error| match error.span.place() {
+    parse_words(&file.name, &file.bytes).map_err(|error| match error.span.place() {
         Some(place) => Problem::usage(
             format!("{place}: this is not valid JSON or YAML"),
             "look there for a missing quote, comma or bracket, or a key that comes twice",
@@ -82,7 +79,10 @@ fn entry(kind: Kind, fields: &Map<String, Value>) -> Result<Pair, String> {
     let [key_field, value_field] = kind.fields();
     let key = fields.get(key_field).and_then(Value::as_str).filter(|key| !key.is_empty());
     let key = key.ok_or_else(|| format!("has no {key_field}"))?.to_owned();
-    let previous = fields.get("UsePreviousValue").and_then(text).is_some_and(|text| text == "true");
+    let previous = fields
+        .get("UsePreviousValue")
+        .and_then(text)
+        .is_some_and(|text| ["true", "yes"].contains(&&*text.to_lowercase()));
     match (fields.get(value_field), previous && kind == Kind::Parameter) {
         (None, true) => Ok((key, None)),
         (None, false) => Err(format!("has no {value_field}")),
@@ -93,13 +93,7 @@ fn entry(kind: Kind, fields: &Map<String, Value>) -> Result<Pair, String> {
     }
 }
 
-/// A decimal has lost its spelling: 3.10 would become 3.1.
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Array(items) => Some(items.iter().map(text).collect::<Option<Vec<_>>>()?.join(",")),
-        Value::Number(number) if number.is_f64() => None,
-        Value::Object(_) | Value::Null => None,
-        scalar => Some(scalar.to_string()),
-    }
+/// Where a blank is missing after a colon, the value has become part of the key.
+fn named(key: &str, place: usize) -> String {
+    if crate::name::is_plain(key) { format!("`{key}`") } else { format!("entry {place}") }
 }

@@ -29,6 +29,13 @@ enum Kind {
     Tag,
 }
 
+/// Whose command line the flags are taken to come from. The two differ over blanks and quotes within an argument.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    AwsCli,
+    Sam,
+}
+
 type Pair = (String, Option<String>);
 
 impl Kind {
@@ -72,28 +79,44 @@ impl Kind {
 }
 
 fn unquoted(text: &str) -> String {
-    let inner = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
-    inner.map_or_else(|| text.replace("\\,", ","), str::to_owned)
+    inside_quotes(text).map_or_else(|| text.replace("\\,", ","), str::to_owned)
+}
+
+fn inside_quotes(text: &str) -> Option<&str> {
+    ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
 }
 
 impl Given {
     /// The later beats the earlier. `is_declared` knows the parameters of the templates.
-    pub fn read(parameters: &[String], tags: &[String], is_declared: impl Fn(&str) -> bool) -> Result<Self, Problem> {
+    pub fn read(
+        parameters: &[String],
+        tags: &[String],
+        dialect: Dialect,
+        is_declared: impl Fn(&str) -> bool,
+    ) -> Result<Self, Problem> {
         let mut given = Self::default();
-        given.take(Kind::Parameter, parameters, is_declared)?;
-        given.take(Kind::Tag, tags, |_| true)?;
+        given.take(Kind::Parameter, parameters, dialect, is_declared)?;
+        given.take(Kind::Tag, tags, dialect, |_| true)?;
         Ok(given)
     }
 
-    fn take(&mut self, kind: Kind, arguments: &[String], is_key: impl Fn(&str) -> bool) -> Result<(), Problem> {
+    fn take(
+        &mut self,
+        kind: Kind,
+        arguments: &[String],
+        dialect: Dialect,
+        is_key: impl Fn(&str) -> bool,
+    ) -> Result<(), Problem> {
         for (place, argument) in (1..).zip(arguments).filter(|(_, argument)| !argument.trim().is_empty()) {
             let name = format!("{} number {place}", kind.flag());
-            if let Some(path) = argument.strip_prefix("file://") {
-                self.take_document(kind, &File::read(Path::new(path))?)?;
+            if let Some(path) = file_of(argument) {
+                self.take_document(kind, &File::read(path)?)?;
             } else if argument.trim_start().starts_with(['[', '{']) {
                 self.take_document(kind, &File { name, bytes: argument.clone().into_bytes() })?;
             } else {
-                let pairs = several(kind, argument, &is_key).or_else(|| Some(vec![kind.pair(argument)?]));
+                let pairs = (dialect == Dialect::Sam).then(|| as_sam(kind, argument)).flatten();
+                let pairs =
+                    pairs.or_else(|| several(kind, argument, &is_key)).or_else(|| Some(vec![kind.pair(argument)?]));
                 let hint = format!("write KEY=VALUE or file://FILE, and put a template's path before {}", kind.flag());
                 let pairs = pairs.ok_or_else(|| Problem::usage(format!("{name} is not a key and a value"), hint))?;
                 for pair in pairs {
@@ -112,8 +135,31 @@ impl Given {
     }
 }
 
+pub(super) fn file_of(argument: &str) -> Option<&Path> {
+    argument.strip_prefix("file://").map(Path::new)
+}
+
 /// To SAM `"A=1 B=2"` is two pairs, and to the AWS CLI one. It is taken for several if a later word sets a known key.
 fn several(kind: Kind, argument: &str, is_key: impl Fn(&str) -> bool) -> Option<Vec<Pair>> {
-    let pairs: Vec<Pair> = words(argument)?.iter().map(|word| kind.pair(word)).collect::<Option<_>>()?;
-    pairs.iter().skip(1).any(|(key, _)| is_key(key)).then_some(pairs)
+    split(kind, argument).filter(|pairs| pairs.iter().skip(1).any(|(key, _)| is_key(key)))
+}
+
+/// SAM takes quotes and escapes off, and splits at spaces. `None` where it would drop words, as of `A=x y`.
+fn as_sam(kind: Kind, argument: &str) -> Option<Vec<Pair>> {
+    let unwrapped = |text: &str| {
+        let inner = inside_quotes(text).unwrap_or(text);
+        inner.replace("\\ ", " ").replace("\\\"", "\"").replace("\\'", "'")
+    };
+    let (key, value) = argument.split_once('=').filter(|(key, _)| !key.is_empty())?;
+    if kind == Kind::Tag && !value.contains('=') {
+        return Some(vec![(unwrapped(key), Some(unwrapped(value)))]);
+    }
+    let is_key = |(key, _): &Pair| kind == Kind::Tag || key.chars().all(|each| each.is_ascii_alphanumeric());
+    // The last line of a certificate ends in `=`, and is no pair.
+    let is_one_value = argument.trim().contains('\n') && !argument.contains([' ', '"', '\'']);
+    split(kind, argument).filter(|pairs| pairs.iter().all(is_key) && !is_one_value)
+}
+
+fn split(kind: Kind, argument: &str) -> Option<Vec<Pair>> {
+    words(argument)?.iter().map(|word| kind.pair(word)).collect()
 }

@@ -3,8 +3,12 @@ use serde_json::{Value, json};
 use super::*;
 
 fn read(parameters: &[&str], tags: &[&str]) -> Result<Given, Problem> {
+    read_as(Dialect::AwsCli, parameters, tags)
+}
+
+fn read_as(dialect: Dialect, parameters: &[&str], tags: &[&str]) -> Result<Given, Problem> {
     let owned = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
-    Given::read(&owned(parameters), &owned(tags), |key| ["A", "B"].contains(&key))
+    Given::read(&owned(parameters), &owned(tags), dialect, |key| ["A", "B"].contains(&key))
 }
 
 fn parameters(arguments: &[&str]) -> Value {
@@ -74,10 +78,53 @@ fn a_mistake_is_placed_without_its_value() {
         (r#"["A=1", "hunter2"]"#, "entry 2 in"),
         (r#"[{"ParameterValue": "hunter2"}]"#, "has no ParameterKey"),
         (r#"[{"ParameterKey": "A", "ParameterValue": "hunter2", "UsePreviousValue": true}]"#, "has both"),
+        ("{\"A:hunter2\": null}", "entry 1 in"),
         (r#"{"A": {"B": "hunter2"}}"#, "`A` in"),
         (r#"{"Parameters": {"A": "hunter2"}, "Tag": {}}"#, "`Tag` of"),
     ] {
         let said = format!("{:?}", read(&["B=1", argument], &[]).unwrap_err());
         assert!(said.contains(expected) && !said.contains("hunter2"), "{argument}: {said}");
+    }
+}
+
+#[test]
+fn for_a_sam_template_quotes_come_off_and_no_word_is_dropped() {
+    for (argument, expected) in [
+        ("A='a b'", json!({"A": "a b"})),
+        (r#"A="it's \"x\"""#, json!({"A": "it's \"x\""})),
+        (r"A=a\ b", json!({"A": "a b"})),
+        (r#"A="""#, json!({"A": ""})),
+        ("A=1 Unknown=2", json!({"A": "1", "Unknown": "2"})),
+        ("A='x B=y'", json!({"A": "x B=y"})),
+        ("A=a b", json!({"A": "a b"})),
+        (r#"A={"b":"c"}"#, json!({"A": r#"{"b":"c"}"#})),
+    ] {
+        let given = read_as(Dialect::Sam, &[argument], &[argument]).unwrap();
+        assert_eq!([json!(given.parameters), json!(given.tags)], [expected.clone(), expected], "{argument}");
+    }
+    for value in ["-Dx=1 -Dy=2", "MIIB\nabc=="] {
+        let given = read_as(Dialect::Sam, &[&format!("A={value}")], &["'cost centre'='7 8'"]).unwrap();
+        assert_eq!([json!(given.parameters), json!(given.tags)], [json!({"A": value}), json!({"cost centre": "7 8"})]);
+    }
+}
+
+#[test]
+fn words_and_numbers_in_a_file_keep_their_spelling() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("values");
+    let argument = format!("file://{}", file.display());
+    let check = |text: String, word: &str| {
+        fs_err::write(&file, &text).unwrap();
+        let given = read(&[&argument], &[&argument]).unwrap();
+        assert_eq!([json!(given.parameters["B"]), json!(given.tags["B"])], [word; 2], "{text}");
+    };
+    let numbers = ["3.10", "1e3", "-0", "123456789012345678901234567890"];
+    for word in ["NO", "on", "True", "0123", "0x1F", "1_000", "+1", "2026-01-02", "1:30"].iter().chain(&numbers) {
+        check(format!("A: é\r\nB: {word}  # why\r\n"), word);
+        check(format!("A: &a {word}\nB: [*a, x]"), &format!("{word},x"));
+    }
+    for word in numbers {
+        check(format!(r#"{{"B": {word}}}"#), word);
+        check(format!(r#"[{{"ParameterKey": "B", "ParameterValue": {word}, "Key": "B", "Value": {word}}}]"#), word);
     }
 }

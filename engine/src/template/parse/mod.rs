@@ -41,7 +41,9 @@ fn document(name: &str, bytes: &[u8]) -> Result<(Option<Node>, File), Diagnostic
     }
     let source = Arc::new(Source::new(name, decode_text(name, bytes)?));
     let mut file = File { source: Arc::clone(&source), warnings: Vec::new(), values: 0 };
-    let root = if source.text.trim_start().starts_with('{') {
+    // YAML has lists in brackets too, but lacks some of JSON's escapes.
+    let is_json_list = || serde_json::from_str::<Vec<serde::de::IgnoredAny>>(&source.text).is_ok();
+    let root = if source.text.trim_start().starts_with('{') || is_json_list() {
         Some(json::read(&source.text, &mut file).map_err(slips::in_json)?)
     } else {
         yaml::read(&source.text, &mut file).map_err(slips::in_yaml)?

@@ -1,0 +1,169 @@
+//! Which entries of a folder are no part of its code.
+
+use std::fs::Metadata;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use backstay_engine::template::{MAX_FILE_BYTES, decode_text};
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
+use regex_lite::Regex;
+
+use super::bounds::Bounds;
+
+const IGNORE_FILE: &str = ".backstayignore";
+const STATE: &str = ".backstay";
+const SAM_BUILD: &str = ".aws-sam";
+
+/// Version control, and the settings and state of the tools that deploy.
+static TOOLING: LazyLock<Gitignore> = LazyLock::new(|| {
+    names(
+        ".git .hg .svn .bzr .jj .sl .pijul _darcs .fslckout CVS/ \
+         .backstay .backstayignore backstay.toml .aws-sam samconfig.toml samconfig.y*ml",
+    )
+});
+static ENVIRONMENTS: LazyLock<Gitignore> = LazyLock::new(|| names(".env .env.* .env-* .env_* .envrc *.env !?*.env/"));
+/// What tests, editors and package managers write among the sources after a build.
+static LITTER: LazyLock<Gitignore> = LazyLock::new(|| {
+    names(
+        "__pycache__ *.pyc .*_cache .cache .coverage .tox .venv venv node_modules coverage/ .nyc_output \
+         target/ obj/ .gradle .idea .vscode .DS_Store *.sw? *~",
+    )
+});
+/// How a journal, `--events`, `--summary`, a saved plan and a report begin, whichever run or machine wrote them.
+static OPENINGS: LazyLock<Regex> = LazyLock::new(|| {
+    let openings = [
+        r#"\{"v":\d+,"seq":\d+,"at":"[^"]*","event":\{"#,
+        r#"\{"v":\d+,"at":"[^"]*","event":"started","command":"[^"]*","backstay":"#,
+        r"## backstay [a-z-]+( `|:|\n)",
+        r#"\{\s*"backstayPlan":"#,
+        r"<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n<meta http-equiv='Content-Security-Policy' ",
+    ];
+    Regex::new(&format!("^({})", openings.join("|"))).expect("the pattern is valid")
+});
+const OPENING_BYTES: u64 = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// A folder of the user's, to be published.
+    Code,
+    /// Another tool has chosen what is in it.
+    Staged,
+    /// What a build was made from.
+    BuildInput,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Taken,
+    LeftOut,
+    /// Left out, although the code may expect it, so the user is told.
+    Withheld,
+}
+
+pub(super) struct Filter<'a> {
+    purpose: Purpose,
+    bounds: &'a Bounds,
+    /// The ignore file of each folder from the project down to where the walk is.
+    lists: Vec<Gitignore>,
+}
+
+impl<'a> Filter<'a> {
+    /// For a walk that starts at the real path `root`.
+    pub fn new(root: &Path, purpose: Purpose, bounds: &'a Bounds) -> io::Result<Self> {
+        let mut filter = Self { purpose, bounds, lists: Vec::new() };
+        let above: Vec<&Path> = root.ancestors().skip(1).take_while(|folder| bounds.holds(folder)).collect();
+        above.into_iter().rev().try_for_each(|folder| filter.enter(folder))?;
+        Ok(filter)
+    }
+
+    pub fn enter(&mut self, folder: &Path) -> io::Result<()> {
+        let applies = self.purpose != Purpose::Staged && folder.join(IGNORE_FILE).is_file();
+        self.lists.push(if applies { read_list(folder)? } else { Gitignore::empty() });
+        Ok(())
+    }
+
+    pub fn leave(&mut self) {
+        self.lists.pop();
+    }
+
+    /// `seen` is the entry's path through the links that led to it, and `real` is where it is.
+    pub fn judge(&self, seen: &Path, real: &Path, metadata: &Metadata) -> io::Result<Verdict> {
+        if self.bounds.leaves_out(real) {
+            return Ok(Verdict::LeftOut);
+        }
+        if self.purpose == Purpose::Staged {
+            return Ok(if seen.ends_with(STATE) { Verdict::LeftOut } else { Verdict::Taken });
+        }
+        let mut matches = self.lists.iter().rev().map(|list| list.matched(seen, metadata.is_dir()));
+        match matches.find(|found| !found.is_none()) {
+            Some(Match::Ignore(_)) => return Ok(Verdict::LeftOut),
+            Some(Match::Whitelist(glob)) if names_something(glob) => return Ok(Verdict::Taken),
+            _ => {}
+        }
+        let is_among = |list: &Gitignore| {
+            let mut names = [seen, real].into_iter().filter_map(Path::file_name);
+            names.any(|name| list.matched(name, metadata.is_dir()).is_ignore())
+        };
+        Ok(if is_among(&TOOLING) || (self.purpose == Purpose::BuildInput && is_among(&LITTER)) {
+            Verdict::LeftOut
+        } else if is_among(&ENVIRONMENTS) {
+            Verdict::Withheld
+        } else if was_written_by_backstay(real, metadata)? {
+            Verdict::LeftOut
+        } else if self.bounds.own_files().iter().any(|own| own == real || is_built_copy(real, own)) {
+            Verdict::Withheld
+        } else {
+            Verdict::Taken
+        })
+    }
+}
+
+fn names(patterns: &str) -> Gitignore {
+    let build = || {
+        let mut builder = GitignoreBuilder::new("");
+        for pattern in patterns.split_whitespace() {
+            builder.add_line(None, pattern)?;
+        }
+        builder.build()
+    };
+    build().expect("the patterns are valid")
+}
+
+fn read_list(folder: &Path) -> io::Result<Gitignore> {
+    let file = folder.join(IGNORE_FILE);
+    let name = file.display().to_string();
+    if fs_err::metadata(&file)?.len() > MAX_FILE_BYTES as u64 {
+        return Err(io::Error::other(format!("{name} is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    let text = decode_text(&name, &fs_err::read(&file)?).map_err(|error| io::Error::other(error.to_string()))?;
+    let mut builder = GitignoreBuilder::new(folder);
+    for (number, line) in (1..).zip(text.lines()) {
+        builder.add_line(None, line).map_err(|error| io::Error::other(format!("{name}:{number}: {error}")))?;
+    }
+    builder.build().map_err(|error| io::Error::other(format!("{name}: {error}")))
+}
+
+/// `!src/**` and `!*/` undo the user's own patterns. They do not ask for `.git` or `.env`.
+fn names_something(glob: &Glob) -> bool {
+    let last = glob.original().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    last.chars().any(|each| !matches!(each, '*' | '!'))
+}
+
+fn was_written_by_backstay(path: &Path, metadata: &Metadata) -> io::Result<bool> {
+    if !metadata.is_file() {
+        return Ok(metadata.is_dir() && ["journal.jsonl", "lock"].iter().all(|name| path.join(name).is_file()));
+    }
+    let mut opening = Vec::new();
+    fs_err::File::open(path)?.take(OPENING_BYTES).read_to_end(&mut opening)?;
+    Ok(OPENINGS.is_match(&String::from_utf8_lossy(&opening)))
+}
+
+/// `sam build` copies all that is beside the code.
+fn is_built_copy(path: &Path, original: &Path) -> bool {
+    let content = |file: &Path| file.is_file().then(|| fs_err::read(file).ok()).flatten();
+    path.file_name() == original.file_name()
+        && path.iter().any(|part| part == SAM_BUILD)
+        && content(path).is_some_and(|copy| Some(copy) == content(original))
+}
