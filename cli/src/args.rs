@@ -7,6 +7,7 @@ mod examples;
 mod export;
 mod habits;
 mod import;
+pub mod moves;
 mod paths;
 mod permissions;
 mod pictures;

@@ -51,6 +51,9 @@ pub struct PlanArgs {
     pub replace: Replace,
     #[command(flatten)]
     pub adopt: Adopt,
+    /// Keep a resource whose logical id has changed. With several stacks, write STACK:OLD=NEW
+    #[arg(long = "move", value_name = "OLD=NEW", value_parser = super::moves::parse)]
+    pub moves: Vec<super::moves::StackMove>,
     #[command(flatten)]
     pub paths: super::paths::Paths,
     /// Set a tag on every resource that can have tags
@@ -95,7 +98,8 @@ pub struct DeployArgs {
 }
 
 /// What a saved plan has decided already.
-const PLANNING: [&str; 12] = [
+const PLANNING: [&str; 13] = [
+    "moves",
     "path",
     "template_file",
     "app",

@@ -1,9 +1,10 @@
 //! `validate`, `plan` and `deploy`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use backstay_engine::drift::Scope;
-use backstay_engine::plan::Preview;
+use backstay_engine::plan::{Move, Preview};
 use backstay_engine::{DeployOptions, Engine, Finish, Member, Report, SavedPlan, TemplateInput, group};
 use backstay_providers::client::{self, Client};
 use serde_json::json;
@@ -46,12 +47,13 @@ async fn show_plan(app: &App, args: &PlanArgs, out: Option<&Path>, exit_code: bo
         let message = "a saved plan holds one stack, and none of a CDK app's assets";
         return Err(Problem::usage(message, "keep the cdk.out instead, and deploy that"));
     }
+    let options = DeployOptions { moves: moves(args, &stacks)?, ..plan_options(app, args) };
     let ([Prepared { engine, .. }], [wanted]) = (&stacks[..], &inputs[..]) else {
-        return together::plan(app, &members(&stacks, &inputs), &plan_options(app, args), exit_code).await;
+        return together::plan(app, &members(&stacks, &inputs), &options, exit_code).await;
     };
     let preview = match out {
-        Some(out) => save(app, engine, engine.plan_to_save(wanted, &args.replace.selection()).await?, out).await?,
-        None => group::plan_with(&members(&stacks, &inputs), &plan_options(app, args)).await?.pop().unwrap_or_default(),
+        Some(out) => save(app, engine, engine.plan_to_save(wanted, &options).await?, out).await?,
+        None => group::plan_with(&members(&stacks, &inputs), &options).await?.pop().unwrap_or_default(),
     };
     let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
     Ok(Outcome { exit, ..app.terminal.planned(&engine.stack_name, &preview) })
@@ -87,8 +89,11 @@ pub async fn deploy(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     let region = stacks.first().map(|stack| stack.engine.cloud.environment().region.as_str());
     let verifier = verifier(app, args, &site, region.unwrap_or_default());
     let protections = stacks.iter().map(|stack| Some(stack.cdk.as_ref()?.settings.termination_protection));
-    let options =
-        DeployOptions { termination_protection: protections.collect(), ..options(app, args, &verifier, &approval) };
+    let options = DeployOptions {
+        termination_protection: protections.collect(),
+        moves: moves(&args.plan, &stacks)?,
+        ..options(app, args, &verifier, &approval)
+    };
     let inputs: Vec<_> = stacks.iter().map(Prepared::input).collect();
     let reports = group::deploy_together(&members(&stacks, &inputs), &options).await?;
     Ok(deployed(app, args, &approval, stacks.iter().map(|stack| &*stack.engine.stack_name).zip(reports).collect()))
@@ -136,6 +141,11 @@ fn members<'a>(stacks: &'a [Prepared], inputs: &'a [TemplateInput<'a>]) -> Vec<M
         after: stack.cdk.as_ref().map(|cdk| cdk.after.clone()),
     };
     stacks.iter().zip(inputs).map(member).collect()
+}
+
+fn moves(args: &PlanArgs, stacks: &[Prepared]) -> Result<BTreeMap<String, Vec<Move>>, Problem> {
+    let names: Vec<&str> = stacks.iter().map(|stack| stack.engine.stack_name.as_str()).collect();
+    crate::args::moves::by_stack(&args.moves, &names)
 }
 
 /// Its alarms are those of `region`.

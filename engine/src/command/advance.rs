@@ -235,7 +235,11 @@ impl Leg<'_> {
         self.plan.goal.no_wait = no_wait;
         let (Errand { run, kind, .. }, state, plan) = (&self.errand, &self.state, &self.plan);
         let last = state.committed.target.as_deref();
+        let kept = last.iter().flat_map(|last| &last.moved);
+        let moves = plan.preview.changes.iter().filter(|change| change.action == ChangeType::Move);
+        let moved = kept.chain(moves.map(|change| &change.id)).filter(|_| !plan.goal.restore.is_empty());
         let target = Target {
+            moved: moved.cloned().collect(),
             blueprint: plan.goal.blueprint.store(&run.session.engine.vault)?,
             tags: plan.goal.tags.clone(),
             after: self.errand.after.clone().or(last.map(|last| last.after.clone())).unwrap_or_default(),

@@ -10,7 +10,7 @@ use super::{Engine, Report, SavedPlan, preflight};
 use crate::drift::Scope;
 use crate::error::Error;
 use crate::observer::{Approver, Gate};
-use crate::plan::{Direction, Goal, Plan, Preview, Selection};
+use crate::plan::{Direction, Goal, Move, Plan, Preview, Selection};
 use crate::session::Session;
 use crate::template::{Blueprint, Imports, Inputs, Template};
 
@@ -28,6 +28,8 @@ pub struct DeployOptions<'a> {
     pub replace: Selection,
     /// Logical ids that may take over what already has their name.
     pub adopt: Selection,
+    /// By the name of the stack.
+    pub moves: BTreeMap<String, Vec<Move>>,
     /// Leave a failed run as it is.
     pub no_rollback: bool,
     /// Skip the readiness waits that nothing depends on.
@@ -64,11 +66,10 @@ impl Engine {
     pub async fn plan_to_save(
         &self,
         input: &TemplateInput<'_>,
-        replace: &Selection,
+        options: &DeployOptions<'_>,
     ) -> Result<(Preview, SavedPlan), Error> {
         let (state, bulletin) = (self.state().await?, Bulletin::default());
-        let options = DeployOptions { replace: replace.clone(), ..DeployOptions::default() };
-        let (stack, plan) = self.foresee(input, &state, &Exchange::new(self, &bulletin, &state), &options).await?;
+        let (stack, plan) = self.foresee(input, &state, &Exchange::new(self, &bulletin, &state), options).await?;
         let saved = SavedPlan::new(self, stack, &state, &plan)?;
         Ok((annotated(plan.preview, &state), saved))
     }

@@ -123,7 +123,8 @@ impl Engine {
         };
         let left: Vec<String> = rest.changes.iter().map(|it| format!("{} {}", it.action.name(), it.id)).collect();
         let notes = (!left.is_empty()).then(|| format!("The next deploy will {}.", left.join(", ")));
-        let target = Target { blueprint: blueprint.store(&self.vault)?, tags, after: earlier.after };
+        let target =
+            Target { blueprint: blueprint.store(&self.vault)?, tags, after: earlier.after, moved: earlier.moved };
         Ok(Import { stack, stale: leftovers, objects, target, closing, notes: notes.into_iter().collect() })
     }
 }

@@ -167,9 +167,14 @@ impl Run<'_> {
         }
         let ids = losses.iter().map(|loss| loss.id.as_str()).collect::<Vec<_>>().join(",");
         let all = plan.preview.losses().map(|loss| loss.id.as_str()).collect::<Vec<_>>().join(",");
+        let rename = |loss: &&Change| Some(format!("--move {}={}", loss.id, loss.likely_rename.as_ref()?));
+        let keep = match losses.iter().filter_map(rename).collect::<Vec<_>>().join(" ") {
+            moves if moves.is_empty() => "a Retain or Snapshot policy".to_owned(),
+            moves => format!("`{moves}` if this is a rename"),
+        };
         Err(Error::refused(
             format!("this would lose the data in {}, so nothing was changed", ids.replace(',', ", ")),
-            format!("pass `--allow-data-loss={all}` to go ahead, or keep the data with a Retain or Snapshot policy"),
+            format!("pass `--allow-data-loss={all}` to go ahead, or keep the data with {keep}"),
         ))
     }
 

@@ -36,7 +36,8 @@ pub(super) async fn plan_template(
 ) -> Result<Plan, Error> {
     let compile = async |imports: &dyn Imports| {
         let goal = Box::pin(session.engine.compile(input, state, stack, imports)).await?;
-        Ok::<_, Error>(Goal { replace: options.replace.clone(), ..goal })
+        let moves = options.moves.get(&stack.name).cloned().unwrap_or_default();
+        Ok::<_, Error>(Goal { replace: options.replace.clone(), moves, ..goal })
     };
     let mut imports = Watched { imports: exchange, missing: RefCell::default(), is_lenient: false };
     let refusal = match compile(&imports).await {

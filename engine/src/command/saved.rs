@@ -10,7 +10,7 @@ use super::allowance::Allowance;
 use super::{DeployOptions, Engine, Report};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
-use crate::plan::{Change, Goal, Plan, Selection};
+use crate::plan::{Change, Goal, Move, Plan, Selection};
 use crate::template::Blueprint;
 
 const FORMAT: u32 = 1;
@@ -25,6 +25,8 @@ pub struct SavedPlan {
     wrapped_key: Option<WrappedKey>,
     target: Target,
     replace: Selection,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    moves: Vec<Move>,
     changes: BTreeMap<String, Allowance>,
 }
 
@@ -41,6 +43,7 @@ impl SavedPlan {
                 ..Target::default()
             },
             replace: plan.goal.replace.clone(),
+            moves: plan.goal.moves.clone(),
             changes: plan
                 .preview
                 .changes
@@ -113,6 +116,7 @@ impl Engine {
             self.vault.check_recalled()?;
             let goal = Goal {
                 replace: saved.replace.clone(),
+                moves: saved.moves.clone(),
                 ..run.state(|state| Goal::forward(blueprint, &saved.target.tags, state))
             };
             let options = DeployOptions { within: Some(saved), ..options };

@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
 use crate::meter::{self, Use};
 use crate::observer::Signal;
-use crate::plan::{Need, Obstacle, Plan, Step, Task, Wanted, are_distinct};
+use crate::plan::{Need, Obstacle, Plan, Staleness, Step, Task, Wanted, are_distinct};
 use crate::provider::{Claim, Failure};
 use crate::retry::Circumstances;
 use crate::template::Reference;
@@ -107,7 +107,7 @@ impl<'a> Apply<'a> {
                 let step = &self.plan.steps[id];
                 Card::new(id, step.change_type(step.fit.need).map(ChangeType::name))
             }
-            Task::Clear(old) => {
+            Task::Clear(old) | Task::Prune(old) => {
                 Card::new(self.run.object(*old).as_deref().map_or("", Object::logical_id), Some("delete"))
             }
         }
@@ -122,6 +122,7 @@ impl<'a> Apply<'a> {
                 super::trace::step(self.run.session.engine, id, pin!(self.put(&self.plan.steps[id]))).await
             }
             Task::Clear(generation) => self.clear(*generation).await,
+            Task::Prune(generation) => self.prune(*generation).await,
         };
         let undoes = self.plan.goal.undoes();
         outcome.inspect_err(|stop| {
@@ -139,7 +140,20 @@ impl<'a> Apply<'a> {
         for obstacle in &self.plan.clears[&generation] {
             needed = needed || self.obstructs(obstacle).await?;
         }
-        let disposal = self.plan.disposals.get(&generation).filter(|disposal| needed && disposal.deletes());
+        if needed { self.delete(generation).await } else { Ok(()) }
+    }
+
+    /// A route that might have been replaced may turn out to serve on.
+    async fn prune(&self, generation: Generation) -> Result<(), Stop> {
+        let serves = self.run.state(|state| {
+            let object = state.objects.get(&generation);
+            object.is_some_and(|object| state.is_current(object) && self.plan.goal.declares(object.logical_id()))
+        });
+        if serves { Ok(()) } else { self.delete(generation).await }
+    }
+
+    async fn delete(&self, generation: Generation) -> Result<(), Stop> {
+        let disposal = self.plan.disposals.get(&generation).filter(|disposal| disposal.deletes());
         let (Some(object), Some(&disposal)) = (self.run.object(generation), disposal) else { return Ok(()) };
         let driver = self.run.session.catalog.of(&object)?;
         let mut job = Job::new(self.run, driver, Circumstances::default(), &self.halt);
@@ -165,7 +179,9 @@ impl<'a> Apply<'a> {
     async fn put(&self, step: &'a Step) -> Result<(), Stop> {
         let (id, wanted) = (step.wanted.logical_id.as_str(), self.resolve(step).await?);
         let subject = step.subject.as_ref().and_then(|subject| self.run.object(subject.generation));
-        let need = match &subject {
+        let is_stale = matches!(&step.staleness, Staleness::IfChanged(sources)
+            if sources.iter().any(|source| self.changes.borrow().contains_key(source)));
+        let need = match subject.as_ref().filter(|_| !is_stale) {
             Some(subject) => self.need(&wanted, subject, &self.run.session.catalog.of(subject)?),
             None => Need::Create,
         };

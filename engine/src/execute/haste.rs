@@ -36,7 +36,7 @@ pub(super) fn unneeded<'a>(plan: &'a Plan, state: &State, is_read: impl Fn(&str)
     };
     let last = plan.graph.externals(petgraph::Direction::Outgoing).filter_map(|node| match &plan.graph[node] {
         Task::Put(id) => Some(id.as_str()),
-        Task::Clear(_) => None,
+        Task::Clear(_) | Task::Prune(_) => None,
     });
     last.filter(|id| !is_needed(id, &plan.steps[*id])).collect()
 }

@@ -14,7 +14,7 @@ use super::placement::placement;
 use crate::diagnostic::Diagnostic;
 use crate::driver::Driver;
 use crate::ownership;
-use crate::plan::{Step, Wanted};
+use crate::plan::{Step, Wanted, is_capture};
 use crate::retry::Circumstances;
 
 pub(super) struct Put<'a, 'b> {
@@ -55,6 +55,7 @@ impl Put<'_, '_> {
         self.apply.claim(self.step, driver.claims(&draft.settings.properties), None)?;
         let mut job = self.job(driver.clone());
         job.ahead = ahead;
+        let settings = draft.settings.clone();
         match job.create(draft).await? {
             Created::Whole => Ok(()),
             Created::Partial(object) => self.rewrite(&mut job, &object).await,
@@ -63,6 +64,12 @@ impl Put<'_, '_> {
                 if self.apply.plan.goal.undoes() && object.logical_id() == wanted.logical_id =>
             {
                 self.rewrite(&mut job, &object).await
+            }
+            // Lambda answers with its last version if the function has not changed since, so that one is up to date.
+            Created::HandedBack(object)
+                if is_capture(&object.resource_type) && self.apply.plan.disposals.contains_key(&object.generation) =>
+            {
+                self.rewrite_to(&mut job, &object, settings).await
             }
             Created::HandedBack(object) => {
                 Err(self.apply.collision(self.step, "an identity of its own", object.logical_id()))
@@ -95,8 +102,11 @@ impl Put<'_, '_> {
     }
 
     async fn rewrite(&self, job: &mut Job<'_>, object: &Arc<Object>) -> Result<(), Stop> {
+        self.rewrite_to(job, object, self.wanted.settings_on(object, &job.driver)).await
+    }
+
+    async fn rewrite_to(&self, job: &mut Job<'_>, object: &Arc<Object>, settings: Settings) -> Result<(), Stop> {
         let (run, goal, id) = (self.apply.run, &self.apply.plan.goal, &self.wanted.logical_id);
-        let settings = self.wanted.settings_on(object, &job.driver);
         let (none, edit) = (BTreeSet::new(), goal.edits.get(&object.generation));
         if let Some(edit) = edit.filter(|_| !goal.undoes()) {
             run.record(Event::Noticed { generation: object.generation, edit: Box::new(edit.clone()) })?;

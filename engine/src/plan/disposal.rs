@@ -88,8 +88,13 @@ impl Planner<'_> {
         let replaced = steps.contains_key(id) && object.condition != Condition::Missing;
         if self.state.protected.contains(&object.generation) && (disposal.deletes() || replaced) {
             let fate = if replaced { "replaced" } else { "deleted" };
-            return Err(refuse(format!("`{id}` is protected, so it cannot be {fate}"))
-                .with_hint(format!("`backstay unprotect {id}` lifts the protection")));
+            let hint = match self.likely_rename(object, steps).filter(|_| !replaced) {
+                Some(new) => format!(
+                    "if it was renamed, pass `--move {id}={new}`; `backstay unprotect {id}` lifts the protection"
+                ),
+                None => format!("`backstay unprotect {id}` lifts the protection"),
+            };
+            return Err(refuse(format!("`{id}` is protected, so it cannot be {fate}")).with_hint(hint));
         }
         match clears.get(&object.generation).and_then(BTreeSet::first) {
             Some(obstacle) if !disposal.deletes() => {

@@ -2,11 +2,11 @@
 
 use backstay_journal::{Condition, Object, Policy, Properties, Route, Settings, Tags};
 
-use super::Goal;
+use super::{Goal, is_capture};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::driver::Driver;
-use crate::ownership::{self, TOKEN_TAG};
+use crate::ownership::{self, LOGICAL_ID_TAG, TOKEN_TAG};
 use crate::session::{Session, Source};
 use crate::{marker, provider::Claim};
 
@@ -114,6 +114,9 @@ impl Wanted {
         if driver.schema.tagging().is_some_and(|tagging| tagging.updatable) {
             settings.tags.retain(|key, _| key == TOKEN_TAG);
             settings.tags.extend(self.tags.clone());
+        } else if is_capture(&self.resource_type) && object.logical_id() != self.logical_id {
+            // Otherwise it would count as stale from now on.
+            settings.tags.extend(self.tags.clone().into_iter().filter(|(key, _)| key == LOGICAL_ID_TAG));
         }
         settings
     }

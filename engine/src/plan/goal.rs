@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use backstay_journal::{Bond, Condition, Generation, HandEdits, Object, State, Tags};
 
+use super::Move;
 use crate::readiness::Scheduled;
 use crate::template::Blueprint;
 
@@ -46,6 +47,7 @@ pub(crate) struct Goal {
     pub earlier: BTreeMap<String, Generation>,
     /// Logical ids whose old resource may be deleted first, to free its name.
     pub replace: Selection,
+    pub moves: Vec<Move>,
     /// Logical ids for which no call is to be made.
     pub orphans: BTreeSet<String>,
     /// What was changed by hand, and how much of it is to stay.

@@ -2,9 +2,11 @@
 //!
 //! Small passes make the plan. `steps` gives each logical id an object and says what that needs. `room` finds the
 //! objects that are in the way and must be deleted first, after which `steps` runs again. `disposal` says what becomes
-//! of the rest, `order` draws the graph, and `preview` describes it all.
+//! of the rest, `order` draws the graph, and `preview` describes it all. `moves` and `captures` each add a rule to
+//! which object may serve.
 
 mod access;
+mod captures;
 mod custom;
 mod differences;
 mod disposal;
@@ -24,10 +26,14 @@ use indexmap::IndexMap;
 use petgraph::graph::DiGraph;
 
 pub use access::Access;
+use captures::{Captures, Prunes};
+pub(crate) use captures::{Staleness, is_capture};
 pub use differences::{compare, differences_of};
 pub(crate) use fit::{Fit, Need, Wanted, are_distinct, is_known};
 pub use goal::{Direction, Selection};
 pub(crate) use goal::{Goal, reversed};
+pub use moves::Move;
+use moves::Moves;
 pub use preview::{Change, OutputChange, Preview, Undoing};
 
 use crate::diagnostic::Diagnostic;
@@ -55,6 +61,8 @@ pub(crate) enum Task {
     Put(String),
     /// Delete an object that is in the way.
     Clear(Generation),
+    /// Delete a route that no longer serves, before its API's deployment is taken.
+    Prune(Generation),
 }
 
 /// What one logical id needs, at worst.
@@ -68,6 +76,7 @@ pub(crate) struct Step {
     /// The object that has been serving.
     pub predecessor: Option<Arc<Object>>,
     pub fit: Fit,
+    pub staleness: Staleness,
     /// The driver of a new object if one may be needed, else the subject's.
     pub driver: Driver,
     pub claims: Vec<Claim>,
@@ -116,18 +125,21 @@ struct Planner<'a> {
     session: &'a Session<'a>,
     state: &'a State,
     goal: &'a Goal,
+    captures: Captures,
 }
 
 /// The steps that one round of planning gives.
 struct Draft {
     steps: IndexMap<String, Step>,
     outputs: Outputs,
+    moves: Moves,
 }
 
 impl Plan {
     pub async fn make(session: &Session<'_>, state: &State, goal: Goal) -> Result<Self, Vec<Diagnostic>> {
         session.catalog.load(state, goal.blueprint.resources.values().map(|each| each.type_name.as_str())).await;
-        let planner = Planner { session, state, goal: &goal };
+        let captures = Captures::of(&goal.blueprint, &session.engine.vault);
+        let planner = Planner { session, state, goal: &goal, captures };
         let mut clears = Clears::new();
         // Each round can only add objects to be cleared, so this ends.
         let (draft, handovers) = loop {
@@ -145,8 +157,11 @@ impl Plan {
             session.engine.vault.check_opens(&step.wanted.properties).map_err(|error| vec![locked(error)])?;
         }
         let disposals = planner.disposals(&draft.steps, &clears)?;
-        let graph = order::draw(state, &draft.steps, &clears, &handovers).map_err(|one| vec![one])?;
-        let preview = planner.preview(&draft, &clears, &disposals);
+        draft.moves.check_attached(&draft.steps, &disposals)?;
+        let prunes: Prunes = planner.prunes(&draft.steps, &disposals);
+        let graph = order::draw(state, &draft.steps, &clears, &prunes, &handovers).map_err(|one| vec![one])?;
+        let deleted_first = clears.keys().chain(prunes.keys()).copied().collect();
+        let preview = planner.preview(&draft, &deleted_first, &disposals);
         Ok(Self { goal, steps: draft.steps, clears, disposals, graph, preview })
     }
 

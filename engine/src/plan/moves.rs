@@ -1,93 +1,238 @@
-//! Recognises a logical id that was renamed, so that its resource moves instead of being made again.
+//! Which resources change their logical id instead of being made again.
+//!
+//! A new logical id is a new resource, as in CloudFormation: that is how SAM and the CDK ask for a new version, and
+//! how people rotate a key. A resource moves only if the user says so, or if the new id needs the very name or slot
+//! that it holds.
+//!
+//! A custom resource that is attached to a moved one moves along. Its handler would take a Delete for the end of the
+//! resource, and the one behind `autoDeleteObjects` would empty the bucket.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Generation, Object, Properties};
+use backstay_journal::{Bond, Disposal, Generation, Object, Policy};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Fit, Need, Planner, Wanted};
+use super::{Fit, Need, Planner, Step, Wanted};
+use crate::custom::{SERVICE_TOKEN, is_custom};
+use crate::diagnostic::Diagnostic;
+use crate::marker;
 use crate::provider::Claim;
 
-/// The objects whose logical ids the goal no longer has.
+/// The CDK's handlers that empty what they are attached to when they get a Delete. A new id never runs them again.
+const EMPTIERS: [&str; 2] = ["Custom::S3AutoDeleteObjects", "Custom::ECRAutoDeleteImages"];
+
+/// The user's word that the resource at one logical id is to serve another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Move {
+    pub from: String,
+    pub to: String,
+}
+
+/// The objects whose logical ids the goal no longer has, by what may take them to another.
 #[derive(Default)]
 pub(super) struct Moves {
-    by_properties: BTreeMap<String, Vec<Generation>>,
+    /// By the new logical id. True if the user named it, and false if it only lies in a nested stack that was named.
+    asked: BTreeMap<String, (Generation, bool)>,
     by_claim: BTreeMap<Claim, Generation>,
-    /// How many of the added logical ids are written the same way.
-    added: BTreeMap<String, usize>,
+    custom: Vec<Arc<Object>>,
+    /// The objects that have a new logical id since the last deploy, as far as the plan has got.
+    moved: Vec<Arc<Object>>,
 }
 
 impl Moves {
-    pub fn new(planner: &Planner<'_>) -> Self {
-        let (state, goal, mut moves) = (planner.state, planner.goal, Self::default());
+    pub fn new(planner: &Planner<'_>) -> Result<Self, Diagnostic> {
+        let Planner { state, goal, session, .. } = planner;
+        let mut moves = Self::default();
         if goal.undoes() {
-            return moves;
+            return Ok(moves);
         }
-        for object in state.objects.values().filter(|object| object.is_usable() && !goal.declares(object.logical_id()))
-        {
-            // A new logical id is how a template asks a handler to run again.
-            if state.is_current(object) && !crate::custom::is_custom(&object.resource_type) {
-                let mut properties = object.settings.properties.clone();
-                properties.retain(|key, _| object.placement.generated_name.as_ref() != Some(key));
-                moves
-                    .by_properties
-                    .entry(likeness(&object.resource_type, properties))
-                    .or_default()
-                    .push(object.generation);
-            }
-            let claims =
-                planner.session.catalog.of(object).map(|driver| driver.held_claims(object)).unwrap_or_default();
+        goal.moves.iter().try_for_each(|asked| moves.ask(planner, asked))?;
+        let spoken_for: BTreeSet<Generation> = moves.asked.values().map(|(generation, _)| *generation).collect();
+        let removed = state.objects.values().filter(|object| object.is_usable() && !goal.declares(object.logical_id()));
+        for object in removed.filter(|object| !spoken_for.contains(&object.generation)) {
+            let claims = session.catalog.of(object).map(|driver| driver.held_claims(object)).unwrap_or_default();
             moves.by_claim.extend(claims.into_iter().map(|claim| (claim, object.generation)));
-        }
-        if !moves.by_properties.is_empty() {
-            for id in goal.blueprint.resources.keys().filter(|id| state.serving(id).is_none()) {
-                *moves.added.entry(spelling(planner, id)).or_default() += 1;
+            if is_custom(&object.resource_type) && state.is_current(object) {
+                moves.custom.push(object.clone());
             }
         }
-        moves
+        Ok(moves)
     }
 
-    /// The object that `wanted` is a renaming of: the only one with the same properties, or the one that holds
-    /// what it claims.
-    pub fn source(
+    fn ask(&mut self, planner: &Planner<'_>, Move { from, to }: &Move) -> Result<(), Diagnostic> {
+        let Planner { state, goal, .. } = planner;
+        let refuse = |why: &str| Diagnostic::general(format!("`{from}` cannot move to `{to}`: {why}"));
+        if !goal.declares(to) {
+            let declared = goal.blueprint.resources.keys().map(String::as_str);
+            return Err(refuse(&format!("the template has no `{to}`")).with_near_miss(to, declared));
+        }
+        match (state.serving(from), state.serving(to)) {
+            // An earlier run has done it, so a pipeline can be run again.
+            (None, Some(_)) => {}
+            (None, None) => {
+                let known = state.current.keys().map(String::as_str);
+                return Err(refuse(&format!("the stack has no `{from}`")).with_near_miss(from, known));
+            }
+            (Some(_), _) if goal.declares(from) => {
+                return Err(refuse(&format!("the template still has `{from}`"))
+                    .with_hint("move it in one deploy, and use its old id again in the next"));
+            }
+            (Some(_), Some(_)) => {
+                return Err(refuse(&format!("the stack already has a `{to}`"))
+                    .with_hint(format!("remove `{to}` in a deploy of its own, or choose another id")));
+            }
+            (Some(object), None) => {
+                let clashes = |other: &&Move| (other.from == *from) != (other.to == *to);
+                if let Some(other) = goal.moves.iter().find(clashes) {
+                    return Err(refuse(&format!("`{}` is to move to `{}`", other.from, other.to))
+                        .with_hint("name each logical id once"));
+                }
+                self.asked.insert(to.clone(), (object.generation, true));
+            }
+        }
+        for (id, generation) in &state.current {
+            let inner = id.strip_prefix(from).filter(|inner| inner.starts_with('/'));
+            if let Some(inner) = inner.filter(|_| !goal.declares(id) && goal.moves.iter().all(|it| it.from != *id)) {
+                self.asked.entry(format!("{to}{inner}")).or_insert((*generation, false));
+            }
+        }
+        Ok(())
+    }
+
+    /// The object that the user has said is to serve `wanted`.
+    pub fn asked(&self, planner: &Planner<'_>, wanted: &Wanted) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
+        let id = &wanted.logical_id;
+        let asked = self.asked.get(id).filter(|_| planner.state.serving(id).is_none());
+        let Some(&(generation, is_named)) = asked else { return Ok(None) };
+        let object = &planner.state.objects[&generation];
+        let fit = planner.fit(wanted, object)?;
+        if is_named && !fit.is_possible() {
+            let (from, causes) = (object.logical_id(), fit.causes.join(", "));
+            let message = format!("`{from}` cannot move to `{id}`: it would be replaced, because of {causes}");
+            return Err(Diagnostic::error(&wanted.span, message).with_hint("undo that change, or leave out the move"));
+        }
+        Ok(fit.is_possible().then(|| (object.clone(), fit)))
+    }
+
+    /// The object that goes to `wanted` unasked: the holder of what it claims, or a custom resource that moves along.
+    pub fn implied(
         &self,
         planner: &Planner<'_>,
         wanted: &Wanted,
         spare: &dyn Fn(Generation) -> Option<Arc<Object>>,
-    ) -> Option<(Arc<Object>, Fit)> {
-        if self.by_properties.is_empty() && self.by_claim.is_empty() {
-            return None;
-        }
-        let alike = self.by_properties.get(&likeness(&wanted.resource_type, wanted.properties.clone()));
-        let unambiguous = |alike: &&Vec<Generation>| {
-            alike.len() == 1 && self.added.get(&spelling(planner, &wanted.logical_id)) == Some(&1)
-        };
-        let catalog = &planner.session.catalog;
-        let schema = catalog.schema(&wanted.resource_type, &wanted.span).ok()?;
-        let claims = catalog.route(&schema, &wanted.properties, &wanted.span).ok()?.claims(&wanted.properties);
-        let holders = claims.iter().filter_map(|claim| self.by_claim.get(claim));
-        alike.filter(unambiguous).into_iter().flatten().chain(holders).find_map(|generation| {
-            let object = spare(*generation)?;
+    ) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
+        let fitted = |generation: Generation, most: Need| {
+            let object = spare(generation)?;
             let fit = planner.fit(wanted, &object).ok()?;
-            (fit.need < Need::Create).then_some((object, fit))
+            (fit.need <= most).then_some((object, fit))
+        };
+        if is_custom(&wanted.resource_type) {
+            let is_emptier = EMPTIERS.contains(&wanted.resource_type.as_str());
+            let mut attached = self.custom.iter().filter(|it| is_emptier || self.moved_under(it).is_some());
+            return Ok(attached.find_map(|object| fitted(object.generation, Need::Nothing)));
+        }
+        if self.by_claim.is_empty() {
+            return Ok(None);
+        }
+        let catalog = &planner.session.catalog;
+        let schema = catalog.schema(&wanted.resource_type, &wanted.span)?;
+        let Ok(driver) = catalog.route(&schema, &wanted.properties, &wanted.span) else { return Ok(None) };
+        let claims = driver.claims(&wanted.properties);
+        let holder = claims.iter().find_map(|claim| fitted(*self.by_claim.get(claim)?, Need::Update));
+        if let Some((old, _)) = &holder
+            && schema.is_stateful()
+            && old.placement.deletion_policy != Policy::Delete
+            && wanted.deletion_policy == Policy::Delete
+            && planner.state.is_current(old)
+        {
+            let (from, to) = (old.logical_id(), &wanted.logical_id);
+            let message =
+                format!("`{to}` has the name of `{from}`, whose DeletionPolicy keeps its data, but not that policy");
+            return Err(Diagnostic::error(&wanted.span, message)
+                .with_hint(format!("give it the same DeletionPolicy or another name, or pass `--move {from}={to}`")));
+        }
+        Ok(holder)
+    }
+
+    /// Notes whether a step that has been planned is a move, in this run or in one since the last deploy.
+    pub fn note(&mut self, planner: &Planner<'_>, step: &Step) {
+        let (last, id) = (&planner.state.committed, &step.wanted.logical_id);
+        let Some(subject) = step.subject.as_ref().filter(|it| it.established && !self.custom.is_empty()) else {
+            return;
+        };
+        let has_id = |(had, object): (&String, &Arc<Object>)| had != id && object.generation == subject.generation;
+        let is_moved = !last.objects.contains_key(id) && last.objects.iter().any(has_id);
+        if is_moved || last.target.as_ref().is_some_and(|target| target.moved.contains(id)) {
+            self.moved.push(subject.clone());
+        }
+    }
+
+    /// Refuses to send a Delete for what is attached to a moved resource.
+    pub fn check_attached(
+        &self,
+        steps: &IndexMap<String, Step>,
+        disposals: &BTreeMap<Generation, Disposal>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let deleted = self.custom.iter().filter(|it| disposals.get(&it.generation).is_some_and(|fate| fate.deletes()));
+        let refusal = |custom: &Arc<Object>| {
+            let moved = self.moved_under(custom)?;
+            let step = steps.values().find(|step| step.subject_is(moved.generation))?;
+            let (id, to) = (custom.logical_id(), &step.wanted.logical_id);
+            let is_heir =
+                |step: &&Step| step.predecessor.is_none() && step.wanted.resource_type == custom.resource_type;
+            let heir =
+                steps.values().filter(is_heir).find(|step| step.subject.is_none() && step.dependencies.contains(to));
+            let heir = heir.map_or("NEW", |heir| &heir.wanted.logical_id);
+            let message =
+                format!("the handler of `{id}` would get a Delete, though `{to}` has only moved and lives on");
+            Some(Diagnostic::error(&step.wanted.span, message).with_hint(format!(
+                "move it too with `--move {id}={heir}`, remove it in a later deploy, or let go of it with \
+                 `backstay state forget {id}`"
+            )))
+        };
+        let refusals: Vec<Diagnostic> = deleted.filter_map(refusal).collect();
+        if refusals.is_empty() { Ok(()) } else { Err(refusals) }
+    }
+
+    /// The moved object that a custom resource is attached to: one that it reads or names, other than its handler.
+    fn moved_under(&self, custom: &Object) -> Option<&Arc<Object>> {
+        let properties = &custom.settings.properties;
+        self.moved.iter().find(|moved| {
+            let name = &moved.physical.reference.0;
+            let is_handler = properties.get(SERVICE_TOKEN).is_some_and(|token| {
+                token == name || moved.physical.attributes.values().any(|attribute| attribute == token)
+            });
+            let reads =
+                custom.placement.dependencies.iter().any(|it| it.on == moved.generation && it.bond >= Bond::Reads);
+            let names =
+                |(key, value): (&String, &Value)| key != SERVICE_TOKEN && marker::any_text(value, &|it| it == name);
+            (reads && !is_handler) || properties.iter().any(names)
         })
     }
 }
 
-fn likeness(resource_type: &str, properties: Properties) -> String {
-    let mut properties = Value::from(properties);
-    properties.sort_all_objects();
-    format!("{resource_type} {properties}")
-}
-
-/// How a logical id's type and properties are written, before their references are resolved.
-fn spelling(planner: &Planner<'_>, logical_id: &str) -> String {
-    let definition = &planner.goal.blueprint.resources[logical_id];
-    let written = definition.properties.to_json(&planner.session.engine.vault).ok();
-    let properties = written.and_then(|written| written.as_object().cloned()).unwrap_or_default();
-    let references = definition.properties.references().into_iter();
-    let mut references: Vec<_> = references.map(|each| (each.path, each.resource, each.attribute)).collect();
-    references.sort();
-    format!("{} {references:?}", likeness(&definition.type_name, properties))
+impl Planner<'_> {
+    /// The new logical id that a removed resource with data looks renamed to: the only one that it could serve, or the
+    /// only one that has its very properties.
+    pub(super) fn likely_rename<'s>(&self, removed: &Object, steps: &'s IndexMap<String, Step>) -> Option<&'s str> {
+        let driver = self.session.catalog.of(removed).ok()?;
+        if self.goal.undoes() || self.goal.returns_to.is_some() || !driver.schema.is_stateful() {
+            return None;
+        }
+        let added = steps.values().filter(|step| step.predecessor.is_none() && step.subject.is_none());
+        let possible: Vec<&Step> =
+            added.filter(|step| step.wanted.fit(removed, &driver, false).is_possible()).collect();
+        let is_equal = |step: &&&Step| {
+            driver.same(&removed.settings.properties, &step.wanted.settings_on(removed, &driver).properties)
+        };
+        let equal: Vec<&Step> = possible.iter().filter(is_equal).copied().collect();
+        match (&possible[..], &equal[..]) {
+            ([only], _) | (_, [only]) => Some(&only.wanted.logical_id),
+            _ => None,
+        }
+    }
 }

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use petgraph::algo::{has_path_connecting, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::captures::Prunes;
 use super::room::Handovers;
 use super::{Clears, Need, Step, Task};
 use crate::diagnostic::Diagnostic;
@@ -17,6 +18,7 @@ pub(super) fn draw(
     state: &State,
     steps: &IndexMap<String, Step>,
     clears: &Clears,
+    prunes: &Prunes,
     handovers: &Handovers,
 ) -> Result<DiGraph<Task, ()>, Diagnostic> {
     let mut graph = DiGraph::new();
@@ -24,6 +26,8 @@ pub(super) fn draw(
         steps.keys().map(|id| (id.as_str(), graph.add_node(Task::Put(id.clone())))).collect();
     let deletes: BTreeMap<_, NodeIndex> =
         clears.keys().map(|generation| (*generation, graph.add_node(Task::Clear(*generation)))).collect();
+    let prunings: BTreeMap<_, NodeIndex> =
+        prunes.keys().map(|generation| (*generation, graph.add_node(Task::Prune(*generation)))).collect();
     let put = |id: &String| puts.get(id.as_str()).copied();
 
     let mut edges = Vec::new();
@@ -37,6 +41,17 @@ pub(super) fn draw(
         edges.extend(obstacles.iter().map(|obstacle| (delete, put(&obstacle.to))));
         let dependencies = &state.objects[generation].placement.dependencies;
         edges.extend(dependencies.iter().map(|dependency| (delete, deletes.get(&dependency.on).copied())));
+        let pruned = dependencies.iter().map(|dependency| &dependency.on).chain([generation]);
+        edges.extend(pruned.map(|pruned| (delete, prunings.get(pruned).copied())));
+    }
+    for (generation, captures) in prunes {
+        let prune = Some(prunings[generation]);
+        edges.extend(captures.iter().map(|capture| (prune, put(capture))));
+        // It waits for what all of them wait for. Waiting for more could mean waiting for one of them.
+        let is_shared = |id: &&String| captures.iter().all(|capture| steps[capture].dependencies.contains(*id));
+        edges.extend(steps[&captures[0]].dependencies.iter().filter(is_shared).map(|id| (put(id), prune)));
+        let dependencies = &state.objects[generation].placement.dependencies;
+        edges.extend(dependencies.iter().map(|dependency| (prune, prunings.get(&dependency.on).copied())));
     }
     // `update_edge` would go through all the dependents of a hub for each of them.
     let mut drawn = HashSet::new();

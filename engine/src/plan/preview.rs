@@ -6,7 +6,7 @@ use backstay_journal::{
     ChangeType, Closing, Condition, Disposal, Generation, Object, Operation, Output, Outputs, Route, State,
 };
 
-use super::{Access, Clears, Direction, Draft, Need, Planner, Step, access, differences};
+use super::{Access, Direction, Draft, Need, Planner, Step, access, differences};
 use crate::schema::Difference;
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,8 @@ pub struct Change {
     pub certain: bool,
     pub route: Route,
     pub moved_from: Option<String>,
+    /// For a removed resource with data: the new logical id that it looks renamed to.
+    pub likely_rename: Option<String>,
     /// Why it is replaced.
     pub causes: Vec<String>,
     /// `expected` is the old value, and `actual` the new one.
@@ -123,6 +125,7 @@ impl Change {
             certain: true,
             route,
             moved_from: None,
+            likely_rename: None,
             causes: Vec::new(),
             differences: Vec::new(),
             origins: BTreeMap::new(),
@@ -153,7 +156,7 @@ impl Planner<'_> {
     pub(super) fn preview(
         &self,
         draft: &Draft,
-        clears: &Clears,
+        deleted_first: &BTreeSet<Generation>,
         disposals: &BTreeMap<Generation, Disposal>,
     ) -> Preview {
         let with_fate = |change: Change, old: &Object| match disposals.get(&old.generation) {
@@ -164,7 +167,7 @@ impl Planner<'_> {
             },
             Some(&disposal) => Change {
                 disposal: Some(disposal),
-                deletes_first: clears.contains_key(&old.generation),
+                deletes_first: deleted_first.contains(&old.generation),
                 loses_data: self.loses_data(old, disposal),
                 ..change
             },
@@ -189,20 +192,28 @@ impl Planner<'_> {
             }
             if standing.is_none() && !self.goal.declares(object.logical_id()) && removed.insert(object.logical_id()) {
                 let goes = change.disposal.is_some_and(Disposal::deletes).then_some(&object.settings.properties);
-                changes.push(Change { access: access::between(&object.resource_type, goes, None), ..change });
+                changes.push(Change {
+                    access: access::between(&object.resource_type, goes, None),
+                    likely_rename: self.likely_rename(object, &draft.steps).map(str::to_owned),
+                    ..change
+                });
             } else {
                 leftovers.push(change);
             }
         }
+        let suggest = |change: &Change| {
+            let (old, new) = (&change.id, change.likely_rename.as_ref()?);
+            Some(format!("{new} starts empty. If it is {old} under a new id, `--move {old}={new}` keeps the data."))
+        };
         Preview {
             direction: self.goal.direction,
             revision: self.state.committed.number,
+            notes: changes.iter().filter_map(suggest).collect(),
             changes,
             leftovers,
             outputs: draft.outputs.clone(),
             output_changes: output_changes(&self.state.committed.outputs, &draft.outputs),
             undoing: if self.goal.undoes() { self.undoing(draft, disposals) } else { Vec::new() },
-            notes: Vec::new(),
         }
     }
 

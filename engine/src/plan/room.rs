@@ -8,7 +8,7 @@ use petgraph::algo::has_path_connecting;
 use petgraph::graphmap::DiGraphMap;
 
 use super::fit::{is_known, may_coincide};
-use super::{Clears, Need, Obstacle, Planner, Step, are_distinct};
+use super::{Clears, Need, Obstacle, Planner, Step, are_distinct, is_capture};
 use crate::diagnostic::Diagnostic;
 use crate::provider::{Claim, ClaimKind};
 
@@ -157,7 +157,8 @@ impl<'a> Room<'a> {
     /// Deletes the old half first where a collision with it cannot be known yet, but is to be expected.
     fn clear_on_suspicion(&mut self, step: &Step, old: &Object) -> Result<(), Diagnostic> {
         let (id, goal) = (&step.wanted.logical_id, self.planner.goal);
-        if self.subjects.get(&old.generation).is_some_and(|other| other.wanted.logical_id != *id) {
+        let serves_another = self.subjects.get(&old.generation).is_some_and(|other| other.wanted.logical_id != *id);
+        if serves_another || is_capture(&old.resource_type) {
             return Ok(());
         }
         let held = self.planner.session.catalog.of(old)?.held_claims(old);

@@ -7,7 +7,7 @@ use backstay_journal::{Bond, Condition, Generation, Object};
 use indexmap::IndexMap;
 
 use super::moves::Moves;
-use super::{Clears, Draft, Fit, NESTED_STACK, Need, Planner, Step, Wanted};
+use super::{Clears, Draft, Fit, NESTED_STACK, Need, Planner, Staleness, Step, Wanted};
 use crate::diagnostic::Diagnostic;
 use crate::template::Reference;
 use crate::{heal, marker};
@@ -21,13 +21,13 @@ impl Planner<'_> {
         for object in self.state.objects.values() {
             spares.entry(object.logical_id().to_owned()).or_default().insert(object.generation, object.clone());
         }
-        let moves = Moves::new(self);
+        let mut moves = Moves::new(self).map_err(|one| vec![one])?;
         let (mut steps, mut errors) = (IndexMap::new(), Vec::new());
         // What had to be made again, and everything downstream of that: their recorded settings are out of date.
         let mut disturbed = BTreeSet::new();
         // Only the readers that the run has touched follow these.
         let mut stand_ins = BTreeSet::new();
-        for id in self.goal.blueprint.order().map_err(|one| vec![one])? {
+        for id in self.goal.blueprint.order_with(|id| self.captures.sources(id)).map_err(|one| vec![one])? {
             if self.goal.orphans.contains(id) {
                 continue;
             }
@@ -43,7 +43,10 @@ impl Planner<'_> {
             let step = Wanted::resolve(self.session, self.goal, id, literal, &source).await.and_then(|wanted| {
                 self.check_type_change(&wanted).map_err(|one| vec![one])?;
                 let chosen = self.choose(&wanted, &spares, &moves, clears).map_err(|one| vec![one])?;
-                let step = self.step(wanted, literal, dependencies, chosen).map_err(|one| vec![one])?;
+                let staleness = chosen.as_ref().map(|(object, _)| self.staleness(&wanted, object, &steps, &spares));
+                dependencies.extend(self.captures.sources(id).map(str::to_owned));
+                let step = self.step(wanted, literal, dependencies, chosen, staleness.unwrap_or_default());
+                let step = step.map_err(|one| vec![one])?;
                 self.check_custom(&step).map(|()| step).map_err(|one| vec![one])
             });
             match step {
@@ -57,6 +60,7 @@ impl Planner<'_> {
                     } else if !(literal && restored && step.fit.need < Need::Create) || step.answers_anew() {
                         disturbed.insert(id.to_owned());
                     }
+                    moves.note(self, &step);
                     steps.insert(id.to_owned(), step);
                 }
                 Err(diagnostics) => errors.extend(diagnostics),
@@ -68,7 +72,7 @@ impl Planner<'_> {
             self.session.outputs(&self.goal.blueprint, &|reference| self.answerer(&steps, reference)).await
         };
         match outputs {
-            Ok(outputs) if errors.is_empty() => Ok(Draft { steps, outputs }),
+            Ok(outputs) if errors.is_empty() => Ok(Draft { steps, outputs, moves }),
             outputs => Err(errors.into_iter().chain(outputs.err()).collect()),
         }
     }
@@ -147,10 +151,9 @@ impl Planner<'_> {
             ));
         }
         let best = ranked.into_iter().filter(|(_, _, fit)| fit.is_possible()).max_by_key(|(rank, ..)| *rank);
-        let best = match best {
-            Some((_, object, fit)) => Some((object, fit)),
-            None if self.state.serving(id).is_none() => moves.source(self, wanted, &spare),
-            None => None,
+        let best = match moves.asked(self, wanted)?.or(best.map(|(_, object, fit)| (object, fit))) {
+            None if self.state.serving(id).is_none() => moves.implied(self, wanted, &spare)?,
+            best => best,
         };
         Ok(best.map(|(object, fit)| {
             let fit = self.aggravate(&object, fit, clears);
@@ -211,15 +214,21 @@ impl Planner<'_> {
         literal: bool,
         dependencies: BTreeSet<String>,
         chosen: Option<(Arc<Object>, Fit)>,
+        staleness: Staleness,
     ) -> Result<Step, Diagnostic> {
         let (id, catalog) = (wanted.logical_id.as_str(), &self.session.catalog);
         let predecessor = self.state.serving(id).cloned();
-        let (subject, fit) = match (chosen, &predecessor) {
-            (Some((subject, fit)), _) => (Some(subject), fit),
-            (None, Some(predecessor)) => {
+        let (subject, fit) = match (chosen, &staleness, &predecessor) {
+            (Some(_), Staleness::Stale(cause), _) => (None, Fit::replacement(cause, true)),
+            (Some((subject, _)), Staleness::IfChanged(sources), _) => {
+                let causes = sources.iter().map(|source| format!("a change to `{source}`")).collect();
+                (Some(subject), Fit { need: Need::Create, certain: false, causes })
+            }
+            (Some((subject, fit)), Staleness::Fresh, _) => (Some(subject), fit),
+            (None, _, Some(predecessor)) => {
                 (None, Fit { need: Need::Create, certain: true, ..self.fit(&wanted, predecessor)? })
             }
-            (None, None) => (None, Fit::new(Need::Create, true)),
+            (None, _, None) => (None, Fit::new(Need::Create, true)),
         };
         if let Some(predecessor) = &predecessor {
             self.check_replacement(&wanted, predecessor, &fit)?;
@@ -244,6 +253,7 @@ impl Planner<'_> {
             subject,
             predecessor,
             fit,
+            staleness,
             driver,
         })
     }

@@ -137,7 +137,18 @@ impl Blueprint {
 
     /// Logical ids, dependencies first, in a stable order. A cycle or a dangling reference is an error.
     pub fn order(&self) -> Result<Vec<&str>, Diagnostic> {
-        let graph = self.graph();
+        self.order_with(|_| std::iter::empty())
+    }
+
+    /// The same, where each logical id also waits for `more`.
+    pub(crate) fn order_with<'a, I>(&'a self, more: impl Fn(&str) -> I) -> Result<Vec<&'a str>, Diagnostic>
+    where
+        I: Iterator<Item = &'a str>,
+    {
+        let mut graph = self.graph();
+        for ((id, edges), definition) in graph.iter_mut().zip(self.resources.values()) {
+            edges.extend(more(id).map(|on| (on, &definition.span)));
+        }
         let outputs = self.outputs.iter().map(|(name, output)| {
             (name.as_str(), output.export.iter().chain([&output.value]).flat_map(Node::names).collect())
         });
@@ -148,6 +159,11 @@ impl Blueprint {
             }
         }
         graph::order(&graph, "resources")
+    }
+
+    /// Each logical id, with each that it depends on.
+    pub(crate) fn edges(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.graph().into_iter().flat_map(|(id, edges)| edges.into_iter().map(move |(on, _)| (id, on)))
     }
 
     /// Whether a resource or an output names `id`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backstay_engine::ownership::STACK_TAG;
-use backstay_engine::plan::Selection;
+use backstay_engine::plan::{Move, Selection};
 use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, READ_LAG, Report, Signal};
 use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Tags};
 use tokio::time::{sleep, sleep_until};
@@ -138,7 +138,9 @@ impl History {
         match act {
             Act::Deploy(edits, options) => {
                 self.edit(design, edits, sim);
-                Command::Deploy(design.clone(), options.clone())
+                let says_so = edits.iter().any(|edit| matches!(edit, Edit::Rename(at) if at % 3 != 0));
+                let moves = if says_so { renames(&sim.world().audit.committed, design) } else { Vec::new() };
+                Command::Deploy(design.clone(), Deploy { moves, ..options.clone() })
             }
             &Act::Rollback { uncommitted, allow_data_loss } => {
                 Command::Rollback { uncommitted, allow_data_loss, orphans: BTreeSet::new() }
@@ -219,6 +221,13 @@ impl History {
             Edit::Tag(tag) => design.tag = tag.map(|tag| format!("team{tag}")),
         }
     }
+}
+
+/// Pairs the logical ids that went with those that came, rightly or not.
+fn renames(before: &Design, after: &Design) -> Vec<Move> {
+    let removed = before.nodes.iter().filter(|node| after.node(&node.id).is_none());
+    let added = after.nodes.iter().filter(|node| before.node(&node.id).is_none());
+    removed.zip(added).map(|(old, new)| Move { from: old.id.clone(), to: new.id.clone() }).collect()
 }
 
 pub(super) fn free_id(design: &Design, from: usize) -> String {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::drift::Scope;
-use backstay_engine::plan::{Preview, Selection};
+use backstay_engine::plan::{Move, Preview, Selection};
 use backstay_engine::secret::Vault;
 use backstay_engine::template::Template;
 use backstay_engine::{
@@ -62,6 +62,7 @@ pub struct Deploy {
     pub allow_data_loss: bool,
     pub replace: Selection,
     pub adopt: Selection,
+    pub moves: Vec<Move>,
     pub refresh: bool,
     pub no_rollback: bool,
     pub ending: Ending,
@@ -296,6 +297,7 @@ async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
                 approver: None,
                 refresh: options.refresh.then(Scope::default),
                 adopt: options.adopt.clone(),
+                moves: [(STACK.to_owned(), options.moves.clone())].into(),
                 allow_data_loss: everything(options.allow_data_loss),
                 replace: options.replace.clone(),
                 no_rollback: options.no_rollback,

@@ -105,11 +105,25 @@ async fn an_open_commit_window_blocks_other_runs_until_it_is_committed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_renamed_logical_id_moves_its_resource() {
+async fn a_new_logical_id_is_a_new_resource_unless_the_user_moves_the_old_one() {
     let stack = Stack::of([node("Old", Bucket).with("Size", 1)]).await;
     let before = stack.get("Old");
-    stack.deploy_with([node("New", Bucket).with("Size", 1)], Deploy::default()).await.unwrap();
+    let renamed = || [node("New", Bucket).with("Size", 1)];
+    assert_ends(stack.deploy_with(renamed(), Deploy::default()).await, ErrorKind::Refused, "`--move Old=New`");
+    let moves = vec![backstay_engine::plan::Move { from: "Old".into(), to: "New".into() }];
+    stack.deploy_with(renamed(), Deploy { moves, ..Deploy::default() }).await.unwrap();
     assert_eq!(change(&stack.preview(), "New").moved_from.as_deref(), Some("Old"));
+    assert_eq!(stack.get("New").serial, before.serial);
+
+    stack.deploy([node("Third", Bucket).with("Size", 1)]).await.unwrap();
+    assert_ne!(stack.get("Third").serial, before.serial);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_logical_id_that_needs_the_old_name_takes_the_resource() {
+    let stack = Stack::of([node("Old", Bucket).named("x")]).await;
+    let before = stack.get("Old");
+    stack.deploy_with([node("New", Bucket).named("x").with("Size", 2)], Deploy::default()).await.unwrap();
     assert_eq!(stack.get("New").serial, before.serial);
 }
 
@@ -119,6 +133,7 @@ async fn an_ambiguous_rename_is_no_move_until_the_user_says_which() {
     let (before, renamed) = (stack.get("B"), || [node("C", Bucket), node("D", Bucket)]);
     assert_ends(stack.deploy_with(renamed(), Deploy::default()).await, ErrorKind::Refused, "lose the data");
     stack.command(Command::Move { from: "B".into(), to: "C".into() }).await.unwrap();
-    stack.deploy_with(renamed(), Deploy::default()).await.unwrap();
+    assert_ends(stack.deploy_with(renamed(), Deploy::default()).await, ErrorKind::Refused, "`--move A=D`");
+    stack.deploy(renamed()).await.unwrap();
     assert_eq!((stack.get("C").serial, stack.all().len()), (before.serial, 2));
 }

@@ -1,5 +1,7 @@
 //! The parts of a REST API that take one call for each step.
 
+use backstay_engine::marker;
+
 use super::spec;
 use crate::native::kit::patch::{list, whole};
 use crate::native::kit::*;
@@ -7,6 +9,12 @@ use crate::native::kit::*;
 pub const RESOURCE: Resource = Resource {
     listing: listed("GetResources", &["ParentId", "PathPart"]),
     claim: Some((ClaimKind::Slot, "API path", &["RestApiId", "ParentId", "PathPart"])),
+    // A parent has room for one variable, whatever its name.
+    claims: |it| {
+        let parent = [it["RestApiId"].text(), it["ParentId"].text()];
+        let is_variable = it["PathPart"].text().starts_with('{') && !marker::is_marker(it["PathPart"].text());
+        is_variable.then(|| Claim::slot("path variable of API resource", parent)).into_iter().collect()
+    },
     ..Resource::new(
         spec(&["CreateResource"]),
         ["CreateResource", "GetResource", "", "DeleteResource"],

@@ -43,6 +43,12 @@ impl Provider for Membership {
         Recovery::Token
     }
 
+    fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        let mut users = property(properties, "Users").texts();
+        users.sort_unstable();
+        vec![Claim::slot("membership of group", [property(properties, "GroupName").text()].into_iter().chain(users))]
+    }
+
     fn unmapped(&self, properties: &Properties) -> Vec<String> {
         self.0.unmapped(properties)
     }

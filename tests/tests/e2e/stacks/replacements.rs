@@ -3,10 +3,7 @@
 use backstay_tests::Lab;
 use serde_json::{Value, json};
 
-use super::{
-    changes, failing, function, has_log, holds, log_group, parameter, queue, queue_url, resource, template, with,
-    write_log, writes,
-};
+use super::{changes, failing, function, has_log, holds, log_group, queue, resource, template, write_log, writes};
 
 fn thing(resource: Value) -> Value {
     template(Value::from_iter([("Thing", resource)]))
@@ -87,32 +84,4 @@ async fn a_replacement_that_needs_the_old_name_is_refused_until_it_may_delete_fi
     replaced = queue_and_reader(false);
     replaced["Resources"]["Jobs"]["UpdateReplacePolicy"] = json!("Retain");
     lab.deploy(&replaced, &both).await.exits(1).says("Retain");
-}
-
-#[tokio::test]
-async fn a_renamed_logical_id_is_a_move_that_keeps_the_resource() {
-    let lab = Lab::new().await;
-    let stack = |id: &str| {
-        let reader = json!({"Where": parameter("where", json!({"Ref": id}))});
-        template(with(reader, id, resource("SQS::Queue", json!({}))))
-    };
-    lab.deploy(stack("Old"), &[]).await.succeeds();
-    let before = lab.inventory().await;
-    let url = queue_url(&lab, before.names()[1].trim_start_matches("queue ")).await;
-    let tagged =
-        async || lab.aws("sqs", "ListQueueTags", json!({"QueueUrl": url})).await["Tags"]["backstay:logical-id"].take();
-
-    lab.deploy(failing(&lab, &stack("New")), &[]).await.exits(1);
-    assert_eq!(tagged().await, "Old");
-    changes(&lab.deploy(stack("New"), &[]).await.succeeds(), &[("New", "move")]);
-    assert_eq!(tagged().await, "New");
-    lab.inventory().await.is(&before);
-
-    lab.stack(&["state", "move", "Nwe", "Third"]).await.exits(1).says("no resource `Nwe`");
-    lab.stack(&["state", "move", "New", "Where"]).await.exits(1).says("already has");
-    changes(&lab.stack(&["state", "move", "New", "Third"]).await.succeeds(), &[("Third", "move")]);
-    let mut edited = stack("Third");
-    edited["Resources"]["Third"]["Properties"]["DelaySeconds"] = json!(5);
-    changes(&lab.deploy(edited, &[]).await.succeeds(), &[("Third", "update")]);
-    assert_eq!(tagged().await, "Third");
 }
