@@ -80,6 +80,9 @@ pub async fn deploy(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
         return deploy_saved(app, args, file, &approval).await;
     }
     let (site, prepared) = Box::pin(prepare(app, &args.plan)).await?;
+    if prepared.is_empty() {
+        return Ok(deployed(app, args, &approval, Vec::new()));
+    }
     ready_for_cdk(app, &site, &prepared).await?;
     let mut stacks = Vec::new();
     for mut stack in prepared {

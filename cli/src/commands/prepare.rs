@@ -120,7 +120,28 @@ pub async fn prepare(app: &App, args: &PlanArgs) -> Result<(Site, Vec<Prepared>)
     let stacks = each.map(|((input, name), values)| connect(app, args, &site, input, name, values));
     let stacks = try_join_all(stacks).await?;
     refuse_namesakes(&stacks)?;
-    Ok((site, stacks))
+    let mut needed = Vec::new();
+    for stack in stacks {
+        needed.extend(is_needed(app, &stack).await?.then_some(stack));
+    }
+    Ok((site, needed))
+}
+
+/// As with the CDK's CLI, a stack without resources is skipped, or loses those that it had.
+async fn is_needed(app: &App, stack: &Prepared) -> Result<bool, Problem> {
+    let Some(CdkStack { name, is_empty: true, .. }) = &stack.cdk else { return Ok(true) };
+    let state = stack.engine.state().await?;
+    if state.stack_protected && !state.is_vacant() {
+        let message = format!("the stack `{name}` has no resources in the app any more, but it is protected");
+        return Err(Problem::refused(
+            message,
+            format!("`backstay unprotect --stack-name {name}` lifts the protection"),
+        ));
+    }
+    let fate = if state.is_vacant() { "it is skipped" } else { "those that it had are removed" };
+    let message = format!("the stack `{name}` has no resources, so {fate}");
+    app.terminal.diagnose(&Diagnostic::warning(&Span::default(), message));
+    Ok(!state.is_vacant())
 }
 
 async fn connect(

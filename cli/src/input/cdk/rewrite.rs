@@ -31,6 +31,14 @@ pub fn parameters(text: &str) -> BTreeMap<String, &RawValue> {
     serde_json::from_str::<Sections<'_>>(text).unwrap_or_default().parameters
 }
 
+/// Not if a transform may add some, or if the text is no template at all.
+pub fn lacks_resources(text: &str) -> bool {
+    serde_json::from_str::<BTreeMap<String, &RawValue>>(text).is_ok_and(|sections| {
+        let is_empty = |raw: &&RawValue| raw.get().split_whitespace().collect::<String>() == "{}";
+        !sections.contains_key("Transform") && sections.get("Resources").is_none_or(is_empty)
+    })
+}
+
 impl Rewrite {
     pub fn apply(&self, text: &str) -> String {
         let mut edits = self.version_edits(text);

@@ -18,6 +18,12 @@ use super::rewrite::{self, Rewrite, whole_words};
 use crate::exit::Problem;
 use crate::input::{File, Input};
 
+/// Stands in for a template without resources, which is not valid. Deploying it removes all that the stack has.
+const NOTHING: &str = r#"{
+  "Conditions": {"Never": {"Fn::Equals": ["true", "false"]}},
+  "Resources": {"Nothing": {"Type": "AWS::CloudFormation::WaitConditionHandle", "Condition": "Never"}}
+}"#;
+
 /// What an assembly says about a stack, beside its template.
 pub struct CdkStack {
     pub name: String,
@@ -28,6 +34,8 @@ pub struct CdkStack {
     pub account: Option<String>,
     pub region: Option<String>,
     pub settings: StackSettings,
+    /// The app gives it no resources.
+    pub is_empty: bool,
     /// The names of the stacks that it depends on.
     pub after: BTreeSet<String>,
     pub construct_paths: BTreeMap<String, String>,
@@ -47,7 +55,14 @@ pub fn load(stack: &Stack, all: &[Stack]) -> Result<Input, Problem> {
         let message = format!("{}: backstay sends no stack events to its `notificationArns`", stack.path);
         findings.push(Diagnostic::warning(&Span::default(), message).with_hint("`backstay events` lists them"));
     }
-    let (template, mut assets, mut nested) = (File::read(&stack.template)?, Vec::new(), Vec::new());
+    let (mut template, mut settings) = (File::read(&stack.template)?, stack.settings.clone());
+    let is_empty = rewrite::lacks_resources(&template.text());
+    if is_empty {
+        template.bytes = NOTHING.into();
+        settings.parameters.clear();
+        settings.termination_protection = false;
+    }
+    let (mut assets, mut nested) = (Vec::new(), Vec::new());
     for asset in listed(stack)? {
         if asset.is_nested_template() {
             nested.push((asset.destination.key, File::read(&within(&stack.assembly, asset.source)?)?));
@@ -67,7 +82,8 @@ pub fn load(stack: &Stack, all: &[Stack]) -> Result<Input, Problem> {
         assembly: stack.assembly.clone(),
         account: stack.account.clone(),
         region: stack.region.clone(),
-        settings: stack.settings.clone(),
+        settings,
+        is_empty,
         after: after.map(|other| other.name.clone()).collect(),
         construct_paths: stack.construct_paths(),
         template,

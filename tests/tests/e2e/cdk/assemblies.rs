@@ -174,3 +174,34 @@ async fn what_is_wrong_with_an_app_stops_the_run_before_any_change() {
     refused(".").await.says("wrote no");
     assert!(lab.proxy.calls("ssm:Put*").is_empty());
 }
+
+#[tokio::test]
+async fn a_stack_without_resources_is_skipped_or_loses_those_that_it_had() {
+    let lab = Lab::new().await;
+    let artifact = |name, more: Value| stack(&lab, name, &json!("1"), json!({}), &more);
+    let protected = json!({"properties": {"terminationProtection": true}});
+    assemble(
+        &lab,
+        &json!({"One": artifact("One", json!({"dependencies": ["Two"]})), "Two": artifact("Two", protected.clone())}),
+    );
+    let empty = json!({"Parameters": {"Unused": {"Type": "String"}}});
+    lab.write("out/Two.json", &empty);
+    run(&lab, &["validate", "out"]).await.succeeds();
+    run(&lab, &["plan", "out", "Two"]).await.succeeds().says("it is skipped");
+    run(&lab, &["deploy", "out", "Two"]).await.succeeds().says("it is skipped");
+    run(&lab, &["deploy", "out", "--all"]).await.succeeds().says("`Two` has no resources");
+    assert_eq!(note(&lab, "One").await, "1");
+    assert_eq!(run(&lab, &["state", "list"]).await.json()["stacks"].as_array().unwrap().len(), 1);
+
+    artifact("Two", protected);
+    run(&lab, &["deploy", "out", "--all"]).await.succeeds();
+    lab.write("out/Two.json", json!({"Resources": {}}));
+    run(&lab, &["deploy", "out", "--all"]).await.exits(1).says("it is protected");
+    run(&lab, &["unprotect", "--stack-name", "Two"]).await.succeeds();
+    let emptied = run(&lab, &["deploy", "out", "--all"]).await.succeeds().says("are removed");
+    assert_eq!(emptied.actions()["Note"], "delete");
+    assert!(lab.try_aws("ssm", "GetParameter", json!({"Name": "Two"})).await.is_err());
+    run(&lab, &["deploy", "out", "--all"]).await.succeeds().says("it is skipped");
+    run(&lab, &["rollback", "--to", "previous", "--stack-name", "Two"]).await.succeeds();
+    assert_eq!(note(&lab, "Two").await, "1");
+}
