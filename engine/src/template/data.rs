@@ -13,7 +13,8 @@ pub fn parse_data(name: &str, bytes: &[u8]) -> Result<Json, Diagnostic> {
 /// The same for a file of parameters, in which every scalar is the text that was written: `NO`, `3.10`, `1e3`.
 pub fn parse_words(name: &str, bytes: &[u8]) -> Result<Json, Diagnostic> {
     fn spell(node: &mut Node) {
-        let written = || node.span.source.as_ref()?.text.get(node.span.range.clone());
+        // The span starts at the anchor, if there is one.
+        let written = || node.span.source.as_ref()?.text.get(node.span.range.clone())?.split_whitespace().last();
         match &node.value {
             Value::Number(spelling) => node.value = Value::Text(spelling.clone()),
             Value::Bool(flag) => node.value = Value::Text(written().map_or_else(|| flag.to_string(), str::to_owned)),
