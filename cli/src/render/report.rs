@@ -56,12 +56,14 @@ impl Terminal {
             say(&self.plain(note));
         }
         let outcome = Outcome::done(outputs_text(&report.outputs), json);
-        if report.pending.is_empty() {
+        let pending = (!report.pending.is_empty()).then(|| {
+            Diagnostic::general(report.pending_summary()).with_hint("fix the cause; every later run tries again")
+        });
+        let diagnostics: Vec<_> = pending.into_iter().chain(report.stranded).collect();
+        if diagnostics.is_empty() {
             return outcome;
         }
-        let pending =
-            Diagnostic::general(report.pending_summary()).with_hint("fix the cause; every later run tries again");
-        outcome.but(Problem { causes: report.causes, ..Problem::new(Exit::Unsettled, pending) })
+        outcome.but(Problem { exit: Exit::Unsettled, causes: report.causes, diagnostics, rolled_back: false })
     }
 
     /// In a commit window, the outputs are those of the deploy that waits.

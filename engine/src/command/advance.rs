@@ -193,16 +193,20 @@ async fn fail(legs: &[Leg<'_>], error: Error, options: &DeployOptions<'_>) -> Er
             Ok(report) => {
                 left.pending.extend(report.pending);
                 left.causes.extend(report.causes);
+                left.stranded.extend(report.stranded);
             }
             Err(stuck) => return error.and(Error { kind: ErrorKind::Unsettled, ..stuck }),
         }
     }
-    if left.pending.is_empty() {
-        return error
-            .and(Error::new(ErrorKind::RolledBack, Diagnostic::general("the run failed, and was rolled back")));
-    }
-    let message = format!("the run failed and was rolled back, but {}", left.pending_summary());
-    error.and(Error::unsettled(message, "every later run tries again").caused_by(left.causes))
+    let mut ending = if left.pending.is_empty() {
+        let kind = if left.stranded.is_empty() { ErrorKind::RolledBack } else { ErrorKind::Unsettled };
+        Error::new(kind, Diagnostic::general("the run failed, and was rolled back"))
+    } else {
+        let message = format!("the run failed and was rolled back, but {}", left.pending_summary());
+        Error::unsettled(message, "every later run tries again").caused_by(left.causes)
+    };
+    ending.diagnostics.extend(left.stranded);
+    error.and(ending)
 }
 
 impl Errand<'_> {

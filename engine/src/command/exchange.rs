@@ -1,7 +1,7 @@
 //! What stacks give each other: exports, and outputs that are read by name.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -100,6 +100,32 @@ impl<'a> Exchange<'a> {
             }));
         }
         if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
+    }
+
+    /// For a rollback, which cannot refuse to change an export: the stacks that are left with its old value.
+    pub async fn stranded_importers(&self, before: &Outputs, after: &Outputs) -> Vec<Diagnostic> {
+        let (mut changed, now) = (exports(before), exports(after));
+        changed.retain(|name, value| now.get(name) != Some(value));
+        if changed.is_empty() {
+            return Vec::new();
+        }
+        let outsiders = match self.outsiders().await {
+            Ok(outsiders) => outsiders,
+            Err(error) => {
+                return vec![Diagnostic::general(format!(
+                    "exports have changed, and their importers are not known: {error}"
+                ))];
+            }
+        };
+        let mut stranded = Vec::new();
+        for (stack, state) in outsiders {
+            let imported: BTreeSet<String> = imports_of(state).into_iter().collect();
+            stranded.extend(imported.iter().filter(|name| changed.contains_key(name.as_str())).map(|name| {
+                let message = format!("the stack `{stack}` still has the old value of the export `{name}`, which the rollback could not bring back");
+                Diagnostic::general(message).with_hint(format!("deploy `{stack}` again, so that it imports the new one"))
+            }));
+        }
+        stranded
     }
 
     async fn outsiders(&self) -> Result<&[(String, State)], Error> {

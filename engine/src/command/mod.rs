@@ -65,6 +65,8 @@ pub struct Report {
     pub pending: Vec<Change>,
     /// Why they are.
     pub causes: Vec<Diagnostic>,
+    /// One for each other stack that a rollback has left with the old value of an export.
+    pub stranded: Vec<Diagnostic>,
     /// The run waits in a commit window.
     pub uncommitted: bool,
     /// The logical ids that may not be ready yet.

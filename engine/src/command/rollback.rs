@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use backstay_journal::{ChangeType, Condition, Event, Operation, RunKind, State};
 
-use super::deploy::preview;
+use super::deploy::annotated;
+use super::exchange::{Bulletin, Exchange};
 use super::{Engine, Report};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
@@ -36,9 +37,8 @@ impl Engine {
         if let Some(note) = reason_not_to_undo(&state, options) {
             return Ok(Preview { notes: vec![note.to_owned()], ..Preview::of_cleanup(&state) });
         }
-        let mut preview = preview(&Session::new(self), &state, way_back(&state, options)?).await?;
-        preview.notes.extend(state.window().map(|_| DATA_GOES_TOO.to_owned()));
-        Ok(preview)
+        let plan = plan_undo(&Session::new(self), &state, way_back(&state, options)?).await?;
+        Ok(annotated(plan.preview, &state))
     }
 
     /// Never undoes a committed deploy, so that CI can run it after any failure.
@@ -62,6 +62,13 @@ impl Engine {
     }
 }
 
+async fn plan_undo(session: &Session<'_>, state: &State, goal: Goal) -> Result<Plan, Error> {
+    let mut plan = Plan::make(session, state, goal).await?;
+    plan.preview.notes.extend(plan.presumptions());
+    plan.preview.notes.extend(state.window().map(|_| DATA_GOES_TOO.to_owned()));
+    Ok(plan)
+}
+
 fn reason_not_to_undo(state: &State, options: &RollbackOptions) -> Option<&'static str> {
     match &state.run {
         None => Some(NOTHING_TO_UNDO),
@@ -74,10 +81,16 @@ impl Run<'_> {
         // Refusals come before anything is settled, so that they change nothing.
         self.state(|state| way_back(state, options))?;
         let mut done = Vec::new();
+        let mut first_step = None;
         loop {
             let state = self.settled(&options.orphans).await?;
-            let mut plan = Plan::make(&self.session, &state, way_back(&state, options)?).await?;
-            plan.preview.notes.extend(state.window().map(|_| DATA_GOES_TOO.to_owned()));
+            let mut goal = way_back(&state, options)?;
+            let steps = state.run.as_ref().map_or(&[][..], |run| &run.steps);
+            // A hand edit is put back once, since each write may give an attribute yet another value.
+            for step in steps.iter().skip(*first_step.get_or_insert(steps.len())) {
+                goal.edits.entry(step.generation).and_modify(|edit| edit.before = edit.after.clone());
+            }
+            let mut plan = plan_undo(&self.session, &state, goal).await?;
             self.announce(&plan, &options.allow_data_loss).await?;
             self.begin(RunKind::Rollback, None)?;
             self.seat_orphans(&plan)?;
@@ -89,7 +102,11 @@ impl Run<'_> {
                     plan.preview.changes.extend(done);
                     self.write(Event::RolledBack(closing.clone()))?;
                     let report = self.finish(&plan.preview, &closing).await?;
-                    return Ok(Report { notes: self.state(skipped), ..report });
+                    let bulletin = Bulletin::default();
+                    let stranded = Exchange::new(self.session.engine, &bulletin, &state)
+                        .stranded_importers(&state.committed.outputs, &closing.outputs)
+                        .await;
+                    return Ok(Report { notes: self.state(skipped), stranded, ..report });
                 }
             };
             let causes = self.causes(&stops)?;

@@ -262,11 +262,11 @@ impl<'a> Apply<'a> {
     }
 
     async fn resolve(&self, step: &Step) -> Result<Wanted, Stop> {
-        if step.literal || step.dependencies.is_empty() {
+        if step.dependencies.is_empty() {
             return Ok(step.wanted.clone());
         }
         let source = |reference: &Reference| self.serving(&reference.resource);
-        Wanted::resolve(&self.run.session, &self.plan.goal, &step.wanted.logical_id, false, &source)
+        Wanted::resolve(&self.run.session, &self.plan.goal, &step.wanted.logical_id, step.literal, &source)
             .await
             .map_err(Stop::Failed)
     }
@@ -296,7 +296,8 @@ impl<'a> Apply<'a> {
     async fn closing(&self) -> Result<Closing, Diagnostic> {
         let (goal, source) = (&self.plan.goal, |reference: &Reference| self.serving(&reference.resource));
         let planned = &self.plan.preview.outputs;
-        let outputs = if goal.undoes() && self.plan.preview.output_changes.is_empty() {
+        let outputs = if goal.undoes() && self.plan.preview.output_changes.is_empty() && !goal.has_stale_output(&source)
+        {
             planned.clone()
         } else {
             self.run.session.outputs(&goal.blueprint, &source).await?

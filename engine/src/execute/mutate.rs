@@ -49,10 +49,17 @@ impl Rewrite<'_> {
         let Some(edit) = self.edit else { return physical };
         let (stated, written) = (&self.draft.settings.properties, merge::after(edit, &self.draft.settings).properties);
         let [previous, desired] = [&self.object.settings.properties, stated].map(|side| driver.clear(side));
+        let (live, _) = self.sides();
+        let clear = driver.clear(&written);
+        let found: Vec<_> =
+            live.attempted.iter().chain([&live.settings]).map(|it| driver.clear(&it.properties)).collect();
+        let changes = |name: &str| {
+            driver.provider.changes_attribute(name, &previous, &desired)
+                || found.iter().any(|found| driver.provider.changes_attribute(name, found, &clear))
+        };
         for (name, value) in physical.attributes.iter_mut().filter(|_| written != *stated) {
             let echoed = stated.get(name).filter(|_| written.get(name) == Some(value));
-            let unchanged = self.object.physical.attributes.get(name);
-            let unchanged = unchanged.filter(|_| !driver.provider.changes_attribute(name, &previous, &desired));
+            let unchanged = self.object.physical.attributes.get(name).filter(|_| !changes(name));
             if let Some(recorded) = echoed.or(unchanged) {
                 recorded.clone_into(value);
             }

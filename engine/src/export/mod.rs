@@ -150,6 +150,7 @@ fn way_to(session: &Session<'_>, pick: &Pick) -> Result<(Wanted, Driver), String
         deletion_policy: Policy::Delete,
         update_replace_policy: Policy::Delete,
         span,
+        presumed: BTreeSet::new(),
     };
     Ok((wanted, driver))
 }

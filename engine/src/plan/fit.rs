@@ -1,7 +1,10 @@
 //! What it takes to make one object into what a logical id wants. The planner and the executor ask the same way.
 
+use std::collections::BTreeSet;
+
 use backstay_journal::{Condition, Object, Policy, Properties, Route, Settings, Tags};
 
+use super::follow::Restored;
 use super::{Goal, is_capture};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, Span};
@@ -23,6 +26,8 @@ pub(crate) struct Wanted {
     pub deletion_policy: Policy,
     pub update_replace_policy: Policy,
     pub span: Span,
+    /// The attributes that it reads and that may yet change, but are taken not to.
+    pub presumed: BTreeSet<String>,
 }
 
 /// From least to most.
@@ -68,23 +73,33 @@ impl Wanted {
     ) -> Result<Self, Vec<Diagnostic>> {
         let definition = &goal.blueprint.resources[logical_id];
         let original = goal.restore.get(logical_id);
-        let (resource_type, mut properties) = if let Some(original) = original.filter(|_| literally) {
-            (original.resource_type.clone(), original.settings.properties.clone())
+        let recorded = original.filter(|_| literally);
+        let resource_type = recorded.map_or(&definition.type_name, |recorded| &recorded.resource_type).clone();
+        let schema = session.catalog.schema(&resource_type, &definition.span).map_err(|one| vec![one])?;
+        let Restored { mut properties, presumed } = if let Some(recorded) = recorded {
+            Restored::of(session, goal, logical_id, recorded, source).await?
         } else {
-            let schema = session.catalog.schema(&definition.type_name, &definition.span).map_err(|one| vec![one])?;
             let resolved = session.properties(&goal.blueprint, logical_id, source).await.map_err(|one| vec![one])?;
-            (definition.type_name.clone(), schema.coerce(&resolved, &definition.span, &session.engine.vault)?)
+            let properties = schema.coerce(&resolved, &definition.span, &session.engine.vault)?;
+            Restored { properties, presumed: BTreeSet::new() }
         };
         // A resource that comes back has its old name. One that is replaced needs another.
         let comes_back = |old: &Object| old.condition == Condition::Missing || goal.vanished.contains(&old.generation);
-        let original = original
-            .filter(|old| old.resource_type == resource_type && (literally || goal.undoes() || comes_back(old)));
-        let generated_name = original.and_then(|original| {
-            let property = original.placement.generated_name.clone()?;
-            properties.insert(property.clone(), original.settings.properties.get(&property)?.clone());
+        let generated_name = original.filter(|old| old.resource_type == resource_type).and_then(|old| {
+            let property = old.placement.generated_name.clone()?;
+            let is_kept = comes_back(old) || if literally { properties.contains_key(&property) } else { goal.undoes() };
+            let name = old.settings.properties.get(&property).filter(|_| is_kept)?;
+            properties.insert(property.clone(), name.clone());
             Some(property)
         });
-        let stack_tags = goal.tags.clone().into_iter().chain(definition.tags.clone()).collect();
+        let mut stack_tags: Tags = goal.tags.clone().into_iter().chain(definition.tags.clone()).collect();
+        if !stack_tags.is_empty() {
+            let mut clear = properties.clone();
+            clear.values_mut().for_each(|value| session.engine.vault.reveal_what_opens(value));
+            // What is restored gets the tags that it had.
+            let had = |key: &str| recorded.is_some_and(|recorded| recorded.settings.tags.contains_key(key));
+            stack_tags.retain(|key, value| had(key) || !schema.has_rival_tag(&clear, key, value));
+        }
         Ok(Self {
             logical_id: logical_id.to_owned(),
             deletion_policy: definition.deletion_policy.unwrap_or_else(|| default_policy(&resource_type, &properties)),
@@ -94,6 +109,7 @@ impl Wanted {
             resource_type,
             properties,
             generated_name,
+            presumed,
         })
     }
 

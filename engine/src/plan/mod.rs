@@ -11,6 +11,7 @@ mod custom;
 mod differences;
 mod disposal;
 mod fit;
+mod follow;
 mod goal;
 mod moves;
 mod order;

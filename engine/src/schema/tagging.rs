@@ -83,6 +83,43 @@ impl Tagging {
     }
 }
 
+impl Schema {
+    /// Whether the resource's own tags set `key` in another way than a stack's tag with this `value` would.
+    pub(crate) fn has_rival_tag(&self, properties: &Properties, key: &str, value: &str) -> bool {
+        let ignores_case = matches!(self.type_name.as_str(), "AWS::IAM::Role" | "AWS::IAM::User");
+        let is_rival = |(own_key, own_value): (&str, Option<String>)| {
+            if own_key == key {
+                own_value.as_deref() != Some(value)
+            } else {
+                ignores_case && own_key.eq_ignore_ascii_case(key)
+            }
+        };
+        let mut own = Vec::new();
+        let tagging = self.tagging();
+        let (key_member, value_member) = match tagging.map(|tagging| &tagging.form) {
+            Some(Form::List { key, value, .. }) => (key.as_str(), value.as_str()),
+            _ => ("Key", "Value"),
+        };
+        match properties.get(tagging.map_or("Tags", |tagging| &tagging.property)) {
+            Some(Value::Object(map)) => {
+                own.extend(map.iter().map(|(key, value)| (key.as_str(), scalar::spelling(value))))
+            }
+            Some(Value::Array(items)) => own.extend(items.iter().filter_map(|item| {
+                // A stack's tag would switch off a flag such as `PropagateAtLaunch`.
+                let is_plain = !item.as_object()?.values().any(|member| *member == true);
+                Some((item[key_member].as_str()?, scalar::spelling(&item[value_member]).filter(|_| is_plain)))
+            })),
+            _ => {}
+        }
+        // An API's definition can set tags too, and SAM puts those of an `HttpApi` there.
+        let defined = properties.get("Body").and_then(|body| body["tags"].as_array()).into_iter().flatten();
+        own.extend(defined.filter_map(|tag| {
+            Some((tag["name"].as_str()?, scalar::spelling(tag.get("x-amazon-apigateway-tag-value")?)))
+        }));
+        own.into_iter().any(is_rival)
+    }
+}
+
 impl Form {
     fn of(shape: &Shape<'_>) -> Option<Self> {
         if !shape.declares(Kind::List) {

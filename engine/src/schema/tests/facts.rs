@@ -151,3 +151,32 @@ fn a_required_name_or_a_parents_name_is_never_made_up() {
         assert_eq!(bundled(name).naming(), None, "{name}");
     }
 }
+
+#[test]
+fn a_stacks_tag_has_a_rival_where_the_resource_sets_it_otherwise() {
+    let pair = |key: &str, value: &str| json!([{"Key": key, "Value": value}]);
+    let scaling =
+        |propagates: bool| json!({"Tags": [{"Key": "team", "Value": "web", "PropagateAtLaunch": propagates}]});
+    for (name, given, has_rival) in [
+        ("SQS::Queue", json!({"Tags": pair("team", "own")}), true),
+        ("SQS::Queue", json!({"Tags": pair("team", "web")}), false),
+        ("SQS::Queue", json!({"Tags": pair("Team", "own")}), false),
+        ("IAM::Role", json!({"Tags": pair("Team", "own")}), true),
+        ("Route53::HostedZone", json!({"HostedZoneTags": pair("team", "own")}), true),
+        ("Cognito::UserPool", json!({"UserPoolTags": {"team": "own"}}), true),
+        ("Batch::JobQueue", json!({"Tags": {"team": "own"}}), true),
+        ("AutoScaling::AutoScalingGroup", scaling(true), true),
+        ("AutoScaling::AutoScalingGroup", scaling(false), false),
+        (
+            "ApiGatewayV2::Api",
+            json!({"Body": {"tags": [{"name": "team", "x-amazon-apigateway-tag-value": "own"}]}}),
+            true,
+        ),
+    ] {
+        assert_eq!(
+            bundled(name).has_rival_tag(&properties(given.clone()), "team", "web"),
+            has_rival,
+            "{name}: {given}"
+        );
+    }
+}

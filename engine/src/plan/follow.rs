@@ -1,0 +1,119 @@
+//! Putting a resource's settings back need not put its attributes back: a table's stream gets a new ARN, and a launch
+//! template a new version. Recorded settings that read such an attribute follow it.
+
+use std::collections::BTreeSet;
+
+use backstay_journal::{Object, Properties};
+use serde_json::Value;
+
+use super::{Goal, Plan};
+use crate::diagnostic::Diagnostic;
+use crate::heal;
+use crate::session::{Session, Source};
+use crate::template::{Node, Reference};
+
+/// The recorded properties of one resource, with the live value of all that they read.
+pub(super) struct Restored {
+    pub properties: Properties,
+    /// The attributes that may yet change, and are taken not to.
+    pub presumed: BTreeSet<String>,
+}
+
+impl Restored {
+    /// A rollback presumes that attributes come back, since it can plan again if one does not. Its worst case would
+    /// ask to lose data that is seldom at stake. Any other run has one plan, which must show the worst case.
+    pub async fn of(
+        session: &Session<'_>,
+        goal: &Goal,
+        logical_id: &str,
+        original: &Object,
+        source: Source<'_>,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let (definition, recorded) = (&goal.blueprint.resources[logical_id], &original.settings.properties);
+        let mut restored = Self { properties: recorded.clone(), presumed: BTreeSet::new() };
+        let mut paths = Vec::new();
+        for reference in definition.properties.references() {
+            match (source(&reference), &reference.attribute) {
+                (Some(now), _) if goal.answers_otherwise(&reference, &now) => paths.push(reference.path),
+                (None, Some(attribute)) if !goal.restores_echo(&reference.resource, attribute) => {
+                    if goal.undoes() {
+                        restored.presumed.insert(format!("{}.{attribute}", reference.resource));
+                    } else {
+                        paths.push(reference.path);
+                    }
+                }
+                _ => {}
+            }
+        }
+        if paths.is_empty() {
+            return Ok(restored);
+        }
+        let driver = session.catalog.of(original).map_err(|one| vec![one])?;
+        let resolved = session.properties(&goal.blueprint, logical_id, source).await.map_err(|one| vec![one])?;
+        let fresh = driver.schema.coerce(&resolved, &definition.span, &session.engine.vault)?;
+        for path in &paths {
+            copy_at(path, &fresh, &mut restored.properties);
+        }
+        // A replacement needs a name of its own.
+        if let Some(name) = &original.placement.generated_name
+            && !driver.replacing(recorded, &restored.properties).is_empty()
+        {
+            restored.properties.shift_remove(name);
+        }
+        Ok(restored)
+    }
+}
+
+/// A list is copied whole, since its items need not be where the template has them.
+fn copy_at(path: &[String], from: &Properties, to: &mut Properties) {
+    let [key, rest @ ..] = path else { return to.clone_from(from) };
+    match (from.get(key), to.get_mut(key)) {
+        (Some(Value::Object(from)), Some(Value::Object(to))) => copy_at(rest, from, to),
+        (Some(value), _) => drop(to.insert(key.clone(), value.clone())),
+        (None, _) => drop(to.shift_remove(key)),
+    }
+}
+
+impl Goal {
+    /// Whether an output reads something that is no longer what it was at the last commit.
+    pub fn has_stale_output(&self, source: Source<'_>) -> bool {
+        let nodes = self.blueprint.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
+        let mut references = nodes.flat_map(Node::references);
+        references.any(|reference| source(&reference).is_some_and(|now| self.answers_otherwise(&reference, &now)))
+    }
+
+    /// Whether `now` gives another answer than the record that is being restored. What stands in for a resource that
+    /// someone deleted does not count: the planner decides who follows that.
+    fn answers_otherwise(&self, reference: &Reference, now: &Object) -> bool {
+        let is_meant = |old: &Object| old.generation == now.generation || self.orphans.contains(&reference.resource);
+        let Some(old) = self.restore.get(&reference.resource).filter(|old| is_meant(old)) else { return false };
+        let Some(name) = &reference.attribute else { return old.physical.reference != now.physical.reference };
+        let [before, after] = [old, now].map(|object| heal::recorded(&object.physical.attributes, name));
+        after.is_some() && before != after
+    }
+
+    /// Whether the attribute only repeats a property that reads nothing, and so comes back with it.
+    fn restores_echo(&self, logical_id: &str, attribute: &str) -> bool {
+        let Some((old, definition)) = self.restore.get(logical_id).zip(self.blueprint.resources.get(logical_id)) else {
+            return false;
+        };
+        let is_read_into = |reference: &Reference| reference.path.first().is_none_or(|property| property == attribute);
+        old.settings
+            .properties
+            .get(attribute)
+            .is_some_and(|value| old.physical.attributes.get(attribute) == Some(value))
+            && !definition.properties.references().iter().any(is_read_into)
+    }
+}
+
+impl Plan {
+    /// Names what only a later plan of this rollback can show.
+    pub fn presumptions(&self) -> Vec<String> {
+        let presuming = self.steps.iter().filter(|(_, step)| !step.wanted.presumed.is_empty());
+        let notes = presuming.map(|(id, step)| {
+            let read = step.wanted.presumed.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            format!("If the rollback gives {read} a new value, {id} follows it, and may be replaced in a second plan.")
+        });
+        notes.collect()
+    }
+}
