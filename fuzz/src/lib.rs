@@ -18,7 +18,8 @@ pub fn template(bytes: &[u8]) {
         return;
     }
     let memory = Memory::default();
-    let input = TemplateInput { template: &template, parameters: [].into(), tags: [].into() };
+    let input =
+        TemplateInput { template: &template, parameters: [].into(), tags: backstay_engine::StackTags::default() };
     let _ = block_on(memory.engine().deploy(&input, &DeployOptions::default()));
     memory.assert_opens();
 }

@@ -56,9 +56,13 @@ pub struct PlanArgs {
     pub moves: Vec<super::moves::StackMove>,
     #[command(flatten)]
     pub paths: super::paths::Paths,
-    /// Set a tag on every resource that can have tags
+    /// Set a tag on every resource that can have tags and does not set it itself. These replace the tags that flags gave
+    /// earlier, which otherwise stay
     #[arg(long = "tag", value_name = "KEY=VALUE")]
     pub tags: Vec<String>,
+    /// Remove the tags that flags gave earlier
+    #[arg(long, conflicts_with_all = ["tags", "tag_overrides"])]
+    pub no_tags: bool,
     /// Read every resource first, and put right what has drifted too
     #[arg(long)]
     pub refresh: bool,
@@ -98,7 +102,8 @@ pub struct DeployArgs {
 }
 
 /// What a saved plan has decided already.
-const PLANNING: [&str; 13] = [
+const PLANNING: [&str; 14] = [
+    "no_tags",
     "moves",
     "path",
     "template_file",

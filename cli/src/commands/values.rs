@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use backstay_engine::StackTags;
 use backstay_engine::diagnostic::{Diagnostic, Span};
 
 use crate::app::App;
@@ -19,7 +20,7 @@ type Layer = BTreeMap<String, Option<String>>;
 
 pub struct Values {
     pub parameters: Pairs,
-    pub tags: Pairs,
+    pub tags: StackTags,
 }
 
 /// One for each of `inputs`.
@@ -42,8 +43,12 @@ pub fn of(app: &App, args: &PlanArgs, inputs: &[Input]) -> Result<Vec<Values>, P
     }
     let layer = |pairs: Pairs| pairs.into_iter().map(|(key, value)| (key, Some(value))).collect();
     let layers = [layer(app.settings.parameters.clone()), given.parameters, layer(flags)];
-    let tag_layers = [app.settings.tags.clone(), given.tags, input::pairs("--tag", &args.tags)?];
-    let values = |input| Ok(Values { parameters: parameters(app, input, &layers), tags: tags(input, &tag_layers)? });
+    let flagged: Pairs = given.tags.into_iter().chain(input::pairs("--tag", &args.tags)?).collect();
+    // An empty list clears them, as in the API. An empty word is what a shell makes of a variable that is not set.
+    let clears = args.no_tags || args.overrides.tags.iter().any(|word| !word.trim().is_empty());
+    let flagged = (clears || !flagged.is_empty()).then_some(flagged);
+    let values =
+        |input| Ok(Values { parameters: parameters(app, input, &layers), tags: tags(app, input, flagged.clone())? });
     inputs.iter().map(values).collect()
 }
 
@@ -74,9 +79,10 @@ fn parameters(app: &App, input: &Input, layers: &[Layer]) -> Pairs {
     chosen
 }
 
-fn tags(input: &Input, layers: &[Pairs]) -> Result<Pairs, Problem> {
-    let mut tags = input.cdk.as_ref().map(|cdk| cdk.settings.tags.clone()).unwrap_or_default();
-    tags.extend(layers.iter().flat_map(Pairs::clone));
+fn tags(app: &App, input: &Input, flags: Option<Pairs>) -> Result<StackTags, Problem> {
+    let mut settings = input.cdk.as_ref().map(|cdk| cdk.settings.tags.clone()).unwrap_or_default();
+    settings.extend(app.settings.tags.clone());
+    let tags: Pairs = settings.clone().into_iter().chain(flags.clone().unwrap_or_default()).collect();
     let is_reserved = |key: &&String| ["aws:", "backstay:"].iter().any(|prefix| key.to_lowercase().starts_with(prefix));
     if let Some(key) = tags.keys().find(is_reserved) {
         return Err(Problem::usage(
@@ -87,5 +93,5 @@ fn tags(input: &Input, layers: &[Pairs]) -> Result<Pairs, Problem> {
     if tags.len() > MOST_TAGS {
         return Err(Problem::usage(format!("the stack has {} tags", tags.len()), format!("use at most {MOST_TAGS}")));
     }
-    Ok(tags)
+    Ok(StackTags { settings, flags })
 }

@@ -12,13 +12,14 @@ use crate::error::Error;
 use crate::observer::{Approver, Gate};
 use crate::plan::{Direction, Goal, Move, Plan, Preview, Selection};
 use crate::session::Session;
+use crate::stack_tags::StackTags;
 use crate::template::{Blueprint, Imports, Inputs, Template};
 
 /// What the stack is to become.
 pub struct TemplateInput<'a> {
     pub template: &'a Template,
     pub parameters: BTreeMap<String, String>,
-    pub tags: Tags,
+    pub tags: StackTags,
 }
 
 #[derive(Default)]
@@ -138,7 +139,12 @@ impl Engine {
             vault: &self.vault,
             imports,
         };
-        Ok(Goal::forward(input.template.compile(&inputs).await?, &input.tags, state))
+        let mut blueprint = input.template.compile(&inputs).await?;
+        let flagged = latest.map(|target| Blueprint::stored_flagged_tags(&target.blueprint)).transpose()?.flatten();
+        let of_flags = input.tags.of_flags(latest.map_or(&Tags::new(), |target| &target.tags), flagged.as_ref());
+        let tags: Tags = input.tags.settings.clone().into_iter().chain(of_flags.clone()).collect();
+        blueprint.flagged_tags = (!tags.is_empty()).then(|| of_flags.into_keys().collect());
+        Ok(Goal::forward(blueprint, &tags, state))
     }
 
     /// The stack as it is recorded, or as its first run is to record it.

@@ -22,6 +22,8 @@ pub struct Blueprint {
     pub outputs: IndexMap<String, Output>,
     /// The names of the exports whose values are folded in.
     pub imports: BTreeSet<String>,
+    /// The keys of the stack's tags that flags gave. `None` if it has no tags, or their origin is not known.
+    pub flagged_tags: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +62,8 @@ struct StoredBlueprint {
     outputs: IndexMap<String, StoredOutput>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     imports: BTreeSet<String>,
+    #[serde(default, rename = "flaggedTags", skip_serializing_if = "Option::is_none")]
+    flagged_tags: Option<BTreeSet<String>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,6 +102,7 @@ impl Blueprint {
         let stored = StoredBlueprint {
             parameters: self.parameters.clone(),
             imports: self.imports.clone(),
+            flagged_tags: self.flagged_tags.clone(),
             resources: map_values(&self.resources, |_, definition| definition.store(vault))?,
             outputs: map_values(&self.outputs, |_, output| {
                 let export = output.export.as_ref().map(|name| encode(name, vault)).transpose()?;
@@ -121,12 +126,17 @@ impl Blueprint {
             })?,
             parameters: stored.parameters,
             imports: stored.imports,
+            flagged_tags: stored.flagged_tags,
         })
     }
 
     /// The parameters of a stored blueprint, without the cost of loading it.
     pub(crate) fn stored_parameters(stored: &Json) -> Result<BTreeMap<String, String>, Diagnostic> {
         BTreeMap::deserialize(&stored["parameters"]).map_err(|_| damaged("parameters", "it is not a map of texts"))
+    }
+
+    pub(crate) fn stored_flagged_tags(stored: &Json) -> Result<Option<BTreeSet<String>>, Diagnostic> {
+        Option::deserialize(&stored["flaggedTags"]).map_err(|_| damaged("flaggedTags", "it is not a list of texts"))
     }
 
     /// `id`, and if that is a nested stack, the resources in it.

@@ -282,8 +282,8 @@ fn parse(design: &Design) -> Result<Template, Error> {
 }
 
 fn input<'a>(design: &Design, template: &'a Template) -> TemplateInput<'a> {
-    let tags = design.tag.iter().map(|value| (STACK_TAG_KEY.to_owned(), value.clone())).collect();
-    TemplateInput { template, parameters: BTreeMap::new(), tags }
+    let tags: BTreeMap<_, _> = design.tag.iter().map(|value| (STACK_TAG_KEY.to_owned(), value.clone())).collect();
+    TemplateInput { template, parameters: BTreeMap::new(), tags: tags.into() }
 }
 
 async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use backstay_engine::template::Template;
-use backstay_engine::{Engine, Report, TemplateInput};
+use backstay_engine::{Engine, Report, StackTags, TemplateInput};
 use backstay_providers::cloudformation::{self, Stack};
 use backstay_providers::{SdkConfig, client};
 
@@ -24,7 +24,7 @@ pub async fn import(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome,
         return Box::pin(with_own_template(app, args, name)).await;
     }
     let parameters = layered(&app.settings.parameters, input::pairs("-p", &args.parameters)?);
-    let tags = layered(&app.settings.tags, input::pairs("--tag", &args.tags)?);
+    let tags = StackTags { settings: app.settings.tags.clone(), flags: Some(input::pairs("--tag", &args.tags)?) };
     let site = app.site().await?;
     let plain_name = name.split('/').nth(1).unwrap_or(name);
     let engine = app.engine_for(&site, app.stack_name().unwrap_or_else(|| plain_name.to_owned())).await?;
@@ -85,7 +85,10 @@ fn inherit<'a>(mut input: TemplateInput<'a>, source: &Stack) -> Result<TemplateI
             input.parameters.insert(key.clone(), value);
         }
     }
-    input.tags = layered(&source.tags, input.tags);
+    // They stay as those of flags do, unless the settings have taken them over.
+    let mut inherited = source.tags.clone();
+    inherited.retain(|key, _| !input.tags.settings.contains_key(key));
+    input.tags.flags = Some(layered(&inherited, input.tags.flags.take().unwrap_or_default()));
     Ok(input)
 }
 
@@ -101,10 +104,6 @@ async fn take(
     let mut report = Box::pin(engine.import_as(Some(&source.id), input, &known, args.dry_run)).await?;
     if source.protected && !args.dry_run {
         Box::pin(engine.protect(&[], true)).await?;
-    }
-    if !source.tags.is_empty() {
-        let keys = source.tags.keys().cloned().collect::<Vec<_>>().join(", ");
-        report.notes.push(format!("Keep giving the stack's tags, in backstay.toml or with --tag: {keys}."));
     }
     report.notes.push(if args.retire && !args.dry_run {
         let drift = engine.drift(&engine.state().await?).await;

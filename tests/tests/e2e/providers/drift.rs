@@ -126,7 +126,7 @@ impl<'a> Stack<'a> {
     async fn deploy(&self, properties: Value) {
         let text = template(json!({"It": resource(self.case.type_name, properties)})).to_string();
         let template = Template::parse("template.json", text.as_bytes()).unwrap();
-        let input = TemplateInput { template: &template, parameters: BTreeMap::new(), tags: Tags::new() };
+        let input = TemplateInput { template: &template, parameters: BTreeMap::new(), tags: Tags::new().into() };
         let options = DeployOptions { allow_data_loss: Selection::all(), ..DeployOptions::default() };
         hurried(self.engine.deploy(&input, &options)).await.unwrap();
     }
