@@ -2,7 +2,7 @@
 //!
 //! A template's own text that starts like a marker is sealed too, so it cannot be mistaken for one.
 
-use backstay_journal::{Identifier, Properties};
+use backstay_journal::{Identifier, Output, Properties};
 use serde_json::Value;
 
 pub const PREFIX: &str = "{{backstay:";
@@ -32,10 +32,16 @@ pub(crate) fn recipe(text: &str) -> Option<(&str, bool)> {
 
 /// Whether the marker stands only for references to SSM parameters that are not encrypted.
 pub(crate) fn is_from_plain_ssm(text: &str) -> bool {
-    let is_plain = |recipe: &str| {
-        !recipe.contains(SEALED) && recipe.split("{{resolve:").skip(1).all(|rest| rest.starts_with("ssm:"))
-    };
-    recipe(text).is_some_and(|(recipe, _)| is_plain(recipe))
+    recipe(text).is_some_and(|(recipe, _)| is_plain_recipe(recipe))
+}
+
+pub(crate) fn is_plain_recipe(recipe: &str) -> bool {
+    !recipe.contains(SEALED) && recipe.split("{{resolve:").skip(1).all(is_plain_reference)
+}
+
+/// `ssm` reads no `SecureString`.
+pub(crate) fn is_plain_reference(reference: &str) -> bool {
+    reference.starts_with("ssm:")
 }
 
 /// `properties` with `stand_in` for each marker that stands for dynamic references.
@@ -90,6 +96,11 @@ pub fn mask_text(text: &str) -> &str {
         _ if is_sealed(text) => MASK,
         _ => text,
     }
+}
+
+/// An output's value as it may be shown.
+pub fn mask_output(output: &Output) -> &str {
+    output.clear.as_deref().unwrap_or_else(|| mask_text(&output.value))
 }
 
 /// An identifier as it may be shown.

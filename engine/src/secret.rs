@@ -141,7 +141,9 @@ impl Vault {
 
     /// The marker for a value that comes from dynamic references. It holds their recipe, and needs no key.
     pub(crate) fn refer(&self, recipe: &str, clear: Value) -> String {
-        self.remember_value(&clear);
+        if !marker::is_plain_recipe(recipe) {
+            self.remember_value(&clear);
+        }
         self.meanings().referred.insert(recipe.to_owned(), clear);
         format!("{}{}{recipe}}}}}", marker::SEALED, marker::AS_TEXT)
     }
@@ -253,9 +255,14 @@ impl Vault {
     /// Has `secret` masked wherever it turns up from now on.
     pub fn remember(&self, secret: &str) {
         if secret.len() >= SHORTEST_SOUGHT {
-            let quoted = Value::from(secret).to_string();
-            let spellings = [secret.to_owned(), STANDARD.encode(secret), quoted[1..quoted.len() - 1].to_owned()];
-            self.memory().known.extend(spellings);
+            self.memory().known.extend(spellings(secret));
+        }
+    }
+
+    /// Stops masking a value that was sealed, and has turned out to be no secret.
+    pub(crate) fn forget(&self, value: &str) {
+        for spelling in spellings(value) {
+            self.memory().known.remove(&spelling);
         }
     }
 
@@ -301,6 +308,11 @@ impl Vault {
     fn own_key(&self) -> Result<Key, VaultError> {
         self.own_key.get_or_init(&*self.load).clone().map_err(VaultError::NoKey)
     }
+}
+
+fn spellings(secret: &str) -> [String; 3] {
+    let quoted = Value::from(secret).to_string();
+    [secret.to_owned(), STANDARD.encode(secret), quoted[1..quoted.len() - 1].to_owned()]
 }
 
 fn decrypt(key: &Key, sealed: &str) -> Option<Value> {

@@ -13,6 +13,7 @@ use crate::adopt::Vacancies;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::heal::Healer;
+use crate::marker;
 use crate::template::{Blueprint, Node, Reference};
 use crate::unseal::{Freshness, References};
 
@@ -30,6 +31,9 @@ pub(crate) struct Session<'a> {
 
 /// The object that answers a reference, or `None` while the answer is not known.
 pub(crate) type Source<'a> = &'a dyn Fn(&Reference) -> Option<Arc<Object>>;
+
+/// In stored form, by resource and attribute.
+type Answers = BTreeMap<(String, Option<String>), Value>;
 
 impl<'a> Session<'a> {
     pub fn new(engine: &'a Engine) -> Self {
@@ -86,6 +90,10 @@ impl<'a> Session<'a> {
     }
 
     async fn resolve(&self, node: &Node, source: Source<'_>, upstream: &Upstream) -> Result<Node, Diagnostic> {
+        self.evaluate(node, &self.answers(node, source, upstream).await?, upstream).await
+    }
+
+    async fn answers(&self, node: &Node, source: Source<'_>, upstream: &Upstream) -> Result<Answers, Diagnostic> {
         let references = node.references();
         let may_yet_change = |reference: &Reference, object: &Object| {
             let by_others =
@@ -96,12 +104,16 @@ impl<'a> Session<'a> {
         let known = known.filter(|(reference, object)| !may_yet_change(reference, object));
         let known = known.filter(|(reference, object)| !self.is_out_of_reach(reference, object));
         let answers = known.map(|(reference, object)| async move {
-            let key = (reference.resource.as_str(), reference.attribute.as_deref());
+            let key = (reference.resource.clone(), reference.attribute.clone());
             Ok::<_, Diagnostic>((key, self.answer(reference, &object).await?))
         });
-        let values: BTreeMap<_, _> = try_join_all(answers).await?.into_iter().collect();
+        Ok(try_join_all(answers).await?.into_iter().collect())
+    }
+
+    async fn evaluate(&self, node: &Node, answers: &Answers, upstream: &Upstream) -> Result<Node, Diagnostic> {
+        let key = |resource: &str, attribute: Option<&str>| (resource.to_owned(), attribute.map(str::to_owned));
         let mut resolved =
-            node.resolve(&|resource, attribute| values.get(&(resource, attribute)).cloned(), &self.engine.vault)?;
+            node.resolve(&|resource, attribute| answers.get(&key(resource, attribute)).cloned(), &self.engine.vault)?;
         self.references.resolve(self.engine, &mut resolved, upstream.freshness).await?;
         Ok(resolved)
     }
@@ -125,16 +137,44 @@ impl<'a> Session<'a> {
     pub async fn outputs(&self, blueprint: &Blueprint, source: Source<'_>) -> Result<Outputs, Diagnostic> {
         let mut outputs = Outputs::new();
         let upstream = Upstream::of(blueprint, &blueprint.resources.keys().cloned().collect::<Vec<_>>(), source);
-        let text = async |name, node| self.text(name, &self.resolve(node, source, &upstream).await?);
         for (name, output) in &blueprint.outputs {
-            let Some(value) = text(name, &output.value).await? else { continue };
+            let Some((value, clear)) = self.published(name, &output.value, source, &upstream).await? else { continue };
             let export = match &output.export {
-                Some(export) => text(name, export).await?,
+                Some(export) => self.published(name, export, source, &upstream).await?,
                 None => None,
             };
-            outputs.insert(name.clone(), Output { value, export });
+            let export = export.map(|(stored, clear)| clear.unwrap_or(stored));
+            outputs.insert(name.clone(), Output { value, export, clear });
         }
         Ok(outputs)
+    }
+
+    /// An output's text in stored form, and in clear too if only plain SSM parameters made a marker of it.
+    /// Importers record the stored form, so that is not replaced.
+    async fn published(
+        &self,
+        name: &str,
+        node: &Node,
+        source: Source<'_>,
+        upstream: &Upstream,
+    ) -> Result<Option<(String, Option<String>)>, Diagnostic> {
+        let vault = &self.engine.vault;
+        let open_if_plain = |text: &str| marker::is_from_plain_ssm(text).then(|| vault.open_text(text).ok()).flatten();
+        let answers = self.answers(node, source, upstream).await?;
+        let Some(stored) = self.text(name, &self.evaluate(node, &answers, upstream).await?)? else { return Ok(None) };
+        let mut clear = open_if_plain(&stored);
+        if clear.is_none() && marker::is_sealed(&stored) {
+            // A function seals what it makes of a marker, whatever that stands for.
+            let mut opened = answers.clone();
+            for answer in opened.values_mut().filter(|it| it.as_str().is_some_and(marker::is_from_plain_ssm)) {
+                vault.reveal_what_opens(answer);
+            }
+            if opened != answers {
+                let text = self.text(name, &self.evaluate(node, &opened, upstream).await?)?;
+                clear = text.and_then(|text| if marker::is_marker(&text) { open_if_plain(&text) } else { Some(text) });
+            }
+        }
+        Ok(Some((stored, clear.inspect(|clear| vault.forget(clear)))))
     }
 
     fn text(&self, output: &str, node: &Node) -> Result<Option<String>, Diagnostic> {

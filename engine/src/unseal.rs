@@ -83,7 +83,10 @@ impl Engine {
 
     async fn read_reference(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
         let fetched = patiently(|| self.cloud.dynamic_value(reference)).await?;
-        Ok(fetched.inspect(|fetched| self.vault.remember(fetched.value.expose())))
+        if let Some(secret) = fetched.as_ref().filter(|_| !marker::is_plain_reference(reference)) {
+            self.vault.remember(secret.value.expose());
+        }
+        Ok(fetched)
     }
 
     async fn dynamic_value(&self, reference: &str) -> Result<DynamicValue, Lack> {

@@ -364,6 +364,9 @@ pub type Outputs = BTreeMap<String, Output>;
 pub struct Output {
     pub value: String,
     pub export: Option<String>,
+    /// What `value` stands for, if it is a marker for something that is no secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clear: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use backstay_engine::Report;
 use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::marker::mask_text;
+use backstay_engine::marker::mask_output;
 use serde_json::Value;
 
 use crate::exit::{Exit, Problem};
@@ -25,7 +25,7 @@ pub fn check(file: &Path) -> Result<(), Problem> {
 /// Stacks without outputs are left out.
 pub fn write(file: &Path, reports: &[(&str, Report)]) -> Result<(), Problem> {
     let outputs = |report: &Report| -> Value {
-        report.outputs.iter().map(|(name, output)| (name.clone(), mask_text(&output.value))).collect()
+        report.outputs.iter().map(|(name, output)| (name.clone(), mask_output(output))).collect()
     };
     let stacks = reports.iter().filter(|(_, report)| !report.outputs.is_empty());
     let document: Value = stacks.map(|(stack, report)| (*stack, outputs(report))).collect();

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use backstay_engine::marker::mask_text;
+use backstay_engine::marker::{mask_output, mask_text};
 use backstay_engine::plan::{Change, Direction, OutputChange, Preview};
 use backstay_engine::schema::Difference;
 use backstay_journal::{ChangeType, Disposal, Output, Route};
@@ -208,8 +208,10 @@ fn warnings_text(title: &str, warnings: &[Warning]) -> String {
 fn shown(output: Option<&Output>) -> Value {
     match output {
         None => Value::Null,
-        Some(Output { value, export: None }) => mask_text(value).into(),
-        Some(Output { value, export: Some(name) }) => json!({"value": mask_text(value), "export": mask_text(name)}),
+        Some(output @ Output { export: None, .. }) => mask_output(output).into(),
+        Some(output @ Output { export: Some(name), .. }) => {
+            json!({"value": mask_output(output), "export": mask_text(name)})
+        }
     }
 }
 

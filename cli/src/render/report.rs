@@ -2,7 +2,7 @@
 
 use backstay_engine::Report;
 use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::marker::{mask_identifier, mask_text};
+use backstay_engine::marker::{mask_identifier, mask_output, mask_text};
 use backstay_engine::plan::Change;
 use backstay_journal::{ChangeType, Condition, Object, Outputs, State};
 use serde_json::{Value, json};
@@ -116,11 +116,10 @@ pub(super) fn standing(state: &State, object: &Object) -> &'static str {
 }
 
 pub(super) fn outputs_json(outputs: &Outputs) -> Value {
-    outputs.iter().map(|(name, output)| (name.clone(), Value::from(mask_text(&output.value)))).collect()
+    outputs.iter().map(|(name, output)| (name.clone(), Value::from(mask_output(output)))).collect()
 }
 
 fn outputs_text(outputs: &Outputs) -> String {
-    let rows: Vec<_> =
-        outputs.iter().map(|(name, output)| vec![inert(name), inert(mask_text(&output.value))]).collect();
+    let rows: Vec<_> = outputs.iter().map(|(name, output)| vec![inert(name), inert(mask_output(output))]).collect();
     table("", &rows)
 }

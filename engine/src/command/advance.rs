@@ -150,8 +150,8 @@ async fn check(legs: &[Leg<'_>], gate: &dyn Gate, options: &DeployOptions<'_>) -
         let engine = leg.errand.run.session.engine;
         for (name, output) in leg.closing.as_ref().map_or(&leg.state.committed.outputs, |closing| &closing.outputs) {
             // Each stack may have a key of its own.
-            let output =
-                Output { value: engine.vault.open_text(&output.value).unwrap_or(output.value.clone()), export: None };
+            let value = output.clear.clone().or_else(|| engine.vault.open_text(&output.value).ok());
+            let output = Output { value: value.unwrap_or(output.value.clone()), export: None, clear: None };
             outputs.extend(
                 (legs.len() > 1).then(|| (format!("{}_{name}", engine.stack_name.replace('-', "_")), output.clone())),
             );

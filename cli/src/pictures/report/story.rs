@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use backstay_engine::marker::{mask_identifier, mask_text};
+use backstay_engine::marker::{mask_identifier, mask_output};
 use backstay_engine::plan::{compare, differences_of};
 use backstay_engine::schema::Difference;
 use backstay_journal::history::Entry;
@@ -234,7 +234,7 @@ impl Reader {
         let names: BTreeSet<_> = before.outputs.keys().chain(closing.outputs.keys()).collect();
         let output = |name: &String| {
             let sides = [&before.outputs, &closing.outputs];
-            let [before, after] = sides.map(|side| side.get(name).map(|it| mask_text(&it.value).to_owned()));
+            let [before, after] = sides.map(|side| side.get(name).map(|it| mask_output(it).to_owned()));
             (name.clone(), before, after)
         };
         names.into_iter().map(output).collect()
