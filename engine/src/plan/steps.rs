@@ -101,8 +101,12 @@ impl Planner<'_> {
             let skeleton = step.driver.skeleton(&desired);
             let partial = (subject.condition == Condition::Partial).then_some(&skeleton);
             let edit = self.goal.edits.get(&subject.generation).filter(|edit| edit.before != edit.after);
-            let mut previous =
-                subject.attempted.iter().chain([&subject.settings]).chain(partial).chain(edit.map(|edit| &edit.before));
+            let mut previous = subject
+                .attempted
+                .iter()
+                .chain([&subject.settings])
+                .chain(partial)
+                .chain(edit.into_iter().flat_map(|edit| [&edit.before, &edit.after]));
             let desired = step.driver.clear(&desired.properties);
             heal::recorded(&subject.physical.attributes, attribute).is_some()
                 && !previous.any(|previous| {
