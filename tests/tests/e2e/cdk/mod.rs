@@ -3,6 +3,7 @@
 mod apps;
 mod assemblies;
 mod lookups;
+mod releases;
 
 use std::path::Path;
 

@@ -3,6 +3,7 @@
 
 mod assets;
 mod macros;
+mod releases;
 
 use backstay_tests::{Lab, cache_dir};
 use base64::prelude::{BASE64_STANDARD, Engine};

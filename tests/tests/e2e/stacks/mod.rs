@@ -1,5 +1,6 @@
 //! backstay as its users meet it: the binary, on the emulator.
 
+mod captures;
 mod contract;
 pub mod crashes;
 mod deploys;
@@ -7,6 +8,7 @@ mod drift;
 mod errors;
 mod groups;
 mod hand_edits;
+mod moves;
 mod nested;
 mod no_wait;
 mod offline;
@@ -19,6 +21,7 @@ mod replacements;
 mod retries;
 mod rollbacks;
 pub mod secrets;
+pub mod stages;
 mod timings;
 
 use std::path::PathBuf;
