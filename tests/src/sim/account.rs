@@ -37,6 +37,8 @@ pub struct Resource {
     /// Never given twice. It stands for the resource's data, which no resource of the same name gets back.
     pub serial: u64,
     pub properties: Properties,
+    /// How often a call has changed its `Note`.
+    pub edition: u64,
     pub tags: Tags,
     pub owner: Owner,
     /// The token of the create that made it.
@@ -58,16 +60,17 @@ impl Resource {
         format!("{}/{}", self.kind.space(), self.identifier().part(0))
     }
 
-    /// `Uid` tells two resources of one name apart, and `Echo` changes in place.
+    /// `Uid` tells two resources of one name apart, and `Echo` changes in place. So does `Edition`, which never comes back.
     pub fn attribute(&self, name: &str) -> String {
         match name {
             "Uid" => format!("{}#{}", self.address(), self.serial),
+            "Edition" => format!("{}#{}", self.address(), self.edition),
             _ => format!("{}#{}", self.address(), self.text("Note").unwrap_or_default()),
         }
     }
 
     pub fn physical(&self) -> Physical {
-        let attributes = ["Uid", "Echo"].map(|name| (name.to_owned(), self.attribute(name).into()));
+        let attributes = ["Uid", "Echo", "Edition"].map(|name| (name.to_owned(), self.attribute(name).into()));
         Physical { identifier: self.identifier(), reference: RefValue(self.address()), attributes: attributes.into() }
     }
 
@@ -284,6 +287,7 @@ impl Account {
                 value => resource.properties.insert(name.clone(), value.clone()),
             };
         }
+        resource.edition += u64::from(resource.text("Note") != self.get(request.kind, key)?.text("Note"));
         if let Some(tags) = tags.filter(|_| request.kind.is_taggable() && !request.breaks) {
             resource.tags.clone_from(tags);
         }
@@ -334,6 +338,7 @@ impl Account {
             kind,
             id,
             serial: self.serials,
+            edition: 0,
             properties,
             tags,
             owner: Owner::Stack,

@@ -85,7 +85,7 @@ impl World {
         for (name, id, attribute) in &design.outputs {
             let (actual, expected) = (stored.outputs.get(name).map(|it| &it.value), self.read(id, Some(attribute)));
             // An attribute that only a scripted read gives is not the account's to answer.
-            let answerable = ["Uid", "Echo"].contains(&attribute.as_str());
+            let answerable = ["Uid", "Echo", "Edition"].contains(&attribute.as_str());
             require!(CommitMatches, !answerable || actual == Some(&expected), "{name} is {actual:?}, not {expected}");
         }
         Ok(())

@@ -20,6 +20,10 @@ pub enum Link {
     Echo,
     /// The create-only `Zone` is an attribute that changes in place.
     FixedEcho,
+    /// `Peer` is an attribute that no undo brings back.
+    Edition,
+    /// The create-only `Zone` is such an attribute.
+    FixedEdition,
     DependsOn,
 }
 
@@ -72,6 +76,8 @@ impl Node {
                 Link::Uid => (Some("Peer"), Some("Uid")),
                 Link::Echo => (Some("Peer"), Some("Echo")),
                 Link::FixedEcho => (Some("Zone"), Some("Echo")),
+                Link::Edition => (Some("Peer"), Some("Edition")),
+                Link::FixedEdition => (Some("Zone"), Some("Edition")),
                 Link::DependsOn => (None, None),
             };
             properties.extend(property.map(|property| (property.to_owned(), read(to, attribute))));

@@ -13,8 +13,18 @@ use super::{Deploy, Ending, History, Kind, Link, Mix, Weather};
 
 /// So few that they collide, within a type and across types.
 const NAMES: [&str; 3] = ["x", "y", "z"];
-const LINKS: [Link; 8] =
-    [Link::Ref, Link::Anchor, Link::Anchor, Link::Anchor, Link::Uid, Link::Echo, Link::FixedEcho, Link::DependsOn];
+const LINKS: [Link; 10] = [
+    Link::Ref,
+    Link::Anchor,
+    Link::Anchor,
+    Link::Anchor,
+    Link::Uid,
+    Link::Echo,
+    Link::FixedEcho,
+    Link::Edition,
+    Link::FixedEdition,
+    Link::DependsOn,
+];
 
 pub(super) fn history() -> impl Strategy<Value = History> {
     let calm = select(&[Calm::Deploy, Calm::Rollback, Calm::Destroy][..]);

@@ -215,7 +215,7 @@ impl History {
                 (node.deletion_policy, node.replace_policy) = policies;
             }
             Edit::Output(at) => {
-                let attribute = if at < 30 { "Uid" } else { "Echo" };
+                let attribute = ["Uid", "Echo", "Edition"][at % 3];
                 design.outputs = vec![("Out".to_owned(), design.nodes[at % count].id.clone(), attribute.to_owned())];
             }
             Edit::Tag(tag) => design.tag = tag.map(|tag| format!("team{tag}")),

@@ -156,11 +156,11 @@ impl Kind {
             "properties": {
                 "Name": text, "Zone": text, "Parent": text, "Target": text, "Note": text, "Uses": text, "Peer": text,
                 "Size": {"type": "integer"}, "Tags": {"type": "object"},
-                "Uid": text, "Echo": text, "Arn": text, "Endpoint": {"properties": {"Host": text}},
+                "Uid": text, "Echo": text, "Edition": text, "Arn": text, "Endpoint": {"properties": {"Host": text}},
             },
             "additionalProperties": false,
             "createOnlyProperties": pointers(&CREATE_ONLY),
-            "readOnlyProperties": pointers(&["Uid", "Echo", "Arn", "Endpoint/Host"]),
+            "readOnlyProperties": pointers(&["Uid", "Echo", "Edition", "Arn", "Endpoint/Host"]),
             "tagging": {"taggable": self.is_taggable()},
             "stateful": self.is_stateful(),
             "replacementStrategy": if self == Self::Gateway { "delete_then_create" } else { "create_then_delete" },

@@ -113,7 +113,7 @@ impl Provider for SimProvider {
     }
 
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
-        attribute == "Echo" && previous.get("Note") != desired.get("Note")
+        matches!(attribute, "Echo" | "Edition") && previous.get("Note") != desired.get("Note")
     }
 
     fn can_snapshot(&self) -> bool {

@@ -87,7 +87,7 @@ async fn a_failed_read_is_shared_too() {
 async fn a_heal_never_overwrites_a_recorded_value() {
     let stack = stale(|it| it.attributes = [("Echo".to_owned(), json!("recorded"))].into()).await;
     stack.deploy([source(), reader("A")]).await.unwrap();
-    assert_eq!((recorded(&stack).len(), &recorded(&stack)["Echo"]), (2, &json!("recorded")));
+    assert_eq!((recorded(&stack).len(), &recorded(&stack)["Echo"]), (3, &json!("recorded")));
 }
 
 #[tokio::test(start_paused = true)]
@@ -167,7 +167,7 @@ async fn a_key_that_is_no_attribute_of_the_type_is_neither_used_nor_stored() {
     let stack = without_attributes().await;
     stack.world().on_read = |it| set(it, "Password", json!("p"));
     stack.deploy([source(), reader("A")]).await.unwrap();
-    assert_eq!(recorded(&stack).keys().collect::<Vec<_>>(), ["Echo", "Uid"]);
+    assert_eq!(recorded(&stack).keys().collect::<Vec<_>>(), ["Echo", "Edition", "Uid"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -82,7 +82,8 @@ async fn a_collision_that_shows_only_at_apply_gets_the_same_advice() {
     let design =
         |note| [node("F", Function).with("Note", note), node("Q", Queue).named("x").link(Link::FixedEcho, "F")];
     let stack = Stack::of(design("a")).await;
-    let before = stack.all();
+    let mut before = stack.all();
+    before[0].edition += 2;
     assert_ends(stack.deploy(design("b")).await, ErrorKind::RolledBack, "--replace=Q");
     assert!(!change(&stack.preview(), "Q").certain);
     assert_eq!(stack.all(), before);

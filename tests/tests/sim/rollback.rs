@@ -8,7 +8,8 @@ use crate::stack::*;
 #[tokio::test(start_paused = true)]
 async fn a_rollback_restores_what_was_edited_and_deletes_only_what_is_new() {
     let stack = Stack::of([node("Same", Bucket), node("Edited", Queue).with("Size", 1)]).await;
-    let before = stack.all();
+    let mut before = stack.all();
+    before.iter_mut().filter(|it| it.kind == Queue).for_each(|edited| edited.edition += 2);
     let edited = node("Edited", Queue).with("Size", 2).with("Note", "added");
     let design =
         [node("Same", Bucket), edited, node("New", Volume).link(Link::DependsOn, "Edited"), failing_after("New")];
@@ -196,4 +197,35 @@ async fn a_live_new_half_that_the_old_halfs_create_hands_back_is_not_deleted() {
     stack.world().account.careless = true;
     assert_ends(stack.command(undo(&[])).await, ErrorKind::Unsettled, "--orphan");
     assert_eq!((stack.writes()[0], stack.all()), ((Create, Queue), new));
+}
+
+fn edition_readers(note: &str) -> [Node; 4] {
+    [
+        node("Source", Volume).with("Note", note),
+        node("Updated", Network).link(Link::Edition, "Source"),
+        node("Replaced", Role).link(Link::FixedEdition, "Source"),
+        node("Beyond", Alarm).link(Link::Ref, "Replaced"),
+    ]
+}
+
+#[tokio::test(start_paused = true)]
+async fn readers_follow_an_attribute_that_the_undo_makes_anew() {
+    for reached in [1, 4] {
+        let stack = Stack::of(Design::from(edition_readers("old")).output("Out", "Source", "Edition")).await;
+        stack.leave_unfinished(Design { nodes: edition_readers("new")[..reached].into(), ..Design::default() }).await;
+        let report = stack.command(undo(&[])).await.unwrap();
+        let live = stack.get("Source").attribute("Edition");
+        assert_eq!(stack.get("Source").edition, 2);
+        assert_eq!([stack.get("Updated").text("Peer"), stack.get("Replaced").text("Zone")], [Some(&*live); 2]);
+        assert_eq!(report.outputs["Out"].value, live);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attribute_that_comes_back_costs_its_reader_nothing() {
+    let source = |note| node("Source", Function).with("Note", note);
+    let stack = Stack::of([source("old"), node("Data", Bucket).link(Link::FixedEcho, "Source")]).await;
+    stack.leave_unfinished([source("new")]).await;
+    stack.command(Command::Rollback { uncommitted: false, allow_data_loss: false, orphans: [].into() }).await.unwrap();
+    assert_eq!(stack.writes(), [(Update, Function)]);
 }
