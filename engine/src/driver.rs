@@ -7,6 +7,7 @@ use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings, Ta
 use futures::FutureExt;
 use serde_json::Value;
 
+use crate::drift::unstated::POLICY;
 use crate::marker::{self, assume_unchanged, without_recipes};
 use crate::meter::{Busy, Use};
 use crate::provider::{
@@ -254,6 +255,9 @@ impl Driver {
                 None => stored(value.take(), before, self.provider.secret_attributes().contains(&name.as_str()))?,
             };
         }
+        // This note is the engine's, so no provider gives it back.
+        let accepted = recorded.and_then(|recorded| recorded.attributes.get_key_value(POLICY));
+        physical.attributes.extend(accepted.map(|(name, value)| (name.clone(), value.clone())));
         Ok(physical)
     }
 }

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::{check_unowned, enrol, holder, live_tags, record};
 use crate::diagnostic::Diagnostic;
+use crate::drift::unstated::POLICY;
 use crate::drift::{Sighting, Status, Survey};
 use crate::driver::Driver;
 use crate::error::Error;
@@ -217,7 +218,8 @@ fn as_it_is(object: &Object, driver: &Driver, sighting: Sighting) -> Result<Obje
             if let Some(key) = stated.filter_map(|each| each.path.split(['.', '[']).next()).find(is_fixed) {
                 return Err(format!("its {key} is not what the template states, and no update can change that"));
             }
-            edited.settings(object, |_| true)
+            // Its policy is another resource's to declare, so adopting it takes no grant away.
+            edited.settings(object, |path| path != POLICY)
         }
         Sighting::Unseen(Status::Unobserved(_, Some(why))) => return Err(why),
         Sighting::Gone | Sighting::Unseen(_) => return Err("it could not be read".to_owned()),

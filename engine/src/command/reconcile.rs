@@ -6,7 +6,7 @@ use backstay_journal::{ChangeType, Closing, Disposal, Event, Object, RunKind, St
 
 use super::manage::require_finished;
 use super::{DeployOptions, Engine, Report};
-use crate::drift::{Scope, Sighting, Survey};
+use crate::drift::{Scope, Sighting, Survey, unstated};
 use crate::error::Error;
 use crate::execute::Run;
 use crate::plan::{Goal, compare};
@@ -109,10 +109,12 @@ impl Acceptance {
         Ok(Self { blueprint: Blueprint::load(&target.blueprint)?, closing, edits: Vec::new() })
     }
 
-    fn record(&mut self, object: &Object, settings: backstay_journal::Settings) {
+    fn record(&mut self, object: &Object, mut settings: backstay_journal::Settings) {
         for change in compare(&object.settings, &settings) {
             self.advise(object, Some(change));
         }
+        // As a setting, the next deploy would remove the statements even from a template that had come to declare them.
+        settings.properties.shift_remove(unstated::POLICY);
         self.closing.changes.insert(object.logical_id().to_owned(), ChangeType::Update);
         self.closing.accepted.insert(object.generation, settings);
     }

@@ -7,6 +7,7 @@ use backstay_journal::{HandEdit, Properties, Settings};
 use serde_json::{Value, json};
 
 use super::overlay::{item, labels, put};
+use super::unstated;
 
 /// `settings` as the cloud has them when the run starts.
 pub(crate) fn before(edit: &HandEdit, settings: &Settings) -> Settings {
@@ -20,10 +21,11 @@ pub(crate) fn after(edit: &HandEdit, settings: &Settings) -> Settings {
 
 fn with(recorded: &Settings, edited: &Settings, settings: &Settings) -> Settings {
     let merged = |part: fn(&Settings) -> Value| merge(&part(recorded), &part(edited), &part(settings));
-    Settings {
-        properties: serde_json::from_value(merged(|side| json!(side.properties))).unwrap_or_default(),
-        tags: serde_json::from_value(merged(|side| json!(side.tags))).unwrap_or_default(),
-    }
+    let mut properties: Properties = serde_json::from_value(merged(|side| json!(side.properties))).unwrap_or_default();
+    // New code overwrites what was uploaded in the place of the old.
+    let is_renewed = |source: String| settings.properties.get(&source) != recorded.properties.get(&source);
+    properties.retain(|key, _| settings.properties.contains_key(key) || !unstated::sources(key).any(is_renewed));
+    Settings { properties, tags: serde_json::from_value(merged(|side| json!(side.tags))).unwrap_or_default() }
 }
 
 /// What either side changed from `base`. Where both did, `ours` wins.

@@ -7,12 +7,14 @@ mod overlay;
 mod scope;
 mod siblings;
 mod survey;
+pub mod unstated;
 
 use backstay_journal::{Object, Properties, State};
 use serde_json::Value;
 
 pub use crate::wildcard::fits;
 pub use scope::{Ignore, Scope};
+pub use siblings::SIBLING_REF;
 pub(crate) use survey::{Sighting, Survey};
 
 use crate::driver::Driver;
@@ -137,11 +139,13 @@ pub fn is_within(path: &str, root: &str) -> bool {
 /// Where a secret was expected, the live value is taken for one too.
 fn conceal(driver: &Driver, stored: &Properties, difference: Difference) -> Difference {
     let property = difference.path.split(['.', '[']).next().and_then(|key| stored.get(key));
-    let is_secret = property.is_some_and(|property| {
-        let public = leaves(property);
-        let expected = leaves(&difference.expected);
-        marker::has_sealed(property) && (expected.is_empty() || expected.iter().any(|leaf| !public.contains(leaf)))
-    });
+    let is_made_of_secret = difference.actual.is_string() && unstated::is_secret(&difference.path, stored);
+    let is_secret = is_made_of_secret
+        || property.is_some_and(|property| {
+            let public = leaves(property);
+            let expected = leaves(&difference.expected);
+            marker::has_sealed(property) && (expected.is_empty() || expected.iter().any(|leaf| !public.contains(leaf)))
+        });
     let hide = |value: Value| {
         let shows_secret = is_secret || driver.vault.recognises(&value.to_string());
         if shows_secret && !value.is_null() { marker::MASK.into() } else { value }

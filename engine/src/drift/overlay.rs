@@ -4,6 +4,7 @@ use backstay_journal::{Attributes, HandEdit, Object, Properties, Settings};
 use serde_json::Value;
 
 use super::survey::Edited;
+use super::unstated::{self, POLICY};
 use super::{Scope, is_within};
 use crate::diagnostic::Diagnostic;
 use crate::schema::label;
@@ -41,7 +42,11 @@ impl Edited {
         let (recorded, live) = (&object.settings.properties, &self.live.properties);
         for key in recorded.keys().chain(live.keys()).filter(|key| paths.iter().any(|path| is_within(path, key))) {
             let mut properties = settings.properties.clone();
-            put(&mut properties, key, self.overlay(key, at(recorded, key), at(live, key), &paths));
+            let value = match at(live, key) {
+                text @ Value::String(_) if unstated::is_secret(key, recorded) => self.sealed(at(recorded, key), text),
+                live => self.overlay(key, at(recorded, key), live, &paths),
+            };
+            put(&mut properties, key, value);
             if driver.replacing(recorded, &properties).is_empty()
                 && driver.provider.unmapped(&driver.clear(&properties)).is_empty()
             {
@@ -51,10 +56,15 @@ impl Edited {
         settings
     }
 
-    /// The live attributes, with those sealed that repeat a secret of the [`settings`](Self::settings).
+    /// The live attributes, with those sealed that repeat a secret of the [`settings`](Self::settings). The statements
+    /// among those are noted as accepted.
     pub fn attributes(&self, settings: &Settings) -> Result<Attributes, Diagnostic> {
         let mut clear = self.live.physical.clone();
         clear.attributes.values_mut().for_each(|value| self.driver.vault.reveal_what_opens(value));
+        if settings.properties.contains_key(POLICY) {
+            let added = at(&self.live.properties, POLICY)["Statement"].as_array().into_iter().flatten();
+            clear.attributes.insert(POLICY.to_owned(), self.accepted.iter().chain(added).cloned().collect());
+        }
         let sealed = self.driver.seal(clear, &settings.properties, None);
         Ok(sealed.map_err(|failure| Diagnostic::general(failure.message))?.attributes)
     }
@@ -94,7 +104,11 @@ impl Edited {
         if live.is_null() || !(is_secret || marker::has_sealed(recorded)) {
             return live.clone();
         }
-        vault.seal(live).map_or_else(|_| recorded.clone(), Value::from)
+        self.sealed(recorded, live)
+    }
+
+    fn sealed(&self, recorded: &Value, live: &Value) -> Value {
+        self.driver.vault.seal(live).map_or_else(|_| recorded.clone(), Value::from)
     }
 }
 

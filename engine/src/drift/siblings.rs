@@ -1,16 +1,23 @@
-//! The resources of a stack, by the texts in their properties: one that owns a part of another has to name it.
+//! The resources of some stacks, by the texts in their properties: one that owns a part of another has to name it.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use backstay_journal::{Properties, State};
+use backstay_journal::{Properties, State, fold};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
 
-use crate::catalog::Catalog;
-use crate::marker;
 use crate::provider::{Observed, Provider};
+use crate::secret::Vault;
+use crate::{Engine, Error, marker};
+
+/// Where a sibling's `Ref` is put among its properties.
+pub const SIBLING_REF: &str = "(Ref)";
+
+const JOURNALS_IN_FLIGHT: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Siblings<'a>(BTreeMap<&'a str, OfType>);
+pub(super) struct Siblings(BTreeMap<String, OfType>);
 
 #[derive(Default)]
 struct OfType {
@@ -19,26 +26,43 @@ struct OfType {
     naming: HashMap<String, Vec<usize>>,
 }
 
-impl<'a> Siblings<'a> {
-    pub fn new(catalog: &Catalog, state: &'a State) -> Self {
-        let mut siblings = Self::default();
+impl Siblings {
+    pub fn of(vault: &Vault, state: &State) -> Self {
+        Self::default().with(vault, state)
+    }
+
+    /// Those of the other stacks that the state holds in this account and region.
+    pub async fn of_neighbours(engine: &Engine) -> Result<Self, Error> {
+        let Some(neighbours) = &engine.neighbours else { return Ok(Self::default()) };
+        let region = &engine.cloud.environment().region;
+        let names = neighbours.names(region).await?.into_iter().filter(|name| *name != engine.stack_name);
+        let read = async |name: String| Ok::<_, Error>(fold(&neighbours.store(region, &name).read().await?)?);
+        let states = stream::iter(names).map(read).buffered(JOURNALS_IN_FLIGHT);
+        states.try_fold(Self::default(), async |siblings, state| Ok(siblings.with(&engine.vault, &state))).await
+    }
+
+    fn with(mut self, vault: &Vault, state: &State) -> Self {
         for object in state.objects.values() {
-            let Ok(driver) = catalog.of(object) else { continue };
-            let (of_type, clear) =
-                (siblings.0.entry(&object.resource_type).or_default(), driver.clear(&object.settings.properties));
-            for text in texts(&clear) {
+            let of_type = self.0.entry(object.resource_type.clone()).or_default();
+            let mut clear = object.settings.properties.clone();
+            clear.values_mut().for_each(|value| vault.reveal_what_opens(value));
+            // A custom resource owns no part of its handler.
+            let naming = clear.iter().filter(|(key, _)| *key != crate::custom::SERVICE_TOKEN);
+            for text in naming.flat_map(|(_, value)| texts(value)) {
                 of_type.naming.entry(text).or_default().push(of_type.all.len());
             }
+            clear.insert(SIBLING_REF.to_owned(), object.physical.reference.0.as_str().into());
             of_type.all.push(clear);
         }
-        siblings
+        self
     }
 
     /// Removes from `live` what resources of other types have put there.
     pub fn disown(&self, provider: &dyn Provider, own_type: &str, live: &mut Observed) {
-        let mut names = texts(&live.physical.attributes);
+        let named = live.physical.attributes.values().chain(live.properties.get("Name"));
+        let mut names: Vec<String> = named.flat_map(texts).collect();
         names.extend(live.physical.identifier.0.iter().chain([&live.physical.reference.0]).cloned());
-        for (sibling_type, OfType { all, naming }) in self.0.iter().filter(|(name, _)| **name != own_type) {
+        for (sibling_type, OfType { all, naming }) in self.0.iter().filter(|(name, _)| *name != own_type) {
             let places: BTreeSet<usize> = names.iter().filter_map(|name| naming.get(name)).flatten().copied().collect();
             for place in places {
                 provider.disown(live, sibling_type, &all[place]);
@@ -47,14 +71,18 @@ impl<'a> Siblings<'a> {
     }
 }
 
-fn texts<'v>(map: impl IntoIterator<Item = (&'v String, &'v serde_json::Value)>) -> Vec<String> {
+/// Each text, the name at the end of one that is an ARN or a part of one, and the texts in one that is JSON.
+fn texts(value: &Value) -> Vec<String> {
     let found = RefCell::new(Vec::new());
-    for (_, value) in map {
-        marker::any_text(value, &|text| {
-            let named_by_arn = text.strip_prefix("arn:").and_then(|arn| arn.rsplit('/').next());
-            found.borrow_mut().extend(named_by_arn.into_iter().chain([text]).map(str::to_owned));
-            false
-        });
-    }
+    marker::any_text(value, &|text| {
+        let mut found = found.borrow_mut();
+        if let Ok(document @ Value::Object(_)) = serde_json::from_str(text) {
+            found.extend(texts(&document));
+        } else if text.starts_with("arn:") || text.contains(':') && !text.contains('/') {
+            found.extend(text.rsplit(['/', ':']).next().map(str::to_owned));
+        }
+        found.push(text.to_owned());
+        false
+    });
     found.into_inner()
 }

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use backstay_journal::{Object, Physical, Properties, State};
 use futures::{StreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use super::siblings::Siblings;
+use super::unstated::POLICY;
 use super::{Reason, Status};
 use crate::driver::Driver;
 use crate::provider::Observed;
@@ -31,11 +33,15 @@ pub(crate) struct Edited {
     pub driver: Driver,
     pub live: Observed,
     pub differences: Vec<Difference>,
+    /// The statements of its policy that were accepted earlier.
+    pub accepted: Vec<Value>,
 }
 
 pub(crate) struct Survey<'a> {
     session: &'a Session<'a>,
-    siblings: Siblings<'a>,
+    siblings: Siblings,
+    /// Read only once something has been found that another stack may own.
+    neighbours: OnceCell<Result<Siblings, String>>,
     /// With their unique ids.
     roles: Vec<(&'a Object, &'a str)>,
     /// What all those ids start with.
@@ -48,7 +54,8 @@ impl<'a> Survey<'a> {
         let roles = state.objects.values().filter(|object| object.resource_type == ROLE);
         let roles: Vec<_> = roles.filter_map(|role| Some((&**role, attribute(&role.physical, "RoleId")?))).collect();
         let role_prefix = roles.iter().map(|(_, id)| *id).reduce(common_prefix).unwrap_or_default();
-        Self { session, siblings: Siblings::new(&session.catalog, state), roles, role_prefix }
+        let siblings = Siblings::of(&session.engine.vault, state);
+        Self { session, siblings, neighbours: OnceCell::new(), roles, role_prefix }
     }
 
     /// One sighting for each object, in their order.
@@ -86,19 +93,38 @@ impl<'a> Survey<'a> {
         };
         self.siblings.disown(&*driver.provider, &object.resource_type, &mut live);
         self.name_roles(&mut live.properties).await;
-        let expected = expected(&driver, object, &live.properties);
-        let mut differences = if driver.provider.hides_defaults(&object.physical) {
-            driver.schema.differences_with_additions(&expected, &live.properties)
-        } else {
-            driver.schema.differences(&expected, &live.properties)
-        };
+        let accepted = accepted(&driver, object);
+        excuse(&driver, &accepted, &mut live.properties);
+        let mut differences = compare(&driver, object, &live.properties);
+        if !differences.is_empty() {
+            match self.neighbours().await {
+                Ok(neighbours) => neighbours.disown(&*driver.provider, &object.resource_type, &mut live),
+                // A revert would take away what may be theirs.
+                Err(why) if live.properties.contains_key(POLICY) => {
+                    return unseen(Reason::ReadFailed, Some(why.clone()));
+                }
+                Err(_) => {}
+            }
+            let left = compare(&driver, object, &live.properties);
+            // What both stacks declare has not gone missing.
+            differences =
+                left.into_iter().filter(|each| !each.actual.is_null() || differences.contains(each)).collect();
+        }
         let compared = differences.len();
         differences.retain(|difference| !marker::has_sealed(&difference.expected));
         match driver.vault.check_opens(&object.settings.properties) {
-            _ if !differences.is_empty() => Sighting::Edited(Box::new(Edited { driver, live, differences })),
+            _ if !differences.is_empty() => Sighting::Edited(Box::new(Edited { driver, live, differences, accepted })),
             Err(error) if compared > 0 => unseen(Reason::ReadFailed, Some(error.to_string())),
             _ => Sighting::Same,
         }
+    }
+
+    async fn neighbours(&self) -> &Result<Siblings, String> {
+        let read = async || {
+            let siblings = Siblings::of_neighbours(self.session.engine).await;
+            siblings.map_err(|error| format!("cannot tell what the other stacks of the state declare: {error}"))
+        };
+        self.neighbours.get_or_init(read).await
     }
 
     /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:
@@ -122,6 +148,34 @@ impl<'a> Survey<'a> {
                 live.values_mut().for_each(|value| name_principal(value, id, arn, false));
             }
         }
+    }
+}
+
+fn compare(driver: &Driver, object: &Object, live: &Properties) -> Vec<Difference> {
+    let expected = expected(driver, object, live);
+    if driver.provider.hides_defaults(&object.physical) {
+        driver.schema.differences_with_additions(&expected, live)
+    } else {
+        driver.schema.differences(&expected, live)
+    }
+}
+
+fn accepted(driver: &Driver, object: &Object) -> Vec<Value> {
+    let mut noted = object.physical.attributes.get(POLICY).cloned().unwrap_or_default();
+    driver.vault.reveal_what_opens(&mut noted);
+    serde_json::from_value(noted).unwrap_or_default()
+}
+
+/// Takes the `accepted` statements out of those that nothing declares.
+fn excuse(driver: &Driver, accepted: &[Value], live: &mut Properties) {
+    let Some(Value::Array(statements)) = live.get_mut(POLICY).and_then(|policy| policy.get_mut("Statement")) else {
+        return;
+    };
+    let alone = |statement: &Value| Properties::from_iter([(POLICY.to_owned(), json!({"Statement": [statement]}))]);
+    statements
+        .retain(|one| !accepted.iter().any(|other| driver.schema.differences(&alone(other), &alone(one)).is_empty()));
+    if statements.is_empty() {
+        live.shift_remove(POLICY);
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Live;
 use crate::drift::is_within;
+use crate::drift::unstated::is_unstated;
 use crate::marker::{self, UNKNOWN};
 use crate::schema::{Difference, label};
 use crate::secret::Vault;
@@ -25,6 +26,7 @@ pub(super) fn of(live: &Live) -> Result<Properties, String> {
     for path in schema.read_only().iter().filter(|path| !live.is_recorded || path.values(recorded).is_empty()) {
         path.remove(&mut properties);
     }
+    properties.retain(|key, _| !is_unstated(key));
     drop_system_tags(&mut properties);
     add_unreadable(&object.resource_type, &mut properties);
     schema.outline_required(&mut properties);

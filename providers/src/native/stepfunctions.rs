@@ -7,6 +7,8 @@ use super::kit::*;
 pub const TYPES: Types = &[("StateMachine", Tabled(&STATE_MACHINE))];
 
 const DEFINITION: &[&str] = &["Definition", "DefinitionS3Location", "DefinitionString", "DefinitionSubstitutions"];
+/// The live definition, where the one that was deployed is not text in the template.
+const EDITED: &str = "(Definition)";
 const SETTINGS: &[&str] = &["EncryptionConfiguration", "LoggingConfiguration", "RoleArn", "TracingConfiguration"];
 
 pub const STATE_MACHINE: Resource = Resource {
@@ -27,6 +29,8 @@ pub const STATE_MACHINE: Resource = Resource {
             let sent = substitute(stated.text(), &template["DefinitionSubstitutions"]);
             let is_same = document::parse(&sent.into()) == document::parse(&live);
             spelt.set("DefinitionString", if is_same { stated.clone() } else { live });
+        } else {
+            spelt.set(EDITED, live);
         }
     },
     attributes: |_, it| {
@@ -34,6 +38,7 @@ pub const STATE_MACHINE: Resource = Resource {
         json!({"Arn": arn, "Name": last_segment(arn), "StateMachineRevisionId": revision})
     },
     changing: &[("StateMachineRevisionId", &[])],
+    notes: &[DEPLOYED],
     tag_target: |_, it| json!({"ResourceArn": it["StateMachineArn"]}),
     status: |live| match live["status"].text() {
         "DELETING" => Status::Deleting,
@@ -87,6 +92,10 @@ async fn definition(kit: &Kit, properties: &Value) -> Result<String> {
     Ok(substitute(&text, &properties["DefinitionSubstitutions"]))
 }
 
+fn checksum(definition: &Value) -> Value {
+    document::checksum(&document::parse(definition)).into()
+}
+
 fn from_yaml(name: &str, text: &str) -> Result<String> {
     let unreadable = |error| Failure::other(format!("the definition in {name} is neither JSON nor YAML: {error}"));
     Ok(parse_data(name, text.as_bytes()).map_err(unreadable)?.to_string())
@@ -116,11 +125,38 @@ impl Steps for StateMachine {
         Ok(live.into_iter().filter(|live| live["status"] != "DELETING").collect())
     }
 
+    /// Where nothing is noted, the source stands in, if it can still be read.
+    async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+        if spelt[EDITED].is_null() {
+            return Ok(());
+        }
+        let deployed = match &site.notes[DEPLOYED] {
+            Value::Null => match definition(&site.kit, template).await {
+                Ok(source) => Some(checksum(&source.into())),
+                Err(Failure { kind: FailureKind::Other | FailureKind::AccessDenied, .. }) => None,
+                Err(failure) => return Err(failure),
+            },
+            noted => Some(noted.clone()),
+        };
+        if deployed.is_none_or(|deployed| deployed == checksum(&spelt[EDITED])) {
+            spelt.pull(EDITED);
+        }
+        Ok(())
+    }
+
+    async fn deployed(&self, _: &Site, change: &Change, live: &Value) -> Result<Option<Value>> {
+        let is_from_source = change.new[EDITED].is_null() && (change.touches_any(DEFINITION) || change.touches(EDITED));
+        Ok(is_from_source.then(|| checksum(&live["definition"])))
+    }
+
     /// The call needs a definition or a role, whatever else it changes.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         let mut settings = Change { old: change.old.pick(SETTINGS), new: change.new.pick(SETTINGS) };
-        if change.touches_any(DEFINITION) {
-            settings.new.set("Definition", definition(&site.kit, &change.new).await?);
+        if change.touches_any(DEFINITION) || change.touches(EDITED) {
+            match &change.new[EDITED] {
+                Value::Null => settings.new.set("Definition", definition(&site.kit, &change.new).await?),
+                by_hand => settings.new.set("Definition", by_hand.to_text()),
+            }
         }
         let input =
             site.request("UpdateStateMachine", &settings.with_resets(&(STATE_MACHINE.defaults)(&change.new)))?;

@@ -1,5 +1,6 @@
 //! What services do to the values that they store, and the schemas leave unsaid.
 
+use backstay_journal::Properties;
 use serde_json::Value;
 
 use crate::ownership::is_own_tag;
@@ -30,9 +31,49 @@ const SETS: [&str; 17] = [
 /// Members that tell an item of a list from the others, the most telling first.
 const LABELS: [&str; 9] = ["Key", "TagKey", "key", "Id", "Sid", "Name", "PolicyName", "IndexName", "AttributeName"];
 
-/// Whether the service gives back a property that its schema calls write-only.
-pub fn is_read_back(type_name: &str, path: &PropertyPath) -> bool {
-    type_name == "AWS::SSM::Parameter" && ["AllowedPattern", "Description"].contains(&path.to_string().as_str())
+/// Switches that are on unless they are stated, though their schemas give no default.
+const ON_BY_DEFAULT: [&str; 16] = [
+    "ActionsEnabled",
+    "AutoMinorVersionUpgrade",
+    "AutoPause",
+    "BlockPublicAcls",
+    "BlockPublicPolicy",
+    "EnableDnsSupport",
+    "EnableTokenRevocation",
+    "Essential",
+    "HealthCheckEnabled",
+    "IPV6Enabled",
+    "IgnorePublicAcls",
+    "ResetOnHealthyTask",
+    "RestrictPublicBuckets",
+    "ReturnData",
+    "SourceDestCheck",
+    "SqsManagedSseEnabled",
+];
+
+/// Properties that their schemas call write-only, and that the service's own API gives back.
+const READ_BACK: [(&str, &[&str]); 8] = [
+    ("AWS::ApiGatewayV2::Authorizer", &["AuthorizerCredentialsArn", "AuthorizerUri", "EnableSimpleResponses"]),
+    ("AWS::ApiGatewayV2::Route", &["AuthorizerId", "RequestParameters"]),
+    ("AWS::Events::EventBusPolicy", &["Action", "Condition", "Principal"]),
+    ("AWS::KMS::Key", &["RotationPeriodInDays"]),
+    ("AWS::KinesisFirehose::DeliveryStream", &["S3DestinationConfiguration"]),
+    ("AWS::Lambda::Function", &["SnapStart", "SnapStart.ApplyOn"]),
+    ("AWS::Pipes::Pipe", &["SourceParameters", "TargetParameters"]),
+    ("AWS::S3::Bucket", &["AccessControl"]),
+];
+
+/// Whether a write-only property can be compared with this read. Cloud Control's reads leave it out.
+pub fn is_read_back(type_name: &str, path: &PropertyPath, read: &Properties) -> bool {
+    let is_among = |paths: &[&str]| paths.contains(&path.to_string().as_str());
+    let is_listed = READ_BACK.iter().any(|(name, paths)| *name == type_name && is_among(paths));
+    is_listed && !path.values(read).is_empty()
+        || type_name == "AWS::SSM::Parameter" && is_among(&["AllowedPattern", "Description"])
+}
+
+/// A resource's own `Enabled` is on by default. That of a feature inside it is not.
+pub fn is_on_by_default(path: &str, name: &str) -> bool {
+    path == "Enabled" || ON_BY_DEFAULT.contains(&name)
 }
 
 pub fn is_tags(name: &str) -> bool {

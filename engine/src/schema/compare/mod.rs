@@ -30,13 +30,13 @@ impl Schema {
     /// A setting that only `actual` has is taken for the service's default. Added tags, map entries, list items and
     /// parts of documents do count.
     pub fn differences(&self, expected: &Properties, actual: &Properties) -> Vec<Difference> {
-        self.compare(Mode::Drift, self.readable(expected), self.readable(actual))
+        self.compare(Mode::Drift, self.readable(expected, actual), self.readable(actual, actual))
     }
 
     /// As [`differences`](Self::differences), with the settings that only `actual` has and that are not the schema's
     /// default. Few defaults are in the schemas, so `expected` should include what was read after the deploy.
     pub fn differences_with_additions(&self, expected: &Properties, actual: &Properties) -> Vec<Difference> {
-        self.compare(Mode::DriftWithAdditions, self.readable(expected), self.readable(actual))
+        self.compare(Mode::DriftWithAdditions, self.readable(expected, actual), self.readable(actual, actual))
     }
 
     /// Whether two stored forms ask for the same resource. An unknown value is the same as nothing, itself included.
@@ -48,9 +48,9 @@ impl Schema {
     }
 
     /// `properties` without what cannot be both set and read back.
-    fn readable(&self, properties: &Properties) -> Properties {
+    fn readable(&self, properties: &Properties, read: &Properties) -> Properties {
         let mut readable = properties.clone();
-        let hidden = self.write_only.iter().filter(|path| !habits::is_read_back(&self.type_name, path));
+        let hidden = self.write_only.iter().filter(|path| !habits::is_read_back(&self.type_name, path, read));
         for path in hidden.chain(&self.read_only) {
             path.remove(&mut readable);
         }
@@ -156,13 +156,16 @@ impl<'a> Place<'a> {
         let is_structure = self.shape.members().next().is_some();
         let itemised = habits::is_user_collection(self.name, &self.shape);
         let unreported = expected.is_null() && self.mode == Mode::Drift;
+        let is_switched_off = || expected.is_null() && habits::is_on_by_default(&self.path, self.name);
         match present {
             Value::Object(map) if map.is_empty() => self.unless(self.is_drift(), expected, actual),
             Value::Object(_) if is_structure || itemised => or(&Properties::new().into()),
             Value::Array(items) if items.is_empty() || itemised => or(&Value::Array(Vec::new())),
             // Services leave out what is empty or switched off.
             Value::String(text) if text.is_empty() => self.unless(self.is_drift(), expected, actual),
-            Value::Bool(false) if default.is_none() => self.unless(self.is_drift(), expected, actual),
+            Value::Bool(false) if default.is_none() && !is_switched_off() => {
+                self.unless(self.is_drift(), expected, actual)
+            }
             _ => self.unless(unreported, expected, actual),
         }
     }

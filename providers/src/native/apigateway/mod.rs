@@ -4,6 +4,7 @@ mod access;
 mod account;
 mod deployment;
 mod domain;
+pub mod imported;
 mod method;
 mod method_settings;
 mod parts;

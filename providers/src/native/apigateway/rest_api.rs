@@ -5,6 +5,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::imported::{self, ADDED, EDITED};
 use super::{TAGGING, sort_as_stated, spec, tagged};
 use crate::native::kit::patch::{Form, field, list, whole};
 use crate::native::kit::*;
@@ -12,6 +13,31 @@ use crate::native::kit::*;
 const IMPORT: &[&str] = &["Body", "BodyS3Location", "FailOnWarnings", "Mode", "Parameters"];
 /// Where `find` notes the tags that an API is about to get.
 const PROVEN: &str = "provenTags";
+
+/// The settings that a definition sets only by naming them, each with what it calls them.
+const EXTENSIONS: [(&str, &str); 2] =
+    [("DisableExecuteApiEndpoint", "disableExecuteApiEndpoint"), ("Policy", "x-amazon-apigateway-policy")];
+
+const METHOD: &[&str] = &[
+    "apiKeyRequired",
+    "authorizationScopes",
+    "authorizationType",
+    "authorizerId",
+    "requestModels",
+    "requestParameters",
+    "requestValidatorId",
+];
+const INTEGRATION: &[&str] = &[
+    "connectionId",
+    "credentials",
+    "httpMethod",
+    "integrationResponses",
+    "requestParameters",
+    "requestTemplates",
+    "timeoutInMillis",
+    "type",
+    "uri",
+];
 
 pub const REST_API: Resource = Resource {
     listing: listed("GetRestApis", &["Name"]),
@@ -61,6 +87,8 @@ pub const REST_API: Resource = Resource {
         "FAILED" => Status::Failed(live["apiStatusMessage"].to_text()),
         _ => Status::Ready,
     },
+    notes: &[DEPLOYED],
+    disown: imported::disown,
     steps: &RestApi,
     ..Resource::new(
         Spec {
@@ -102,10 +130,17 @@ pub async fn definition(kit: &Kit, properties: &Value) -> Result<Option<String>>
     }
 }
 
+/// Whether the setting is the definition's. Of one in S3, that is taken to be so wherever the template is silent.
+fn is_left_to_definition(key: &str, template: &Value) -> bool {
+    let body = &template["Body"];
+    let is_unnamed = EXTENSIONS.iter().any(|(own, name)| *own == key && !body.to_text().contains(name));
+    template[key].is_null() && (body.is_null() || !is_unnamed)
+}
+
 /// A definition can set whatever the template does not, so none of that is drift. The same goes for its tags.
 pub fn keep_stated(spelt: &mut Value, template: &Value) {
     let Some(settings) = spelt.as_object_mut().filter(|_| has_definition(template)) else { return };
-    settings.retain(|key, _| key == "Tags" || !template[key].is_null());
+    settings.retain(|key, _| key == "Tags" || !is_left_to_definition(key, template));
     let (body, stated) = (document::parse(&template["Body"]), tags::parse(&template["Tags"]));
     let is_defined = |key: &str| !stated.contains_key(key) && !body["tags"].item_with("name", &key.into()).is_null();
     match settings.get_mut("Tags") {
@@ -113,6 +148,27 @@ pub fn keep_stated(spelt: &mut Value, template: &Value) {
         Some(Value::Array(tags)) => tags.retain(|tag| !is_defined(tag["Key"].text())),
         _ => {}
     }
+}
+
+/// Whether this change imports the definition, if there is one.
+fn imports(change: &Change) -> bool {
+    change.touches_any(IMPORT) || change.removed_keys().next().is_some()
+}
+
+/// A checksum for each method, and one for the `policy` if there is any.
+async fn routes(site: &Site, policy: &Value) -> Result<Value> {
+    let listed = site.kit.list("GetResources", merged(&site.address, &json!({"Embed": ["methods"], "Limit": 500})));
+    let mut routes = json!({});
+    for resource in listed.await?["items"].items() {
+        for (verb, method) in resource["resourceMethods"].entries() {
+            let checksum = imported::checksum(&[(method, METHOD), (&method["methodIntegration"], INTEGRATION)]);
+            routes.set(&format!("{verb} {}", resource["path"].text()), checksum);
+        }
+    }
+    if !policy.is_blank() {
+        routes.set("Policy", document::checksum(policy));
+    }
+    Ok(routes)
 }
 
 /// The definition, if the API can be made from it in one call.
@@ -176,8 +232,28 @@ impl Steps for RestApi {
         Ok(site.kit.tags(site.tag_target()).await?.into_iter().chain(tags::parse(&live[PROVEN])).collect())
     }
 
-    async fn read(&self, _: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+    async fn deployed(&self, site: &Site, change: &Change, live: &Value) -> Result<Option<Value>> {
+        match (imports(change), has_definition(&change.new)) {
+            (true, true) => routes(site, &policy(live, &change.new)).await.map(Some),
+            (imports, _) => Ok(imports.then_some(Value::Null)),
+        }
+    }
+
+    async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+        let policy = spelt["Policy"].clone();
         keep_stated(spelt, template);
+        if !site.notes[DEPLOYED].is_null() {
+            let edits = imported::edits(&site.notes[DEPLOYED], &routes(site, &policy).await?);
+            let counts = |(route, edit): &(&String, &Value)| match route.as_str() {
+                "Policy" => is_left_to_definition(route, template),
+                // A merge leaves the routes of others where they are.
+                _ => !(template["Mode"] == "merge" && edit.text().starts_with(ADDED)),
+            };
+            spelt.set(
+                EDITED,
+                edits.entries().filter(counts).map(|(route, edit)| (route, edit.clone())).collect::<Value>(),
+            );
+        }
         // An import adds its own media types to those of the template.
         if has_definition(template)
             && let Some(Value::Array(types)) = spelt.get_mut("BinaryMediaTypes")
@@ -197,9 +273,14 @@ impl Steps for RestApi {
 
     /// What the template states wins over the definition, and what it no longer states falls back to it.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
-        let (new, imports) = (&change.new, change.touches_any(IMPORT) || change.removed_keys().next().is_some());
-        let body = if imports { definition(&site.kit, new).await? } else { None };
-        site.update(change).await?;
+        let new = &change.new;
+        let body = if imports(change) { definition(&site.kit, new).await? } else { None };
+        let mut old = change.old.clone();
+        // An import that names no policy leaves the one that is there.
+        if new[EDITED].is_null() && old[EDITED]["Policy"].text().starts_with(ADDED) {
+            old.set("Policy", policy(&site.get().await?, new));
+        }
+        site.update(&Change { old, new: new.clone() }).await?;
         let Some(body) = body else { return Ok(()) };
         site.settle(site.get().await?).await?;
         let options = merged(&json!({"Mode": "overwrite"}), &new.pick(&["FailOnWarnings", "Mode", "Parameters"]));

@@ -1,10 +1,23 @@
 //! `AWS::ApiGatewayV2::Api`. Only the plain create takes tags, so one with a definition is imported into afterwards.
 
 use super::spec;
+use crate::native::apigateway::imported::{self, EDITED};
 use crate::native::apigateway::{TAGGING, definition, keep_stated, tagged};
 use crate::native::kit::*;
 
 const IMPORT: &[&str] = &["BasePath", "Body", "BodyS3Location", "FailOnWarnings"];
+
+const ROUTE: &[&str] = &["ApiKeyRequired", "AuthorizationScopes", "AuthorizationType", "AuthorizerId"];
+const INTEGRATION: &[&str] = &[
+    "ConnectionId",
+    "CredentialsArn",
+    "IntegrationMethod",
+    "IntegrationType",
+    "IntegrationUri",
+    "PayloadFormatVersion",
+    "RequestParameters",
+    "TimeoutInMillis",
+];
 
 pub const API: Resource = Resource {
     listing: listed("GetApis", &["Name"]),
@@ -36,6 +49,8 @@ pub const API: Resource = Resource {
         json!({"ExecuteApiArn": format!("arn:{partition}:execute-api:{region}:{account}:{}", it["ApiId"].text())})
     },
     tag_target: |kit, it| tagged(kit, &["apis", it["ApiId"].text()]),
+    notes: &[DEPLOYED],
+    disown: imported::disown,
     steps: &Api,
     ..Resource::new(
         Spec { by_hand: IMPORT, tagging: TAGGING, ..spec(&["CreateApi"]) },
@@ -64,6 +79,23 @@ async fn configure(site: &Site, change: &Change) -> Result<()> {
     if change.old == change.new { Ok(()) } else { site.update(&change).await }
 }
 
+/// Whether this change imports the definition, if there is one.
+fn imports(change: &Change) -> bool {
+    change.touches_any(IMPORT) || change.removed_keys().next().is_some()
+}
+
+/// A checksum for each route.
+async fn routes(site: &Site) -> Result<Value> {
+    let list = |operation| site.kit.list(operation, site.address.clone());
+    let (routes, integrations) = futures::try_join!(list("GetRoutes"), list("GetIntegrations"))?;
+    let checksum = |route: &Value| {
+        let integration =
+            integrations["Items"].item_with("IntegrationId", &last_segment(route["Target"].text()).into());
+        imported::checksum(&[(route, ROUTE), (integration, INTEGRATION)])
+    };
+    Ok(routes["Items"].items().iter().map(|route| (route["RouteKey"].text(), checksum(route))).collect())
+}
+
 struct Api;
 
 #[async_trait]
@@ -74,15 +106,25 @@ impl Steps for Api {
         site.create(&if new.pick(API.later).is_blank() { new.clone() } else { merged(&implied, new) }).await
     }
 
-    async fn read(&self, _: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
+    async fn deployed(&self, site: &Site, change: &Change, _: &Value) -> Result<Option<Value>> {
+        match (imports(change), change.new.pick(API.later).is_blank()) {
+            (true, false) => routes(site).await.map(Some),
+            (imports, _) => Ok(imports.then_some(Value::Null)),
+        }
+    }
+
+    async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
         keep_stated(spelt, template);
+        if !site.notes[DEPLOYED].is_null() {
+            spelt.set(EDITED, imported::edits(&site.notes[DEPLOYED], &routes(site).await?));
+        }
         Ok(())
     }
 
     /// What the template states wins over the definition, and what it no longer states falls back to it.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
-        let (new, imports) = (&change.new, change.touches_any(IMPORT) || change.removed_keys().next().is_some());
-        let body = if imports { definition(&site.kit, new).await? } else { None };
+        let new = &change.new;
+        let body = if imports(change) { definition(&site.kit, new).await? } else { None };
         configure(site, change).await?;
         let Some(body) = body else { return Ok(()) };
         site.call("ReimportApi", merged(&new.pick(&["BasePath", "FailOnWarnings"]), &json!({"Body": body}))).await?;

@@ -89,7 +89,7 @@ impl Steps for OfApi {
     }
 
     async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
-        source::forget_fetched(&site.kit, spelt, template).await
+        source::compare(&site.kit, spelt, template, |stored, live| stored == live).await
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {

@@ -49,11 +49,9 @@ impl Steps for Schema {
         let bytes = BASE64_STANDARD.decode(reply["schema"].text()).unwrap_or_default();
         let (live, stated) = (String::from_utf8_lossy(&bytes), &template["Definition"]);
         spelt.set(LOCATION, template[LOCATION].clone());
-        if template[LOCATION].is_blank() {
-            let is_same = stated.is_string() && has_same_fields(stated.text(), &live);
-            spelt.set("Definition", if is_same { stated.text() } else { &live });
-        }
-        Ok(())
+        let is_same = stated.is_string() && has_same_fields(stated.text(), &live);
+        spelt.set("Definition", if is_same { stated.text() } else { &live });
+        source::compare(&site.kit, spelt, template, has_same_fields).await
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {

@@ -10,6 +10,11 @@ fn locations(properties: &Value) -> Vec<(&str, &str)> {
     given.filter_map(|(key, _)| Some((key.as_str(), key.strip_suffix(SUFFIX)?))).collect()
 }
 
+/// The setting that holds the live text, where it is not what is in S3.
+fn edited(inline: &str) -> String {
+    format!("({inline})")
+}
+
 async fn fetch(kit: &Kit, key: &str, url: &str) -> Result<String> {
     let (object, version) = url.split_once("?versionId=").map_or((url, None), |(object, id)| (object, Some(id)));
     let Some((bucket, object)) = object.strip_prefix("s3://").and_then(|path| path.split_once('/')) else {
@@ -25,18 +30,22 @@ pub async fn inlined(kit: &Kit, properties: &Value) -> Result<Value> {
         if !properties[inline].is_blank() {
             return Err(Failure::other(format!("give either {inline} or {location}, not both")));
         }
-        inlined.set(inline, fetch(kit, location, properties[location].text()).await?);
+        match &properties[edited(inline)] {
+            Value::Null => inlined.set(inline, fetch(kit, location, properties[location].text()).await?),
+            by_hand => inlined.set(inline, by_hand.clone()),
+        }
     }
     Ok(inlined)
 }
 
-/// Takes out of a read the text that came from S3, unless it is seen to differ from what is there.
-pub async fn forget_fetched(kit: &Kit, spelt: &mut Value, template: &Value) -> Result<()> {
+/// Takes out of a read the text that came from S3, and reports it as edited if it is seen to differ from what is there.
+pub async fn compare(kit: &Kit, spelt: &mut Value, template: &Value, is_same: fn(&str, &str) -> bool) -> Result<()> {
     for (location, inline) in locations(template) {
+        let live = spelt.pull(inline);
         match fetch(kit, location, template[location].text()).await {
-            Ok(text) if spelt[inline] != text => {}
+            Ok(text) if !is_same(&text, live.text()) => spelt.set(&edited(inline), live),
             // The object is needed only to deploy, and may since have been pruned or put out of reach.
-            Ok(_) | Err(Failure { kind: FailureKind::Other | FailureKind::AccessDenied, .. }) => _ = spelt.pull(inline),
+            Ok(_) | Err(Failure { kind: FailureKind::Other | FailureKind::AccessDenied, .. }) => {}
             Err(failure) => return Err(failure),
         }
     }

@@ -1,5 +1,6 @@
 //! `AWS::Events::EventBus`.
 
+use super::permission::WRITING;
 use crate::native::kit::*;
 
 pub const EVENT_BUS: Spec = Spec {
@@ -27,16 +28,28 @@ impl EventBus {
         physical(&[name], name, json!({"Arn": self.arn(name), "Name": name, "Policy": policy}))
     }
 
-    async fn set_policy(&self, name: &str, change: &Change) -> Result<()> {
-        match change.changed("Policy") {
-            None => Ok(()),
-            Some(policy) if policy.is_blank() => {
-                self.0.remove("RemovePermission", json!({"EventBusName": name, "RemoveAllPermissions": true})).await
-            }
-            Some(policy) => {
-                self.0.call("PutPermission", json!({"EventBusName": name, "Policy": policy})).await.map(drop)
-            }
+    async fn put_policy(&self, name: &str, policy: &Value) -> Result<()> {
+        if policy.is_blank() {
+            return self
+                .0
+                .remove("RemovePermission", json!({"EventBusName": name, "RemoveAllPermissions": true}))
+                .await;
         }
+        self.0.call("PutPermission", json!({"EventBusName": name, "Policy": policy})).await.map(drop)
+    }
+
+    /// Leaves the statements of `EventBusPolicy` resources. To add any, the policy has to be written whole.
+    async fn change_policy(&self, name: &str, change: &Change) -> Result<()> {
+        let _alone = WRITING.lock().await;
+        let live = self.0.call("DescribeEventBus", json!({"Name": name})).await?;
+        let (live, wanted) = (document::parse(&live["Policy"]), resource_policy::rewritten(&live["Policy"], change));
+        if wanted.is_null() || document::without(&wanted, &[&live]).is_some() {
+            return self.put_policy(name, &wanted).await;
+        }
+        for statement in document::statements(&document::without(&live, &[&wanted]).unwrap_or_default()) {
+            self.0.remove("RemovePermission", json!({"EventBusName": name, "StatementId": statement["Sid"]})).await?;
+        }
+        Ok(())
     }
 }
 
@@ -66,9 +79,9 @@ impl Provider for EventBus {
         let change = self.0.creation(request);
         self.0.call_with("CreateEventBus", &change.new).await?;
         let name = change.new["Name"].text();
-        let bus = self.physical(name, &change.new["Policy"]);
-        finish(self.0.with_settings(bus, &request.settings.properties, &defaults()), self.set_policy(name, &change))
-            .await
+        let policy = &change.new["Policy"];
+        let bus = self.0.with_settings(self.physical(name, policy), &request.settings.properties, &defaults());
+        if policy.is_blank() { Ok(bus) } else { finish(bus, self.put_policy(name, policy)).await }
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
@@ -97,7 +110,9 @@ impl Provider for EventBus {
             input.set("Name", name);
             self.0.call("UpdateEventBus", input).await?;
         }
-        self.set_policy(name, &change).await?;
+        if change.touches("Policy") {
+            self.change_policy(name, &change.at("Policy")).await?;
+        }
         self.0.retag(json!({"ResourceARN": self.arn(name)}), &change).await?;
         Ok(self.0.with_settings(self.physical(name, &change.new["Policy"]), &request.desired.properties, &defaults()))
     }
@@ -108,16 +123,8 @@ impl Provider for EventBus {
 
     fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
         let bus = property(sibling, "EventBusName");
-        if sibling_type != "AWS::Events::EventBusPolicy" || bus != observed.physical.identifier.part(0) {
-            return;
-        }
-        let Some(policy) = observed.properties.get_mut("Policy").filter(|policy| policy.is_object()) else { return };
-        let mut statements = document::statements(policy).to_vec();
-        statements.retain(|statement| statement["Sid"] != *property(sibling, "StatementId"));
-        if statements.is_empty() {
-            observed.properties.shift_remove("Policy");
-        } else {
-            policy.set("Statement", statements);
+        if sibling_type == "AWS::Events::EventBusPolicy" && bus == observed.physical.identifier.part(0) {
+            resource_policy::disown_statement(observed, "Policy", property(sibling, "StatementId"));
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::native::kit::*;
 const SHORT_FORM: &[&str] = &["Action", "Condition", "Principal"];
 
 /// A full statement is written by rewriting the whole policy, which must not undo a sibling's write.
-static WRITING: Mutex<()> = Mutex::const_new(());
+pub(super) static WRITING: Mutex<()> = Mutex::const_new(());
 
 pub const BUS_POLICY: Resource = Resource {
     reference: &["Id"],

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::kit::resource_policy::POLICY;
 use super::kit::*;
 
 pub const TYPES: Types = &[("Stream", Tabled(&STREAM))];
@@ -70,6 +71,9 @@ const STREAM: Resource = Resource {
     },
     birth: "StreamCreationTimestamp",
     lingers: true,
+    disown: |observed, sibling_type, sibling| {
+        resource_policy::disown(observed, sibling_type, sibling, &[("AWS::Kinesis::ResourcePolicy", "ResourceArn")]);
+    },
     steps: &Stream,
     settles: Settles::Alone,
     takes: Duration::from_secs(10),
@@ -151,12 +155,31 @@ fn calls(change: &Change, live: &Value) -> Vec<(&'static str, Value)> {
     calls
 }
 
+fn by_arn(site: &Site) -> Value {
+    json!({"ResourceARN": site.kit.arn(&format!("stream/{}", site.address["StreamName"].text()))})
+}
+
+async fn policy(site: &Site) -> Result<Value> {
+    Ok(site.kit.get_if(true, "GetResourcePolicy", by_arn(site)).await?.pull("Policy"))
+}
+
 struct Stream;
 
 #[async_trait]
 impl Steps for Stream {
+    async fn read(&self, site: &Site, spelt: &mut Value, _: &Value) -> Result<()> {
+        spelt.set(POLICY, resource_policy::undeclared(&policy(site).await?));
+        Ok(())
+    }
+
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         let live = site.settle(site.get().await?).await?;
+        if change.touches(POLICY) {
+            let policy = resource_policy::rewritten(&policy(site).await?, &change.at(POLICY));
+            site.kit
+                .put_or_remove(["PutResourcePolicy", "DeleteResourcePolicy"], &by_arn(site), "Policy", &policy)
+                .await?;
+        }
         let mut spelt = site.spell(&live, &change.new);
         spelt.set("ShardCount", live["OpenShardCount"].clone());
         for (operation, input) in calls(change, &spelt) {

@@ -12,6 +12,13 @@ pub fn parse(value: &Value) -> Value {
     parsed.filter(|parsed| parsed.is_object() || parsed.is_array()).unwrap_or_else(|| value.clone())
 }
 
+/// The same for equal documents, in whatever order they have their keys.
+pub fn checksum(document: &Value) -> String {
+    let mut sorted = document.clone();
+    sorted.sort_all_objects();
+    format!("{:08x}", crc32fast::hash(sorted.to_string().as_bytes()))
+}
+
 pub fn statements(policy: &Value) -> &[Value] {
     match &policy["Statement"] {
         single @ Value::Object(_) => std::slice::from_ref(single),

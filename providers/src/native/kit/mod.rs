@@ -15,6 +15,7 @@ pub mod patch;
 mod plain;
 pub mod policy_holder;
 mod resource;
+pub mod resource_policy;
 mod site;
 mod spelling;
 pub mod tags;
@@ -28,6 +29,7 @@ pub use std::sync::Arc;
 
 pub use async_trait::async_trait;
 pub use backstay_engine::drift::is_within;
+use backstay_engine::drift::unstated::is_unstated;
 pub use backstay_engine::provider::{
     Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed, Provider, Read,
     Recovery, Update,
@@ -54,6 +56,9 @@ use crate::client::Client;
 use crate::client::model::{Model, Shape};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// The attribute that notes what a write made of code or a definition, which no read compares with its source.
+pub const DEPLOYED: &str = "(deployed)";
 
 /// The types of one service, each under the last part of its name.
 pub type Types = &'static [(&'static str, Native)];
@@ -146,6 +151,7 @@ impl Kit {
 
     fn untaken(&self, properties: &Value) -> Vec<String> {
         let mut left: BTreeSet<String> = tree::leaves(properties, "").into_iter().collect();
+        left.retain(|path| !is_unstated(path));
         let by_hand = self.by_hand();
         // A leaf above a path stands for all of it: an empty list, say, or a value that is not known yet.
         left.retain(|path| !by_hand.iter().any(|root| is_within(path, root) || is_within(root, path)));

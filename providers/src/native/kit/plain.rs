@@ -30,6 +30,14 @@ impl Plain {
         self.resource.steps.complete(site, &change).await?;
         site.settle_last(site.get_when_visible().await?).await
     }
+
+    /// The resource as a `change` has left it.
+    async fn written(&self, mut site: Site, change: &Change, live: &Value) -> Result<Physical> {
+        if let Some(deployed) = self.resource.steps.deployed(&site, change, live).await? {
+            site.notes.set(DEPLOYED, deployed);
+        }
+        Ok(site.physical(live))
+    }
 }
 
 #[async_trait]
@@ -102,6 +110,7 @@ impl Provider for Plain {
         let causes = self.resource.changing.iter().find(|(name, _)| *name == attribute);
         let is_changed_setting = previous.get(attribute) != desired.get(attribute);
         is_changed_setting
+            || attribute == DEPLOYED
             || causes.is_some_and(|(_, keys)| keys.is_empty() || !differing(keys, previous, desired).is_empty())
     }
 
@@ -110,8 +119,11 @@ impl Provider for Plain {
         let reply = self.resource.steps.create(&self.site(request, &new, &Value::Null), &new).await?;
         let site = self.site(request, &new, &reply);
         let remnant = site.physical(&reply);
-        let live = self.complete(&site, new, reply).await.map_err(|failure| failure.with_remnant(remnant))?;
-        Ok(site.physical(&live))
+        let rest = async {
+            let live = self.complete(&site, new.clone(), reply).await?;
+            self.written(site, &Change { old: json!({}), new }, &live).await
+        };
+        rest.await.map_err(|failure| failure.with_remnant(remnant))
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
@@ -153,7 +165,8 @@ impl Provider for Plain {
             self.resource.steps.update(&site, &change).await?;
         }
         self.resource.steps.retag(&site, &change).await?;
-        Ok(site.physical(&site.settle_last(site.get().await?).await?))
+        let live = site.settle_last(site.get().await?).await?;
+        self.written(site, &change, &live).await
     }
 
     async fn await_ready(&self, request: &Read) -> Result<()> {

@@ -1,8 +1,9 @@
 //! The provider of every type that writes one `PolicyDocument` onto other resources.
 
+use super::resource_policy::{self, POLICY};
 use super::{
-    Candidate, Claim, Create, Delete, Failure, FailureKind, Kit, Observed, Physical, Properties, Provider, Read,
-    Recovery, Result, Tree, Update, Value, all, async_trait, document, found, json, physical, property,
+    Candidate, Change, Claim, Create, Delete, Failure, FailureKind, Kit, Observed, Physical, Properties, Provider,
+    Read, Recovery, Result, Tree, Update, Value, all, async_trait, document, found, json, physical, property,
 };
 
 const DOCUMENT: &str = "PolicyDocument";
@@ -49,12 +50,29 @@ pub trait Holder: Send + Sync {
         false
     }
 
+    /// Whether AWS's services add statements of their own, which a write must keep.
+    fn is_shared_with_services(&self) -> bool {
+        false
+    }
+
     /// The policy as the service gives it. Blank, or a not-found, if the slot is free.
     async fn get(&self, slot: &Slot) -> Result<Value>;
 
     async fn put(&self, slot: &Slot, policy: &Value) -> Result<()>;
 
     async fn clear(&self, slot: &Slot) -> Result<()>;
+}
+
+/// For the holder's own update: takes back, or puts back, the statements that nothing declares.
+pub async fn write_undeclared(holder: &impl Holder, name: &str, change: &Change) -> Result<()> {
+    if !change.touches(POLICY) {
+        return Ok(());
+    }
+    let slot = Slot { property: POLICY, holder: name.to_owned(), name: None };
+    match resource_policy::rewritten(&found(holder.get(&slot).await)?.unwrap_or_default(), &change.at(POLICY)) {
+        Value::Null => found(holder.clear(&slot).await).map(drop),
+        policy => holder.put(&slot, &policy).await,
+    }
 }
 
 pub struct PolicyOn<H>(pub H);
@@ -78,6 +96,11 @@ impl<H: Holder> PolicyOn<H> {
             }
             _ => Ok(()),
         }
+    }
+
+    async fn replace(&self, slot: &Slot, [old, new]: [&Value; 2]) -> Result<()> {
+        let live = if self.0.is_shared_with_services() { found(self.0.get(slot).await)? } else { None };
+        self.0.put(slot, &resource_policy::with_services(&live.unwrap_or_default(), old, new)).await
     }
 
     /// Takes back the statements in `written`, and leaves any others where they are.
@@ -162,7 +185,8 @@ impl<H: Holder> Provider for PolicyOn<H> {
         };
         let mut present = policies.iter().flatten();
         let Some(policy) = present.clone().find(has_drifted).or_else(|| present.next()) else { return Ok(None) };
-        live.set(DOCUMENT, policy.clone());
+        let own = self.0.is_shared_with_services().then(|| resource_policy::without_services(policy, &written));
+        live.set(DOCUMENT, own.as_ref().unwrap_or(policy).or(&json!({"Statement": []})).clone());
         Ok(Some(Kit::observed(request.physical.clone(), live, &request.properties, &Value::Null)))
     }
 
@@ -172,7 +196,7 @@ impl<H: Holder> Provider for PolicyOn<H> {
         let (old, new) = (self.0.slots(previous), self.0.slots(desired));
         all(new.iter().filter(|slot| !old.contains(slot)).map(|slot| self.check_free(slot, &written))).await?;
         let stale = new.iter().filter(|slot| old_policy != policy || !old.contains(slot));
-        all(stale.map(|slot| self.0.put(slot, policy))).await?;
+        all(stale.map(|slot| self.replace(slot, written))).await?;
         all(old.iter().filter(|slot| !new.contains(slot)).map(|slot| self.withdraw(slot, &written))).await?;
         Ok(request.physical.clone())
     }

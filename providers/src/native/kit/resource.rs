@@ -50,7 +50,8 @@ pub struct Resource {
     pub changed_by_others: &'static [&'static str],
     /// The member of a reply that says when the resource was made. See [`BIRTH`](backstay_engine::ownership::BIRTH).
     pub birth: &'static str,
-    /// Members that [`Steps::create`] adds to its reply, to be kept in [`Site::notes`] for the resource's life.
+    /// Members that [`Steps::create`] adds to its reply, to be kept in [`Site::notes`] for the resource's life. Also
+    /// [`DEPLOYED`], for a type that [notes](Steps::deployed) it.
     pub notes: &'static [&'static str],
     /// What names the resource to the tagging operations, given its address.
     pub tag_target: fn(&Kit, &Value) -> Value,
@@ -216,6 +217,11 @@ pub trait Steps: Sync {
     /// Adds the settings that take further calls to read.
     async fn read(&self, _site: &Site, _spelt: &mut Value, _template: &Value) -> Result<()> {
         Ok(())
+    }
+
+    /// The new note under [`DEPLOYED`], if this create or update has written code or a definition.
+    async fn deployed(&self, _site: &Site, _change: &Change, _live: &Value) -> Result<Option<Value>> {
+        Ok(None)
     }
 
     /// Everything but the tags. It is called only if something else has changed.

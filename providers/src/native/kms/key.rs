@@ -126,6 +126,7 @@ impl Steps for Key {
             spelt.set("KeyPolicy", policy);
         }
         spelt.set("EnableKeyRotation", rotation["KeyRotationEnabled"].is_true());
+        spelt.set("RotationPeriodInDays", rotation["RotationPeriodInDays"].clone());
         Ok(())
     }
 

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::try_join;
 
-use super::{TAGGING, check_readable, inline_code};
+use super::{TAGGING, check_readable, code, permission};
 use crate::native::kit::*;
 
 pub const FUNCTION: Spec = Spec {
@@ -80,25 +79,17 @@ fn filled_in(configuration: &Value) -> Value {
     })
 }
 
-fn function(configuration: &Value) -> Physical {
+/// `deployed` is the fingerprint of the code that was uploaded last, if that is known.
+fn function(configuration: &Value, deployed: Option<&Value>) -> Physical {
     let (name, snap_start) = (configuration["FunctionName"].text(), &configuration["SnapStart"]);
     let attributes = json!({
         "Arn": configuration["FunctionArn"],
         "SnapStartResponse": snap_start,
         "SnapStartResponse.ApplyOn": snap_start["ApplyOn"],
         "SnapStartResponse.OptimizationStatus": snap_start["OptimizationStatus"],
+        DEPLOYED: deployed,
     });
     physical(&[name], name, attributes)
-}
-
-/// `Code`, with inline source packed.
-fn code(properties: &Value) -> Result<Value> {
-    let mut code = properties["Code"].clone();
-    if let Some(source) = code["ZipFile"].as_str() {
-        let package = inline_code::package(source, properties["Runtime"].text(), properties["Handler"].text())?;
-        code.set("ZipFile", BASE64_STANDARD.encode(package));
-    }
-    Ok(code)
 }
 
 /// A function on managed instances is published unless the template says otherwise.
@@ -204,18 +195,19 @@ impl Provider for Function {
     }
 
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
-        attribute.starts_with("SnapStartResponse") && previous.get("SnapStart") != desired.get("SnapStart")
+        attribute == DEPLOYED
+            || attribute.starts_with("SnapStartResponse") && previous.get("SnapStart") != desired.get("SnapStart")
     }
 
     async fn create(&self, request: &Create) -> Result<Physical> {
         let mut change = self.0.creation(request);
         let mut input = self.0.request("CreateFunction", &change.new)?;
-        input.set("Code", code(&change.new)?);
+        input.set("Code", code::packed(&change.new)?);
         input.set("PublishTo", publishes(&change.new).then_some("LATEST_PUBLISHED"));
         let reply = self.0.call("CreateFunction", input).await?;
         change.old = change.new.pick(&["CodeSigningConfigArn"]);
         let name = reply["FunctionName"].text();
-        finish(function(&reply), async {
+        finish(function(&reply, Some(&code::fingerprint(&reply, &change.new["Code"]))), async {
             self.settle_unless_last(reply.clone(), !change.touches_any(LATER)).await?;
             self.configure(name, &change).await?;
             self.scale(name, &change).await
@@ -227,7 +219,7 @@ impl Provider for Function {
         let name = property(&request.settings.properties, "FunctionName");
         let reply = self.0.get("GetFunction", json!({"FunctionName": name})).await?;
         let candidate = |reply: &Value| Candidate {
-            physical: function(&reply["Configuration"]),
+            physical: function(&reply["Configuration"], None),
             tags: reply["TagsError"].is_null().then(|| tags::parse(&reply["Tags"])),
         };
         Ok(reply.iter().map(candidate).collect())
@@ -242,10 +234,17 @@ impl Provider for Function {
         check_readable("GetFunction", configuration, &[&reply["TagsError"], environment, image])?;
         let stated = |key| request.properties.contains_key(key);
         let published = json!({"FunctionName": name, "Qualifier": LATEST_PUBLISHED});
-        let (signing, recursion, runtime, scaling) = try_join!(
+        // Only a runtime that Lambda manages can be pinned.
+        let is_pinnable = !configuration["Runtime"].is_blank() && configuration["CapacityProviderConfig"].is_null();
+        let (policy, signing, recursion, runtime, scaling) = try_join!(
+            permission::policy(&self.0, &target),
             self.0.get_if(stated("CodeSigningConfigArn"), "GetFunctionCodeSigningConfig", target.clone()),
             self.0.get_if(true, "GetFunctionRecursionConfig", target.clone()),
-            self.0.get_if(stated("RuntimeManagementConfig"), "GetRuntimeManagementConfig", target.clone()),
+            self.0.get_if(
+                is_pinnable || stated("RuntimeManagementConfig"),
+                "GetRuntimeManagementConfig",
+                target.clone()
+            ),
             self.0.get_if(stated("FunctionScalingConfig"), "GetFunctionScalingConfig", published),
         )?;
         let rest = json!({
@@ -259,28 +258,34 @@ impl Provider for Function {
             "Tags": tags::list(&tags::parse(&reply["Tags"])),
         });
         let defaults = merged(&defaults(name), &filled_in(configuration));
-        Ok(Some(self.0.observe(function(configuration), &merged(configuration, &rest), &request.properties, &defaults)))
+        let physical = function(configuration, request.physical.attributes.get(DEPLOYED));
+        let mut observed = self.0.observe(physical, &merged(configuration, &rest), &request.properties, &defaults);
+        code::report(&mut observed, &reply);
+        resource_policy::report(&mut observed, &permission::unqualified(&policy));
+        Ok(Some(observed))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (name, change) = (request.physical.identifier.part(0), self.0.change(request));
         let (target, defaults) = (json!({"FunctionName": name}), defaults(name));
-        let moves_inline_code = !change.new["Code"]["ZipFile"].is_null() && change.touches_any(&["Handler", "Runtime"]);
-        let new_code = (change.touches_any(&["Architectures", "Code"]) || moves_inline_code).then(|| code(&change.new));
-        let new_code = new_code.transpose()?;
+        let new_code = (code::is_new(&change) || code::is_reverted(&change)).then(|| code::packed(&change.new));
+        let (new_code, deployed) = (new_code.transpose()?, request.physical.attributes.get(DEPLOYED));
         let mut physical = request.physical.clone();
         let ends_here = !publishes(&change.new) && !change.touches_any(&["FunctionScalingConfig", "Tags"]);
+        permission::write_undeclared(&self.0, &target, &change).await?;
         self.configure(name, &change).await?;
         if change.touches_any(CONFIGURATION) {
             let input = merged(&target, &change.delta(CONFIGURATION, &defaults));
             let reply = self.0.call_with("UpdateFunctionConfiguration", &input).await?;
-            physical = function(&self.settle_unless_last(reply, ends_here && new_code.is_none()).await?);
+            physical = function(&self.settle_unless_last(reply, ends_here && new_code.is_none()).await?, deployed);
         }
         if let Some(code) = &new_code {
             let mut input = merged(&target, code);
             input.set("Architectures", change.new["Architectures"].or(&defaults["Architectures"]).clone());
             let reply = self.0.call("UpdateFunctionCode", input).await?;
-            physical = function(&self.settle_unless_last(reply, ends_here).await?);
+            // A revert notes nothing, so that it is still drift if the object or the image's tag was overwritten too.
+            let uploaded = code::is_new(&change).then(|| code::fingerprint(&reply, code));
+            physical = function(&self.settle_unless_last(reply, ends_here).await?, uploaded.as_ref().or(deployed));
         }
         if publishes(&change.new)
             && (new_code.is_some() || change.touches_any(CONFIGURATION) || !publishes(&change.old))
@@ -307,5 +312,9 @@ impl Provider for Function {
             poll.pause().await;
         }
         Ok(())
+    }
+
+    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
+        permission::disown(observed, sibling_type, sibling);
     }
 }

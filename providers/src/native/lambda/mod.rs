@@ -1,5 +1,6 @@
 //! AWS Lambda.
 
+mod code;
 mod event_source_mapping;
 mod function;
 mod inline_code;

@@ -1,5 +1,9 @@
 //! `AWS::Lambda::Permission`: one statement in a function's policy, named after the token of its create.
 
+use backstay_engine::drift::SIBLING_REF;
+
+use super::function_name;
+use crate::native::kit::resource_policy::POLICY;
 use crate::native::kit::*;
 
 pub const PERMISSION: Spec = Spec { operations: &["AddPermission"], ..Spec::of("lambda") };
@@ -26,12 +30,54 @@ fn principal<'a>(statement: &'a Value, stated: &'a str) -> &'a str {
     if arn_field(live, 5) == "root" && arn_field(live, 4) == stated { stated } else { live }
 }
 
+/// The properties that would make the statement, but for the function.
+fn spell(statement: &Value, stated_principal: &str) -> Value {
+    let mut spelt = json!({"Action": statement["Action"], "Principal": principal(statement, stated_principal)});
+    for (key, value) in statement["Condition"].entries().flat_map(|(_, tests)| tests.entries()) {
+        if let Some((name, _)) = CONDITIONS.iter().find(|(_, condition)| condition.eq_ignore_ascii_case(key)) {
+            spelt.set(name, value.clone());
+        }
+    }
+    spelt
+}
+
+/// Of the function or the alias that `target` names. Null if it has none.
+pub async fn policy(kit: &Kit, target: &Value) -> Result<Value> {
+    Ok(document::parse(&kit.get_if(true, "GetPolicy", target.clone()).await?["Policy"]))
+}
+
+/// The statements about the function itself. Those about an alias or a version are not its own.
+pub fn unqualified(policy: &Value) -> Value {
+    let is_own = |one: &&Value| !function_name(one["Resource"].text()).contains(':');
+    json!({"Version": policy["Version"], "Statement": document::statements(policy).iter().filter(is_own).collect::<Vec<_>>()})
+}
+
+/// Takes back, or puts back, the statements that nothing declares. Lambda takes one change of a policy at a time.
+pub async fn write_undeclared(kit: &Kit, target: &Value, change: &Change) -> Result<()> {
+    let change = change.at(POLICY);
+    let named = |statement: &Value| merged(target, &json!({"StatementId": statement["Sid"]}));
+    let added = change.added("Statement");
+    for statement in change.removed("Statement").iter().chain(&added) {
+        kit.remove("RemovePermission", named(statement)).await?;
+    }
+    for statement in added {
+        kit.call("AddPermission", merged(&spell(statement, ""), &named(statement))).await?;
+    }
+    Ok(())
+}
+
+pub fn disown(observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
+    resource_policy::disown(observed, sibling_type, sibling, &[("AWS::Lambda::ResourcePolicy", "ResourceArn")]);
+    if sibling_type == "AWS::Lambda::Permission" {
+        resource_policy::disown_statement(observed, POLICY, property(sibling, SIBLING_REF));
+    }
+}
+
 pub struct Permission(pub Kit);
 
 impl Permission {
     async fn statement(&self, physical: &Physical) -> Result<Option<Value>> {
-        let reply = self.0.get("GetPolicy", json!({"FunctionName": physical.identifier.part(0)})).await?;
-        let policy = document::parse(&reply.unwrap_or_default()["Policy"]);
+        let policy = policy(&self.0, &json!({"FunctionName": physical.identifier.part(0)})).await?;
         Ok(document::statements(&policy).iter().find(|one| one["Sid"] == physical.identifier.part(1)).cloned())
     }
 }
@@ -66,16 +112,8 @@ impl Provider for Permission {
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let Some(statement) = self.statement(&request.physical).await? else { return Ok(None) };
-        let mut live = json!({
-            "FunctionName": request.physical.identifier.part(0),
-            "Action": statement["Action"],
-            "Principal": principal(&statement, property(&request.properties, "Principal").text()),
-        });
-        for (key, value) in statement["Condition"].entries().flat_map(|(_, tests)| tests.entries()) {
-            if let Some((name, _)) = CONDITIONS.iter().find(|(_, condition)| condition.eq_ignore_ascii_case(key)) {
-                live.set(name, value.clone());
-            }
-        }
+        let mut live = spell(&statement, property(&request.properties, "Principal").text());
+        live.set("FunctionName", request.physical.identifier.part(0));
         let defaults = json!({"InvokedViaFunctionUrl": false});
         Ok(Some(self.0.observe(request.physical.clone(), &live, &request.properties, &defaults)))
     }

@@ -1,6 +1,6 @@
 //! Versions of functions and layers, and aliases.
 
-use super::{function_name, spec};
+use super::{function_name, permission, spec};
 use crate::native::kit::*;
 
 const PROVISIONED: &str = "ProvisionedConcurrencyConfig";
@@ -87,6 +87,7 @@ pub const ALIAS: Resource = Resource {
         let weights = weights.map(|(version, weight)| json!({"FunctionVersion": version, "FunctionWeight": weight}));
         spelt.set("RoutingConfig", json!({"AdditionalVersionWeights": weights.collect::<Value>()}));
     },
+    disown: permission::disown,
     steps: &Alias,
     ..Resource::new(
         Spec { by_hand: &[PROVISIONED, "RoutingConfig"], ..spec(&["CreateAlias"]) },
@@ -104,11 +105,18 @@ struct Alias;
 #[async_trait]
 impl Steps for Alias {
     async fn read(&self, site: &Site, spelt: &mut Value, template: &Value) -> Result<()> {
-        read_provisioned(&site.kit, qualified(site), spelt, template).await
+        let target = qualified(site);
+        let (policy, ()) = futures::try_join!(
+            permission::policy(&site.kit, &target),
+            read_provisioned(&site.kit, target.clone(), spelt, template),
+        )?;
+        spelt.set(resource_policy::POLICY, resource_policy::undeclared(&policy));
+        Ok(())
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         let (kit, target) = (&site.kit, qualified(site));
+        permission::write_undeclared(kit, &target, change).await?;
         let [had, has] = [&change.old, &change.new].map(|side| !side[PROVISIONED].is_blank());
         if !has {
             provision(kit, &target, change).await?;

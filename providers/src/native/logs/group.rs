@@ -6,10 +6,12 @@ use crate::native::kit::*;
 
 pub const LOG_GROUP: Spec = Spec {
     operations: &["CreateLogGroup", "PutRetentionPolicy", "PutBearerTokenAuthentication"],
-    by_hand: &["DataProtectionPolicy", "FieldIndexPolicies", "ResourcePolicyDocument"],
+    by_hand: &["DataProtectionPolicy", "FieldIndexPolicies", RESOURCE_POLICY],
     tagging: Some(Tagging::RESOURCE),
     ..Spec::of("logs")
 };
+
+const RESOURCE_POLICY: &str = "ResourcePolicyDocument";
 
 /// What `CreateLogGroup` sets by itself.
 const SET_ON_CREATE: &[&str] = &["KmsKeyId", "DeletionProtectionEnabled"];
@@ -73,8 +75,9 @@ impl LogGroup {
             let operations = ["PutIndexPolicy", "DeleteIndexPolicy"];
             self.0.put_or_remove(operations, &identified, "policyDocument", &policies[0]).await?;
         }
-        if let Some(policy) = change.changed("ResourcePolicyDocument") {
+        if let Some(policy) = change.changed(RESOURCE_POLICY) {
             let live = self.resource_policy(name).await?;
+            let policy = &resource_policy::with_services(&live["policyDocument"], &change.old[RESOURCE_POLICY], policy);
             let target = json!({"resourceArn": self.arn(name), "expectedRevisionId": live["revisionId"]});
             if !(policy.is_blank() && live.is_null()) {
                 self.0
@@ -142,7 +145,8 @@ impl Provider for LogGroup {
         let own = listed["indexPolicies"].items().iter().filter(|policy| policy["source"] != "ACCOUNT");
         live.set("FieldIndexPolicies", own.map(|policy| policy["policyDocument"].clone()).collect::<Value>());
         live.set("DataProtectionPolicy", protection["policyDocument"].clone());
-        live.set("ResourcePolicyDocument", policy["policyDocument"].clone());
+        let stated_policy = property(&request.properties, RESOURCE_POLICY);
+        live.set(RESOURCE_POLICY, resource_policy::without_services(&policy["policyDocument"], stated_policy));
         live.set("Tags", tags::list(&tags));
         let mut defaults = json!({
             "LogGroupClass": "STANDARD", "DeletionProtectionEnabled": false, "BearerTokenAuthenticationEnabled": false,

@@ -3,7 +3,8 @@
 use futures::join;
 
 use super::parts::{PARTS, defaults};
-use super::{dialect, metadata};
+use super::policy::Buckets;
+use super::{acl, dialect, metadata};
 use crate::native::kit::*;
 
 /// `AbacStatus` is left to Cloud Control: with it on, tags can be changed only through the S3 Control API.
@@ -210,13 +211,21 @@ impl Provider for Bucket {
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let (name, mut template) = (request.physical.identifier.part(0), Value::Object(request.properties.clone()));
         let parts = all(PARTS.iter().map(|part| part.read(&self.0, name, &template)));
-        let (tags, parts, metadata) = join!(self.tags(name, &[]), parts, metadata::read(&self.0, name, &template));
+        let get = |operation| self.0.get_if(true, operation, json!({"Bucket": name}));
+        let (tags, parts, metadata, policy, acl) = join!(
+            self.tags(name, &[]),
+            parts,
+            metadata::read(&self.0, name, &template),
+            get("GetBucketPolicy"),
+            get("GetBucketAcl"),
+        );
         let Some(tags) = found(tags)? else { return Ok(None) };
         let (parts, metadata) = (parts?, metadata?);
         let mut spelt = self.0.spell(&metadata);
         for (part, value) in PARTS.iter().zip(parts) {
             spelt.set(part.property, value);
         }
+        spelt.set("AccessControl", acl::access_control(&acl?, &spelt, &template["AccessControl"]));
         spelt.set("BucketName", template["BucketNamePrefix"].is_null().then_some(name));
         spelt.set("ObjectLockEnabled", spelt["ObjectLockConfiguration"]["ObjectLockEnabled"] == "Enabled");
         spelt.set("Tags", tags::list(&tags.unwrap_or_default()));
@@ -226,7 +235,9 @@ impl Provider for Bucket {
         if template[block].is_null() && spelt[block] != defaults[block] {
             defaults.pull(block);
         }
-        Ok(Some(Kit::observed(self.physical(name, &metadata), spelt, &request.properties, &defaults)))
+        let mut observed = Kit::observed(self.physical(name, &metadata), spelt, &request.properties, &defaults);
+        resource_policy::report(&mut observed, &policy?["Policy"]);
+        Ok(Some(observed))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
@@ -238,8 +249,17 @@ impl Provider for Bucket {
                 &change.new,
             );
         }
+        // A statement may deny the other calls, or need the public access block lifted. So it goes first and comes last.
+        let (holder, is_withdrawn) = (Buckets(self.0.clone()), change.new[resource_policy::POLICY].is_null());
+        if is_withdrawn {
+            policy_holder::write_undeclared(&holder, name, &change).await?;
+        }
         self.retag(name, &change).await?;
-        self.configure(name, &change).await
+        let physical = self.configure(name, &change).await?;
+        if !is_withdrawn {
+            policy_holder::write_undeclared(&holder, name, &change).await?;
+        }
+        Ok(physical)
     }
 
     /// Fails while the bucket has objects.
@@ -249,6 +269,7 @@ impl Provider for Bucket {
 
     /// The CDK writes a bucket's notifications from a custom resource.
     fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
+        resource_policy::disown(observed, sibling_type, sibling, &[("AWS::S3::BucketPolicy", "Bucket")]);
         if sibling_type == "Custom::S3BucketNotifications"
             && property(sibling, "BucketName") == observed.physical.identifier.part(0)
         {

@@ -1,5 +1,6 @@
 //! Amazon S3.
 
+mod acl;
 mod bucket;
 mod dialect;
 mod metadata;

@@ -26,6 +26,10 @@ impl Holder for Buckets {
         physical(&[bucket], bucket, json!({}))
     }
 
+    fn is_shared_with_services(&self) -> bool {
+        true
+    }
+
     async fn get(&self, slot: &Slot) -> Result<Value> {
         Ok(self.0.call("GetBucketPolicy", json!({"Bucket": slot.holder})).await?.pull("Policy"))
     }

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
 
 use super::BY_ARN;
+use crate::native::kit::resource_policy::POLICY;
 use crate::native::kit::*;
 
 const GENERATE: &str = "GenerateSecretString";
@@ -28,6 +29,14 @@ pub const SECRET: Resource = Resource {
         spelt.set("ReplicaRegions", replicas.collect::<Value>());
     },
     status,
+    disown: |observed, sibling_type, sibling| {
+        resource_policy::disown(
+            observed,
+            sibling_type,
+            sibling,
+            &[("AWS::SecretsManager::ResourcePolicy", "SecretId")],
+        );
+    },
     steps: &Secret,
     ..BY_ARN
 };
@@ -114,6 +123,10 @@ async fn replicate(site: &Site, change: &Change, live: &Value) -> Result<()> {
     Ok(())
 }
 
+async fn policy(site: &Site) -> Result<Value> {
+    Ok(site.kit.get_if(true, "GetResourcePolicy", site.address.clone()).await?.pull("ResourcePolicy"))
+}
+
 struct Secret;
 
 #[async_trait]
@@ -132,7 +145,17 @@ impl Steps for Secret {
         Ok(live.into_iter().filter(|live| status(live) != Status::Absent).collect())
     }
 
+    async fn read(&self, site: &Site, spelt: &mut Value, _: &Value) -> Result<()> {
+        spelt.set(POLICY, resource_policy::undeclared(&policy(site).await?));
+        Ok(())
+    }
+
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        if change.touches(POLICY) {
+            let policy = resource_policy::rewritten(&policy(site).await?, &change.at(POLICY));
+            let calls = ["PutResourcePolicy", "DeleteResourcePolicy"];
+            site.kit.put_or_remove(calls, &site.address, "ResourcePolicy", &policy).await?;
+        }
         let live = site.get().await?;
         let settings =
             change.delta(&["Description", "KmsKeyId", "Type"], &json!({"Description": "", "KmsKeyId": "", "Type": ""}));

@@ -44,6 +44,14 @@ fn is_default(policy: &Value, topic: &str) -> bool {
     [default_policy(topic), newer].iter().any(|default| outline(policy) == outline(default))
 }
 
+/// The policy without the statement that every topic starts with.
+pub fn beyond_default(policy: &Value, topic: &str) -> Value {
+    let policy = document::parse(policy);
+    let mut added = document::statements(&policy).to_vec();
+    added.retain(|statement| !is_default(&json!({"Statement": statement}), topic));
+    json!({"Version": policy["Version"], "Statement": added})
+}
+
 pub struct Topics(pub Kit);
 
 #[async_trait]

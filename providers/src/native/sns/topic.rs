@@ -2,6 +2,7 @@
 
 use futures::join;
 
+use super::policy::{Topics, beyond_default};
 use super::{is_confirmed, is_same_endpoint, subscriptions};
 use crate::native::kit::*;
 
@@ -211,11 +212,15 @@ impl Provider for Topic {
             "Subscription": subscribed,
             "Tags": tags::list(&tags),
         });
-        Ok(Some(self.0.observe_with_settings(topic(arn), &merged(&reply["Attributes"], &rest), template, &defaults())))
+        let live = merged(&reply["Attributes"], &rest);
+        let mut observed = self.0.observe_with_settings(topic(arn), &live, template, &defaults());
+        resource_policy::report(&mut observed, &beyond_default(&live["Policy"], arn));
+        Ok(Some(observed))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (arn, change) = (request.physical.identifier.part(0), self.0.change(request));
+        policy_holder::write_undeclared(&Topics(self.0.clone()), arn, &change).await?;
         self.configure(arn, &change, &logging_attributes(&change)?).await?;
         self.0.retag(json!({"ResourceArn": arn}), &change).await?;
         Ok(self.0.with_settings(topic(arn), &request.desired.properties, &defaults()))
@@ -226,6 +231,8 @@ impl Provider for Topic {
     }
 
     fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
+        let declaring = [("AWS::SNS::TopicPolicy", "Topics"), ("AWS::SNS::TopicInlinePolicy", "TopicArn")];
+        resource_policy::disown(observed, sibling_type, sibling, &declaring);
         if sibling_type == "AWS::SNS::Subscription"
             && property(sibling, "TopicArn") == observed.physical.identifier.part(0)
         {

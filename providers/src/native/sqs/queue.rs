@@ -2,6 +2,7 @@
 
 use futures::try_join;
 
+use super::policy::Queues;
 use crate::native::kit::*;
 
 pub const QUEUE: Spec = Spec {
@@ -118,11 +119,15 @@ impl Provider for Queue {
         let replies = try_join!(attributes, self.0.tags(json!({"QueueUrl": url})));
         let Some((reply, tags)) = found(replies)? else { return Ok(None) };
         let live = merged(&reply["Attributes"], &json!({"QueueName": last_segment(url), "Tags": tags::list(&tags)}));
-        Ok(Some(self.0.observe_with_settings(self.physical(url), &live, &request.properties, &defaults(&live))))
+        let mut observed =
+            self.0.observe_with_settings(self.physical(url), &live, &request.properties, &defaults(&live));
+        resource_policy::report(&mut observed, &live["Policy"]);
+        Ok(Some(observed))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (url, change) = (request.physical.identifier.part(0), self.0.change(request));
+        policy_holder::write_undeclared(&Queues(self.0.clone()), url, &change).await?;
         let defaults = defaults(&change.new);
         let mut attributes = accepted(change.delta(ATTRIBUTES, &defaults), &change.new);
         attributes.pull("FifoQueue");
@@ -140,5 +145,10 @@ impl Provider for Queue {
 
     async fn delete(&self, request: &Delete) -> Result<()> {
         self.0.remove("DeleteQueue", json!({"QueueUrl": request.physical.identifier.part(0)})).await
+    }
+
+    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
+        let declaring = [("AWS::SQS::QueuePolicy", "Queues"), ("AWS::SQS::QueueInlinePolicy", "Queue")];
+        resource_policy::disown(observed, sibling_type, sibling, &declaring);
     }
 }

@@ -59,10 +59,11 @@ async fn a_definition_is_imported_and_imported_again_and_the_template_wins_over_
         assert_eq!(subject.provider.find(&subject.creation(&inline)).await.unwrap().len(), 1);
 
         let stored = json!({"Name": "named", "BodyS3Location": {"Bucket": bucket, "Key": "api"}});
-        assert_eq!(subject.update(&api, &inline, &stored).await.unwrap(), api);
+        let updated = subject.update(&api, &inline, &stored).await.unwrap();
+        assert_eq!((&updated.identifier, &updated.reference), (&api.identifier, &api.reference));
         let paths = paths().await;
         assert!(paths.contains("/new") && !paths.contains("/old"), "{paths}");
-        assert_no_drift(&subject, &api, &stored).await;
+        assert_no_drift(&subject, &updated, &stored).await;
     }
 }
 

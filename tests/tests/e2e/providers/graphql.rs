@@ -89,10 +89,10 @@ async fn appsync_code_comes_from_s3_and_shows_only_once_it_differs() {
     }
     let resolver = subject.create(&properties).await.unwrap();
     assert_eq!(last_body(&lab, "appsync:POST */resolvers")["code"], "// é");
-    assert_eq!(subject.read(&resolver, &properties).await.unwrap().properties.get("Code"), None);
+    assert_eq!(subject.read(&resolver, &properties).await.unwrap().properties.get("(Code)"), None);
     lab.aws("appsync", "UpdateResolver", json!({"apiId": api, "typeName": "Query", "fieldName": "item", "code": "x"}))
         .await;
-    assert_eq!(subject.read(&resolver, &properties).await.unwrap().properties["Code"], "x");
+    assert_eq!(subject.read(&resolver, &properties).await.unwrap().properties["(Code)"], "x");
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ mod apis;
 mod batches;
 mod behaviour;
 mod cases;
-mod code;
+pub mod code;
 mod containers;
 mod databases;
 mod drift;
@@ -163,7 +163,7 @@ async fn function(lab: &Lab, name: &str) -> Physical {
 }
 
 /// Gives the name of the bucket.
-async fn upload(lab: &Lab, key: &str, content: &[u8]) -> String {
+pub async fn upload(lab: &Lab, key: &str, content: &[u8]) -> String {
     let bucket = format!("uploads-{}", lab.account);
     lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
     lab.aws("s3", "PutObject", json!({"Bucket": bucket, "Key": key, "Body": BASE64_STANDARD.encode(content)})).await;

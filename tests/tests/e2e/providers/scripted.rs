@@ -134,6 +134,27 @@ async fn a_log_groups_policies_and_switches_are_written_and_taken_back() {
     assert_eq!(json!(sent(&lab, "logs:*")), expected);
 }
 
+/// The emulator keeps no parameters of a pipe.
+#[tokio::test]
+async fn a_pipes_filter_is_compared_although_its_schema_calls_it_write_only() {
+    let lab = Lab::new().await;
+    let queue = |name: &str| format!("arn:aws:sqs:us-east-1:{}:{name}", lab.account);
+    let least = json!({"Name": "relay", "RoleArn": "arn:aws:iam::123456789012:role/runner", "Source": queue("in"), "Target": queue("out")});
+    let filtered = |pattern: &str| {
+        overlaid(&least, &json!({"SourceParameters": {"FilterCriteria": {"Filters": [{"Pattern": pattern}]}}}))
+    };
+    let (subject, stated) = (Subject::of(&lab, "Pipes::Pipe").await, filtered(r#"{"body": ["paid"]}"#));
+    let pipe = subject.create(&stated).await.unwrap();
+    let edited = overlaid(&filtered(r#"{"body": ["nothing"]}"#), &json!({"CurrentState": "RUNNING"}));
+    lab.proxy.on("pipes:GET */pipes/relay").answer(Response::json(200, &edited));
+    let live = subject.read(&pipe, &stated).await.unwrap().properties;
+    let differences = subject.schema.differences(&subject.properties(&stated), &live);
+    assert_eq!(
+        differences.iter().map(|each| &each.path).collect::<Vec<_>>(),
+        ["SourceParameters.FilterCriteria.Filters[0].Pattern"]
+    );
+}
+
 /// The emulator ignores the `Policy` of `PutPermission`, and adds a statement of its own.
 #[tokio::test]
 async fn a_buses_policy_is_written_whole_read_back_and_removed() {
@@ -143,6 +164,7 @@ async fn a_buses_policy_is_written_whole_read_back_and_removed() {
     let bus = subject.create(&with).await.unwrap();
     lab.proxy
         .on("events:DescribeEventBus")
+        .always()
         .answer(Response::json(200, &json!({"Name": "orders", "Policy": document.to_string()})));
     assert_reads_as(&subject, &bus, &with, "Policy").await;
     subject.update(&bus, &with, &least).await.unwrap();

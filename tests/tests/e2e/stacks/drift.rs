@@ -1,5 +1,7 @@
 //! `drift` against changes made by hand.
 
+mod incidents;
+
 use backstay_tests::double::Double;
 use backstay_tests::http::Response;
 use backstay_tests::{Lab, Spawned};

@@ -41,7 +41,8 @@ async fn pipes_pipe() {
     });
     let returns =
         json!({"Ref": "relay", "Arn": "arn:aws:pipes:<region>:<account>:pipe/relay", "CurrentState": "STOPPED"});
-    Case { returns, ..case("Pipes::Pipe", pipe(), first, second) }.run(&Lab::new().await).await;
+    let unreported = &[("SourceParameters", "the emulator does not keep them")];
+    Case { returns, unreported, ..case("Pipes::Pipe", pipe(), first, second) }.run(&Lab::new().await).await;
 }
 
 #[tokio::test]
@@ -75,7 +76,8 @@ async fn events_event_bus_policy() {
     let least = json!({"EventBusName": "orders", "StatementId": "One", "Action": "events:PutEvents", "Principal": "*"});
     let first = json!({"Condition": {"Type": "StringEquals", "Key": "aws:PrincipalOrgID", "Value": "o-1234567890"}});
     let second = json!({"Principal": "111122223333"});
-    Case { returns: json!({"Ref": "orders|One"}), ..case("Events::EventBusPolicy", least, first, second) }
+    let unreported = &[("added Condition", "the emulator does not turn it into a statement's condition")];
+    Case { returns: json!({"Ref": "orders|One"}), unreported, ..case("Events::EventBusPolicy", least, first, second) }
         .run(&lab)
         .await;
 }
