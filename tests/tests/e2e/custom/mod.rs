@@ -3,6 +3,7 @@
 mod crashes;
 mod failures;
 mod lifecycle;
+mod silence;
 
 use backstay_tests::http::Request;
 use backstay_tests::{Lab, REGION};

@@ -15,13 +15,16 @@ mod offline;
 mod owned;
 mod ownership;
 mod preflight;
+mod readers;
 mod readiness;
 mod records;
+mod regions;
 mod replacements;
 mod retries;
 mod rollbacks;
 pub mod secrets;
 pub mod stages;
+mod tags;
 mod timings;
 
 use std::path::PathBuf;
