@@ -66,40 +66,28 @@ fn in_s3(operation: &str) -> String {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
-    use std::path::Path;
 
     use super::*;
     use crate::client::model::Model;
     use crate::native;
 
-    fn source(path: &Path) -> String {
-        if path.is_dir() {
-            return fs_err::read_dir(path).unwrap().map(|entry| source(&entry.unwrap().path())).collect();
-        }
-        fs_err::read_to_string(path).unwrap().split("#[cfg(test)]").next().unwrap().to_owned()
-    }
-
     #[test]
-    fn every_operation_that_a_provider_names_is_in_the_table() {
-        let (mut missing, mut found) = (Vec::new(), 0);
-        for entry in fs_err::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/native")).unwrap() {
-            let path = entry.unwrap().path();
-            let model = match path.file_stem().unwrap().to_str().unwrap() {
-                "cdk" | "kit" | "mod" => continue,
-                "cognito" => "cognito-idp",
-                name => name,
-            };
-            let text = source(&path);
-            // That one is the origin of a route, which is spelt like the operation.
-            let quoted: BTreeSet<&str> = text.split('"').filter(|it| *it != "EnableVgwRoutePropagation").collect();
-            let listed: BTreeSet<&str> = rows().filter(|row| row.1 == model).map(|row| row.2).collect();
-            for name in Model::load(model).unwrap().operation_names().filter(|name| quoted.contains(name)) {
-                found += 1;
-                missing.extend((!listed.contains(name)).then(|| format!("{model} {name}")));
-            }
+    fn a_type_is_allowed_its_own_calls_and_not_those_of_its_neighbours_in_the_source() {
+        for (type_name, own, others) in [
+            ("Lambda::Alias", "lambda:UpdateAlias", "lambda:DeleteFunction"),
+            ("Lambda::LayerVersion", "lambda:DeleteLayerVersion", "lambda:UpdateAlias"),
+            ("Logs::LogStream", "logs:CreateLogStream", "logs:PutResourcePolicy"),
+            ("CloudWatch::Dashboard", "cloudwatch:TagResource", "cloudwatch:DeleteAlarms"),
+            ("Route53::HealthCheck", "route53:UpdateHealthCheck", "route53:ChangeResourceRecordSets"),
+            ("IAM::Group", "iam:PutGroupPolicy", "iam:PutRolePolicy"),
+            ("EC2::SecurityGroupIngress", "ec2:RevokeSecurityGroupIngress", "ec2:AuthorizeSecurityGroupEgress"),
+            ("CertificateManager::Certificate", "route53:ChangeResourceRecordSets", "route53:DeleteHostedZone"),
+            ("SecretsManager::SecretTargetAttachment", "rds:DescribeDBClusters", "secretsmanager:DeleteSecret"),
+        ] {
+            let allowed = of_native(&format!("AWS::{type_name}"));
+            let has = |action| allowed.iter().any(|it| it == action);
+            assert!(has(own) && !has(others), "{type_name}: {allowed:?}");
         }
-        assert!(found > 500, "only {found} operations were found");
-        assert!(missing.is_empty(), "add these to data/operations.txt: {missing:?}");
     }
 
     #[test]

@@ -3,7 +3,11 @@
 mod actions;
 mod policy;
 mod resource;
+#[cfg(test)]
+mod source;
 mod survey;
+#[cfg(test)]
+mod table;
 
 pub use policy::{Access, MANAGED_POLICY_LIMIT, Policy};
 pub use survey::Survey;

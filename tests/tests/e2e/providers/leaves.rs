@@ -4,7 +4,7 @@
 //! first only hears again the replies that it got while the resource lived. One that compares with the live resource
 //! has nothing to remove then, so the leaves that fail go round once more, on the emulator.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -27,6 +27,8 @@ struct Reel {
     by_input: HashMap<(String, String), Reply>,
     by_operation: HashMap<String, Reply>,
     writes: Vec<String>,
+    /// Every service model and operation so far.
+    called: BTreeSet<(String, String)>,
     is_playing: bool,
 }
 
@@ -34,9 +36,24 @@ fn is_read(operation: &str) -> bool {
     ["Get", "Describe", "List", "Head"].iter().any(|verb| operation.starts_with(verb))
 }
 
+impl Tape {
+    /// The calls that `permissions` would not allow the type. It allows reading from S3 by the template's properties.
+    pub fn unlisted(&self, type_name: &str) -> Vec<String> {
+        let table = std::fs::read_to_string(backstay_tests::repository("providers/data/operations.txt")).unwrap();
+        let is_listed = |model: &str, operation: &str| {
+            let mut rows = table.lines().filter_map(|line| line.strip_prefix(&format!("{type_name} {model} ")));
+            operation == "GetObject" || rows.any(|row| row.split(' ').any(|listed| listed == operation))
+        };
+        let reel = self.0.lock().unwrap();
+        let unlisted = reel.called.iter().filter(|(model, operation)| !is_listed(model, operation));
+        unlisted.map(|(model, operation)| format!("operations.txt lacks: {type_name} {model} {operation}")).collect()
+    }
+}
+
 impl Tap for Tape {
-    fn answer(&self, _: &str, operation: &str, input: &Value) -> Option<Reply> {
+    fn answer(&self, model: &str, operation: &str, input: &Value) -> Option<Reply> {
         let reel = &mut *self.0.lock().unwrap();
+        reel.called.insert((model.to_owned(), operation.to_owned()));
         // What a provider reads from S3 ends up in a write.
         if !is_read(operation) || operation == "GetObject" {
             reel.writes.push(format!("{operation} {input}"));

@@ -100,6 +100,7 @@ impl Case {
         life.delete(&physical, &first).await;
         life.faults.extend(leaves::dropped(&life.subject, &first, suspects).await);
         life.faults.extend(drift::faults(lab, &self, &life.subject).await);
+        life.faults.extend(life.subject.tape.unlisted(self.type_name));
         assert!(life.faults.is_empty(), "{}", life.faults.join("\n"));
         assert!(life.unseen_departures.is_empty(), "the emulator now agrees on {:?}", life.unseen_departures);
     }
