@@ -7,10 +7,10 @@ use backstay_journal::{Object, Properties};
 use serde_json::Value;
 
 use super::{Goal, Plan};
-use crate::diagnostic::Diagnostic;
-use crate::heal;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::session::{Session, Source};
 use crate::template::{Node, Reference};
+use crate::{heal, marker};
 
 /// The recorded properties of one resource, with the live value of all that they read.
 pub(super) struct Restored {
@@ -32,7 +32,12 @@ impl Restored {
         let (definition, recorded) = (&goal.blueprint.resources[logical_id], &original.settings.properties);
         let mut restored = Self { properties: recorded.clone(), presumed: BTreeSet::new() };
         let mut paths = Vec::new();
-        for reference in definition.properties.references() {
+        let mut references = definition.properties.references();
+        let read = references.iter().map(|reference| &reference.resource);
+        let awaited = read.chain(&definition.depends_on).flat_map(|id| goal.blueprint.with_nested(id.clone()));
+        let dynamic: Vec<_> = awaited.flat_map(|id| goal.dynamic_references_to(&id, recorded)).collect();
+        references.extend(dynamic);
+        for reference in references {
             match (source(&reference), &reference.attribute) {
                 (Some(now), _) if goal.answers_otherwise(&reference, &now) => paths.push(reference.path),
                 (None, Some(attribute)) if !goal.restores_echo(&reference.resource, attribute) => {
@@ -80,6 +85,24 @@ impl Goal {
         let nodes = self.blueprint.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
         let mut references = nodes.flat_map(Node::references);
         references.any(|reference| source(&reference).is_some_and(|now| self.answers_otherwise(&reference, &now)))
+    }
+
+    /// The dynamic references to the stack's own parameter `logical_id`, each as the `Fn::GetAtt` that it amounts to.
+    fn dynamic_references_to(&self, logical_id: &str, properties: &Properties) -> Vec<Reference> {
+        let Some(parameter) = self.restore.get(logical_id).filter(|it| it.resource_type == "AWS::SSM::Parameter")
+        else {
+            return Vec::new();
+        };
+        let opening = format!("resolve:ssm:{}:", parameter.physical.reference.0);
+        let names_it = |text: &str| marker::recipe(text).is_some_and(|(recipe, _)| recipe.contains(&opening));
+        let reading = properties.iter().filter(|(_, value)| marker::any_text(value, &names_it));
+        let reference = |(property, _): (&String, _)| Reference {
+            resource: logical_id.to_owned(),
+            attribute: Some("Value".to_owned()),
+            path: vec![property.clone()],
+            span: Span::default(),
+        };
+        reading.map(reference).collect()
     }
 
     /// Whether `now` gives another answer than the record that is being restored. What stands in for a resource that

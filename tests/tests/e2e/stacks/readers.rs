@@ -20,7 +20,7 @@ fn table(view: &str) -> Value {
     )
 }
 
-/// The stream is read by a mapping, by a parameter, through that by one in a nested stack, and by an export.
+/// The stream is read by a mapping, by a parameter, through that by two more, and by an export.
 fn streaming(lab: &Lab, view: &str) -> Value {
     let child = template(json!({"Copy": parameter("nested", json!({"Ref": "Arn"}))}));
     lab.write("child.json", with(child, "Parameters", json!({"Arn": {"Type": "String"}})));
@@ -31,6 +31,7 @@ fn streaming(lab: &Lab, view: &str) -> Value {
         "Worker": function("worker", "arn:aws:iam::123456789012:role/worker"),
         "Mapping": resource("Lambda::EventSourceMapping", mapping),
         "Pointer": parameter("pointer", stream()),
+        "Referrer": with(parameter("referrer", "{{resolve:ssm:pointer}}"), "DependsOn", "Pointer"),
         "Child": resource("CloudFormation::Stack", passed),
     });
     with(template(resources), "Outputs", json!({"Stream": {"Value": stream(), "Export": {"Name": "stream"}}}))
@@ -56,6 +57,7 @@ async fn all_follow(lab: &Lab, first: &Value) {
     assert_eq!(sources, [&live]);
     assert_eq!(value_of(lab, "pointer").await, live);
     assert_eq!(value_of(lab, "nested").await, live);
+    assert_eq!(value_of(lab, "referrer").await, live);
     assert_eq!(lab.stack(&["outputs"]).await.succeeds().output("Stream"), live);
     lab.stack(&["drift"]).await.succeeds();
     changes(&lab.deploy(streaming(lab, "NEW_IMAGE"), &[]).await.succeeds(), &[]);
@@ -75,7 +77,16 @@ async fn readers_that_the_failed_run_never_reached_follow_too() {
     assert_eq!(value_of(&lab, "pointer").await, first);
     lab.run(&["rollback", "--dry-run"]).await.succeeds().says("gives Table.StreamArn a new value, Mapping follows");
     let rollback = lab.stack(&["rollback"]).await.succeeds();
-    changes(&rollback, &[("Child/Copy", "update"), ("Mapping", "replace"), ("Pointer", "update"), ("Table", "update")]);
+    changes(
+        &rollback,
+        &[
+            ("Child/Copy", "update"),
+            ("Mapping", "replace"),
+            ("Pointer", "update"),
+            ("Referrer", "update"),
+            ("Table", "update"),
+        ],
+    );
     all_follow(&lab, &first).await;
 }
 
