@@ -12,7 +12,7 @@ use backstay_engine::template::Sources;
 use backstay_engine::{Engine, Signal};
 use backstay_journal::{Actor, PatientStore, State, Store};
 use backstay_providers::assets::Assets;
-use backstay_providers::emulator::Emulator;
+use backstay_providers::emulator::{self, Emulator};
 use backstay_providers::{Aws, SdkConfig, client};
 
 use crate::actor;
@@ -306,6 +306,9 @@ impl App {
             assets.leave_out(state);
             // The state's folder may be the code's own.
             assets.leave_out(&state.join(&key.account));
+        }
+        if let Ok(cache) = emulator::cache_dir() {
+            assets.leave_out(&cache);
         }
         self.settings.own_files.iter().for_each(|file| assets.withhold(file));
         crate::key::path().inspect(|key| assets.leave_out(key));

@@ -76,9 +76,9 @@ impl Check {
             (None, Some(url)) => {
                 let is_web = |url: &str| ["http://", "https://", dynamic::OPENING].iter().any(|it| url.starts_with(it));
                 if !url.scalar().is_none_or(is_web) {
-                    return Err(
-                        url.mismatch("the URL of a readiness check", "one that starts with http:// or https://")
-                    );
+                    // Not quoted, since it may hold a token.
+                    let rule = "the URL of a readiness check must be one that starts with http:// or https://";
+                    return Err(Diagnostic::error(&url.span, rule));
                 }
                 if let Some(environment) = node.get("Environment") {
                     return Err(Diagnostic::error(&environment.span, "only a check with a command has an environment"));

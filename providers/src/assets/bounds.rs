@@ -70,5 +70,6 @@ impl Bounds {
 /// Also of a file that the run is about to make.
 fn real_path(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
-    path.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)))
+    let real = |known: &Path| Some(known.canonicalize().ok()?.iter().chain(path.strip_prefix(known).ok()?).collect());
+    path.ancestors().find_map(real)
 }

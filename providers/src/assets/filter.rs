@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use backstay_engine::template::{MAX_FILE_BYTES, decode_text};
@@ -42,6 +42,9 @@ static OPENINGS: LazyLock<Regex> = LazyLock::new(|| {
     ];
     Regex::new(&format!("^({})", openings.join("|"))).expect("the pattern is valid")
 });
+/// How the AWS CLI's file of parameters begins. That of another environment has secrets too.
+static PARAMETERS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"^\s*\[\s*\{\s*"Parameter(Key|Value)"\s*:"#).expect("the pattern is valid"));
 const OPENING_BYTES: u64 = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,13 +109,17 @@ impl<'a> Filter<'a> {
             let mut names = [seen, real].into_iter().filter_map(Path::file_name);
             names.any(|name| list.matched(name, metadata.is_dir()).is_ignore())
         };
-        Ok(if is_among(&TOOLING) || (self.purpose == Purpose::BuildInput && is_among(&LITTER)) {
+        if is_among(&TOOLING) || (self.purpose == Purpose::BuildInput && is_among(&LITTER)) {
+            return Ok(Verdict::LeftOut);
+        }
+        if is_among(&ENVIRONMENTS) {
+            return Ok(Verdict::Withheld);
+        }
+        let opening = if metadata.is_file() { opening_of(real)? } else { String::new() };
+        let is_own = |own: &PathBuf| own == real || is_built_copy(real, own);
+        Ok(if OPENINGS.is_match(&opening) || (metadata.is_dir() && holds_journal(real)) {
             Verdict::LeftOut
-        } else if is_among(&ENVIRONMENTS) {
-            Verdict::Withheld
-        } else if was_written_by_backstay(real, metadata)? {
-            Verdict::LeftOut
-        } else if self.bounds.own_files().iter().any(|own| own == real || is_built_copy(real, own)) {
+        } else if PARAMETERS.is_match(&opening) || self.bounds.own_files().iter().any(is_own) {
             Verdict::Withheld
         } else {
             Verdict::Taken
@@ -151,13 +158,14 @@ fn names_something(glob: &Glob) -> bool {
     last.chars().any(|each| !matches!(each, '*' | '!'))
 }
 
-fn was_written_by_backstay(path: &Path, metadata: &Metadata) -> io::Result<bool> {
-    if !metadata.is_file() {
-        return Ok(metadata.is_dir() && ["journal.jsonl", "lock"].iter().all(|name| path.join(name).is_file()));
-    }
+fn holds_journal(folder: &Path) -> bool {
+    ["journal.jsonl", "lock"].iter().all(|name| folder.join(name).is_file())
+}
+
+fn opening_of(file: &Path) -> io::Result<String> {
     let mut opening = Vec::new();
-    fs_err::File::open(path)?.take(OPENING_BYTES).read_to_end(&mut opening)?;
-    Ok(OPENINGS.is_match(&String::from_utf8_lossy(&opening)))
+    fs_err::File::open(file)?.take(OPENING_BYTES).read_to_end(&mut opening)?;
+    Ok(String::from_utf8_lossy(&opening).trim_start_matches('\u{feff}').to_owned())
 }
 
 /// `sam build` copies all that is beside the code.

@@ -58,8 +58,9 @@ fn version_control_environments_settings_and_state_stay_out_at_any_depth_unless_
     assert_eq!(names_in(&root.path().join(".env"), Purpose::Code), [".env"]);
 
     symlink(".env", root.path().join("settings")).unwrap();
+    fs::write(root.path().join("stage.json"), "\u{feff}[\r\n  {\"ParameterKey\": \"Password\"").unwrap();
     let tree = Tree::read(root.path(), Links::Followed, Purpose::Code, &scratch()).unwrap();
-    assert_eq!(tree.withheld, [".env", "a/.env.local", "a/prod.env", "settings"]);
+    assert_eq!(tree.withheld, [".env", "a/.env.local", "a/prod.env", "settings", "stage.json"]);
 }
 
 #[test]

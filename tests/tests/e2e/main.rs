@@ -10,6 +10,7 @@ mod hardening;
 mod harness;
 mod manual;
 mod moving;
+mod outputs;
 mod permissions;
 mod pictures;
 mod pipelines;

@@ -1,5 +1,7 @@
 //! Publishing and collecting assets. No container engine runs here: `docker` is a script that notes its arguments.
 
+mod contents;
+
 use std::os::unix::fs::PermissionsExt;
 
 use backstay_tests::http::Response;

@@ -41,7 +41,7 @@ async fn flags_beat_the_environment_which_beats_the_file() {
         team.aws("ssm", "ListTagsForResource", json!({"ResourceType": "Parameter", "ResourceId": "from-env"})).await;
     assert!(tags["TagList"].as_array().unwrap().contains(&json!({"Key": "team", "Value": "shop"})));
 
-    for mistake in ["stack-name = 'a'", "parameters.Python = 3.10", "lock_timeout = 'soon'"] {
+    for mistake in ["stack-name = 'a'", "parameters.Python = { a = 1 }", "lock_timeout = 'soon'"] {
         team.write("backstay.toml", format!("\n{mistake}"));
         team.run(&["deploy"]).await.exits(1).says("backstay.toml:2");
     }
@@ -61,4 +61,36 @@ async fn a_role_is_assumed_once_and_signs_every_other_call() {
         [role.as_str().map(str::to_owned)]
     );
     assert_eq!(value_of(&team, "setting").await, "1");
+}
+
+#[tokio::test]
+async fn numbers_and_dates_in_the_file_keep_their_spelling() {
+    let team = Team::new().await;
+    let stack = with(setting(json!({"Ref": "Words"})), "Parameters", json!({"Words": {"Type": "String"}}));
+    team.write("template.yaml", stack);
+    team.write("backstay.toml", "lock_timeout = 5\nparameters.Words = [3.10, 1e3, 2026-01-02, 0x1F, true]");
+    team.stack(&["deploy"]).await.succeeds();
+    assert_eq!(value_of(&team, "setting").await, "3.10,1e3,2026-01-02,0x1F,true");
+}
+
+#[tokio::test]
+async fn an_error_in_a_settings_file_gives_its_place_and_no_value() {
+    let team = Team::new().await;
+    team.write("template.yaml", setting("1"));
+    for (file, mistake) in [
+        ("backstay.toml", "parameters = { Password = 'hunter2', Size = { a = 1 } }"),
+        ("backstay.toml", "parameters.Password = hunter2"),
+        ("backstay.toml", "parameters.Password = \"hunter2"),
+        ("backstay.toml", "parameters = 'Password=hunter2'"),
+        ("backstay.toml", "parameter = { Password = 'hunter2' }"),
+        ("backstay.toml", "readiness.Setting.url = 'user:hunter2@host'"),
+        ("samconfig.toml", "default.deploy.parameters.parameter_overrides = \"Password=\"hunter2\"\""),
+    ] {
+        team.write(file, format!("\n{mistake}"));
+        for flags in [&["plan"][..], &["plan", "--json"]] {
+            let run = team.run(flags).await.exits(1).says(&format!("{file}:2:"));
+            assert!(!run.to_string().contains("hunter2"), "{run}");
+        }
+        team.write(file, "");
+    }
 }
