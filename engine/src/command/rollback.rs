@@ -85,10 +85,10 @@ impl Run<'_> {
         loop {
             let state = self.settled(&options.orphans).await?;
             let mut goal = way_back(&state, options)?;
-            let steps = state.run.as_ref().map_or(&[][..], |run| &run.steps);
+            let journaled = state.run.as_ref().map_or(&[][..], |run| &run.steps);
             // A hand edit is put back once, since each write may give an attribute yet another value.
-            for step in steps.iter().skip(*first_step.get_or_insert(steps.len())) {
-                goal.edits.entry(step.generation).and_modify(|edit| edit.before = edit.after.clone());
+            for undone in journaled.iter().skip(*first_step.get_or_insert(journaled.len())) {
+                goal.edits.entry(undone.generation).and_modify(|edit| edit.before = edit.after.clone());
             }
             let mut plan = plan_undo(&self.session, &state, goal).await?;
             self.announce(&plan, &options.allow_data_loss).await?;

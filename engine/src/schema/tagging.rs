@@ -102,7 +102,7 @@ impl Schema {
         };
         match properties.get(tagging.map_or("Tags", |tagging| &tagging.property)) {
             Some(Value::Object(map)) => {
-                own.extend(map.iter().map(|(key, value)| (key.as_str(), scalar::spelling(value))))
+                own.extend(map.iter().map(|(key, value)| (key.as_str(), scalar::spelling(value))));
             }
             Some(Value::Array(items)) => own.extend(items.iter().filter_map(|item| {
                 // A stack's tag would switch off a flag such as `PropagateAtLaunch`.
