@@ -59,8 +59,8 @@ impl Siblings {
 
     /// Removes from `live` what resources of other types have put there.
     pub fn disown(&self, provider: &dyn Provider, own_type: &str, live: &mut Observed) {
-        let named = live.physical.attributes.values().chain(live.properties.get("Name"));
-        let mut names: Vec<String> = named.flat_map(texts).collect();
+        let own = live.physical.attributes.values().chain(live.properties.get("Name"));
+        let mut names: Vec<String> = own.flat_map(texts).collect();
         names.extend(live.physical.identifier.0.iter().chain([&live.physical.reference.0]).cloned());
         for (sibling_type, OfType { all, naming }) in self.0.iter().filter(|(name, _)| *name != own_type) {
             let places: BTreeSet<usize> = names.iter().filter_map(|name| naming.get(name)).flatten().copied().collect();

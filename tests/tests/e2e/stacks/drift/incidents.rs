@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::providers::code::package;
 use crate::providers::upload;
-use crate::stacks::{failing, function, policy, queue, queue_url, resource, template, with};
+use crate::stacks::{failing, function, journal, policy, queue, queue_url, resource, template, with};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/runner";
 
@@ -208,6 +208,26 @@ async fn a_revert_of_a_bus_policy_leaves_the_statement_of_a_sibling() {
 }
 
 #[tokio::test]
+async fn a_policy_that_a_custom_resource_may_have_written_is_no_drift() {
+    let lab = Lab::new().await;
+    let code = "import cfnresponse\ndef handler(event, context): cfnresponse.send(event, context, 'SUCCESS', {}, 'id')";
+    for (action, paths) in
+        [("putBucketPolicy", &["Worker.(Policy)"][..]), ("putObject", &["Bucket.(Policy)", "Worker.(Policy)"])]
+    {
+        let call = json!({"service": "S3", "action": action, "parameters": {"Bucket": bucket(&lab)}});
+        let properties = json!({"ServiceToken": {"Fn::GetAtt": ["Worker", "Arn"]}, "Create": call.to_string()});
+        let mut stack = worker(&json!({"Code": {"ZipFile": code}}));
+        stack["Resources"]["Bucket"] = resource("S3::Bucket", json!({"BucketName": bucket(&lab)}));
+        stack["Resources"]["Call"] = json!({"Type": "Custom::AWS", "Properties": properties});
+        lab.deploy(stack, &[]).await.succeeds();
+        put_bucket_policy(&lab, &grant("Some")).await;
+        permit(&lab, "worker", "Hand").await;
+        reverts(&lab, paths).await;
+        assert_eq!(bucket_policy(&lab).await.is_empty(), action == "putObject");
+    }
+}
+
+#[tokio::test]
 async fn an_accepted_statement_outlives_deploys_and_later_reverts() {
     let lab = Lab::new().await;
     lab.deploy(worker(&json!({})), &[]).await.succeeds();
@@ -353,6 +373,26 @@ async fn a_state_machines_definition_is_reverted_however_it_was_given() {
     assert_eq!(seconds().await, 1);
     lab.deploy(slower, &[]).await.succeeds();
     assert_eq!((seconds().await, drifted(&lab).await), (json!(900), vec![]));
+}
+
+#[tokio::test]
+async fn an_edited_definition_that_was_made_with_a_secret_is_masked_and_sealed() {
+    let lab = Lab::new().await;
+    let passing =
+        |result: &str| json!({"StartAt": "A", "States": {"A": {"Type": "Pass", "Result": result, "End": true}}});
+    let properties = json!({
+        "StateMachineName": "flow", "RoleArn": ROLE, "Definition": passing("${Token}"),
+        "DefinitionSubstitutions": {"Token": {"Ref": "Token"}},
+    });
+    let stack = template(json!({"Flow": resource("StepFunctions::StateMachine", properties)}));
+    let stack = with(stack, "Parameters", json!({"Token": {"Type": "String", "NoEcho": true}}));
+    lab.deploy(stack, &["-pToken=first-token"]).await.succeeds();
+    let edit = json!({"stateMachineArn": arn(&lab, "states", "stateMachine:flow"), "definition": passing("second-token").to_string()});
+    lab.aws("stepfunctions", "UpdateStateMachine", edit).await;
+    let runs = [lab.stack(&["drift"]).await.exits(3), lab.stack(&["drift", "--revert", "--yes"]).await.succeeds()];
+    for text in runs.iter().map(ToString::to_string).chain([journal(&lab)]) {
+        assert!(!text.contains("second-token"), "{text}");
+    }
 }
 
 fn definition() -> Value {
