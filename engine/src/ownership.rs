@@ -21,10 +21,13 @@ pub fn is_own_tag(key: &str) -> bool {
     key.starts_with("backstay:")
 }
 
+/// Only an id deep in nested stacks is too long for a tag, and its end says the most.
+pub(crate) fn id_tag(logical_id: &str) -> &str {
+    logical_id.get(logical_id.len().saturating_sub(MAX_TAG_VALUE)..).unwrap_or(logical_id)
+}
+
 pub(crate) fn tags(stack_tags: &Tags, stack: &str, logical_id: &str, token: Option<&str>) -> Tags {
-    // Only an id deep in nested stacks is too long, and its end says the most.
-    let logical_id = logical_id.get(logical_id.len().saturating_sub(MAX_TAG_VALUE)..).unwrap_or(logical_id);
-    let own = [(MANAGER_TAG, "backstay"), (STACK_TAG, stack), (LOGICAL_ID_TAG, logical_id)];
+    let own = [(MANAGER_TAG, "backstay"), (STACK_TAG, stack), (LOGICAL_ID_TAG, id_tag(logical_id))];
     let own = own.into_iter().chain(token.map(|token| (TOKEN_TAG, token)));
     stack_tags.clone().into_iter().chain(own.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
 }

@@ -110,12 +110,18 @@ impl Moves {
         let Some(&(generation, is_named)) = asked else { return Ok(None) };
         let object = &planner.state.objects[&generation];
         let fit = planner.fit(wanted, object)?;
-        if is_named && !fit.is_possible() {
-            let (from, causes) = (object.logical_id(), fit.causes.join(", "));
-            let message = format!("`{from}` cannot move to `{id}`: it would be replaced, because of {causes}");
-            return Err(Diagnostic::error(&wanted.span, message).with_hint("undo that change, or leave out the move"));
+        if fit.need < Need::Create || !is_named {
+            return Ok((fit.need < Need::Create).then(|| (object.clone(), fit)));
         }
-        Ok(fit.is_possible().then(|| (object.clone(), fit)))
+        let from = object.logical_id();
+        let (verb, hint) = if fit.certain {
+            ("would", "undo that change, or leave out the move".to_owned())
+        } else {
+            ("may", format!("move it first, with `backstay state move {from} {id}`"))
+        };
+        let message =
+            format!("`{from}` cannot move to `{id}`: it {verb} be replaced, because of {}", fit.causes.join(", "));
+        Err(Diagnostic::error(&wanted.span, message).with_hint(hint))
     }
 
     /// The object that goes to `wanted` unasked: the holder of what it claims, or a custom resource that moves along.
