@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
-use backstay_engine::provider::{Cloud, Environment, Failure};
-use backstay_engine::secret::Vault;
+use backstay_engine::provider::{Cloud, Environment, Failure, Signal};
+use backstay_engine::session::Engine;
 use backstay_engine::template::Sources;
-use backstay_engine::{Engine, Signal};
+use backstay_engine::value::{Diagnostic, Span, Vault};
 use backstay_journal::{Actor, PatientStore, State, Store};
 use backstay_providers::assets::Assets;
 use backstay_providers::emulator::{self, Emulator};
@@ -323,7 +322,7 @@ impl App {
             stack_name: key.name.clone(),
             cloud: cloud(assets),
             store: self.store(&site.backend, key),
-            neighbours: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
+            directory: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
             vault: Arc::new(self.vault.sibling()),
             clock: Arc::new(jiff::Timestamp::now),
             entropy: Box::new(entropy),

@@ -4,10 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use backstay_engine::Approver;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::plan::Preview;
+use backstay_engine::progress::{Approver, Preview};
 use backstay_engine::template::{Blueprint, Definition, Value};
+use backstay_engine::value::Diagnostic;
 
 use crate::app::App;
 use crate::args::{Capability, Habits, Level};
@@ -47,8 +46,20 @@ impl<'a> Approval<'a> {
 
 #[async_trait(?Send)]
 impl Approver for Approval<'_> {
-    async fn approves(&self, stack: &str, blueprint: &Blueprint, preview: &Preview) -> Result<(), Diagnostic> {
-        check_capabilities(&self.habits.capabilities, blueprint)?;
+    fn accepts(&self, blueprint: &Blueprint) -> Result<(), Diagnostic> {
+        check_capabilities(&self.habits.capabilities, blueprint)
+    }
+
+    async fn approves(&self, plans: &[(&str, &Preview)]) -> Result<(), Diagnostic> {
+        for (stack, preview) in plans {
+            self.approve(stack, preview).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Approval<'_> {
+    async fn approve(&self, stack: &str, preview: &Preview) -> Result<(), Diagnostic> {
         if preview.is_empty() {
             self.idle.borrow_mut().insert((stack.to_owned(), preview.revision));
             return Ok(());

@@ -8,7 +8,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_engine::Neighbours;
+use backstay_engine::session::StackDirectory;
+pub use backstay_journal::StackKey;
 use backstay_journal::{LeaseTerms, LocalStore, Objects, Probed, RemoteStore, State, Store};
 use backstay_providers::SdkConfig;
 use backstay_providers::client::Client;
@@ -17,28 +18,13 @@ use futures::future::try_join_all;
 
 use crate::exit::Problem;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StackKey {
-    pub account: String,
-    pub region: String,
-    pub name: String,
-}
-
-impl StackKey {
-    /// The parts are checked where users give them, but a journal or a service can give them too.
-    fn path(&self) -> String {
-        let folder = |part: &String| match part.as_str() {
-            "." | ".." => part.replace('.', "_"),
-            _ => part.replace(['/', '\\', ':'], "_"),
-        };
-        [&self.account, &self.region, &self.name].map(folder).join("/")
-    }
-}
-
-impl fmt::Display for StackKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (account {}, {})", self.name, self.account, self.region)
-    }
+/// The parts are checked where users give them, but a journal or a service can give them too.
+fn path(key: &StackKey) -> String {
+    let folder = |part: &String| match part.as_str() {
+        "." | ".." => part.replace('.', "_"),
+        _ => part.replace(['/', '\\', ':'], "_"),
+    };
+    [&key.account, &key.region, &key.name].map(folder).join("/")
 }
 
 #[derive(Clone)]
@@ -66,11 +52,11 @@ impl Backend {
 
     pub fn store(&self, key: &StackKey) -> Arc<dyn Store> {
         match self {
-            Self::Folder(root) => Arc::new(LocalStore::new(root.join(key.path()))),
+            Self::Folder(root) => Arc::new(LocalStore::new(root.join(path(key)))),
             Self::Bucket(bucket, probed) => Arc::new(RemoteStore {
                 objects: match probed.borrow().get(key) {
                     Some(probed) => probed.clone(),
-                    None => Arc::new(bucket.under(&key.path())),
+                    None => Arc::new(bucket.under(&path(key))),
                 },
                 terms: LeaseTerms::default(),
                 entropy: Box::new(crate::app::entropy),
@@ -134,10 +120,10 @@ impl Backend {
 
     async fn has_journal(&self, key: &StackKey) -> Result<bool, Problem> {
         match self {
-            Self::Folder(root) => Ok(LocalStore::new(root.join(key.path())).exists()),
+            Self::Folder(root) => Ok(LocalStore::new(root.join(path(key))).exists()),
             Self::Bucket(_, probed) if probed.borrow().contains_key(key) => Ok(probed.borrow()[key].has_journal),
             Self::Bucket(bucket, probed) => {
-                let probe = Probed::new(Arc::new(bucket.under(&key.path()))).await;
+                let probe = Probed::new(Arc::new(bucket.under(&path(key)))).await;
                 let probe = Arc::new(probe.map_err(backstay_journal::Error::from)?);
                 probed.borrow_mut().insert(key.clone(), probe.clone());
                 Ok(probe.has_journal)
@@ -175,8 +161,8 @@ pub struct Account {
 }
 
 #[async_trait(?Send)]
-impl Neighbours for Account {
-    async fn names(&self, region: &str) -> Result<Vec<String>, backstay_engine::Error> {
+impl StackDirectory for Account {
+    async fn names(&self, region: &str) -> Result<Vec<String>, backstay_engine::session::Refusal> {
         // A template can name the region, and must not be able to name another folder with it.
         if !crate::name::is_plain(region) {
             return Ok(Vec::new());

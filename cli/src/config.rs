@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::drift::Ignore;
-use backstay_engine::readiness::Check;
+use backstay_engine::live::drift::Ignore;
+use backstay_engine::template::Check;
+use backstay_engine::value::Diagnostic;
 use serde::Deserialize;
 use serde::de::Error as _;
 

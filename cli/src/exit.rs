@@ -1,8 +1,8 @@
 //! How a command ends: its exit code, and what it has to say.
 
-use backstay_engine::ErrorKind;
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::provider::Failure;
+use backstay_engine::session::{Error, ErrorKind, Refusal};
+use backstay_engine::value::Diagnostic;
 use backstay_providers::emulator::EmulatorError;
 use serde_json::{Value, json};
 
@@ -30,6 +30,11 @@ pub struct Outcome {
 impl Outcome {
     pub fn done(text: impl Into<String>, json: Value) -> Self {
         Self { exit: Exit::Done, text: text.into(), is_titled: false, json, problem: None }
+    }
+
+    /// A lone outcome stays as it is, unless the command was for `several` stacks.
+    pub fn of_stacks(mut outcomes: Vec<Self>, several: bool) -> Self {
+        if outcomes.len() == 1 && !several { outcomes.remove(0) } else { Self::merge(outcomes) }
     }
 
     /// The outcomes of several stacks. Each is whole under `stacks`, and the lists and outputs are joined beside it.
@@ -100,27 +105,33 @@ impl Problem {
     }
 }
 
-impl From<backstay_engine::Error> for Problem {
-    fn from(error: backstay_engine::Error) -> Self {
-        let exit = match error.kind {
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let exit = match error.kind() {
             ErrorKind::Refused | ErrorKind::RolledBack => Exit::Failed,
             ErrorKind::Unsettled => Exit::Unsettled,
             ErrorKind::Held => Exit::Held,
         };
-        let rolled_back = error.kind == ErrorKind::RolledBack;
-        Self { exit, causes: error.causes, diagnostics: error.diagnostics, rolled_back }
+        let rolled_back = error.kind() == ErrorKind::RolledBack;
+        Self { exit, causes: error.causes().to_vec(), diagnostics: error.diagnostics().to_vec(), rolled_back }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        Error::from(refusal).into()
     }
 }
 
 impl From<backstay_journal::Error> for Problem {
     fn from(error: backstay_journal::Error) -> Self {
-        backstay_engine::Error::from(error).into()
+        Error::from(error).into()
     }
 }
 
 impl From<Vec<Diagnostic>> for Problem {
     fn from(diagnostics: Vec<Diagnostic>) -> Self {
-        backstay_engine::Error::from(diagnostics).into()
+        Error::from(diagnostics).into()
     }
 }
 

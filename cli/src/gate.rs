@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_engine::Gate;
-use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::progress::Gate;
 use backstay_engine::provider::FailureKind;
-use backstay_engine::secret::Vault;
+use backstay_engine::value::{Diagnostic, Vault};
 use backstay_journal::Outputs;
 use backstay_providers::alarms;
 use backstay_providers::client::Client;

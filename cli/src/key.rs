@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use backstay_engine::secret::Key;
+use backstay_engine::value::Key;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 

@@ -25,7 +25,7 @@ mod timings;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use backstay_engine::secret::Vault;
+use backstay_engine::value::Vault;
 use clap::FromArgMatches;
 use tracing::{Instrument, Level};
 use tracing_subscriber::filter::Targets;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use backstay_engine::Engine;
 use backstay_engine::provider::{Cloud, Environment};
+use backstay_engine::session::Engine;
 use backstay_providers::emulator::Emulator;
 use backstay_providers::offline::{self, OfflineAws};
 

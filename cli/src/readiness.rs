@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_engine::readiness::{Check, Checker, Probe};
+use backstay_engine::progress::Checker;
+use backstay_engine::template::{Check, Probe};
 use backstay_providers::web::Page;
 use serde::Deserialize;
 use tokio::process::Command;

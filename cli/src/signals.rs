@@ -1,6 +1,6 @@
 //! SIGINT and SIGTERM: the first stops new work, and the second exits at once.
 
-use backstay_engine::Signal;
+use backstay_engine::provider::Signal;
 
 use crate::exit::Exit;
 use crate::render::Terminal;

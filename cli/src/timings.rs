@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use backstay_engine::Engine;
-use backstay_engine::meter::Spent;
+use backstay_engine::provider::meter::Spent;
+use backstay_engine::session::Engine;
 use backstay_journal::timeline::{Bar, Milestone, Timeline};
 use backstay_journal::{Error, RunKind, Store, fold, history};
 use jiff::Timestamp;

@@ -2,9 +2,11 @@
 
 mod stand_ins;
 
+use backstay_engine::command;
+use backstay_engine::command::TemplateInput;
 use backstay_engine::plan::Selection;
+use backstay_engine::run::Options;
 use backstay_engine::template::Template;
-use backstay_engine::{DeployOptions, RollbackOptions, TemplateInput};
 use backstay_journal::{Segment, State, fold, history};
 
 use stand_ins::Memory;
@@ -18,9 +20,12 @@ pub fn template(bytes: &[u8]) {
         return;
     }
     let memory = Memory::default();
-    let input =
-        TemplateInput { template: &template, parameters: [].into(), tags: backstay_engine::StackTags::default() };
-    let _ = block_on(memory.engine().deploy(&input, &DeployOptions::default()));
+    let input = TemplateInput {
+        template: &template,
+        parameters: [].into(),
+        tags: backstay_engine::command::StackTags::default(),
+    };
+    let _ = block_on(command::deploy(&memory.engine(), input, Vec::new()).run(&Options::default()));
     memory.assert_opens();
 }
 
@@ -45,12 +50,12 @@ pub fn replay(bytes: &[u8]) {
         return;
     }
     let memory = Memory::holding(journal);
-    let (engine, allow_data_loss) = (memory.engine(), Selection::all());
+    let engine = memory.engine();
     block_on(async {
-        let options = RollbackOptions { uncommitted: true, allow_data_loss, ..RollbackOptions::default() };
-        let _ = engine.plan_rollback(&options).await;
-        let _ = engine.rollback(&options).await;
-        let _ = engine.destroy(Selection::all()).await;
+        let options = Options { allow_data_loss: Selection::all(), ..Options::default() };
+        let _ = command::rollback(&engine, true).dry_run(&options).await;
+        let _ = command::rollback(&engine, true).run(&options).await;
+        let _ = command::destroy(&engine).run(&options).await;
     });
     memory.assert_opens();
 }

@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use backstay_engine::progress::Observer;
 use backstay_engine::provider::{
-    Candidate, Cloud, Create, Delete, Environment, Failure, Observed, Provider, Read, Recovery, Update,
+    Candidate, Cloud, Create, Delete, Environment, Failure, Observed, Provider, Read, Recovery, Signal, Update,
 };
 use backstay_engine::schema::Schema;
-use backstay_engine::secret::Vault;
-use backstay_engine::{Engine, Observer, Signal};
+use backstay_engine::session::Engine;
+use backstay_engine::value::Vault;
 use backstay_journal::{Actor, Error, Identifier, Locked, Physical, RefValue, Route, Segment, Store, Writer, fold};
 
 #[derive(Clone, Default)]
@@ -30,7 +31,7 @@ impl Memory {
             stack_name: "fuzz".to_owned(),
             cloud: Arc::new(Yielding(Environment { account, region, partition, url_suffix })),
             store: Arc::new(self.clone()),
-            neighbours: None,
+            directory: None,
             vault: Arc::new(Vault::new(|| Ok([7; 32]))),
             clock: Arc::new(|| jiff::Timestamp::UNIX_EPOCH),
             entropy: Box::new(|| 1),

@@ -73,7 +73,9 @@ pub enum Event {
     },
     /// The run has applied everything, and waits for someone to commit or undo it.
     Applied(Closing),
-    /// The stack that was to decide this run's commit never did, so the run is merely unfinished.
+    /// The run commits if, and only if, the deciding stack of its group does.
+    Prepared(Closing),
+    /// The group never got as far as this stack. It is as it was before `prepared`, or else before `applied`.
     Undecided,
     /// Every stack of a group has recorded the commit that this one decided.
     Concluded {
@@ -129,6 +131,38 @@ pub struct Began {
     pub actor: Actor,
     /// What the run is to bring about. A rollback has none: it returns to the committed one.
     pub target: Option<Arc<Target>>,
+    /// A rollback keeps that of the run which it undoes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+}
+
+/// The stacks of one command, which end together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Group {
+    pub id: String,
+    pub members: BTreeSet<StackKey>,
+}
+
+/// Where a stack is found in a state.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StackKey {
+    pub account: String,
+    pub region: String,
+    pub name: String,
+}
+
+impl Stack {
+    pub fn key(&self) -> StackKey {
+        StackKey { account: self.account.clone(), region: self.region.clone(), name: self.name.clone() }
+    }
+}
+
+impl std::fmt::Display for StackKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} (account {}, {})", self.name, self.account, self.region)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::event::{ChangeType, Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome};
+use crate::event::{ChangeType, Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome, RunKind};
 use crate::object::{Condition, Generation, Object, Physical, Placement};
 use crate::record::Record;
 use crate::state::{Dated, Revision, Run, State, Step};
@@ -50,6 +50,9 @@ impl State {
                 let run = self.run.get_or_insert_default();
                 run.window = None;
                 run.target.clone_from(&began.target);
+                if began.kind != RunKind::Rollback {
+                    run.group.clone_from(&began.group);
+                }
             }
             Event::Intent(intent) => self.intend(intent, at)?,
             Event::Restated(intent) => self.restate(intent)?,
@@ -74,7 +77,11 @@ impl State {
             Event::Protected { generation: Some(generation), on: true } => drop(self.protected.insert(*generation)),
             Event::Protected { generation: Some(generation), on: false } => drop(self.protected.remove(generation)),
             Event::Applied(closing) => self.run()?.window = Some(closing.clone()),
-            Event::Undecided => self.run()?.window = None,
+            Event::Prepared(closing) => self.run()?.prepared = Some(closing.clone()),
+            Event::Undecided => {
+                let run = self.run()?;
+                run.prepared.take().or_else(|| run.window.take());
+            }
             Event::Concluded { group } => self.decided.retain(|decided| decided != group),
             Event::Committed(closing) => {
                 self.close(closing, true)?;

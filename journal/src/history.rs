@@ -126,7 +126,7 @@ pub enum Ending {
 /// The runs in `segments`, oldest first.
 pub fn entries(segments: &[Segment]) -> Result<Vec<Entry>, Error> {
     let (mut entries, mut undoing) = (Vec::<Entry>::new(), false);
-    replay(segments, |record, _| {
+    replay(segments, |record, state| {
         let open = entries.last_mut().filter(|last| !matches!(last.ending, Ending::Committed | Ending::RolledBack));
         match (&record.event, open) {
             (Event::Began(began), Some(last)) if began.kind == RunKind::Rollback => {
@@ -140,6 +140,7 @@ pub fn entries(segments: &[Segment]) -> Result<Vec<Entry>, Error> {
                 entries.push(Entry::new(record, began));
             }
             (Event::Checkpoint(_), _) | (_, None) => {}
+            (Event::Undecided, Some(last)) if state.window().is_none() => last.ending = Ending::Unfinished,
             (event, Some(last)) => {
                 last.ended = record.at;
                 last.note(event, undoing);
@@ -188,7 +189,6 @@ impl Entry {
                 (self.ending, self.changes, self.error) = (Ending::Committed, closing.changes.clone(), None);
                 self.revision = Some(closing.revision);
             }
-            Event::Undecided => self.ending = Ending::Unfinished,
             Event::RolledBack(_) => self.ending = Ending::RolledBack,
             _ => {}
         }

@@ -8,7 +8,7 @@ use crate::event::Event;
 use crate::state::State;
 
 /// The format that this build writes. It reads every earlier one, since each format has only added to the last.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 const CHECKSUM_KEY: &str = ",\"crc\":\"";
 /// The key, eight hexadecimal digits, a quote and a brace.

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{ChangeType, Closing, Disposal, Intent, Operation, Outputs, Stack, Target, WrappedKey};
+use crate::event::{
+    ChangeType, Closing, Decider, Disposal, Group, Intent, Operation, Outputs, Stack, Target, WrappedKey,
+};
 use crate::object::{Generation, HandEdits, Object};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +67,11 @@ pub struct Run {
     pub steps: Vec<Step>,
     /// Set while a commit window is open.
     pub window: Option<Closing>,
+    /// Set while its group commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prepared: Option<Closing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edits: HandEdits,
 }
@@ -107,7 +114,35 @@ impl State {
     }
 
     pub fn window(&self) -> Option<&Closing> {
-        self.run.as_ref()?.window.as_ref()
+        self.run.as_ref()?.window.as_ref().filter(|closing| closing.decider.is_none())
+    }
+
+    /// The commit that another stack decides. Format 3 recorded it as a window.
+    pub fn prepared(&self) -> Option<(&Closing, &Decider)> {
+        let run = self.run.as_ref()?;
+        let closing = run.prepared.as_ref().or(run.window.as_ref())?;
+        Some((closing, closing.decider.as_ref()?))
+    }
+
+    /// That of the unfinished run.
+    pub fn group(&self) -> Option<&Group> {
+        self.run.as_ref()?.group.as_ref()
+    }
+
+    /// That of the last commit, and then that of an unfinished run.
+    pub fn targets(&self) -> impl Iterator<Item = &Arc<Target>> {
+        self.committed.target.iter().chain(self.run.iter().flat_map(|run| &run.target))
+    }
+
+    /// The logical ids that the last commit has, or that anything since has touched. Some come more than once.
+    pub fn known_ids(&self) -> impl Iterator<Item = &str> {
+        let touched = self.run.iter().flat_map(|run| &run.steps).map(|step| step.logical_id.as_str());
+        let held = self.objects.values().map(|object| object.logical_id());
+        touched.chain(held).chain(self.committed.objects.keys().map(String::as_str))
+    }
+
+    pub fn has_work_left(&self) -> bool {
+        self.run.is_some() || !self.open.is_empty() || self.pending_deletes().next().is_some()
     }
 
     /// Whether every generation that is named is there. A checkpoint is trusted only if it is.
@@ -123,14 +158,11 @@ impl State {
 
     /// Whether every run has ended, and left nothing to look up or to delete.
     pub fn is_quiet(&self) -> bool {
-        self.run.is_none()
-            && self.open.is_empty()
-            && self.suspects.is_empty()
-            && self.pending_deletes().next().is_none()
+        !self.has_work_left() && self.suspects.is_empty()
     }
 
     /// Whether the stack owns nothing and has nothing left to do: never deployed, or destroyed.
     pub fn is_vacant(&self) -> bool {
-        self.objects.is_empty() && self.open.is_empty() && self.run.is_none() && self.committed.outputs.is_empty()
+        self.objects.is_empty() && self.is_quiet() && self.committed.outputs.is_empty()
     }
 }

@@ -96,7 +96,7 @@ impl Timeline {
         };
         let milestone = match &record.event {
             Event::Began(began) => Milestone::Began(began.kind),
-            Event::Applied(_) => Milestone::Applied,
+            Event::Applied(_) | Event::Prepared(_) => Milestone::Applied,
             Event::Committed(_) => Milestone::Committed,
             Event::RolledBack(_) => Milestone::RolledBack,
             Event::Intent(intent) => return self.start(intent, at, index),

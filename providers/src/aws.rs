@@ -7,11 +7,11 @@ use aws_config::SdkConfig;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::operation::describe_type::DescribeTypeError;
 use aws_sdk_cloudformation::types::RegistryType;
-use backstay_engine::custom::Handlers;
-use backstay_engine::provider::{Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Lack, Provider};
+use backstay_engine::provider::custom::Handlers;
+use backstay_engine::provider::{Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Missing, Provider};
 use backstay_engine::schema::Schema;
-use backstay_engine::secret::Key;
 use backstay_engine::template::Import;
+use backstay_engine::value::Key;
 use backstay_journal::{Properties, Route, WrappedKey};
 use serde_json::{Value, json};
 
@@ -122,11 +122,11 @@ impl Cloud for Aws {
         secrets::dynamic_value(&self.client, reference).await
     }
 
-    async fn explain_missing(&self, reference: &str) -> Option<Lack> {
+    async fn explain_missing(&self, reference: &str) -> Option<Missing> {
         preflight::explain_missing(&self.client, &self.environment, reference).await
     }
 
-    async fn lacks(&self, users: &[Declared<'_>], created: &[Declared<'_>]) -> Vec<(usize, String, Lack)> {
+    async fn lacks(&self, users: &[Declared<'_>], created: &[Declared<'_>]) -> Vec<(usize, String, Missing)> {
         preflight::lacks(&self.client, &self.environment, users, created).await
     }
 

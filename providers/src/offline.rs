@@ -13,11 +13,11 @@ use aws_smithy_async::time::SystemTimeSource;
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
-use backstay_engine::Offline;
-use backstay_engine::custom::Handlers;
+use backstay_engine::provider::custom::Handlers;
 use backstay_engine::provider::{Cloud, Environment, Failure, Provider};
 use backstay_engine::schema::Schema;
-use backstay_engine::secret::Key;
+use backstay_engine::template::Offline;
+use backstay_engine::value::Key;
 use backstay_journal::{Route, WrappedKey};
 
 use crate::client::{Client, partition};

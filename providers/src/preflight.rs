@@ -4,8 +4,8 @@ mod advice;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backstay_engine::marker;
-use backstay_engine::provider::{Declared, Environment, FailureKind, Lack};
+use backstay_engine::provider::{Declared, Environment, FailureKind, Missing};
+use backstay_engine::value::marker;
 use futures::{StreamExt, future, stream};
 use serde_json::{Value, json};
 
@@ -86,7 +86,7 @@ pub(crate) async fn lacks(
     home: &Environment,
     users: &[Declared<'_>],
     created: &[Declared<'_>],
-) -> Vec<(usize, String, Lack)> {
+) -> Vec<(usize, String, Missing)> {
     let promised = |needed: &Prerequisite| created.iter().filter_map(|each| needed.name_in(each)).collect::<Vec<_>>();
     let mut named = Vec::new();
     for (user, (resource_type, properties)) in users.iter().enumerate() {

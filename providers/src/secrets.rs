@@ -1,7 +1,7 @@
 //! Dynamic references, read from Parameter Store and Secrets Manager, and data keys, kept by KMS.
 
 use backstay_engine::provider::{DynamicValue, Failure, FailureKind};
-use backstay_engine::secret::{Key, Secret};
+use backstay_engine::value::{Key, Secret};
 use backstay_journal::WrappedKey;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;

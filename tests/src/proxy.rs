@@ -10,7 +10,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use backstay_engine::wildcard::fits;
+use backstay_engine::value::wildcard::fits;
 use tokio::sync::watch;
 
 use crate::http::{Request, Response, Server};

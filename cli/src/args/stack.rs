@@ -1,6 +1,6 @@
 //! The arguments of the commands that work on a deployed stack, without its template.
 
-use backstay_engine::Destination;
+use backstay_engine::command::Destination;
 use clap::{Args, Subcommand};
 
 use super::values::destination;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backstay_engine::Destination;
+use backstay_engine::command::Destination;
 
 pub const LONGEST_STACK_NAME: usize = 128;
 

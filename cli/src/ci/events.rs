@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_engine::board::Board;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::marker::mask_identifier;
-use backstay_engine::meter::Spent;
-use backstay_engine::plan::{Change, Preview};
+use backstay_engine::progress::{Board, Change, Checker, LongWait, Observer, Preview};
 use backstay_engine::provider::Failure;
-use backstay_engine::readiness::Checker;
-use backstay_engine::{Observer, Wait};
+use backstay_engine::provider::meter::Spent;
+use backstay_engine::value::Diagnostic;
+use backstay_engine::value::marker::mask_identifier;
 use backstay_journal::Event;
 use serde_json::{Value, json};
 
@@ -105,12 +102,12 @@ impl Observer for Tee {
         self.inner.recorded(event);
     }
 
-    fn settling(&self, logical_ids: &[&str]) {
+    fn recovering(&self, logical_ids: &[&str]) {
         self.write("settling", json!({"ids": logical_ids}));
-        self.inner.settling(logical_ids);
+        self.inner.recovering(logical_ids);
     }
 
-    fn waiting(&self, wait: &Wait<'_>) {
+    fn waiting(&self, wait: &LongWait<'_>) {
         self.write("waiting", json!({"id": wait.id, "seconds": wait.at_most.as_secs(), "command": wait.way_out}));
         self.inner.waiting(wait);
     }
@@ -148,7 +145,7 @@ fn told(event: &Event) -> Option<(&'static str, Value)> {
             fields["error"] = json!(it.error);
             ("failed", fields)
         }
-        Event::Applied(_) => ("applied", json!({})),
+        Event::Applied(_) | Event::Prepared(_) => ("applied", json!({})),
         Event::Committed(closing) => ("committed", json!({"revision": closing.revision})),
         Event::RolledBack(closing) => ("rolled-back", json!({"revision": closing.revision})),
         _ => return None,

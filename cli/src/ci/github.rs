@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::value::Diagnostic;
 use serde_json::Value;
 
 use crate::config::variable;

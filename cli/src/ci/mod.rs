@@ -11,8 +11,8 @@ pub mod trace;
 
 use std::sync::Arc;
 
-use backstay_engine::Observer;
-use backstay_engine::diagnostic::{Diagnostic, Span};
+use backstay_engine::progress::Observer;
+use backstay_engine::value::{Diagnostic, Span};
 use serde_json::{Value, json};
 
 use crate::args::PipelineArgs;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use backstay_engine::Signal;
+use backstay_engine::provider::Signal;
 use backstay_providers::web::Page;
 use tokio::task::JoinHandle;
 use tracing::Span;

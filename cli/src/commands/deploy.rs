@@ -1,16 +1,18 @@
 //! `validate`, `plan` and `deploy`.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use backstay_engine::drift::Scope;
-use backstay_engine::plan::{Move, Preview};
-use backstay_engine::{DeployOptions, Engine, Finish, Member, Report, SavedPlan, TemplateInput, group};
+use backstay_engine::command::SavedPlan;
+use backstay_engine::live::drift::Scope;
+use backstay_engine::progress::{Preview, Report};
+use backstay_engine::run::{Finish, Options, StackRequest};
+use backstay_engine::session::Engine;
+use backstay_engine::{command, run};
 use backstay_providers::client::{self, Client};
 use serde_json::json;
 
+use super::outputs_file;
 use super::prepare::{Prepared, load, prepare, ready_for_cdk};
-use super::{outputs_file, together};
 use crate::app::{App, Site};
 use crate::approval::Approval;
 use crate::args::{DeployArgs, PlanArgs, SourceArgs};
@@ -28,11 +30,13 @@ pub async fn validate(app: &App, args: &SourceArgs) -> Result<Outcome, Problem> 
 }
 
 pub async fn plan(app: &App, args: &PlanArgs, out: Option<&Path>) -> Result<Outcome, Problem> {
-    show_plan(app, args, out, args.exit_code).await
+    show_plan(app, args, &plan_options(app, args), out, args.exit_code).await
 }
 
 pub async fn dry_run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
-    let outcome = show_plan(app, &args.plan, None, true).await?;
+    let approval = Approval::new(app, &args.habits);
+    let options = Options { approver: Some(&approval), ..plan_options(app, &args.plan) };
+    let outcome = show_plan(app, &args.plan, &options, None, true).await?;
     Ok(match outcome.exit {
         Exit::Done if args.habits.fail_on_empty_changeset => outcome.but(no_changes()),
         Exit::Differences if !args.plan.exit_code => Outcome { exit: Exit::Done, ..outcome },
@@ -40,23 +44,30 @@ pub async fn dry_run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     })
 }
 
-async fn show_plan(app: &App, args: &PlanArgs, out: Option<&Path>, exit_code: bool) -> Result<Outcome, Problem> {
+async fn show_plan(
+    app: &App,
+    args: &PlanArgs,
+    options: &Options<'_>,
+    out: Option<&Path>,
+    exit_code: bool,
+) -> Result<Outcome, Problem> {
     let (_, stacks) = Box::pin(prepare(app, args)).await?;
-    let inputs: Vec<_> = stacks.iter().map(Prepared::input).collect();
     if out.is_some() && (stacks.len() > 1 || stacks.iter().flat_map(|stack| &stack.cdk).any(CdkStack::has_assets)) {
         let message = "a saved plan holds one stack, and none of a CDK app's assets";
         return Err(Problem::usage(message, "keep the cdk.out instead, and deploy that"));
     }
-    let options = DeployOptions { moves: moves(args, &stacks)?, ..plan_options(app, args) };
-    let ([Prepared { engine, .. }], [wanted]) = (&stacks[..], &inputs[..]) else {
-        return together::plan(app, &members(&stacks, &inputs), &options, exit_code).await;
+    let mut requests = requests(args, &stacks)?;
+    let previews = match out.zip(stacks.first()) {
+        Some((out, stack)) => {
+            vec![save(app, &stack.engine, command::save_plan(requests.remove(0), options).await?, out).await?]
+        }
+        None => Box::pin(run::dry_run(&requests, options)).await?,
     };
-    let preview = match out {
-        Some(out) => save(app, engine, engine.plan_to_save(wanted, &options).await?, out).await?,
-        None => group::plan_with(&members(&stacks, &inputs), &options).await?.pop().unwrap_or_default(),
-    };
-    let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
-    Ok(Outcome { exit, ..app.terminal.planned(&engine.stack_name, &preview) })
+    let planned = stacks.iter().zip(&previews).map(|(stack, preview)| {
+        let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
+        Outcome { exit, ..app.terminal.planned(&stack.engine.stack_name, preview) }
+    });
+    Ok(Outcome::of_stacks(planned.collect(), stacks.len() != 1))
 }
 
 async fn save(
@@ -91,14 +102,8 @@ pub async fn deploy(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     }
     let region = stacks.first().map(|stack| stack.engine.cloud.environment().region.as_str());
     let verifier = verifier(app, args, &site, region.unwrap_or_default());
-    let protections = stacks.iter().map(|stack| Some(stack.cdk.as_ref()?.settings.termination_protection));
-    let options = DeployOptions {
-        termination_protection: protections.collect(),
-        moves: moves(&args.plan, &stacks)?,
-        ..options(app, args, &verifier, &approval)
-    };
-    let inputs: Vec<_> = stacks.iter().map(Prepared::input).collect();
-    let reports = group::deploy_together(&members(&stacks, &inputs), &options).await?;
+    let reports =
+        Box::pin(run::run(&requests(&args.plan, &stacks)?, &options(app, args, &verifier, &approval))).await?;
     Ok(deployed(app, args, &approval, stacks.iter().map(|stack| &*stack.engine.stack_name).zip(reports).collect()))
 }
 
@@ -114,7 +119,7 @@ async fn deploy_saved(app: &App, args: &DeployArgs, file: &Path, approval: &Appr
     }
     let engine = app.for_writing(&site, app.engine_for(&site, name).await?)?;
     let verifier = verifier(app, args, &site, &engine.cloud.environment().region);
-    let report = engine.deploy_saved(&saved, options(app, args, &verifier, approval)).await?;
+    let report = command::deploy_saved(&engine, &saved).await?.run(&options(app, args, &verifier, approval)).await?;
     Ok(deployed(app, args, approval, vec![(&engine.stack_name, report)]))
 }
 
@@ -137,18 +142,17 @@ fn no_changes() -> Problem {
     Problem::refused("there are no changes to deploy", "leave out --fail-on-empty-changeset to count that as success")
 }
 
-fn members<'a>(stacks: &'a [Prepared], inputs: &'a [TemplateInput<'a>]) -> Vec<Member<'a>> {
-    let member = |(stack, input): (&'a Prepared, _)| Member {
-        engine: &stack.engine,
-        input,
-        after: stack.cdk.as_ref().map(|cdk| cdk.after.clone()),
-    };
-    stacks.iter().zip(inputs).map(member).collect()
-}
-
-fn moves(args: &PlanArgs, stacks: &[Prepared]) -> Result<BTreeMap<String, Vec<Move>>, Problem> {
+fn requests<'a>(args: &PlanArgs, stacks: &'a [Prepared]) -> Result<Vec<StackRequest<'a>>, Problem> {
     let names: Vec<&str> = stacks.iter().map(|stack| stack.engine.stack_name.as_str()).collect();
-    crate::args::moves::by_stack(&args.moves, &names)
+    let moves = crate::args::moves::by_stack(&args.moves, &names)?;
+    let request = |stack: &'a Prepared| {
+        let moves = moves.get(&stack.engine.stack_name).cloned().unwrap_or_default();
+        let mut request = command::deploy(&stack.engine, stack.input(), moves);
+        request.after = stack.cdk.as_ref().map(|cdk| cdk.after.clone());
+        request.termination_protection = stack.cdk.as_ref().map(|cdk| cdk.settings.termination_protection);
+        request
+    };
+    Ok(stacks.iter().map(request).collect())
 }
 
 /// Its alarms are those of `region`.
@@ -157,23 +161,18 @@ fn verifier<'a>(app: &'a App, args: &'a DeployArgs, site: &Site, region: &str) -
     Verifier { checks: &args.checks, client, vault: app.vault.clone(), terminal: &app.terminal }
 }
 
-fn plan_options(app: &App, args: &PlanArgs) -> DeployOptions<'static> {
-    DeployOptions {
+fn plan_options(app: &App, args: &PlanArgs) -> Options<'static> {
+    Options {
         allow_data_loss: args.consent.selection(),
         replace: args.replace.selection(),
         adopt: args.adopt.selection(),
         refresh: args.refresh.then(|| Scope { ignore: app.settings.ignore.clone(), ..Scope::default() }),
-        ..DeployOptions::default()
+        ..Options::default()
     }
 }
 
-fn options<'a>(
-    app: &App,
-    args: &DeployArgs,
-    verifier: &'a Verifier<'_>,
-    approval: &'a Approval<'_>,
-) -> DeployOptions<'a> {
-    DeployOptions {
+fn options<'a>(app: &App, args: &DeployArgs, verifier: &'a Verifier<'_>, approval: &'a Approval<'_>) -> Options<'a> {
+    Options {
         approver: Some(approval),
         no_rollback: args.no_rollback,
         no_wait: args.no_wait,

@@ -1,8 +1,10 @@
 //! `drift`: report it, revert it or accept it.
 
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::drift::{Observation, Reason, Scope, Status};
-use backstay_engine::{DeployOptions, Engine};
+use backstay_engine::command;
+use backstay_engine::live::drift::{Observation, Reason, Scope, Status};
+use backstay_engine::run::Options;
+use backstay_engine::session::Engine;
+use backstay_engine::value::Diagnostic;
 use backstay_journal::State;
 
 use crate::app::{App, Site};
@@ -15,16 +17,16 @@ pub async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> 
     let state = site.state(key).await?;
     let ids = state.current.keys().map(String::as_str);
     if let Some(stray) = scope.stray(&ids).filter(|_| !args.every.all) {
-        return Err(backstay_engine::no_such_resource(stray, ids).into());
+        return Err(command::no_such_resource(stray, ids).into());
     }
     match app.engine_of(site, key).await? {
         Ok(engine) if args.revert => revert(app, &app.for_writing(site, engine)?, scope, args).await,
         Ok(engine) if args.accept => accept(app, &app.for_writing(site, engine)?, &scope).await,
         Ok(engine) if args.owned => {
-            let drift = judged(app, &key.name, &state, &engine.drift_within(&state, &scope).await);
+            let drift = judged(app, &key.name, &state, &command::drift(&engine, &state, &scope).await);
             super::owned::after(drift, &engine, site, key, &state).await
         }
-        Ok(engine) => Ok(judged(app, key.name.as_str(), &state, &engine.drift_within(&state, &scope).await)),
+        Ok(engine) => Ok(judged(app, key.name.as_str(), &state, &command::drift(&engine, &state, &scope).await)),
         Err(failure) => {
             let serving = state.current.keys().filter_map(|id| state.serving(id));
             let unseen: Vec<_> = serving.map(|object| Observation::new(object, Status::from(&failure))).collect();
@@ -34,18 +36,22 @@ pub async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> 
 }
 
 async fn revert(app: &App, engine: &Engine, scope: Scope, args: &DriftArgs) -> Result<Outcome, Problem> {
-    let options = DeployOptions {
+    let options = Options {
         allow_data_loss: args.consent.selection(),
         replace: args.replace.selection(),
         refresh: Some(scope.clone()),
-        ..DeployOptions::default()
+        ..Options::default()
     };
-    let done = app.terminal.reported(&engine.stack_name, "Reverted the drift of", engine.revert_drift(&options).await?);
+    let done = app.terminal.reported(
+        &engine.stack_name,
+        "Reverted the drift of",
+        command::revert_drift(engine).run(&options).await?,
+    );
     Ok(done.followed_by(what_is_left(app, engine, &scope).await?))
 }
 
 async fn accept(app: &App, engine: &Engine, scope: &Scope) -> Result<Outcome, Problem> {
-    let done = app.terminal.accepted(&engine.stack_name, &engine.accept_drift(scope).await?);
+    let done = app.terminal.accepted(&engine.stack_name, &command::accept_drift(engine, scope).await?);
     let left = what_is_left(app, engine, scope).await?;
     if left.exit == Exit::Differences {
         app.terminal.say(
@@ -58,7 +64,7 @@ async fn accept(app: &App, engine: &Engine, scope: &Scope) -> Result<Outcome, Pr
 /// The exit code says whether the drift has ended, and not only whether the run did.
 async fn what_is_left(app: &App, engine: &Engine, scope: &Scope) -> Result<Outcome, Problem> {
     let state = engine.state().await?;
-    Ok(judged(app, &engine.stack_name, &state, &engine.drift_after_writes(&state, scope).await))
+    Ok(judged(app, &engine.stack_name, &state, &command::drift_after_writes(engine, &state, scope).await))
 }
 
 fn judged(app: &App, stack: &str, state: &State, observations: &[Observation]) -> Outcome {

@@ -1,6 +1,9 @@
 //! Commands that look after the state and the emulator.
 
-use backstay_engine::Engine;
+use backstay_engine::command;
+use backstay_engine::plan::Move;
+use backstay_engine::run::Options;
+use backstay_engine::session::Engine;
 use backstay_providers::emulator::Emulator;
 use serde_json::json;
 
@@ -10,7 +13,7 @@ use crate::exit::{Outcome, Problem};
 
 pub async fn protect(app: &App, ids: &[String], on: bool) -> Result<Outcome, Problem> {
     let engine = engine(app).await?;
-    engine.protect(ids, on).await?;
+    command::protect(&engine, ids, on).await?;
     let what = if ids.is_empty() { format!("the stack {}", engine.stack_name) } else { ids.join(", ") };
     let text = format!("{} {what}.", if on { "Protected" } else { "Lifted the protection of" });
     Ok(Outcome::done(app.terminal.plain(&text), json!({"stack": engine.stack_name, "ids": ids, "protected": on})))
@@ -18,14 +21,15 @@ pub async fn protect(app: &App, ids: &[String], on: bool) -> Result<Outcome, Pro
 
 pub async fn move_resource(app: &App, old: &str, new: &str) -> Result<Outcome, Problem> {
     let engine = engine(app).await?;
-    let mut report = engine.move_resource(old, new).await?;
+    let ids = Move { from: old.to_owned(), to: new.to_owned() };
+    let mut report = command::move_resource(&engine, ids).run(&Options::default()).await?;
     report.notes.push(format!("Rename {old} to {new} in the template too, before the next deploy."));
     Ok(app.terminal.reported(&engine.stack_name, "Changed", report))
 }
 
 pub async fn forget(app: &App, ids: &[String]) -> Result<Outcome, Problem> {
     let engine = engine(app).await?;
-    engine.forget(ids).await?;
+    command::forget(&engine, ids).await?;
     let text =
         format!("Forgot {}. Nothing was deleted; a deploy that still declares it creates it anew.", ids.join(", "));
     Ok(Outcome::done(app.terminal.plain(&text), json!({"stack": engine.stack_name, "forgotten": ids})))

@@ -29,11 +29,9 @@ pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
         Command::Plan { plan, out, .. } => deploy::plan(app, plan, out.as_deref()).await,
         Command::Deploy(args) if args.dry_run => deploy::dry_run(app, args).await,
         Command::Deploy(args) => deploy::deploy(app, args).await,
-        Command::Commit(Every { all: true }) => together::commit(app).await,
-        Command::Commit(_) => undo::commit(app).await,
+        Command::Commit(every) => undo::commit(app, every.all).await,
         Command::Rollback(args) => undo::rollback(app, args).await,
-        Command::Destroy { dry_run, every: Every { all: true }, .. } => together::destroy(app, *dry_run).await,
-        Command::Destroy { dry_run, .. } => undo::destroy(app, *dry_run).await,
+        Command::Destroy { dry_run, every, .. } => undo::destroy(app, *dry_run, every.all).await,
         Command::Drift(args) if args.every.all => {
             together::each(app, async |site, key| drift::drift(app, site, key, args).await).await
         }

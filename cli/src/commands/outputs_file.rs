@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use backstay_engine::Report;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::marker::mask_output;
+use backstay_engine::progress::Report;
+use backstay_engine::value::Diagnostic;
+use backstay_engine::value::marker::mask_output;
 use serde_json::Value;
 
 use crate::exit::{Exit, Problem};

@@ -1,8 +1,8 @@
 //! `drift --owned`: what carries the stack's tags and is not in its state.
 
-use backstay_engine::Engine;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
+use backstay_engine::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
+use backstay_engine::session::Engine;
+use backstay_engine::value::Diagnostic;
 use backstay_journal::{Event, State, Tags, history, replay};
 use backstay_providers::client::{self, Client};
 use backstay_providers::discovery::{self, Found, Tagged};
@@ -49,7 +49,7 @@ pub async fn after(
 /// The tagging API lists a deleted resource for a while. One that cannot be read counts as there.
 async fn still_there(engine: &Engine, mut tagged: Vec<Tagged>) -> Vec<Tagged> {
     let (arns, picks): (Vec<_>, Vec<_>) = tagged.iter().filter_map(|it| Some((it.arn.clone(), it.pick()?))).unzip();
-    for (arn, is_gone) in arns.iter().zip(engine.are_gone(&picks).await) {
+    for (arn, is_gone) in arns.iter().zip(backstay_engine::command::export::are_gone(engine, &picks).await) {
         tagged.retain(|each| !is_gone || each.arn != *arn);
     }
     tagged

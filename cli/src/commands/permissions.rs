@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
+use backstay_engine::value::{Diagnostic, Span};
 use backstay_providers::assets::Packaging;
 use backstay_providers::permissions::{Access, MANAGED_POLICY_LIMIT, Policy, Survey};
 use backstay_providers::routes::Routes;

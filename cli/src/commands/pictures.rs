@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::rc::Rc;
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::template::Sources;
+use backstay_engine::value::{Diagnostic, Span};
 use backstay_journal::history::{self, Entry};
 use serde_json::json;
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
+use backstay_engine::command::TemplateInput;
 use backstay_engine::provider::Cloud;
+use backstay_engine::session::Engine;
 use backstay_engine::template::Template;
-use backstay_engine::{Engine, TemplateInput};
+use backstay_engine::value::{Diagnostic, Span};
 use backstay_providers::Aws;
 use backstay_providers::client::{self, Client};
 use backstay_providers::emulator::Emulator;

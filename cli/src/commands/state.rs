@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::provider::Cloud;
+use backstay_engine::value::Diagnostic;
 use backstay_journal::upkeep::{self, MigrationError, Place};
 use backstay_journal::{Error as JournalError, Segment, history};
 use backstay_providers::client::Client;

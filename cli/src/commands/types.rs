@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::schema::Schema;
+use backstay_engine::value::Diagnostic;
 use backstay_providers::native;
 use backstay_providers::routes::Routes;
 

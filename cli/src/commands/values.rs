@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use backstay_engine::StackTags;
-use backstay_engine::diagnostic::{Diagnostic, Span};
+use backstay_engine::command::StackTags;
+use backstay_engine::value::{Diagnostic, Span};
 
 use crate::app::App;
 use crate::args::PlanArgs;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::template::Template;
+use backstay_engine::value::Diagnostic;
 use backstay_providers::assets::Assets;
 
 use super::sources::resolve;

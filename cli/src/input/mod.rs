@@ -14,8 +14,8 @@ pub mod text;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::template::{MAX_FILE_BYTES, Template, decode_text};
+use backstay_engine::value::Diagnostic;
 use backstay_providers::assets::Assets;
 
 use self::cdk::CdkStack;

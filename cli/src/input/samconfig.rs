@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use backstay_engine::diagnostic::{Diagnostic, Source};
+use backstay_engine::value::{Diagnostic, Source};
 use serde_json::Value;
 
 use super::built::project_of;

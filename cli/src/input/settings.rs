@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use backstay_engine::diagnostic::{Diagnostic, Source, Span};
+use backstay_engine::value::{Diagnostic, Source, Span};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toml::Spanned;

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_engine::Offline;
-use backstay_engine::template::{Artifact, MAX_FILE_BYTES, Packaged, Sources};
+use backstay_engine::template::{Artifact, MAX_FILE_BYTES, Offline, Packaged, Sources};
 use backstay_providers::assets::{Assets, Build, Location, S3Object};
 use backstay_providers::{emulator, macros, sam};
 use serde_json::Value;

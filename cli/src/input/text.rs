@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::template::{MAX_FILE_BYTES, decode_text};
+use backstay_engine::value::Diagnostic;
 
 /// For what a program writes, such as a CDK manifest with its stack traces.
 pub const MAX_GENERATED_BYTES: usize = 256 << 20;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use backstay_engine::diagnostic::Span;
+use backstay_engine::value::Span;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -1,7 +1,7 @@
 //! Errors and warnings, with the line that they point at.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::value::Diagnostic;
 use serde_json::{Value, json};
 
 use super::{Terminal, screen};

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use backstay_engine::marker::{UNKNOWN, mask_text};
 use backstay_engine::schema::Difference;
+use backstay_engine::value::marker::{UNKNOWN, mask_text};
 use serde_json::Value;
 use similar::{Algorithm, DiffTag};
 

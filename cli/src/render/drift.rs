@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use backstay_engine::TemplateEdit;
-use backstay_engine::drift::{Observation, Reason, Status};
+use backstay_engine::command::TemplateEdit;
+use backstay_engine::live::drift::{Observation, Reason, Status};
 use backstay_engine::schema::Difference;
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 //!
 //! Secrets are masked, and nothing is escaped.
 
-use backstay_engine::plan::{Access, Change, Direction, Preview};
+use backstay_engine::progress::{Access, Change, Direction, Preview};
 use backstay_journal::{ChangeType, Disposal};
 use serde::Serialize;
 

@@ -1,6 +1,6 @@
 //! The past of a stack, and the state as it is stored.
 
-use backstay_engine::marker::{mask, mask_identifier};
+use backstay_engine::value::marker::{mask, mask_identifier};
 use backstay_journal::history::Entry;
 use backstay_journal::{Event, Record, State};
 use jiff::Timestamp;
@@ -119,7 +119,7 @@ impl Terminal {
 fn status(state: &State) -> &'static str {
     match &state.run {
         _ if state.relocated.is_some() => "moved",
-        Some(run) if run.window.is_some() => "awaiting-commit",
+        Some(_) if state.window().is_some() => "awaiting-commit",
         Some(_) => "unfinished",
         None if state.pending_deletes().next().is_some() => "pending-deletes",
         None if state.is_vacant() => "empty",
@@ -152,7 +152,7 @@ fn tell(event: &Event) -> Option<Told<'_>> {
         Event::Found { physical, .. } => stack("found", mask_identifier(&physical.identifier)),
         Event::Adopted(object) => stack("adopted", mask_identifier(&object.physical.identifier)),
         Event::Noticed { .. } => stack("noticed", "a change made by hand".to_owned()),
-        Event::Applied(_) => stack("applied", "waiting to be committed".to_owned()),
+        Event::Applied(_) | Event::Prepared(_) => stack("applied", "waiting to be committed".to_owned()),
         Event::Committed(closing) => stack("committed", format!("revision {}", closing.revision)),
         Event::RolledBack(closing) => stack("rolled-back", format!("to revision {}", closing.revision)),
         Event::Relocated { to } => stack("state-moved", to.clone().unwrap_or_else(|| "here".to_owned())),

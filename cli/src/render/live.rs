@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use backstay_engine::board::{Board, Row, View, Wait};
+use backstay_engine::progress::{Board, Row, View, Wait};
 use jiff::Timestamp;
 
 use super::text::{clip, inert, pad, some_of, width};

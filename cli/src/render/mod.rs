@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
-use backstay_engine::secret::Vault;
+use backstay_engine::value::Vault;
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Outcome, Problem};
@@ -123,7 +123,7 @@ impl Terminal {
 
     /// For a process that is about to exit without an outcome.
     pub fn abort(&self, stack: &str, message: &str) {
-        let problem = Problem::new(Exit::Unsettled, backstay_engine::diagnostic::Diagnostic::general(message));
+        let problem = Problem::new(Exit::Unsettled, backstay_engine::value::Diagnostic::general(message));
         self.conclude(Err(problem), Some(stack), None);
     }
 

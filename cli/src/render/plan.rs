@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use backstay_engine::marker::{mask_output, mask_text};
-use backstay_engine::plan::{Change, Direction, OutputChange, Preview};
+use backstay_engine::progress::{Change, Direction, OutputChange, Preview};
 use backstay_engine::schema::Difference;
+use backstay_engine::value::marker::{mask_output, mask_text};
 use backstay_journal::{ChangeType, Disposal, Output, Route};
 use serde_json::{Value, json};
 
@@ -86,7 +86,7 @@ impl Terminal {
     }
 
     fn journaled_steps(&self, preview: &Preview) -> String {
-        let row = |step: &backstay_engine::plan::Undoing| {
+        let row = |step: &backstay_engine::progress::Undoing| {
             let operation = super::history::word(step.operation);
             vec![operation, self.plain(&step.id), self.plain(&step.resource_type), format!("-> {}", step.becomes)]
         };

@@ -5,14 +5,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_engine::board::Board;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::marker::mask_identifier;
-use backstay_engine::meter::Spent;
-use backstay_engine::plan::{Change, Preview};
-use backstay_engine::provider::Failure;
-use backstay_engine::readiness::Checker;
-use backstay_engine::{Observer, Signal, Wait};
+use backstay_engine::progress::{Board, Change, Checker, LongWait, Observer, Preview};
+use backstay_engine::provider::meter::Spent;
+use backstay_engine::provider::{Failure, Signal};
+use backstay_engine::value::Diagnostic;
+use backstay_engine::value::marker::mask_identifier;
 use backstay_journal::{ChangeType, Event, Operation, Outcome};
 
 use super::plan::symbol;
@@ -23,35 +20,26 @@ use crate::readiness::Prober;
 
 pub struct Progress {
     terminal: Terminal,
-    /// How plans name the stack. `None` if the plan has been shown already.
-    heading: Option<String>,
+    /// How plans name the stack.
+    heading: String,
     interrupt: Signal,
     stack: String,
     board: Arc<Board>,
     /// Each resource says only once that it is waiting.
     waiting: RefCell<BTreeSet<String>>,
-    prober: Option<Prober>,
+    prober: Prober,
 }
 
 impl Progress {
     pub fn new(terminal: Terminal, stack: &StackKey, interrupt: Signal, prober: Prober) -> Self {
         Self {
-            heading: Some(stack.to_string()),
-            interrupt,
-            prober: Some(prober),
-            ..Self::after_plan(terminal, &stack.name)
-        }
-    }
-
-    pub fn after_plan(terminal: Terminal, stack: &str) -> Self {
-        Self {
             terminal,
-            heading: None,
-            interrupt: Signal::default(),
-            stack: stack.to_owned(),
+            heading: stack.to_string(),
+            interrupt,
+            stack: stack.name.clone(),
             board: Arc::default(),
             waiting: RefCell::default(),
-            prober: None,
+            prober,
         }
     }
 
@@ -82,9 +70,7 @@ impl Observer for Progress {
     fn planned(&self, preview: &Preview) {
         self.terminal.watch(&self.stack, &self.board);
         self.terminal.stopwatch.planned();
-        if let Some(heading) = &self.heading {
-            self.terminal.say(&self.terminal.plan_text(heading, preview, screen::talk_columns()));
-        }
+        self.terminal.say(&self.terminal.plan_text(&self.heading, preview, screen::talk_columns()));
     }
 
     async fn consents(&self, losses: &[&Change]) -> bool {
@@ -115,12 +101,12 @@ impl Observer for Progress {
         }
     }
 
-    fn settling(&self, logical_ids: &[&str]) {
+    fn recovering(&self, logical_ids: &[&str]) {
         self.line(&format!("looking up what an unfinished run did to {}", inert(&some_of(logical_ids, 20))));
     }
 
-    fn waiting(&self, wait: &Wait<'_>) {
-        let Wait { id, awaited, at_most, way_out } = wait;
+    fn waiting(&self, wait: &LongWait<'_>) {
+        let LongWait { id, awaited, at_most, way_out } = wait;
         let span = match at_most.as_secs() {
             seconds @ ..120 => format!("{seconds} s"),
             seconds => format!("{} minutes", seconds.div_ceil(60)),
@@ -141,6 +127,6 @@ impl Observer for Progress {
     }
 
     fn checker(&self) -> Option<&dyn Checker> {
-        Some(self.prober.as_ref()?)
+        Some(&self.prober)
     }
 }

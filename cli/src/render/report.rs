@@ -1,9 +1,8 @@
 //! What a run did, and what a stack has.
 
-use backstay_engine::Report;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::marker::{mask_identifier, mask_output, mask_text};
-use backstay_engine::plan::Change;
+use backstay_engine::progress::{Change, Report};
+use backstay_engine::value::Diagnostic;
+use backstay_engine::value::marker::{mask_identifier, mask_output, mask_text};
 use backstay_journal::{ChangeType, Condition, Object, Outputs, State};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backstay_engine::meter::Use;
+use backstay_engine::provider::meter::Use;
 use serde_json::{Value, json};
 
 use super::history::word;

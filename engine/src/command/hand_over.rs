@@ -3,19 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Closing, Condition, Disposal, Event, Object, Route, RunKind, State, Tags, Target, history};
+use backstay_journal::{Closing, Condition, Disposal, Event, Object, Route, RunKind, State, Tags, Target};
 use serde_json::{Map, Value, json};
 
-use super::Engine;
-use super::manage::require_finished;
-use crate::diagnostic::Diagnostic;
-use crate::error::Error;
-use crate::marker;
-use crate::plan::NESTED_STACK;
+use super::require_finished;
+use crate::run::lock;
 use crate::schema::{Handler, PropertyPath, Schema};
-use crate::secret::Secret;
-use crate::session::Session;
+use crate::session::{Engine, Error, Refusal, RunFailure, Session};
 use crate::template::{Blueprint, Definition, Speller};
+use crate::value::{Diagnostic, NESTED_STACK, Secret, marker};
 
 /// Nothing in the cloud stands for it, so it is left out.
 const CDK_METADATA: &str = "AWS::CDK::Metadata";
@@ -44,50 +40,39 @@ pub struct Handed {
     pub reference: String,
 }
 
-impl Engine {
-    /// Refuses a stack that cannot be handed over whole, naming every reason. Takes no lock.
-    pub async fn plan_hand_over(&self) -> Result<HandOver, Error> {
-        prepare(&Session::new(self), &self.state().await?).await
-    }
+/// Refuses a stack that cannot be handed over whole, naming every reason. Takes no lock.
+pub async fn plan_hand_over(engine: &Engine) -> Result<HandOver, Refusal> {
+    prepare(&Session::new(engine), &engine.state().await?).await
+}
 
-    /// Holds the stack while `give` runs, and lets go of all of it, in one record, if that succeeds.
-    pub async fn hand_over(&self, give: impl AsyncFnOnce(&HandOver) -> Result<(), Error>) -> Result<HandOver, Error> {
-        self.locked(async |run| {
-            run.refuse_in_window()?;
-            let state = run.state(Clone::clone);
-            let hand_over = prepare(&run.session, &state).await?;
-            let target = Target { blueprint: Blueprint::default().store(&self.vault)?, ..Target::default() };
-            tokio::select! {
-                biased;
-                () = self.interrupt.raised() => return Err(interrupted()),
-                given = give(&hand_over) => given?,
-            }
-            run.begin(RunKind::Export, Some(Arc::new(target))).map_err(|_| interrupted())?;
-            let disposals = state.objects.keys().map(|generation| (*generation, Disposal::Release)).collect();
-            let closing = Closing { revision: state.committed.number + 1, disposals, ..Closing::default() };
-            run.write_durably(Event::Committed(closing)).await?;
-            Ok(hand_over)
-        })
-        .await
-    }
-
-    /// The resources of such a revision still carry this stack's tags, so a return to it would take them back.
-    pub(super) fn refuse_across_hand_over(&self, revision: u64, runs: &[history::Entry]) -> Result<(), Error> {
-        let mut exports = runs.iter().filter(|run| run.kind == RunKind::Export).filter_map(|run| run.revision);
-        exports.find(|export| *export > revision).map_or(Ok(()), |export| {
-            Err(Error::refused(
-                format!("the resources of revision {revision} were handed to CloudFormation in revision {export}"),
-                format!("`backstay import --from-cloudformation {}` takes them back", self.stack_name),
-            ))
-        })
-    }
+/// Holds the stack while `give` runs, and lets go of all of it, in one record, if that succeeds.
+pub async fn hand_over(
+    engine: &Engine,
+    give: impl AsyncFnOnce(&HandOver) -> Result<(), Error>,
+) -> Result<HandOver, Error> {
+    lock::hold_alone(engine, async |run| {
+        let state = run.state(Clone::clone);
+        let hand_over = prepare(&run.session, &state).await?;
+        let target = Target { blueprint: Blueprint::default().store(&engine.vault)?, ..Target::default() };
+        tokio::select! {
+            biased;
+            () = engine.interrupt.raised() => return Err(interrupted()),
+            given = give(&hand_over) => given?,
+        }
+        lock::begin(run, RunKind::Export, Some(Arc::new(target)), None).map_err(|_| interrupted())?;
+        let disposals = state.objects.keys().map(|generation| (*generation, Disposal::Release)).collect();
+        let closing = Closing { revision: state.committed.number + 1, disposals, ..Closing::default() };
+        run.write_durably(Event::Committed(closing)).await?;
+        Ok(hand_over)
+    })
+    .await
 }
 
 fn interrupted() -> Error {
-    Error::unsettled("stopped before the stack was handed over", "run this again to finish")
+    RunFailure::unsettled("stopped before the stack was handed over", "run this again to finish").into()
 }
 
-fn require_at_rest(state: &State) -> Result<(), Error> {
+fn require_at_rest(state: &State) -> Result<(), Refusal> {
     // What a hand-over leaves that was killed between its two records.
     let only_began = state.open.is_empty()
         && state.run.as_ref().is_some_and(|run| {
@@ -98,16 +83,16 @@ fn require_at_rest(state: &State) -> Result<(), Error> {
         require_finished(state)?;
     }
     if !state.open.is_empty() || state.objects.values().any(|object| !state.is_current(object)) {
-        return Err(Error::unsettled("the stack has resources left to clean up", "`backstay deploy` does that"));
+        return Err(Refusal::unfinished("the stack has resources left to clean up", "`backstay deploy` does that"));
     }
     if state.stack_protected || !state.protected.is_empty() {
         let message = "the stack or a resource of it is protected, and that would not carry over";
-        return Err(Error::refused(message, "`backstay unprotect [ID]` lifts a protection"));
+        return Err(Refusal::new(message, "`backstay unprotect [ID]` lifts a protection"));
     }
     Ok(())
 }
 
-async fn prepare(session: &Session<'_>, state: &State) -> Result<HandOver, Error> {
+async fn prepare(session: &Session<'_>, state: &State) -> Result<HandOver, Refusal> {
     require_at_rest(state)?;
     let target = state.committed.target.clone().unwrap_or_default();
     let mut blueprint = Blueprint::load(&target.blueprint)?;
@@ -142,7 +127,7 @@ async fn prepare(session: &Session<'_>, state: &State) -> Result<HandOver, Error
 }
 
 /// Names each obstacle, and whatever refers to one.
-fn refusal<'a>(blueprint: &'a Blueprint, mut obstacles: BTreeMap<&'a str, String>) -> Error {
+fn refusal<'a>(blueprint: &'a Blueprint, mut obstacles: BTreeMap<&'a str, String>) -> Refusal {
     for id in blueprint.order().unwrap_or_else(|_| blueprint.resources.keys().map(String::as_str).collect()) {
         let Some(definition) = blueprint.resources.get(id) else { continue };
         let read = definition.properties.references().into_iter().map(|reference| reference.resource);
@@ -151,7 +136,8 @@ fn refusal<'a>(blueprint: &'a Blueprint, mut obstacles: BTreeMap<&'a str, String
         }
     }
     let named = blueprint.resources.iter().filter_map(|(id, definition)| {
-        let (type_name, reason) = (&definition.type_name, obstacles.get(id.as_str())?);
+        let type_name = &definition.type_name;
+        let reason = obstacles.get(id.as_str())?;
         Some(Diagnostic::general(format!("CloudFormation cannot import `{id}` ({type_name}): {reason}")))
     });
     let summary = Diagnostic::general("the stack cannot be handed over whole, so nothing was changed")
@@ -226,7 +212,8 @@ fn declare(
     definition: &Definition,
     object: &Object,
 ) -> Result<Value, String> {
-    let (mut properties, placement) = (speller.spell(&definition.properties)?, &object.placement);
+    let mut properties = speller.spell(&definition.properties)?;
+    let placement = &object.placement;
     let generated = placement.generated_name.as_ref().and_then(|key| object.settings.properties.get_key_value(key));
     if let (Some(properties), Some((key, name))) = (properties.as_object_mut(), generated) {
         properties.insert(key.clone(), name.clone());

@@ -3,141 +3,80 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{ChangeType, Closing, Event, Generation, Object, RunKind, Stack, State, Target};
+use async_trait::async_trait;
+use backstay_journal::{Object, State};
 use futures::future::join_all;
 
-use super::exchange::{Bulletin, Exchange};
-use super::manage::require_finished;
-use super::{Engine, Report, TemplateInput};
-use crate::adopt::{Known, enrol, holder, is_called, locate};
-use crate::custom::is_custom;
-use crate::diagnostic::Diagnostic;
-use crate::error::Error;
+use super::TemplateInput;
 use crate::execute::placement;
-use crate::heal::recorded;
-use crate::plan::{Change, Goal, NESTED_STACK, Plan, Wanted};
+use crate::live::adopt::{Known, enrol, holder, is_called, locate};
+use crate::plan::{Desired, Goal, Kind, Plan};
+use crate::progress::{Change, Preview};
 use crate::provider::ClaimKind;
-use crate::session::Session;
+use crate::run::{Compiling, Input, StackRequest};
+use crate::session::heal::recorded;
+use crate::session::{Engine, Refusal, Session};
 use crate::template::{Blueprint, Definition, Node, Reference};
+use crate::value::{Diagnostic, NESTED_STACK, is_custom};
 
 /// Nothing in the cloud stands for these, so they need no physical id.
 const NOTIONAL: [&str; 2] = [NESTED_STACK, "AWS::CDK::Metadata"];
 
-/// All that an import is to record.
-struct Import {
-    stack: Stack,
-    /// What an import that was killed had recorded.
-    stale: Vec<Generation>,
-    objects: Vec<Arc<Object>>,
-    target: Target,
-    closing: Closing,
-    notes: Vec<String>,
+struct Import<'a> {
+    input: TemplateInput<'a>,
+    known: BTreeMap<String, Known>,
+    stack_id: Option<String>,
 }
 
-impl Engine {
-    /// `known` is keyed by logical id. What the stack has already is skipped, so an import can be run again.
-    pub async fn import(
-        &self,
-        input: &TemplateInput<'_>,
-        known: &BTreeMap<String, Known>,
-        dry_run: bool,
-    ) -> Result<Report, Error> {
-        self.import_as(None, input, known, dry_run).await
+/// `known` is keyed by logical id. What the stack has already is skipped, so an import can be run again. A stack that is
+/// new to the state keeps `stack_id` as its `AWS::StackId`.
+pub fn import<'a>(
+    engine: &'a Engine,
+    input: TemplateInput<'a>,
+    known: BTreeMap<String, Known>,
+    stack_id: Option<String>,
+) -> StackRequest<'a> {
+    StackRequest::new(engine, Import { input, known, stack_id })
+}
+
+#[async_trait(?Send)]
+impl Input for Import<'_> {
+    /// A run that has made no call, such as an import that was killed, leaves nothing to finish.
+    fn admit(&self, _: &Engine, state: &State) -> Result<(), Refusal> {
+        let has_begun = state.run.as_ref().is_some_and(|run| !run.steps.is_empty() || run.window.is_some());
+        if has_begun { super::require_finished(state) } else { Ok(()) }
     }
 
-    /// As `import`. A stack that is new to the state keeps `id` as its `AWS::StackId`.
-    pub async fn import_as(
-        &self,
-        id: Option<&str>,
-        input: &TemplateInput<'_>,
-        known: &BTreeMap<String, Known>,
-        dry_run: bool,
-    ) -> Result<Report, Error> {
-        if dry_run {
-            let state = self.state().await?;
-            let report = self.prepare_import(&Session::new(self), state.clone(), id, input, known).await?.report();
-            return Ok(Report { revision: state.committed.number, ..report });
-        }
-        self.locked(async |run| {
-            run.refuse_in_window()?;
-            let import = self.prepare_import(&run.session, run.state(Clone::clone), id, input, known).await?;
-            let report = import.report();
-            if import.objects.is_empty() {
-                return Ok(report);
-            }
-            if run.state(|state| state.stack.is_none()) {
-                run.write(Event::Opened(import.stack))?;
-            }
-            run.begin(RunKind::Import, Some(Arc::new(import.target)))?;
-            import.stale.into_iter().try_for_each(|generation| run.write(Event::Forgot { generation }))?;
-            for object in import.objects {
-                let (generation, placement) = (object.generation, object.placement.clone());
-                run.write(Event::Adopted(object))?;
-                run.write(Event::Placed { generation, placement })?;
-            }
-            run.write_durably(Event::Committed(import.closing)).await?;
-            Ok(report)
-        })
-        .await
+    fn stack_id(&self) -> Option<&str> {
+        self.stack_id.as_deref()
     }
 
-    async fn prepare_import(
-        &self,
-        session: &Session<'_>,
-        mut state: State,
-        stack_id: Option<&str>,
-        input: &TemplateInput<'_>,
-        known: &BTreeMap<String, Known>,
-    ) -> Result<Import, Error> {
-        // A run that has made no call, such as an import that was killed, leaves nothing to finish.
-        if state.run.as_ref().is_some_and(|run| !run.steps.is_empty() || run.window.is_some()) {
-            require_finished(&state)?;
-        }
-        let (mut stack, bulletin, last) = (self.stack(session, &state), Bulletin::default(), state.committed.clone());
-        if let (Some(id), None) = (stack_id, &state.stack) {
-            id.clone_into(&mut stack.id);
-        }
-        let exchange = Exchange::new(self, &bulletin, &state);
-        let goal = self.compile(input, &state, &stack, &exchange).await?;
-        let left = state.objects.values().filter(|object| object.is_adopted_since(last.number));
-        let leftovers: Vec<Generation> = left.map(|object| object.generation).collect();
-        state.objects.retain(|generation, _| !leftovers.contains(generation));
-        state.current.retain(|_, generation| !leftovers.contains(generation));
-        let objects = gather(session, &mut state, &goal, known).await?;
-        let rest = Plan::make(session, &state, goal.clone()).await?.preview;
-        let earlier = last.target.as_deref().cloned().unwrap_or_default();
-        let (blueprint, tags, outputs) = if rest.changes.is_empty() {
-            (goal.blueprint, goal.tags, rest.outputs)
-        } else if last.target.is_some() {
-            (extended(Blueprint::load(&earlier.blueprint)?, &goal, &objects)?, earlier.tags, last.outputs.clone())
-        } else {
-            (extended(Blueprint::default(), &goal, &objects)?, goal.tags, last.outputs.clone())
-        };
-        exchange.check_exports(&last.outputs, &outputs).await?;
-        let closing = Closing {
-            revision: last.number + u64::from(!objects.is_empty()),
-            outputs: if objects.is_empty() { last.outputs } else { outputs },
-            disposals: state.disposals.clone(),
-            changes: objects.iter().map(|object| (object.logical_id().to_owned(), ChangeType::Adopt)).collect(),
-            ..Closing::default()
-        };
+    async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
+        let stale = at.state.objects.values().filter(|object| object.is_adopted_since(at.state.committed.number));
+        let goal =
+            self.input.compile(Kind::Import { stale: stale.map(|object| object.generation).collect() }, at).await?;
+        let adopted = gather(at.session, &mut goal.start(at.state).into_owned(), &goal, &self.known).await?;
+        Ok(Goal { adopted, ..goal })
+    }
+
+    /// An import only records. What the plan would do besides is left to the next deploy.
+    fn review(&self, plan: Plan, state: &State) -> Result<Plan, Refusal> {
+        let Plan { mut goal, preview: rest, .. } = plan;
+        let last = &state.committed;
         let left: Vec<String> = rest.changes.iter().map(|it| format!("{} {}", it.action.name(), it.id)).collect();
-        let notes = (!left.is_empty()).then(|| format!("The next deploy will {}.", left.join(", ")));
-        let target =
-            Target { blueprint: blueprint.store(&self.vault)?, tags, after: earlier.after, moved: earlier.moved };
-        Ok(Import { stack, stale: leftovers, objects, target, closing, notes: notes.into_iter().collect() })
-    }
-}
-
-impl Import {
-    fn report(&self) -> Report {
-        Report {
-            revision: self.closing.revision,
-            changes: self.objects.iter().map(|object| Change::adoption(object)).collect(),
-            outputs: self.closing.outputs.clone(),
-            notes: self.notes.clone(),
-            ..Report::default()
+        let preview = Preview {
+            revision: last.number,
+            changes: goal.adopted.iter().map(|object| Change::adoption(object)).collect(),
+            outputs: if left.is_empty() && !goal.adopted.is_empty() { rest.outputs } else { last.outputs.clone() },
+            notes: Vec::from_iter((!left.is_empty()).then(|| format!("The next deploy will {}.", left.join(", ")))),
+            ..Preview::default()
+        };
+        if !left.is_empty() {
+            let earlier = last.target.as_ref().map(|target| Blueprint::load(&target.blueprint)).transpose()?;
+            goal.blueprint = extended(earlier.unwrap_or_default(), &goal, &goal.adopted)?.into();
+            last.target.iter().for_each(|target| goal.tags.clone_from(&target.tags));
         }
+        Ok(Plan { disposals: state.disposals.clone(), ..Plan::only_showing(goal, preview) })
     }
 }
 
@@ -174,7 +113,8 @@ async fn gather(
     let is_due = |(id, definition): &(&String, &Definition)| {
         state.serving(id).is_none() && (known.contains_key(*id) || NOTIONAL.contains(&definition.type_name.as_str()))
     };
-    let (mut waiting, mut objects) = (resources.iter().filter(is_due).collect::<Vec<_>>(), Vec::new());
+    let mut waiting = resources.iter().filter(is_due).collect::<Vec<_>>();
+    let mut objects = Vec::new();
     loop {
         let is_ready =
             |(_, definition): &mut (_, &Definition)| needs(definition).iter().all(|id| state.serving(id).is_some());
@@ -203,7 +143,8 @@ fn unanswered(state: &State, blueprint: &Blueprint, known: &BTreeMap<String, Kno
     let properties = blueprint.resources.values().map(|definition| &definition.properties);
     let outputs = blueprint.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
     let lacking = properties.chain(outputs).flat_map(Node::references).filter_map(|reference| {
-        let (id, name) = (&reference.resource, reference.attribute.as_ref()?);
+        let id = &reference.resource;
+        let name = reference.attribute.as_ref()?;
         let is_new = state.serving(id).is_none() && is_custom(&blueprint.resources.get(id)?.type_name);
         (is_new && recorded(&known.get(id)?.attributes, name).is_none()).then(|| {
             let message = format!("the attribute {name} of the custom resource `{id}` cannot be read");
@@ -242,14 +183,14 @@ async fn read(
     known: Option<&Known>,
 ) -> Result<Object, Vec<Diagnostic>> {
     let source = |reference: &Reference| state.serving(&reference.resource).cloned();
-    let wanted = Wanted::resolve(session, goal, id, false, &source).await?;
+    let desired = Desired::resolve(session, goal, id, false, &source).await?;
     let known = known.cloned().unwrap_or_else(|| Known { physical_id: session.token(), ..Known::default() });
     let located = async {
-        let schema = session.catalog.schema(&wanted.resource_type, &wanted.span)?;
-        let driver = session.catalog.route(&schema, &wanted.properties, &wanted.span)?;
-        let object = locate(&wanted, &driver, &known).await?;
+        let schema = session.catalog.schema(&desired.resource_type, &desired.span)?;
+        let driver = session.catalog.route(&schema, &desired.properties, &desired.span)?;
+        let object = locate(&desired, &driver, &known).await?;
         let serving = |id: &str| Some(state.serving(id)?.generation);
-        let placement = placement(definition, &wanted, &driver, object.placement.generated_name.clone(), serving);
+        let placement = placement(definition, &desired, &driver, object.placement.generated_name.clone(), serving);
         Ok(Object { placement, ..object })
     };
     located.await.map_err(|one: Diagnostic| vec![one])
@@ -259,7 +200,8 @@ fn admit(state: &mut State, object: Object) -> Result<Arc<Object>, Diagnostic> {
     // Handlers often give all their resources one id.
     let twin = holder(state, &object.resource_type, &object.physical.identifier);
     if let Some(twin) = twin.filter(|_| !is_custom(&object.resource_type)) {
-        let (id, other) = (object.logical_id(), twin.logical_id());
+        let id = object.logical_id();
+        let other = twin.logical_id();
         return Err(Diagnostic::general(format!("`{id}` cannot be imported: that resource is `{other}` already")));
     }
     let object = Arc::new(enrol(state, object, true));

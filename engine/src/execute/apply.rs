@@ -11,15 +11,14 @@ use super::job::Job;
 use super::put::Put;
 use super::walk::walk_on;
 use super::{Run, Stop};
-use crate::board::Card;
-use crate::diagnostic::{Diagnostic, Span};
-use crate::driver::Driver;
-use crate::meter::{self, Use};
-use crate::observer::Signal;
-use crate::plan::{Need, Obstacle, Plan, Staleness, Step, Task, Wanted, are_distinct};
-use crate::provider::{Claim, Failure};
-use crate::retry::Circumstances;
+use crate::plan::{Action, Conflict, Desired, Plan, Staleness, Step, Task, are_distinct};
+use crate::progress::Card;
+use crate::provider::meter::{self, Use};
+use crate::provider::{Claim, Failure, Signal};
+use crate::session::Driver;
+use crate::session::retry::Circumstances;
 use crate::template::Reference;
+use crate::value::{Diagnostic, Span};
 
 /// What has started is seen to its end, so this is also how much can follow a failure.
 const IN_FLIGHT: usize = 128;
@@ -40,74 +39,87 @@ pub(super) struct Apply<'a> {
     /// The logical ids that need not be waited for.
     pub unneeded: BTreeSet<&'a str>,
     /// The objects that the creates which were journaled ahead are to make.
-    pub foreseen: RefCell<BTreeMap<&'a str, Generation>>,
+    pub early_creates: RefCell<BTreeMap<&'a str, Generation>>,
 }
 
-impl Run<'_> {
-    /// Gives what the record that ends the run is to say. A deploy stops at its first failure; a rollback undoes
-    /// all that it can. `halt` is raised by that failure, or by one in another stack.
-    pub async fn apply(&self, plan: &Plan, halt: &Signal) -> Result<Closing, Vec<Stop>> {
-        let apply = Apply::new(self, plan, halt.clone());
-        let cloud = &self.session.engine.cloud;
-        if let Some(target) = self.state(|state| state.run.as_ref()?.target.clone()) {
-            cloud.start_publishing(&target.blueprint);
-        }
-        let (board, card) = (self.session.engine.observer.board(), |task: &Task| apply.card(task));
-        let mut stops =
-            walk_on(board, card, &plan.graph, IN_FLIGHT, |task| apply.foresee(task), |task| apply.perform(task)).await;
-        stops.extend(self.withdraw_ahead().err().map(Stop::from));
-        if stops.is_empty() {
-            stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
-            if stops.is_empty() {
-                stops = self.give_back(plan).await;
-            }
-            self.report(&stops);
-        }
-        if stops.is_empty() {
-            match apply.closing().await {
-                Ok(closing) => return self.record_heals().map(|()| closing).map_err(|error| vec![error.into()]),
-                Err(diagnostic) => stops.push(diagnostic.into()),
-            }
-            self.report(&stops);
-        }
-        stops.extend(self.record_heals().err().map(Stop::from));
-        Err(stops)
+/// Gives what the record that ends the run is to say. A deploy stops at its first failure; a rollback undoes
+/// all that it can. `halt` is raised by that failure, or by one in another stack.
+pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing, Vec<Stop>> {
+    let apply = Apply::new(run, plan, halt.clone());
+    let cloud = &run.session.engine.cloud;
+    if let Some(target) = run.state(|state| state.run.as_ref()?.target.clone()) {
+        cloud.start_publishing(&target.blueprint);
     }
+    let board = run.session.engine.observer.board();
+    let card = |task: &Task| apply.card(task);
+    let mut stops =
+        walk_on(board, card, &plan.graph, IN_FLIGHT, |task| apply.journal_early(task), |task| apply.perform(task))
+            .await;
+    stops.extend(run.withdraw_early().err().map(Stop::from));
+    if stops.is_empty() {
+        stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
+        if stops.is_empty() {
+            stops = super::unadopt::unadopt(run, plan).await;
+        }
+        run.report(&stops);
+    }
+    if stops.is_empty() {
+        match apply.closing().await {
+            Ok(closing) => return run.record_heals().map(|()| closing).map_err(|error| vec![error.into()]),
+            Err(diagnostic) => stops.push(diagnostic.into()),
+        }
+        run.report(&stops);
+    }
+    stops.extend(run.record_heals().err().map(Stop::from));
+    Err(stops)
 }
 
 impl<'a> Apply<'a> {
     fn new(run: &'a Run<'a>, plan: &'a Plan, halt: Signal) -> Self {
-        let (state, blueprint) = (run.state(Clone::clone), &plan.goal.blueprint);
+        let state = run.state(Clone::clone);
+        let blueprint = &plan.goal.blueprint;
         let holders = run.session.catalog.holders(&state);
         let mut read_attributes = BTreeMap::<_, BTreeSet<_>>::new();
         let nodes = blueprint
             .resources
             .values()
             .map(|each| &each.properties)
-            .chain(plan.goal.checks.values().map(|check| &check.node))
+            .chain(plan.checks.values().map(|check| &check.node))
             .chain(blueprint.outputs.values().map(|each| &each.value));
         for reference in nodes.flat_map(crate::template::Node::references) {
             read_attributes.entry(reference.resource).or_default().extend(reference.attribute);
         }
         let deletes = state.run.iter().flat_map(|run| &run.steps).filter(|step| step.operation == Operation::Delete);
         let mut freed_types: BTreeSet<String> = deletes.map(|step| step.resource_type.clone()).collect();
-        for (generation, obstacles) in &plan.clears {
+        for (generation, conflicts) in &plan.delete_first {
             freed_types.extend(state.objects.get(generation).map(|object| object.resource_type.clone()));
-            let waiting = obstacles.iter().filter_map(|obstacle| plan.steps.get(&obstacle.to));
-            freed_types.extend(waiting.map(|step| step.wanted.resource_type.clone()));
+            let waiting = conflicts.iter().filter_map(|conflict| plan.steps.get(&conflict.to));
+            freed_types.extend(waiting.map(|step| step.desired.resource_type.clone()));
         }
-        let unneeded = run.state(|state| super::haste::unneeded(plan, state, |id| read_attributes.contains_key(id)));
-        let (finished, changes, taken, foreseen) = Default::default();
-        Self { run, plan, halt, finished, changes, holders, taken, read_attributes, freed_types, unneeded, foreseen }
+        let unneeded = run.state(|state| super::no_wait::unneeded(plan, state, |id| read_attributes.contains_key(id)));
+        let (finished, changes, taken, early_creates) = Default::default();
+        Self {
+            run,
+            plan,
+            halt,
+            finished,
+            changes,
+            holders,
+            taken,
+            read_attributes,
+            freed_types,
+            unneeded,
+            early_creates,
+        }
     }
 
     fn card(&self, task: &Task) -> Card {
         match task {
             Task::Put(id) => {
                 let step = &self.plan.steps[id];
-                Card::new(id, step.change_type(step.fit.need).map(ChangeType::name))
+                Card::new(id, step.change_type(step.diff.action).map(ChangeType::name))
             }
-            Task::Clear(old) | Task::Prune(old) => {
+            Task::DeleteFirst(old) | Task::Prune(old) => {
                 Card::new(self.run.object(*old).as_deref().map_or("", Object::logical_id), Some("delete"))
             }
         }
@@ -121,7 +133,7 @@ impl<'a> Apply<'a> {
             Task::Put(id) => {
                 super::trace::step(self.run.session.engine, id, pin!(self.put(&self.plan.steps[id]))).await
             }
-            Task::Clear(generation) => self.clear(*generation).await,
+            Task::DeleteFirst(generation) => self.clear(*generation).await,
             Task::Prune(generation) => self.prune(*generation).await,
         };
         let undoes = self.plan.goal.undoes();
@@ -137,8 +149,8 @@ impl<'a> Apply<'a> {
 
     async fn clear(&self, generation: Generation) -> Result<(), Stop> {
         let mut needed = false;
-        for obstacle in &self.plan.clears[&generation] {
-            needed = needed || self.obstructs(obstacle).await?;
+        for conflict in &self.plan.delete_first[&generation] {
+            needed = needed || self.is_real(conflict).await?;
         }
         if needed { self.delete(generation).await } else { Ok(()) }
     }
@@ -162,68 +174,71 @@ impl<'a> Apply<'a> {
     }
 
     /// Whether an obstacle that hung on unknown values has turned out to be one.
-    async fn obstructs(&self, obstacle: &Obstacle) -> Result<bool, Stop> {
-        let step = &self.plan.steps[&obstacle.to];
+    async fn is_real(&self, conflict: &Conflict) -> Result<bool, Stop> {
+        let step = &self.plan.steps[&conflict.to];
         let is_ready =
             |id: &String| self.finished.borrow().contains_key(id.as_str()) || !self.plan.steps.contains_key(id);
-        let decidable = !obstacle.certain && step.dependencies.iter().all(is_ready);
-        let Some(holder) = self.run.object(obstacle.holder).filter(|_| decidable) else { return Ok(true) };
-        let (wanted, driver) = (self.resolve(step).await?, self.run.session.catalog.of(&holder)?);
-        if step.subject_is(holder.generation) && self.need(&wanted, &holder, &driver) < Need::Create {
+        let decidable = !conflict.certain && step.dependencies.iter().all(is_ready);
+        let Some(holder) = self.run.object(conflict.holder).filter(|_| decidable) else { return Ok(true) };
+        let desired = self.resolve(step).await?;
+        let driver = self.run.session.catalog.of(&holder)?;
+        if step.subject_is(holder.generation) && self.action(&desired, &holder, &driver) < Action::Create {
             return Ok(false);
         }
-        let distinct = are_distinct(&step.driver.claims(&wanted.properties), &driver.held_claims(&holder));
+        let distinct = are_distinct(&step.driver.claims(&desired.properties), &driver.held_claims(&holder));
         Ok(!distinct || driver.schema.deletes_before_creating())
     }
 
     async fn put(&self, step: &'a Step) -> Result<(), Stop> {
-        let (id, wanted) = (step.wanted.logical_id.as_str(), self.resolve(step).await?);
+        let id = step.desired.logical_id.as_str();
+        let desired = self.resolve(step).await?;
         let subject = step.subject.as_ref().and_then(|subject| self.run.object(subject.generation));
         let is_stale = matches!(&step.staleness, Staleness::IfChanged(sources)
             if sources.iter().any(|source| self.changes.borrow().contains_key(source)));
-        let need = match subject.as_ref().filter(|_| !is_stale) {
-            Some(subject) => self.need(&wanted, subject, &self.run.session.catalog.of(subject)?),
-            None => Need::Create,
+        let action = match subject.as_ref().filter(|_| !is_stale) {
+            Some(subject) => self.action(&desired, subject, &self.run.session.catalog.of(subject)?),
+            None => Action::Create,
         };
-        if need > step.fit.need {
+        if action > step.diff.action {
             let message = format!("`{id}` needs more than the plan showed, because a value that it reads has changed");
-            return Err(Stop::Unforeseen(Diagnostic::error(&wanted.span, message).with_hint("deploy again")));
+            return Err(Stop::Unforeseen(Diagnostic::error(&desired.span, message).with_hint("deploy again")));
         }
-        if need > Need::Nothing {
-            self.await_assets(self.run.session.engine.cloud.published(&wanted.properties), &wanted.span).await?;
+        if action > Action::Nothing {
+            self.await_assets(self.run.session.engine.cloud.published(&desired.properties), &desired.span).await?;
         }
         let upstream = step.dependencies.iter().any(|id| self.finished.borrow().get(id.as_str()) == Some(&true));
         let circumstances =
-            Circumstances { new_principal: upstream, freed_name: self.freed_types.contains(&wanted.resource_type) };
-        let fresh = need > Need::Nothing || subject.as_ref().is_some_and(|subject| !subject.established);
-        let change_type = step.change_type(need);
+            Circumstances { new_principal: upstream, freed_name: self.freed_types.contains(&desired.resource_type) };
+        let fresh = action > Action::Nothing || subject.as_ref().is_some_and(|subject| !subject.established);
+        let change_type = step.change_type(action);
         let put = Put {
             apply: self,
             step,
-            wanted: &wanted,
+            desired: &desired,
             circumstances,
             change_type: change_type.unwrap_or(ChangeType::Update),
         };
         match subject {
-            Some(subject) if need == Need::Nothing => {
+            Some(subject) if action == Action::Nothing => {
                 put.keep(&subject)?;
                 self.catch_up(step, &subject).await?;
             }
-            Some(subject) if need == Need::Update => put.update(&subject).await?,
+            Some(subject) if action == Action::Update => put.update(&subject).await?,
             _ => put.create().await?,
         }
-        self.await_readiness(id, need).await?;
+        self.await_readiness(id, action).await?;
         // The handler of a custom resource may answer an update with a new resource.
-        let replaced = need == Need::Update && self.serving(id).is_some_and(|now| !step.subject_is(now.generation));
+        let replaced = action == Action::Update && self.serving(id).is_some_and(|now| !step.subject_is(now.generation));
         let change_type = if replaced { Some(ChangeType::Replace) } else { change_type };
         self.changes.borrow_mut().extend(change_type.map(|change_type| (id.to_owned(), change_type)));
-        self.finished.borrow_mut().insert(id, upstream || (fresh && grants(&wanted.resource_type)));
+        self.finished.borrow_mut().insert(id, upstream || (fresh && grants(&desired.resource_type)));
         Ok(())
     }
 
-    async fn await_readiness(&self, id: &str, need: Need) -> Result<(), Stop> {
-        let (goal, session) = (&self.plan.goal, &self.run.session);
-        let Some(check) = goal.checks.get(id).filter(|check| need > Need::Nothing || check.is_owed) else {
+    async fn await_readiness(&self, id: &str, action: Action) -> Result<(), Stop> {
+        let goal = &self.plan.goal;
+        let session = &self.run.session;
+        let Some(check) = self.plan.checks.get(id).filter(|check| action > Action::Nothing || check.is_owed) else {
             return Ok(());
         };
         let source = |reference: &Reference| self.serving(&reference.resource);
@@ -252,21 +267,21 @@ impl<'a> Apply<'a> {
         }
     }
 
-    fn need(&self, wanted: &Wanted, object: &Object, driver: &Driver) -> Need {
+    fn action(&self, desired: &Desired, object: &Object, driver: &Driver) -> Action {
         let goal = &self.plan.goal;
         if goal.leaves_alone(object) {
-            return Need::Nothing;
+            return Action::Nothing;
         }
-        let need = wanted.fit(object, driver, goal.replace.named.contains(&wanted.logical_id)).need;
-        if self.run.state(|state| goal.must_rewrite(state, object)) { need.max(Need::Update) } else { need }
+        let action = desired.diff(object, driver, goal.replace().named.contains(&desired.logical_id)).action;
+        if self.run.state(|state| goal.must_rewrite(state, object)) { action.max(Action::Update) } else { action }
     }
 
-    async fn resolve(&self, step: &Step) -> Result<Wanted, Stop> {
+    async fn resolve(&self, step: &Step) -> Result<Desired, Stop> {
         if step.dependencies.is_empty() {
-            return Ok(step.wanted.clone());
+            return Ok(step.desired.clone());
         }
         let source = |reference: &Reference| self.serving(&reference.resource);
-        Wanted::resolve(&self.run.session, &self.plan.goal, &step.wanted.logical_id, step.literal, &source)
+        Desired::resolve(&self.run.session, &self.plan.goal, &step.desired.logical_id, step.literal, &source)
             .await
             .map_err(Stop::Failed)
     }
@@ -277,7 +292,7 @@ impl<'a> Apply<'a> {
 
     /// Takes `claims` for a step, unless another object or step of the stack has one of them.
     pub fn claim(&self, step: &'a Step, claims: Vec<Claim>, own: Option<Generation>) -> Result<(), Stop> {
-        let id = step.wanted.logical_id.as_str();
+        let id = step.desired.logical_id.as_str();
         for claim in claims {
             let others = self.holders.get(&claim).into_iter().flatten().filter(|holder| Some(**holder) != own);
             let holds = |object: &Arc<Object>| {
@@ -294,7 +309,8 @@ impl<'a> Apply<'a> {
     }
 
     async fn closing(&self) -> Result<Closing, Diagnostic> {
-        let (goal, source) = (&self.plan.goal, |reference: &Reference| self.serving(&reference.resource));
+        let goal = &self.plan.goal;
+        let source = |reference: &Reference| self.serving(&reference.resource);
         let planned = &self.plan.preview.outputs;
         let outputs = if goal.undoes() && self.plan.preview.output_changes.is_empty() && !goal.has_stale_output(&source)
         {
@@ -322,7 +338,7 @@ impl<'a> Apply<'a> {
     }
 
     pub fn collision(&self, step: &Step, claimed: &str, holder: &str) -> Stop {
-        let id = &step.wanted.logical_id;
+        let id = &step.desired.logical_id;
         let disposal = step.predecessor.as_ref().and_then(|old| self.plan.disposals.get(&old.generation));
         let hint = match disposal {
             _ if holder != id => "choose another name, or free this one in a deploy of its own".to_owned(),
@@ -333,7 +349,7 @@ impl<'a> Apply<'a> {
         };
         let whose = if holder == id { "its old resource".to_owned() } else { format!("`{holder}`") };
         let message = format!("`{id}` needs {claimed}, which {whose} holds");
-        Stop::Unforeseen(Diagnostic::error(&step.wanted.span, message).with_hint(hint))
+        Stop::Unforeseen(Diagnostic::error(&step.desired.span, message).with_hint(hint))
     }
 }
 

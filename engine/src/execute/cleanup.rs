@@ -12,74 +12,67 @@ use super::job::Job;
 use super::mutate::deletion;
 use super::walk::walk_on;
 use super::{Run, Stop};
-use crate::board::Card;
-use crate::diagnostic::Diagnostic;
-use crate::observer::Signal;
-use crate::retry::Circumstances;
+use crate::progress::Card;
+use crate::provider::Signal;
+use crate::session::retry::Circumstances;
+use crate::value::Diagnostic;
 
 /// No failure stops the other deletes, so many may queue for their service, and share its calls.
 const IN_FLIGHT: usize = 512;
 
-impl Run<'_> {
-    /// A delete that fails holds back only what it depends on. All of those stay pending.
-    pub async fn clean_up(&self) -> Vec<Stop> {
-        let mut graph = DiGraph::new();
-        let nodes: BTreeMap<_, _> = self.state(|state| {
-            let pending = state.pending_deletes();
-            pending.map(|(object, snapshot)| (object.generation, graph.add_node((object.clone(), snapshot)))).collect()
-        });
-        for &node in nodes.values() {
-            let dependencies = graph[node].0.placement.dependencies.clone();
-            for &dependency in dependencies.iter().filter_map(|dependency| nodes.get(&dependency.on)) {
-                graph.update_edge(node, dependency, ());
-            }
+/// A delete that fails holds back only what it depends on. All of those stay pending.
+pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
+    let mut graph = DiGraph::new();
+    let nodes: BTreeMap<_, _> = run.state(|state| {
+        let pending = state.pending_deletes();
+        pending.map(|(object, snapshot)| (object.generation, graph.add_node((object.clone(), snapshot)))).collect()
+    });
+    for &node in nodes.values() {
+        let dependencies = graph[node].0.placement.dependencies.clone();
+        for &dependency in dependencies.iter().filter_map(|dependency| nodes.get(&dependency.on)) {
+            graph.update_edge(node, dependency, ());
         }
-        if is_cyclic_directed(&graph) {
-            // No order is right, and any is better than deleting nothing.
-            let back: Vec<_> = greedy_feedback_arc_set(&graph).map(|edge| (edge.source(), edge.target())).collect();
-            graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_none_or(|ends| !back.contains(&ends)));
-        }
-        let (never, readers) = (&Signal::default(), &self.state(readers));
-        let foresee = |(object, snapshot): &(Arc<Object>, bool)| {
-            let can_be_looked_up = self.session.catalog.of(object).is_ok_and(|driver| driver.can_look_up_delete());
-            if can_be_looked_up && !readers.contains_key(&object.generation) && !self.is_interrupted() {
-                self.intend_ahead(&deletion(object, *snapshot));
-            }
-        };
-        let card = |(object, _): &(Arc<Object>, bool)| Card::new(object.logical_id(), Some("delete"));
-        let deletes = walk_on(
-            self.session.engine.observer.board(),
-            card,
-            &graph,
-            IN_FLIGHT,
-            foresee,
-            |(object, snapshot)| async move {
-                if let Some(reader) = readers.get(&object.generation) {
-                    let message = format!(
-                        "the old `{}` was not deleted, because `{reader}` may still use it",
-                        object.logical_id()
-                    );
-                    return Err(Diagnostic::general(message)
-                        .with_hint("the next deploy moves it on, and deletes this")
-                        .into());
-                }
-                let driver = self.session.catalog.of(object)?;
-                let mut job = Job::new(self, driver, Circumstances::default(), never);
-                job.ahead = self.intended_ahead(object.generation).map(|intent| intent.generation);
-                super::trace::step(
-                    self.session.engine,
-                    object.logical_id(),
-                    std::pin::pin!(job.delete(object, *snapshot)),
-                )
-                .await
-            },
-        );
-        let mut stops = deletes.await;
-        stops.extend(self.withdraw_ahead().err().map(Stop::from));
-        self.report(&stops);
-        self.sweep_answers().await;
-        stops
     }
+    if is_cyclic_directed(&graph) {
+        // No order is right, and any is better than deleting nothing.
+        let back: Vec<_> = greedy_feedback_arc_set(&graph).map(|edge| (edge.source(), edge.target())).collect();
+        graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_none_or(|ends| !back.contains(&ends)));
+    }
+    let never = &Signal::default();
+    let readers = &run.state(readers);
+    let journal_early = |(object, snapshot): &(Arc<Object>, bool)| {
+        let can_be_looked_up = run.session.catalog.of(object).is_ok_and(|driver| driver.can_look_up_delete());
+        if can_be_looked_up && !readers.contains_key(&object.generation) && !run.is_interrupted() {
+            run.intend_early(&deletion(object, *snapshot));
+        }
+    };
+    let card = |(object, _): &(Arc<Object>, bool)| Card::new(object.logical_id(), Some("delete"));
+    let deletes = walk_on(
+        run.session.engine.observer.board(),
+        card,
+        &graph,
+        IN_FLIGHT,
+        journal_early,
+        |(object, snapshot)| async move {
+            if let Some(reader) = readers.get(&object.generation) {
+                let message =
+                    format!("the old `{}` was not deleted, because `{reader}` may still use it", object.logical_id());
+                return Err(Diagnostic::general(message)
+                    .with_hint("the next deploy moves it on, and deletes this")
+                    .into());
+            }
+            let driver = run.session.catalog.of(object)?;
+            let mut job = Job::new(run, driver, Circumstances::default(), never);
+            job.early = run.early_intent(object.generation).map(|intent| intent.generation);
+            super::trace::step(run.session.engine, object.logical_id(), std::pin::pin!(job.delete(object, *snapshot)))
+                .await
+        },
+    );
+    let mut stops = deletes.await;
+    stops.extend(run.withdraw_early().err().map(Stop::from));
+    run.report(&stops);
+    super::custom::sweep_answers(run).await;
+    stops
 }
 
 /// For each object that a serving one reads, the logical id of a reader. Only a resource that a rollback was told to

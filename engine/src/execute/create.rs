@@ -6,12 +6,12 @@ use backstay_journal::{Condition, Event, Identifier, Intent, Object, Operation, 
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::Stop;
 use super::job::Job;
-use super::{LANDING_WINDOW, READ_LAG, Stop};
-use crate::diagnostic::Diagnostic;
-use crate::ownership::{Verdict, judge};
+use crate::provider::ownership::{Verdict, judge};
 use crate::provider::{Effect, Failure, FailureKind, Recovery};
-use crate::retry::patiently;
+use crate::session::retry::{LANDING_WINDOW, READ_LAG, with_retries};
+use crate::value::Diagnostic;
 
 /// Where an attempt to create has got to.
 pub(super) enum Attempt {
@@ -113,7 +113,7 @@ impl Job<'_> {
         let alone = provider.create_overwrites() || !self.driver.claims(&draft.settings.properties).is_empty();
         match found.first() {
             Some(existing) if alone => {
-                let id = crate::marker::mask_identifier(&existing.physical.identifier);
+                let id = crate::value::marker::mask_identifier(&existing.physical.identifier);
                 Err(Failure::rejected(FailureKind::AlreadyExists, format!("{id} already exists")))
             }
             _ => Ok(Some(found.into_iter().map(|candidate| candidate.physical.identifier).collect())),
@@ -122,7 +122,8 @@ impl Job<'_> {
 
     async fn attempt(&mut self, draft: &Intent) -> Result<(Attempt, Arc<Intent>), Stop> {
         let intent = self.intend(draft).await?;
-        let create = self.driver.hurrying(self.hurries, &intent.settings.properties, self.driver.create(&intent));
+        let create =
+            self.driver.skipping_wait(self.skips_wait, &intent.settings.properties, self.driver.create(&intent));
         let outcome = self.retry.within(create).await;
         let mut attempt = self.conclude(&intent, outcome).await?;
         if let Attempt::Open(failure) = &attempt {
@@ -179,7 +180,7 @@ impl Job<'_> {
 
     /// The resource that `intent` made, on evidence that is at least as good as `enough`.
     pub async fn look(&self, intent: &Intent, enough: Verdict) -> Result<Option<Physical>, Failure> {
-        let mut candidates = patiently(|| self.driver.find(&intent.settings, &intent.token)).await?;
+        let mut candidates = with_retries(|| self.driver.find(&intent.settings, &intent.token)).await?;
         candidates.retain(|each| self.run.holders(&intent.resource_type, &each.physical.identifier).is_empty());
         let with = |verdict| {
             let judged =
@@ -191,7 +192,7 @@ impl Job<'_> {
             _ if enough == Verdict::Proven => Ok(None),
             ([], [], []) => Ok(None),
             ([], [presumed], []) => {
-                let foreign = patiently(|| self.driver.is_foreign(&intent.settings, &intent.token)).await?;
+                let foreign = with_retries(|| self.driver.is_foreign(&intent.settings, &intent.token)).await?;
                 Ok((!foreign).then(|| presumed.clone()))
             }
             _ => Err(Failure::other("there is a resource that it may have made, but nothing proves it")),

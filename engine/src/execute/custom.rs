@@ -10,11 +10,11 @@ use backstay_journal::{
 use serde_json::Value;
 
 use super::job::Job;
+use super::waiting::announcing;
 use super::{Run, Stop};
-use crate::custom::{Answer, Handlers, Request, is_custom};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::provider::custom::{Answer, Handlers, Request};
 use crate::provider::{Effect, Failure};
-use crate::secret::{Vault, VaultError};
+use crate::value::{Diagnostic, Span, Vault, VaultError, is_custom};
 
 /// How long a handler may be silent before the user is told, after a new request and after an earlier run's.
 const QUIET: Duration = Duration::from_secs(10);
@@ -35,14 +35,14 @@ impl Job<'_> {
 
     /// A resource that another record stands for too is not deleted: there is only this record to drop.
     pub async fn request_delete(&mut self, object: &Object, draft: &Intent) -> Result<(), Stop> {
-        if self.run.namesakes(object.logical_id(), &object.physical.identifier).len() > 1 {
+        if namesakes(self.run, object.logical_id(), &object.physical.identifier).len() > 1 {
             return Ok(self.run.record(Event::Forgot { generation: object.generation })?);
         }
         self.request(draft).await
     }
 
     /// Learns the answer that an earlier run did not. A failure is then a recorded outcome like any other.
-    pub async fn settle_request(&mut self, intent: &Intent) -> Result<(), Stop> {
+    pub async fn recover_request(&mut self, intent: &Intent) -> Result<(), Stop> {
         let id = &intent.placement.logical_id;
         let hint = format!("its handler may have the request; try again, or run `backstay rollback --orphan {id}`");
         self.exchange(intent, true).await.map(drop).map_err(|stop| match stop {
@@ -53,13 +53,15 @@ impl Job<'_> {
 
     /// Brings an open intent to its end, and gives its failure, if it failed. An error leaves it open.
     async fn exchange(&mut self, intent: &Intent, was_open: bool) -> Result<Option<Failure>, Stop> {
-        let (handlers, stack_id) = (self.run.handlers()?, self.run.stack_id());
+        let handlers = handlers(self.run)?;
+        let stack_id = stack_id(self.run);
         let outcome = match self.compose(intent, &stack_id) {
             Ok(request) => {
-                let (run, quiet) = (self.run, if was_open { QUIET_AGAIN } else { QUIET });
+                let run = self.run;
+                let quiet = if was_open { QUIET_AGAIN } else { QUIET };
                 let answer = self.await_answer(&*handlers, &request, intent, was_open);
                 let left = handlers.time_left(&request);
-                run.announcing(&request.logical_id, "its handler's answer", quiet, left, answer).await?
+                announcing(run, &request.logical_id, "its handler's answer", quiet, left, answer).await?
             }
             Err(failure) if was_open => return Err(self.diagnose(intent, &failure).into()),
             Err(failure) => Err(failure),
@@ -144,7 +146,7 @@ impl Job<'_> {
 
     fn success(&self, intent: &Intent, physical: Physical) -> Event {
         let is_new = subject(intent).is_none_or(|object| object.physical.identifier != physical.identifier);
-        let namesakes = self.run.namesakes(&intent.placement.logical_id, &physical.identifier);
+        let namesakes = namesakes(self.run, &intent.placement.logical_id, &physical.identifier);
         let mut event = intent.done(physical);
         if let (Event::Done(done), true) = (&mut event, is_new) {
             done.overwrites = namesakes;
@@ -158,7 +160,8 @@ impl Job<'_> {
 
     /// The stored form of an answer. A create that failed without naming its resource goes by a made-up id.
     fn physical(&self, intent: &Intent, answer: Answer) -> Result<Physical, Failure> {
-        let (stack, logical_id) = (&self.run.session.engine.stack_name, &intent.placement.logical_id);
+        let stack = &self.run.session.engine.stack_name;
+        let logical_id = &intent.placement.logical_id;
         let id = answer.physical_id.unwrap_or_else(|| format!("{stack}-{logical_id}-{}", intent.token));
         let (secret, plain) = answer.attributes.into_iter().partition(|_| answer.secret);
         let clear = Physical { identifier: Identifier::single(&id), reference: RefValue(id), attributes: plain };
@@ -176,40 +179,38 @@ impl Job<'_> {
     }
 }
 
-impl Run<'_> {
-    /// The records of one custom resource, whatever their custom types. Handlers often give one physical id to
-    /// several resources, so it means the same resource only under the same logical id.
-    fn namesakes(&self, logical_id: &str, identifier: &Identifier) -> Vec<Generation> {
-        let is_namesake = |object: &&Arc<Object>| {
-            object.logical_id() == logical_id
-                && is_custom(&object.resource_type)
-                && object.physical.identifier == *identifier
-        };
-        self.state(|state| state.objects.values().filter(is_namesake).map(|object| object.generation).collect())
-    }
+/// The records of one custom resource, whatever their custom types. Handlers often give one physical id to
+/// several resources, so it means the same resource only under the same logical id.
+fn namesakes(run: &Run<'_>, logical_id: &str, identifier: &Identifier) -> Vec<Generation> {
+    let is_namesake = |object: &&Arc<Object>| {
+        object.logical_id() == logical_id
+            && is_custom(&object.resource_type)
+            && object.physical.identifier == *identifier
+    };
+    run.state(|state| state.objects.values().filter(is_namesake).map(|object| object.generation).collect())
+}
 
-    /// Removes the answers that came too late, or that a killed run left behind.
-    pub(super) async fn sweep_answers(&self) {
-        let stack_id = self.stack_id();
-        let Some(handlers) = self.handlers().ok().filter(|_| self.session.catalog.has_custom()) else { return };
-        let open: Vec<_> = self.state(|state| state.open.values().map(|open| open.intent.token.clone()).collect());
-        // Without the lock, an answer could be one that another run is waiting for.
-        if self.journal.sync().await.is_err() || !self.journal.is_locked() {
-            return;
-        }
-        if let Err(failure) = handlers.sweep(&stack_id, &open).await {
-            let message = format!("the answers of custom resources could not be removed: {failure}");
-            self.session.engine.observer.diagnosed(&Diagnostic::warning(&Span::default(), message));
-        }
+/// Removes the answers that came too late, or that a killed run left behind.
+pub(super) async fn sweep_answers(run: &Run<'_>) {
+    let stack_id = stack_id(run);
+    let Some(handlers) = handlers(run).ok().filter(|_| run.session.catalog.has_custom()) else { return };
+    let open: Vec<_> = run.state(|state| state.open.values().map(|open| open.intent.token.clone()).collect());
+    // Without the lock, an answer could be one that another run is waiting for.
+    if run.journal.sync().await.is_err() || !run.journal.is_locked() {
+        return;
     }
+    if let Err(failure) = handlers.sweep(&stack_id, &open).await {
+        let message = format!("the answers of custom resources could not be removed: {failure}");
+        run.session.engine.observer.diagnosed(&Diagnostic::warning(&Span::default(), message));
+    }
+}
 
-    fn handlers(&self) -> Result<Arc<dyn Handlers>, Diagnostic> {
-        self.session.engine.cloud.handlers().ok_or_else(|| Diagnostic::general("this cloud has no custom resources"))
-    }
+fn handlers(run: &Run<'_>) -> Result<Arc<dyn Handlers>, Diagnostic> {
+    run.session.engine.cloud.handlers().ok_or_else(|| Diagnostic::general("this cloud has no custom resources"))
+}
 
-    fn stack_id(&self) -> String {
-        self.state(|state| state.stack.as_ref().map(|stack| stack.id.clone()).unwrap_or_default())
-    }
+fn stack_id(run: &Run<'_>) -> String {
+    run.state(|state| state.stack.as_ref().map(|stack| stack.id.clone()).unwrap_or_default())
 }
 
 /// The object that an update or a delete is about, as it was before.

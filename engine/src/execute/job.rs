@@ -7,12 +7,11 @@ use backstay_journal::{Event, Generation, Intent, Operation};
 use tokio::time::sleep;
 
 use super::{Run, Stop};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::driver::Driver;
-use crate::meter::{Use, spend};
-use crate::observer::Signal;
-use crate::provider::Failure;
-use crate::retry::{Circumstances, Retry};
+use crate::provider::meter::{Use, spend};
+use crate::provider::{Failure, Signal};
+use crate::session::Driver;
+use crate::session::retry::{Circumstances, Retry};
+use crate::value::{Diagnostic, Span};
 
 pub(super) struct Job<'a> {
     pub run: &'a Run<'a>,
@@ -22,16 +21,16 @@ pub(super) struct Job<'a> {
     /// Raised when another job's failure stops the run.
     halt: Signal,
     /// The object whose intent was journaled ahead, for the first attempt to take up.
-    pub ahead: Option<Generation>,
+    pub early: Option<Generation>,
     /// Nothing needs the resource to be ready.
-    pub hurries: bool,
+    pub skips_wait: bool,
 }
 
 impl<'a> Job<'a> {
     pub fn new(run: &'a Run<'a>, driver: Driver, circumstances: Circumstances, halt: &Signal) -> Self {
         let retry = Retry::new(driver.provider.deadline(), circumstances, run.session.random())
             .stopped_by(vec![halt.clone(), run.session.engine.interrupt.clone()]);
-        Self { run, driver, retry, span: Span::default(), halt: halt.clone(), ahead: None, hurries: false }
+        Self { run, driver, retry, span: Span::default(), halt: halt.clone(), early: None, skips_wait: false }
     }
 
     pub fn at(self, span: &Span) -> Self {
@@ -44,7 +43,7 @@ impl<'a> Job<'a> {
         if self.halt.is_raised() || run.is_interrupted() {
             return Err(Stop::Halted);
         }
-        let early = self.ahead.take().map(|generation| run.take_up(generation, draft, &self.driver)).transpose()?;
+        let early = self.early.take().map(|generation| run.take_up(generation, draft, &self.driver)).transpose()?;
         let (intent, sequence) = if let Some(taken) = early.flatten() {
             taken
         } else {
@@ -69,7 +68,8 @@ impl<'a> Job<'a> {
         if self.halt.is_raised() || self.run.is_interrupted() {
             return Err(Stop::Halted);
         }
-        let (id, board) = (&intent.placement.logical_id, engine.observer.board());
+        let id = &intent.placement.logical_id;
+        let board = engine.observer.board();
         engine.observer.retrying(id, failure);
         board.inspect(|board| board.refused(id, Some(&failure.message)));
         let waited = tokio::select! {
@@ -88,7 +88,8 @@ impl<'a> Job<'a> {
             Operation::Update => "update",
             Operation::Delete => "delete",
         };
-        let (id, resource_type) = (&intent.placement.logical_id, &intent.resource_type);
+        let id = &intent.placement.logical_id;
+        let resource_type = &intent.resource_type;
         Diagnostic::error(&self.span, format!("cannot {verb} `{id}` ({resource_type}): {failure}"))
     }
 }

@@ -1,44 +1,42 @@
 //! The one executor. It carries out plans, and holds no policy of its own.
 //!
-//! `apply` walks a plan's graph, `cleanup` deletes what a commit or a rollback left, and `settle` learns the outcomes
+//! `apply` walks a plan's graph, `cleanup` deletes what a commit or a rollback left, and `recover` learns the outcomes
 //! that a failed or killed run did not. Each works through a `Job`, which journals every operation before its first
-//! call, unless `ahead` has done that already.
+//! call, unless `early_intents` has done that already.
 
-mod ahead;
 mod apply;
 mod cleanup;
 mod create;
 mod custom;
-mod foresee;
-mod give_back;
-mod haste;
+mod early_creates;
+mod early_intents;
 mod job;
 mod mutate;
+mod no_wait;
 mod placement;
 mod presence;
 mod put;
-mod settle;
+mod recover;
 mod shared;
 mod trace;
+mod unadopt;
 mod waiting;
 mod walk;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use backstay_journal::{Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, State};
 use tokio::sync::Mutex;
 
+pub(crate) use self::apply::apply;
+pub(crate) use self::cleanup::clean_up;
+pub(crate) use self::no_wait::not_awaited;
 pub(crate) use self::placement::placement;
-use crate::diagnostic::Diagnostic;
-use crate::session::Session;
-
-/// How long a call that got no reply may take to land.
-pub const LANDING_WINDOW: Duration = Duration::from_secs(8);
-/// How far a read may lag behind the writes.
-pub const READ_LAG: Duration = Duration::from_secs(2);
+pub(crate) use self::recover::recover;
+use crate::session::{RunFailure, Session};
+use crate::value::Diagnostic;
 
 /// A command that holds the stack.
 pub(crate) struct Run<'a> {
@@ -48,7 +46,7 @@ pub(crate) struct Run<'a> {
     identities: RefCell<BTreeMap<(String, Identifier), Vec<Generation>>>,
     /// By type, for creates that only a listing can find again.
     turns: RefCell<BTreeMap<String, Arc<Mutex<()>>>>,
-    ahead: ahead::Ahead,
+    early: early_intents::EarlyIntents,
     /// The logical ids that a rollback must orphan if it is not to wait.
     blockers: RefCell<BTreeSet<String>>,
 }
@@ -97,8 +95,8 @@ impl Stop {
 
 impl<'a> Run<'a> {
     pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
-        let (identities, turns, ahead, blockers) = Default::default();
-        let run = Self { session: session.writing_to(journal), journal, identities, turns, ahead, blockers };
+        let (identities, turns, early, blockers) = Default::default();
+        let run = Self { session: session.writing_to(journal), journal, identities, turns, early, blockers };
         run.state(|state| state.objects.values().for_each(|object| run.index(object)));
         run
     }
@@ -112,9 +110,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn record(&self, mut event: Event) -> Result<(), JournalError> {
-        self.dismiss_rivals(&event)?;
+        recover::dismiss_rivals(self, &event)?;
         if let Event::Done(done) = &mut event {
-            done.started = self.ahead.take_start(done.generation);
+            done.started = self.early.take_start(done.generation);
         }
         match &event {
             // What was journaled ahead can be looked up, if its outcome is lost.
@@ -129,6 +127,20 @@ impl<'a> Run<'a> {
         };
         self.object(generation).inspect(|object| self.index(object));
         Ok(())
+    }
+
+    /// [`record`](Self::record), for the pipeline.
+    pub fn write(&self, event: Event) -> Result<(), RunFailure> {
+        Ok(self.record(event)?)
+    }
+
+    pub async fn write_durably(&self, event: Event) -> Result<(), RunFailure> {
+        self.write(event)?;
+        self.sync().await
+    }
+
+    pub async fn sync(&self) -> Result<(), RunFailure> {
+        Ok(self.journal.sync().await?)
     }
 
     pub fn record_heals(&self) -> Result<(), JournalError> {

@@ -9,14 +9,15 @@ use backstay_journal::{
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::Stop;
 use super::job::Job;
 use super::presence::{is_absent, is_usurped};
-use super::{LANDING_WINDOW, READ_LAG, Stop};
-use crate::diagnostic::Diagnostic;
-use crate::drift::merge;
-use crate::driver::Driver;
-use crate::heal::{self, Reading};
+use crate::plan::edits;
 use crate::provider::{ClaimKind, Effect, Failure, FailureKind};
+use crate::session::Driver;
+use crate::session::heal::{self, Reading};
+use crate::session::retry::{LANDING_WINDOW, READ_LAG};
+use crate::value::Diagnostic;
 
 /// An update of one object.
 pub(super) struct Rewrite<'a> {
@@ -33,9 +34,10 @@ impl Rewrite<'_> {
     /// The object as the cloud has it, and the settings to give it.
     fn sides(&self) -> (Arc<Object>, Settings) {
         let Some(edit) = self.edit else { return (self.object.clone(), self.draft.settings.clone()) };
-        let (mut live, desired) = ((**self.object).clone(), merge::after(edit, &self.draft.settings));
+        let mut live = (**self.object).clone();
+        let desired = edits::after(edit, &self.draft.settings);
         for settings in live.attempted.iter_mut().chain([&mut live.settings]) {
-            *settings = merge::before(edit, settings);
+            *settings = edits::before(edit, settings);
         }
         // With nothing new for the record, it is as if an update had failed, and were being reverted.
         if self.object.settings == self.draft.settings && live.settings != desired {
@@ -47,7 +49,8 @@ impl Rewrite<'_> {
     /// An edit that stays must not reach the resource's readers through an attribute.
     fn as_recorded(&self, driver: &Driver, mut physical: Physical) -> Physical {
         let Some(edit) = self.edit else { return physical };
-        let (stated, written) = (&self.draft.settings.properties, merge::after(edit, &self.draft.settings).properties);
+        let stated = &self.draft.settings.properties;
+        let written = edits::after(edit, &self.draft.settings).properties;
         let [previous, desired] = [&self.object.settings.properties, stated].map(|side| driver.clear(side));
         let (live, _) = self.sides();
         let clear = driver.clear(&written);
@@ -83,7 +86,7 @@ impl Job<'_> {
         }
         let (driver, (object, desired)) = (self.driver.clone(), &rewrite.sides());
         let everything = rewrite.everything || object.condition == Condition::Partial;
-        let hurries = self.hurries && rewrite.edit.is_none();
+        let skips_wait = self.skips_wait && rewrite.edit.is_none();
         let call = async |intent: &Intent| {
             if object.condition == Condition::Partial && is_usurped(&driver, object, &intent.token).await? {
                 return Err(Failure::rejected(FailureKind::NotFound, "its name has passed to another resource"));
@@ -91,7 +94,7 @@ impl Job<'_> {
             let mut physical = object.physical.clone();
             for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
                 let update = driver.update(&physical, previous, desired, format!("{}{pass}", intent.token));
-                match driver.hurrying(hurries, &desired.properties, update).await {
+                match driver.skipping_wait(skips_wait, &desired.properties, update).await {
                     Ok(updated) => physical = updated,
                     Err(failure) if is_denial(&failure) && !everything => {
                         return if never_applied(&driver, object, desired, &intent.token).await {
@@ -119,7 +122,8 @@ impl Job<'_> {
     }
 
     pub async fn delete(&mut self, object: &Arc<Object>, snapshot: bool) -> Result<(), Stop> {
-        let (run, driver) = (self.run, self.driver.clone());
+        let run = self.run;
+        let driver = self.driver.clone();
         let draft = deletion(object, snapshot);
         if driver.schema.is_custom() {
             return self.request_delete(object, &draft).await;
@@ -131,20 +135,18 @@ impl Job<'_> {
         }
         // Where a mistake would cost data, or an earlier delete may have freed the name, the tags are checked first.
         let careful = Cell::new(driver.schema.is_stateful() || object.condition == Condition::Partial);
-        if careful.get() && self.ahead.is_some() {
+        if careful.get() && self.early.is_some() {
             // The intent is on its way to the store meanwhile.
             let usurped = self.retry.within(is_usurped(&driver, object, &run.session.token())).await;
             careful.set(!matches!(usurped, Ok(false)));
         }
         let call = async |intent: &Intent| {
             if careful.replace(true) && is_usurped(&driver, object, &intent.token).await? {
-                let (id, name) = (object.logical_id(), crate::marker::mask_identifier(&object.physical.identifier));
+                let id = object.logical_id();
+                let name = crate::value::marker::mask_identifier(&object.physical.identifier);
                 let message =
                     format!("{name} no longer has this stack's tags, so it was left alone and `{id}` forgotten");
-                run.session
-                    .engine
-                    .observer
-                    .diagnosed(&Diagnostic::warning(&crate::diagnostic::Span::default(), message));
+                run.session.engine.observer.diagnosed(&Diagnostic::warning(&crate::value::Span::default(), message));
             } else {
                 vacate_attempted(&driver, object, intent).await?;
                 super::shared::give_way(run, &driver, object).await?;
@@ -222,7 +224,8 @@ async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> 
         // The recorded settings name something that is gone, so the slot is emptied if it holds what was attempted.
         let moved = Object { settings: attempted.clone(), ..object.clone() };
         sleep(READ_LAG).await;
-        let (live, written) = (driver.read(&moved).await?, driver.clear(&attempted.properties));
+        let live = driver.read(&moved).await?;
+        let written = driver.clear(&attempted.properties);
         if live.is_some_and(|live| driver.schema.differences(&written, &live.properties).is_empty()) {
             driver.delete(&moved, intent).await?;
         }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use backstay_journal::{Bond, Dependency, Generation, Placement};
 
-use crate::driver::Driver;
-use crate::marker;
-use crate::plan::Wanted;
+use crate::plan::Desired;
 use crate::provider::{Claim, ClaimKind};
+use crate::session::Driver;
 use crate::template::Definition;
+use crate::value::marker;
 
 pub(crate) fn placement(
     definition: &Definition,
-    wanted: &Wanted,
+    desired: &Desired,
     driver: &Driver,
     generated_name: Option<String>,
     serving: impl Fn(&str) -> Option<Generation>,
@@ -21,7 +21,7 @@ pub(crate) fn placement(
         definition.depends_on.iter().map(|id| (id.clone(), Bond::Ordered)).collect();
     let mut attaching = BTreeMap::new();
     for reference in definition.properties.references() {
-        let attaches = |key: &String| *attaching.entry(key.clone()).or_insert_with(|| names_slot(driver, wanted, key));
+        let attaches = |key: &String| *attaching.entry(key.clone()).or_insert_with(|| names_slot(driver, desired, key));
         let anchors = driver.schema.is_create_only(&reference.path) || reference.path.first().is_some_and(attaches);
         let bond = bonds.entry(reference.resource).or_insert(Bond::Reads);
         *bond = (*bond).max(if anchors { Bond::Anchored } else { Bond::Reads });
@@ -30,21 +30,21 @@ pub(crate) fn placement(
         bonds.into_iter().filter_map(|(id, bond)| Some(Dependency { on: serving(&id)?, bond })).collect();
     dependencies.sort_unstable();
     Placement {
-        logical_id: wanted.logical_id.clone(),
+        logical_id: desired.logical_id.clone(),
         dependencies,
-        deletion_policy: wanted.deletion_policy,
-        update_replace_policy: wanted.update_replace_policy,
+        deletion_policy: desired.deletion_policy,
+        update_replace_policy: desired.update_replace_policy,
         generated_name,
     }
 }
 
 /// Whether the property says which resource this one is attached to.
-fn names_slot(driver: &Driver, wanted: &Wanted, property: &str) -> bool {
+fn names_slot(driver: &Driver, desired: &Desired, property: &str) -> bool {
     let slots = |properties| -> Vec<Claim> {
         driver.claims(properties).into_iter().filter(|claim| claim.kind == ClaimKind::Slot).collect()
     };
-    let mut blanked = wanted.properties.clone();
+    let mut blanked = desired.properties.clone();
     blanked.insert(property.to_owned(), marker::UNKNOWN.into());
-    let held = slots(&wanted.properties);
+    let held = slots(&desired.properties);
     !held.is_empty() && held != slots(&blanked)
 }

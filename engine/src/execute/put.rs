@@ -11,16 +11,16 @@ use super::create::Created;
 use super::job::Job;
 use super::mutate::{Rewrite, Updated};
 use super::placement::placement;
-use crate::diagnostic::Diagnostic;
-use crate::driver::Driver;
-use crate::ownership;
-use crate::plan::{Step, Wanted, is_capture};
-use crate::retry::Circumstances;
+use crate::plan::{Desired, Step, is_capture};
+use crate::provider::ownership;
+use crate::session::Driver;
+use crate::session::retry::Circumstances;
+use crate::value::Diagnostic;
 
 pub(super) struct Put<'a, 'b> {
     pub apply: &'b Apply<'a>,
     pub step: &'a Step,
-    pub wanted: &'b Wanted,
+    pub desired: &'b Desired,
     pub circumstances: Circumstances,
     pub change_type: ChangeType,
 }
@@ -28,7 +28,7 @@ pub(super) struct Put<'a, 'b> {
 impl Put<'_, '_> {
     pub fn keep(&self, object: &Object) -> Result<(), Stop> {
         let run = self.apply.run;
-        let placement = self.placement(&run.session.catalog.of(object)?, self.wanted.generated_name_on(object));
+        let placement = self.placement(&run.session.catalog.of(object)?, self.desired.generated_name_on(object));
         if placement != object.placement || !run.state(|state| state.is_current(object)) {
             run.record(Event::Placed { generation: object.generation, placement })?;
         }
@@ -36,32 +36,33 @@ impl Put<'_, '_> {
     }
 
     pub async fn update(&self, object: &Arc<Object>) -> Result<(), Stop> {
-        let driver = self.wanted.updater(&self.apply.run.session.catalog, object)?;
+        let driver = self.desired.updater(&self.apply.run.session.catalog, object)?;
         if driver.route != self.step.driver.route {
             // The plan showed no change of route.
-            self.wanted.check_mapped(&self.step.driver)?;
+            self.desired.check_mapped(&self.step.driver)?;
         }
-        self.wanted.check_request(&driver, Some(object))?;
-        let claims = driver.claims(&self.wanted.settings_on(object, &driver).properties);
+        self.desired.check_request(&driver, Some(object))?;
+        let claims = driver.claims(&self.desired.settings_on(object, &driver).properties);
         self.apply.claim(self.step, claims, Some(object.generation))?;
         self.rewrite(&mut self.job(driver), object).await
     }
 
     pub async fn create(&self) -> Result<(), Stop> {
-        let (wanted, driver) = (self.wanted, &self.step.driver);
-        wanted.check_mapped(driver)?;
-        let ahead = self.apply.foreseen.borrow().get(wanted.logical_id.as_str()).copied();
-        let draft = self.creation(ahead.and_then(|generation| self.apply.run.intended_ahead(generation)).as_deref());
+        let desired = self.desired;
+        let driver = &self.step.driver;
+        desired.check_mapped(driver)?;
+        let early = self.apply.early_creates.borrow().get(desired.logical_id.as_str()).copied();
+        let draft = self.creation(early.and_then(|generation| self.apply.run.early_intent(generation)).as_deref());
         self.apply.claim(self.step, driver.claims(&draft.settings.properties), None)?;
         let mut job = self.job(driver.clone());
-        job.ahead = ahead;
+        job.early = early;
         let settings = draft.settings.clone();
         match job.create(draft).await? {
             Created::Whole => Ok(()),
             Created::Partial(object) => self.rewrite(&mut job, &object).await,
             // What a rollback is handed back is the new half, which is then the one to keep.
             Created::HandedBack(object)
-                if self.apply.plan.goal.undoes() && object.logical_id() == wanted.logical_id =>
+                if self.apply.plan.goal.undoes() && object.logical_id() == desired.logical_id =>
             {
                 self.rewrite(&mut job, &object).await
             }
@@ -79,15 +80,17 @@ impl Put<'_, '_> {
 
     /// The draft of the create. It keeps a name that was made up for an `earlier` one.
     pub fn creation(&self, earlier: Option<&Intent>) -> Intent {
-        let (session, wanted, driver) = (&self.apply.run.session, self.wanted, &self.step.driver);
-        let mut settings = Settings { properties: wanted.properties.clone(), tags: wanted.tags.clone() };
-        let mut generated_name = wanted.generated_name.clone();
-        let naming = driver.provider.naming(&driver.clear(&wanted.properties));
-        if let Some(naming) = naming.filter(|naming| !wanted.properties.contains_key(&naming.property)) {
+        let session = &self.apply.run.session;
+        let desired = self.desired;
+        let driver = &self.step.driver;
+        let mut settings = Settings { properties: desired.properties.clone(), tags: desired.tags.clone() };
+        let mut generated_name = desired.generated_name.clone();
+        let naming = driver.provider.naming(&driver.clear(&desired.properties));
+        if let Some(naming) = naming.filter(|naming| !desired.properties.contains_key(&naming.property)) {
             let earlier = earlier.filter(|earlier| earlier.placement.generated_name.as_ref() == Some(&naming.property));
             let name = earlier.and_then(|earlier| earlier.settings.properties.get(&naming.property).cloned());
             let fresh = || {
-                ownership::generate_name(&naming, &session.engine.stack_name, &wanted.logical_id, &session.token())
+                ownership::generate_name(&naming, &session.engine.stack_name, &desired.logical_id, &session.token())
                     .into()
             };
             settings.properties.insert(naming.property.clone(), name.unwrap_or_else(fresh));
@@ -102,12 +105,15 @@ impl Put<'_, '_> {
     }
 
     async fn rewrite(&self, job: &mut Job<'_>, object: &Arc<Object>) -> Result<(), Stop> {
-        self.rewrite_to(job, object, self.wanted.settings_on(object, &job.driver)).await
+        self.rewrite_to(job, object, self.desired.settings_on(object, &job.driver)).await
     }
 
     async fn rewrite_to(&self, job: &mut Job<'_>, object: &Arc<Object>, settings: Settings) -> Result<(), Stop> {
-        let (run, goal, id) = (self.apply.run, &self.apply.plan.goal, &self.wanted.logical_id);
-        let (none, edit) = (BTreeSet::new(), goal.edits.get(&object.generation));
+        let run = self.apply.run;
+        let goal = &self.apply.plan.goal;
+        let id = &self.desired.logical_id;
+        let none = BTreeSet::new();
+        let edit = goal.edits.get(&object.generation);
         if let Some(edit) = edit.filter(|_| !goal.undoes()) {
             run.record(Event::Noticed { generation: object.generation, edit: Box::new(edit.clone()) })?;
         }
@@ -118,9 +124,9 @@ impl Put<'_, '_> {
                 &job.driver,
                 Some(object),
                 settings,
-                self.wanted.generated_name_on(object),
+                self.desired.generated_name_on(object),
             ),
-            everything: run.state(|state| goal.has_lost_footing(state, object)),
+            everything: run.state(|state| goal.reads_what_is_gone(state, object)),
             edit,
             read_attributes: self.apply.read_attributes.get(id).unwrap_or(&none),
         };
@@ -130,7 +136,7 @@ impl Put<'_, '_> {
             Updated::Deleted => "no longer exists",
         };
         let message = format!("`{id}` ({}) {fate}", object.resource_type);
-        let diagnostic = Diagnostic::error(&self.wanted.span, message).with_hint("the next deploy creates it again");
+        let diagnostic = Diagnostic::error(&self.desired.span, message).with_hint("the next deploy creates it again");
         Err(Stop::Unforeseen(diagnostic))
     }
 
@@ -146,7 +152,7 @@ impl Put<'_, '_> {
             generation: previous.map_or(Generation(0), |previous| previous.generation),
             operation,
             change_type: self.change_type,
-            resource_type: self.wanted.resource_type.clone(),
+            resource_type: self.desired.resource_type.clone(),
             previous_resource_type: previous.map(|previous| previous.resource_type.clone()),
             provisioned_by: driver.route,
             token: String::new(),
@@ -161,18 +167,18 @@ impl Put<'_, '_> {
     }
 
     fn placement(&self, driver: &Driver, generated_name: Option<String>) -> Placement {
-        let definition = &self.apply.plan.goal.blueprint.resources[&self.wanted.logical_id];
-        placement(definition, self.wanted, driver, generated_name, |id| {
+        let definition = &self.apply.plan.goal.blueprint.resources[&self.desired.logical_id];
+        placement(definition, self.desired, driver, generated_name, |id| {
             // Settings that are left as they were still read what someone deleted, whatever stands in for that.
             let goal = &self.apply.plan.goal;
-            let gone = goal.restore.get(id).filter(|original| self.step.literal && goal.leaves_alone(original));
+            let gone = goal.restore().get(id).filter(|original| self.step.literal && goal.leaves_alone(original));
             gone.map(|gone| gone.generation).or_else(|| self.apply.bound_to_serve(id))
         })
     }
 
     fn job(&self, driver: Driver) -> Job<'_> {
-        let mut job = Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.wanted.span);
-        job.hurries = self.apply.unneeded.contains(self.wanted.logical_id.as_str());
+        let mut job = Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.desired.span);
+        job.skips_wait = self.apply.unneeded.contains(self.desired.logical_id.as_str());
         job
     }
 }

@@ -3,8 +3,8 @@
 use backstay_journal::Object;
 
 use super::Run;
-use crate::driver::Driver;
 use crate::provider::Failure;
+use crate::session::Driver;
 
 /// Only the stack knows what both declare. So this serves a cleanup and a rollback alike, after a crash too, and
 /// leaves alone what others have set.
@@ -21,8 +21,8 @@ pub(super) async fn give_way(run: &Run<'_>, driver: &Driver, leaving: &Object) -
             state.objects.values().rev().find(|other| state.is_current(other) && shares_it(other)).cloned()
         });
         if let Some(staying) = latest {
-            let wanted = driver.open_settings(&staying.settings)?.properties;
-            driver.call(driver.provider.give_way(&written, &wanted)).await?;
+            let desired = driver.open_settings(&staying.settings)?.properties;
+            driver.call(driver.provider.give_way(&written, &desired)).await?;
         }
     }
     Ok(())

@@ -5,7 +5,8 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::Stop;
-use crate::{Engine, meter};
+use crate::provider::meter::{Ledger, Spent};
+use crate::session::Engine;
 
 /// Runs the step for `logical_id`, traced and metered.
 pub(super) async fn step<T>(
@@ -21,7 +22,14 @@ pub(super) async fn step<T>(
         action = Empty,
         error = Empty
     );
-    let outcome = meter::step(engine, logical_id, work.instrument(span.clone())).await;
+    let ledger = Ledger::current();
+    let began = (engine.clock)();
+    let outcome = ledger.clone().over(work.instrument(span.clone())).await;
+    if engine.observer.is_timing() {
+        let stack = engine.stack_name.clone();
+        let ended = (engine.clock)();
+        engine.observer.spent(Spent { stack, logical_id: logical_id.to_owned(), began, ended, times: ledger.times() });
+    }
     if let Some(cause) = outcome.as_ref().err().and_then(|stop| stop.diagnostics().first()) {
         span.record("error", engine.vault.redact(&cause.message));
     }

@@ -5,40 +5,39 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Run;
-use crate::observer::Wait;
+use crate::progress::LongWait;
 
-impl Run<'_> {
-    /// Awaits `work` on the resource `id`. If that takes more than `quiet`, the user hears what is `awaited`, and how
-    /// much is `left` of the wait by then.
-    pub(super) async fn announcing<T>(
-        &self,
-        id: &str,
-        awaited: &str,
-        quiet: Duration,
-        left: impl Future<Output = Duration>,
-        work: impl Future<Output = T>,
-    ) -> T {
-        let mut work = Box::pin(work);
-        let notice = async {
-            sleep(quiet).await;
-            left.await
-        };
-        let at_most = tokio::select! {
-            biased;
-            outcome = &mut work => return outcome,
-            left = Box::pin(notice) => left,
-        };
-        self.blockers.borrow_mut().insert(id.to_owned());
-        self.session.engine.observer.waiting(&Wait { id, awaited, at_most, way_out: self.way_out() });
-        let outcome = work.await;
-        self.blockers.borrow_mut().remove(id);
-        outcome
-    }
+/// Awaits `work` on the resource `id`. If that takes more than `quiet`, the user hears what is `awaited`, and how
+/// much is `left` of the wait by then.
+pub(super) async fn announcing<T>(
+    run: &Run<'_>,
+    id: &str,
+    awaited: &str,
+    quiet: Duration,
+    left: impl Future<Output = Duration>,
+    work: impl Future<Output = T>,
+) -> T {
+    let mut work = Box::pin(work);
+    let notice = async {
+        sleep(quiet).await;
+        left.await
+    };
+    let at_most = tokio::select! {
+        biased;
+        outcome = &mut work => return outcome,
+        left = Box::pin(notice) => left,
+    };
+    run.blockers.borrow_mut().insert(id.to_owned());
+    run.session.engine.observer.waiting(&LongWait { id, awaited, at_most, way_out: way_out(run) });
+    let outcome = work.await;
+    run.blockers.borrow_mut().remove(id);
+    outcome
+}
 
-    fn way_out(&self) -> String {
-        let engine = self.session.engine;
-        let orphans: Vec<String> = self.blockers.borrow().iter().map(|id| format!("--orphan {id}")).collect();
-        let (stack, region) = (&engine.stack_name, &engine.cloud.environment().region);
-        format!("backstay rollback {} --stack-name {stack} --region {region}", orphans.join(" "))
-    }
+fn way_out(run: &Run<'_>) -> String {
+    let engine = run.session.engine;
+    let orphans: Vec<String> = run.blockers.borrow().iter().map(|id| format!("--orphan {id}")).collect();
+    let stack = &engine.stack_name;
+    let region = &engine.cloud.environment().region;
+    format!("backstay rollback {} --stack-name {stack} --region {region}", orphans.join(" "))
 }

@@ -10,7 +10,7 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Stop;
-use crate::board::{Board, Card};
+use crate::progress::{Board, Card};
 
 /// [`walk`], keeping `board` up to date.
 pub(super) async fn walk_on<'g, Node, Visit>(
@@ -18,7 +18,7 @@ pub(super) async fn walk_on<'g, Node, Visit>(
     card: impl Fn(&Node) -> Card,
     graph: &'g DiGraph<Node, ()>,
     width: usize,
-    foresee: impl Fn(&'g Node),
+    journal_early: impl Fn(&'g Node),
     visit: impl Fn(&'g Node) -> Visit,
 ) -> Vec<Stop>
 where
@@ -33,34 +33,37 @@ where
         }
     };
     let indices = graph.map(|node, _| node, |_, ()| ());
-    let stops = walk(&indices, width, |&node| foresee(&graph[node]), watched).await;
+    let stops = walk(&indices, width, |&node| journal_early(&graph[node]), watched).await;
     board.inspect(|board| board.lay_out(DiGraph::new()));
     stops
 }
 
 /// Nothing downstream of a node that stops is visited. Work in flight is always seen to its end.
 ///
-/// At most `width` nodes are at work, and those with the longest chain behind them go first. `foresee` hears of as
+/// At most `width` nodes are at work, and those with the longest chain behind them go first. `journal_early` hears of as
 /// many again before their turn, once all that they wait for has started.
 async fn walk<'g, Node, Visit>(
     graph: &'g DiGraph<Node, ()>,
     width: usize,
-    foresee: impl Fn(&'g Node),
+    journal_early: impl Fn(&'g Node),
     visit: impl Fn(&'g Node) -> Visit,
 ) -> Vec<Stop>
 where
     Visit: Future<Output = Result<(), Stop>>,
 {
     let chains = chains(graph);
-    let (mut ready, mut upcoming) = (Frontier::new(graph, &chains), Frontier::new(graph, &chains));
-    let (mut seen, mut awaited) = (vec![false; graph.node_count()], BTreeSet::new());
-    let (mut running, mut stops) = (FuturesUnordered::new(), Vec::new());
+    let mut ready = Frontier::new(graph, &chains);
+    let mut upcoming = Frontier::new(graph, &chains);
+    let mut seen = vec![false; graph.node_count()];
+    let mut awaited = BTreeSet::new();
+    let mut running = FuturesUnordered::new();
+    let mut stops = Vec::new();
     loop {
         while running.len() < width
             && let Some(node) = ready.next()
         {
             if !std::mem::replace(&mut seen[node.index()], true) {
-                foresee(&graph[node]);
+                journal_early(&graph[node]);
             }
             awaited.remove(&node);
             upcoming.pass(node);
@@ -75,7 +78,7 @@ where
         {
             if !std::mem::replace(&mut seen[node.index()], true) {
                 awaited.insert(node);
-                foresee(&graph[node]);
+                journal_early(&graph[node]);
             }
         }
         let finished = match finished {

@@ -19,10 +19,10 @@ use petgraph::visit::{Dfs, Walker};
 use serde_json::Value;
 
 use super::steps::Spares;
-use super::{Direction, Need, Planner, Step, Wanted};
-use crate::ownership::{LOGICAL_ID_TAG, id_tag};
-use crate::secret::Vault;
+use super::{Action, Desired, Planner, Step};
+use crate::provider::ownership::{LOGICAL_ID_TAG, id_tag};
 use crate::template::{Blueprint, Definition};
+use crate::value::Vault;
 
 struct Kind {
     capture: &'static str,
@@ -149,23 +149,23 @@ impl Captures {
 }
 
 impl Planner<'_> {
-    /// For the `object` that could serve `wanted`. The `steps` so far hold all its sources.
+    /// For the `object` that could serve `desired`. The `steps` so far hold all its sources.
     pub(super) fn staleness(
         &self,
-        wanted: &Wanted,
+        desired: &Desired,
         object: &Object,
         steps: &IndexMap<String, Step>,
         spares: &Spares,
     ) -> Staleness {
-        let id = &wanted.logical_id;
-        let is_from_template = self.goal.direction == Direction::Forward && self.goal.restore.is_empty();
+        let id = &desired.logical_id;
+        let is_from_template = !self.goal.undoes() && self.goal.restore().is_empty();
         let Some(capture) = self.captures.0.get(id).filter(|_| is_from_template) else { return Staleness::Fresh };
         // Its record keeps the id that it was taken under, unless the user moved it.
         let taken_as = object.settings.tags.get(LOGICAL_ID_TAG);
         if let Some(taken_as) = taken_as.filter(|tag| *tag != id_tag(id) && *tag != id_tag(object.logical_id())) {
             return Staleness::Stale(format!("it still holds what `{taken_as}` held"));
         }
-        if self.goal.replace.named.contains(id) {
+        if self.goal.replace().named.contains(id) {
             return Staleness::Stale("`--replace` names it".to_owned());
         }
         if self.state.disposals.contains_key(&object.generation) {
@@ -179,13 +179,13 @@ impl Planner<'_> {
             .iter()
             .filter_map(|id| steps.get(id))
             .filter(|it| alters(it))
-            .partition(|it| it.fit.certain);
-        let changed = certain.first().map(|step| step.wanted.logical_id.as_str());
-        match changed.or_else(|| self.written_since(capture, object)).or_else(|| self.dropped(capture, wanted, spares))
+            .partition(|it| it.diff.certain);
+        let changed = certain.first().map(|step| step.desired.logical_id.as_str());
+        match changed.or_else(|| self.written_since(capture, object)).or_else(|| self.dropped(capture, desired, spares))
         {
             Some(source) => Staleness::Stale(format!("the change to `{source}`")),
             None if possible.is_empty() => Staleness::Fresh,
-            None => Staleness::IfChanged(possible.iter().map(|step| step.wanted.logical_id.clone()).collect()),
+            None => Staleness::IfChanged(possible.iter().map(|step| step.desired.logical_id.clone()).collect()),
         }
     }
 
@@ -202,8 +202,8 @@ impl Planner<'_> {
     }
 
     /// A route that leaves the template.
-    fn dropped<'s>(&self, capture: &Capture, wanted: &Wanted, spares: &'s Spares) -> Option<&'s str> {
-        let owner = wanted.properties.get(capture.kind.owner);
+    fn dropped<'s>(&self, capture: &Capture, desired: &Desired, spares: &'s Spares) -> Option<&'s str> {
+        let owner = desired.properties.get(capture.kind.owner);
         let removed = spares.iter().filter(|(id, _)| !self.goal.declares(id)).flat_map(|(_, objects)| objects.values());
         let mut routes = removed.filter(|object| capture.kind.is_route_of(object, owner));
         let goes = |object: &Object| self.disposal(object, &IndexMap::new()).is_ok_and(Disposal::deletes);
@@ -214,9 +214,9 @@ impl Planner<'_> {
     pub(super) fn prunes(&self, steps: &IndexMap<String, Step>, disposals: &BTreeMap<Generation, Disposal>) -> Prunes {
         let mut prunes = Prunes::new();
         for (id, Capture { kind, .. }) in &self.captures.0 {
-            let Some(step) = steps.get(id).filter(|step| step.fit.need == Need::Create) else { continue };
+            let Some(step) = steps.get(id).filter(|step| step.diff.action == Action::Create) else { continue };
             for (generation, _) in disposals.iter().filter(|(_, disposal)| disposal.deletes()) {
-                if kind.is_route_of(&self.state.objects[generation], step.wanted.properties.get(kind.owner)) {
+                if kind.is_route_of(&self.state.objects[generation], step.desired.properties.get(kind.owner)) {
                     prunes.entry(*generation).or_default().push(id.clone());
                 }
             }
@@ -229,12 +229,12 @@ pub(super) type Prunes = BTreeMap<Generation, Vec<String>>;
 
 /// Whether the step changes anything that a capture holds.
 fn alters(step: &Step) -> bool {
-    let Some(subject) = step.subject.as_ref().filter(|_| step.fit.need < Need::Create) else { return true };
+    let Some(subject) = step.subject.as_ref().filter(|_| step.diff.action < Action::Create) else { return true };
     let differs = || {
         let mut sides =
-            [subject.settings.properties.clone(), step.wanted.settings_on(subject, &step.driver).properties];
+            [subject.settings.properties.clone(), step.desired.settings_on(subject, &step.driver).properties];
         sides.iter_mut().for_each(|side| side.retain(|key, _| !UNCAPTURED.contains(&key.as_str())));
         !step.driver.same(&sides[0], &sides[1])
     };
-    step.fit.need == Need::Update && differs()
+    step.diff.action == Action::Update && differs()
 }

@@ -5,14 +5,11 @@ use std::collections::BTreeMap;
 use backstay_journal::{HandEdit, Intent, Object, Operation, Properties, Settings};
 use serde_json::{Value, json};
 
-use super::Step;
-use crate::drift::{is_within, merge};
+use super::{Step, edits};
+use crate::progress::access::FROM;
 use crate::schema::Difference;
 use crate::template::Node;
-use crate::{marker, ownership};
-
-/// Starts what stands for a value that is not known yet, in [`with_origins`].
-pub(super) const FROM: &str = "(from ";
+use crate::value::{is_own_tag, is_within, marker};
 
 /// `properties` with each unknown value called after what `written` reads there, and those origins by path.
 pub(super) fn with_origins(properties: &Properties, written: Option<&Node>) -> (Properties, BTreeMap<String, String>) {
@@ -21,7 +18,8 @@ pub(super) fn with_origins(properties: &Properties, written: Option<&Node>) -> (
         let attribute = reference.attribute.map(|attribute| format!(".{attribute}")).unwrap_or_default();
         read.entry(reference.path).or_default().insert(reference.resource + &attribute);
     }
-    let (mut whole, mut origins) = (Value::from(properties.clone()), BTreeMap::new());
+    let mut whole = Value::from(properties.clone());
+    let mut origins = BTreeMap::new();
     for (keys, names) in read {
         let mut path = String::new();
         let value = keys.iter().try_fold(&mut whole, |value, key| {
@@ -43,14 +41,15 @@ pub(super) fn with_origins(properties: &Properties, written: Option<&Node>) -> (
 
 /// The differences from `old`, and the paths at which they overwrite an `edit`.
 pub(super) fn of_step(step: &Step, old: &Object, edit: Option<&HandEdit>) -> (Vec<Difference>, Vec<String>) {
-    let (wanted, placement) = (&step.wanted, &old.placement);
-    let desired = wanted.settings_on(old, &step.driver);
+    let desired = &step.desired;
+    let placement = &old.placement;
+    let intended = desired.settings_on(old, &step.driver);
     // After a failed update, the revert is from what that update tried to write.
-    let before = old.attempted.last().filter(|_| old.settings == desired).unwrap_or(&old.settings);
+    let before = old.attempted.last().filter(|_| old.settings == intended).unwrap_or(&old.settings);
     let (mut found, edited) = match edit {
-        None => (compare(before, &desired), Vec::new()),
+        None => (compare(before, &intended), Vec::new()),
         Some(edit) => (
-            compare(&merge::before(edit, before), &merge::after(edit, &desired)),
+            compare(&edits::before(edit, before), &edits::after(edit, &intended)),
             compare(&edit.recorded, &edit.before),
         ),
     };
@@ -59,26 +58,26 @@ pub(super) fn of_step(step: &Step, old: &Object, edit: Option<&HandEdit>) -> (Ve
     let overwritten = overwritten.filter(|path| found.iter().any(|each| overlaps(path, &each.path))).collect();
     let policies = |deletion, replace| json!({"DeletionPolicy": deletion, "UpdateReplacePolicy": replace});
     let before = policies(placement.deletion_policy, placement.update_replace_policy);
-    walk("", &before, &policies(wanted.deletion_policy, wanted.update_replace_policy), &mut found);
+    walk("", &before, &policies(desired.deletion_policy, desired.update_replace_policy), &mut found);
     (found, overwritten)
 }
 
 /// What a journaled operation set out to change. A create that replaces nothing sets all that it has.
 pub fn differences_of(intent: &Intent, edit: Option<&HandEdit>) -> Vec<Difference> {
-    let desired = &intent.settings;
-    let Some(old) = &intent.previous_state else { return compare(&Settings::default(), desired) };
-    let before = old.attempted.last().filter(|_| old.settings == *desired).unwrap_or(&old.settings);
+    let intended = &intent.settings;
+    let Some(old) = &intent.previous_state else { return compare(&Settings::default(), intended) };
+    let before = old.attempted.last().filter(|_| old.settings == *intended).unwrap_or(&old.settings);
     match (intent.operation, edit) {
         (Operation::Delete, _) => Vec::new(),
-        (_, None) => compare(before, desired),
-        (_, Some(edit)) => compare(&merge::before(edit, before), &merge::after(edit, desired)),
+        (_, None) => compare(before, intended),
+        (_, Some(edit)) => compare(&edits::before(edit, before), &edits::after(edit, intended)),
     }
 }
 
 /// `expected` is the value in `before`, and `actual` that in `after`.
 pub fn compare(before: &Settings, after: &Settings) -> Vec<Difference> {
     let whole = |settings: &Settings| {
-        let stack_tags: BTreeMap<_, _> = settings.tags.iter().filter(|(key, _)| !ownership::is_own_tag(key)).collect();
+        let stack_tags: BTreeMap<_, _> = settings.tags.iter().filter(|(key, _)| !is_own_tag(key)).collect();
         let mut whole = settings.properties.clone();
         whole.insert("(stack tags)".to_owned(), json!(stack_tags));
         Value::from(whole)

@@ -5,23 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use backstay_journal::{Condition, Disposal, Generation, Object, Policy};
 use indexmap::IndexMap;
 
-use super::{Clears, Direction, Need, Planner, Step};
-use crate::diagnostic::{Diagnostic, Span};
+use super::{Action, DeleteFirst, Planner, Step};
+use crate::progress::Direction;
+use crate::value::{Diagnostic, Span};
 
 impl Planner<'_> {
     pub(super) fn disposals(
         &self,
         steps: &IndexMap<String, Step>,
-        clears: &Clears,
+        delete_first: &DeleteFirst,
     ) -> Result<BTreeMap<Generation, Disposal>, Vec<Diagnostic>> {
         let staying =
-            steps.values().filter(|step| step.fit.need < Need::Create).filter_map(|step| step.subject.clone());
-        let orphaned = self.goal.orphans.iter().filter_map(|id| self.goal.orphan(self.state, id));
+            steps.values().filter(|step| step.diff.action < Action::Create).filter_map(|step| step.subject.clone());
+        let orphaned = self.goal.orphans().iter().filter_map(|id| self.goal.orphan(self.state, id));
         let staying: BTreeSet<Generation> = staying.chain(orphaned).map(|object| object.generation).collect();
-        let (mut disposals, mut errors) = (BTreeMap::new(), Vec::new());
+        let mut disposals = BTreeMap::new();
+        let mut errors = Vec::new();
         for object in self.state.objects.values().filter(|object| !staying.contains(&object.generation)) {
             let checked = self.disposal(object, steps).and_then(|disposal| {
-                self.check_disposal(object, disposal, steps, clears)?;
+                self.check_disposal(object, disposal, steps, delete_first)?;
                 Ok(disposal)
             });
             match checked {
@@ -40,23 +42,23 @@ impl Planner<'_> {
 
     /// What would become of the object if it lost its logical id. Its own type decides whether it has snapshots.
     pub(super) fn disposal(&self, object: &Object, steps: &IndexMap<String, Step>) -> Result<Disposal, Diagnostic> {
-        let retained = match self.goal.direction {
+        let retained = match self.goal.direction() {
             Direction::Undo => Disposal::Keep,
             Direction::Forward if !object.established => Disposal::Keep,
             Direction::Forward | Direction::Destroy => Disposal::Release,
         };
         match (object.condition, self.standing_disposal(object)) {
             (Condition::Missing, _) => return Ok(Disposal::Release),
-            _ if self.goal.orphans.contains(object.logical_id()) => return Ok(Disposal::Release),
-            _ if self.goal.gives_back(self.state, object) => return Ok(Disposal::Release),
-            (_, Some(Disposal::Keep)) if self.goal.direction == Direction::Destroy => return Ok(Disposal::Release),
+            _ if self.goal.orphans().contains(object.logical_id()) => return Ok(Disposal::Release),
+            _ if self.goal.unadopts(self.state, object) => return Ok(Disposal::Release),
+            (_, Some(Disposal::Keep)) if self.goal.direction() == Direction::Destroy => return Ok(Disposal::Release),
             (_, Some(standing)) => return Ok(standing),
             (Condition::Broken, None) => return Ok(Disposal::Delete),
             _ => {}
         }
         let policy = match steps.get(object.logical_id()) {
             Some(_) if self.goal.undoes() => object.placement.update_replace_policy,
-            Some(successor) => successor.wanted.update_replace_policy,
+            Some(successor) => successor.desired.update_replace_policy,
             None => object.placement.deletion_policy,
         };
         match policy {
@@ -67,7 +69,8 @@ impl Planner<'_> {
             // A rollback must be able to end, and keeping the resource loses nothing.
             Policy::Snapshot if !object.established || self.goal.undoes() => Ok(retained),
             Policy::Snapshot => {
-                let (id, resource_type) = (object.logical_id(), &object.resource_type);
+                let id = object.logical_id();
+                let resource_type = &object.resource_type;
                 let message =
                     format!("`{id}` is to be deleted with a snapshot, which backstay cannot take of a {resource_type}");
                 Err(Diagnostic::error(&span_of(object, steps), message)
@@ -81,7 +84,7 @@ impl Planner<'_> {
         object: &Object,
         disposal: Disposal,
         steps: &IndexMap<String, Step>,
-        clears: &Clears,
+        delete_first: &DeleteFirst,
     ) -> Result<(), Diagnostic> {
         let id = object.logical_id();
         let refuse = |message: String| Diagnostic::error(&span_of(object, steps), message);
@@ -96,9 +99,9 @@ impl Planner<'_> {
             };
             return Err(refuse(format!("`{id}` is protected, so it cannot be {fate}")).with_hint(hint));
         }
-        match clears.get(&object.generation).and_then(BTreeSet::first) {
-            Some(obstacle) if !disposal.deletes() => {
-                let to = &obstacle.to;
+        match delete_first.get(&object.generation).and_then(BTreeSet::first) {
+            Some(conflict) if !disposal.deletes() => {
+                let to = &conflict.to;
                 let hint = if self.goal.undoes() {
                     format!("`backstay rollback --orphan {to}` goes on without it")
                 } else {
@@ -119,5 +122,5 @@ impl Planner<'_> {
 }
 
 fn span_of(object: &Object, steps: &IndexMap<String, Step>) -> Span {
-    steps.get(object.logical_id()).map(|step| step.wanted.span.clone()).unwrap_or_default()
+    steps.get(object.logical_id()).map(|step| step.desired.span.clone()).unwrap_or_default()
 }

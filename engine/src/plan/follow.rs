@@ -7,10 +7,9 @@ use backstay_journal::{Object, Properties};
 use serde_json::Value;
 
 use super::{Goal, Plan};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::session::{Session, Source};
+use crate::session::{Session, Source, heal};
 use crate::template::{Node, Reference};
-use crate::{heal, marker};
+use crate::value::{Diagnostic, Span, marker};
 
 /// The recorded properties of one resource, with the live value of all that they read.
 pub(super) struct Restored {
@@ -29,7 +28,8 @@ impl Restored {
         original: &Object,
         source: Source<'_>,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let (definition, recorded) = (&goal.blueprint.resources[logical_id], &original.settings.properties);
+        let definition = &goal.blueprint.resources[logical_id];
+        let recorded = &original.settings.properties;
         let mut restored = Self { properties: recorded.clone(), presumed: BTreeSet::new() };
         let mut paths = Vec::new();
         let mut references = definition.properties.references();
@@ -89,7 +89,7 @@ impl Goal {
 
     /// The dynamic references to the stack's own parameter `logical_id`, each as the `Fn::GetAtt` that it amounts to.
     fn dynamic_references_to(&self, logical_id: &str, properties: &Properties) -> Vec<Reference> {
-        let Some(parameter) = self.restore.get(logical_id).filter(|it| it.resource_type == "AWS::SSM::Parameter")
+        let Some(parameter) = self.restore().get(logical_id).filter(|it| it.resource_type == "AWS::SSM::Parameter")
         else {
             return Vec::new();
         };
@@ -108,8 +108,8 @@ impl Goal {
     /// Whether `now` gives another answer than the record that is being restored. What stands in for a resource that
     /// someone deleted does not count: the planner decides who follows that.
     fn answers_otherwise(&self, reference: &Reference, now: &Object) -> bool {
-        let is_meant = |old: &Object| old.generation == now.generation || self.orphans.contains(&reference.resource);
-        let Some(old) = self.restore.get(&reference.resource).filter(|old| is_meant(old)) else { return false };
+        let is_meant = |old: &Object| old.generation == now.generation || self.orphans().contains(&reference.resource);
+        let Some(old) = self.restore().get(&reference.resource).filter(|old| is_meant(old)) else { return false };
         let Some(name) = &reference.attribute else { return old.physical.reference != now.physical.reference };
         let [before, after] = [old, now].map(|object| heal::recorded(&object.physical.attributes, name));
         after.is_some() && before != after
@@ -117,7 +117,8 @@ impl Goal {
 
     /// Whether the attribute only repeats a property that reads nothing, and so comes back with it.
     fn restores_echo(&self, logical_id: &str, attribute: &str) -> bool {
-        let Some((old, definition)) = self.restore.get(logical_id).zip(self.blueprint.resources.get(logical_id)) else {
+        let Some((old, definition)) = self.restore().get(logical_id).zip(self.blueprint.resources.get(logical_id))
+        else {
             return false;
         };
         let is_read_into = |reference: &Reference| reference.path.first().is_none_or(|property| property == attribute);
@@ -132,9 +133,9 @@ impl Goal {
 impl Plan {
     /// Names what only a later plan of this rollback can show.
     pub fn presumptions(&self) -> Vec<String> {
-        let presuming = self.steps.iter().filter(|(_, step)| !step.wanted.presumed.is_empty());
+        let presuming = self.steps.iter().filter(|(_, step)| !step.desired.presumed.is_empty());
         let notes = presuming.map(|(id, step)| {
-            let read = step.wanted.presumed.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let read = step.desired.presumed.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
             format!("If the rollback gives {read} a new value, {id} follows it, and may be replaced in a second plan.")
         });
         notes.collect()

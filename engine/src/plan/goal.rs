@@ -1,77 +1,174 @@
 //! Where a run must end.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Bond, Condition, Generation, HandEdits, Object, State, Tags};
+use backstay_journal::{Bond, Condition, Disposal, Generation, HandEdits, Object, RunKind, State, Tags, Target};
 
-use super::Move;
-use crate::readiness::Scheduled;
+use super::{Move, Selection};
+use crate::progress::Direction;
 use crate::template::Blueprint;
+use crate::value::Diagnostic;
 
-/// Some logical ids, or all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Selection {
-    pub all: bool,
-    pub named: BTreeSet<String>,
-}
+/// Recorded objects, by the logical id that each is to serve.
+type Records = BTreeMap<String, Arc<Object>>;
 
-impl Selection {
-    pub fn all() -> Self {
-        Self { all: true, named: BTreeSet::new() }
-    }
-
-    pub fn covers(&self, logical_id: &str) -> bool {
-        self.all || self.named.contains(logical_id)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Direction {
-    #[default]
-    Forward,
-    /// Towards an empty stack.
-    Destroy,
-    /// Back to the last committed revision.
-    Undo,
-}
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Goal {
-    pub direction: Direction,
-    pub blueprint: Blueprint,
+    pub kind: Kind,
+    pub blueprint: Rc<Blueprint>,
     pub tags: Tags,
-    /// Objects whose recorded settings are wanted, unless something that they read had to be made again.
-    pub restore: BTreeMap<String, Arc<Object>>,
-    /// Objects that served these logical ids before, and should again if they can.
-    pub earlier: BTreeMap<String, Generation>,
-    /// Logical ids whose old resource may be deleted first, to free its name.
-    pub replace: Selection,
-    pub moves: Vec<Move>,
-    /// Logical ids for which no call is to be made.
-    pub orphans: BTreeSet<String>,
     /// What was changed by hand, and how much of it is to stay.
     pub edits: HandEdits,
-    /// Objects that a refresh found deleted. The run records that first.
+    /// Objects that a read found deleted. The run records that first.
     pub vanished: BTreeSet<Generation>,
-    /// What the run adopts. It records that first too.
+    /// What the run adopts or imports. It records that first too.
     pub adopted: Vec<Arc<Object>>,
-    /// The earlier revision that the goal is.
-    pub returns_to: Option<u64>,
-    /// Readiness checks, by logical id. Only a deploy has any.
-    pub checks: BTreeMap<String, Scheduled>,
-    /// What nothing in the stack needs may be left to become ready by itself.
-    pub no_wait: bool,
+}
+
+/// In each, `replace` has the logical ids whose old resource may be deleted first, to free its name. The objects in
+/// `restore` are to have their recorded settings, unless something that they read had to be made again. No call is made
+/// for `orphans`.
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Deploy {
+        replace: Selection,
+        moves: Vec<Move>,
+    },
+    Destroy,
+    Move {
+        restore: Records,
+    },
+    RevertDrift {
+        restore: Records,
+        orphans: BTreeSet<String>,
+        replace: Selection,
+    },
+    /// Back to the last committed revision, from a run that did not commit.
+    Rollback {
+        restore: Records,
+        orphans: BTreeSet<String>,
+    },
+    /// Forward to an earlier `revision`, which had these `objects`. The `retained` ones left the stack, and come back.
+    RollbackTo {
+        revision: u64,
+        objects: Records,
+        retained: Vec<Arc<Object>>,
+        replace: Selection,
+    },
+    /// The `stale` objects are those of an import that was killed.
+    Import {
+        stale: Vec<Generation>,
+    },
 }
 
 impl Goal {
-    pub fn forward(blueprint: Blueprint, tags: &Tags, state: &State) -> Self {
-        let earlier = state.committed.objects.iter().map(|(id, object)| (id.clone(), object.generation)).collect();
-        Self { blueprint, tags: tags.clone(), earlier, ..Self::default() }
+    pub fn new(kind: Kind, blueprint: Blueprint, tags: Tags) -> Self {
+        let blueprint = Rc::new(blueprint);
+        Self { kind, blueprint, tags, edits: HandEdits::new(), vanished: BTreeSet::new(), adopted: Vec::new() }
+    }
+
+    /// That of a destroy.
+    pub fn nothing() -> Self {
+        Self::new(Kind::Destroy, Blueprint::default(), Tags::new())
+    }
+
+    /// Towards what a revision recorded, or towards nothing before the first.
+    pub fn recorded(kind: Kind, target: Option<&Target>) -> Result<Self, Diagnostic> {
+        let blueprint = target.map(|target| Blueprint::load(&target.blueprint)).transpose()?.unwrap_or_default();
+        Ok(Self::new(kind, blueprint, target.map(|target| target.tags.clone()).unwrap_or_default()))
+    }
+
+    pub fn run_kind(&self) -> RunKind {
+        match self.kind {
+            Kind::Deploy { .. } => RunKind::Deploy,
+            Kind::Destroy => RunKind::Destroy,
+            Kind::Move { .. } => RunKind::Move,
+            Kind::RevertDrift { .. } => RunKind::RevertDrift,
+            Kind::Rollback { .. } => RunKind::Rollback,
+            Kind::RollbackTo { .. } => RunKind::Revert,
+            Kind::Import { .. } => RunKind::Import,
+        }
+    }
+
+    pub fn direction(&self) -> Direction {
+        match self.kind {
+            Kind::Destroy => Direction::Destroy,
+            Kind::Rollback { .. } => Direction::Undo,
+            _ => Direction::Forward,
+        }
     }
 
     pub fn undoes(&self) -> bool {
-        self.direction == Direction::Undo
+        self.direction() == Direction::Undo
+    }
+
+    pub fn restore(&self) -> &Records {
+        match &self.kind {
+            Kind::Move { restore } | Kind::RevertDrift { restore, .. } | Kind::Rollback { restore, .. } => restore,
+            _ => const { &Records::new() },
+        }
+    }
+
+    pub fn orphans(&self) -> &BTreeSet<String> {
+        match &self.kind {
+            Kind::RevertDrift { orphans, .. } | Kind::Rollback { orphans, .. } => orphans,
+            _ => &Selection::NONE.named,
+        }
+    }
+
+    pub fn replace(&self) -> &Selection {
+        match &self.kind {
+            Kind::Deploy { replace, .. } | Kind::RevertDrift { replace, .. } | Kind::RollbackTo { replace, .. } => {
+                replace
+            }
+            _ => Selection::NONE,
+        }
+    }
+
+    pub fn moves(&self) -> &[Move] {
+        if let Kind::Deploy { moves, .. } = &self.kind { moves } else { &[] }
+    }
+
+    pub fn returns_to(&self) -> Option<u64> {
+        if let Kind::RollbackTo { revision, .. } = self.kind { Some(revision) } else { None }
+    }
+
+    /// The object that served a logical id before, and should again if it can.
+    pub fn earlier(&self, state: &State, logical_id: &str) -> Option<Generation> {
+        let objects = match &self.kind {
+            Kind::Deploy { .. } => &state.committed.objects,
+            Kind::RollbackTo { objects, .. } => objects,
+            _ => return None,
+        };
+        Some(objects.get(logical_id)?.generation)
+    }
+
+    /// The state as it will be once the run has recorded what reads have found.
+    pub fn start<'a>(&self, state: &'a State) -> Cow<'a, State> {
+        let mut state = Cow::Borrowed(state);
+        if let Kind::Import { stale } = &self.kind {
+            let state = state.to_mut();
+            state.objects.retain(|generation, _| !stale.contains(generation));
+            state.current.retain(|_, generation| !stale.contains(generation));
+            state.current.extend(self.adopted.iter().map(|object| (object.logical_id().to_owned(), object.generation)));
+        }
+        for object in self.adopted.iter().chain(self.retained()) {
+            state.to_mut().objects.insert(object.generation, object.clone());
+        }
+        for object in self.retained() {
+            state.to_mut().disposals.insert(object.generation, Disposal::Keep);
+        }
+        for generation in &self.vanished {
+            state.to_mut().objects.entry(*generation).and_modify(|it| Arc::make_mut(it).condition = Condition::Missing);
+        }
+        state
+    }
+
+    pub fn retained(&self) -> &[Arc<Object>] {
+        if let Kind::RollbackTo { retained, .. } = &self.kind { retained } else { &[] }
     }
 
     pub fn declares(&self, logical_id: &str) -> bool {
@@ -81,13 +178,13 @@ impl Goal {
     /// What stands for an orphaned logical id: its committed object, else the one that took its place, else the
     /// record of the one that is gone.
     pub fn orphan(&self, state: &State, logical_id: &str) -> Option<Arc<Object>> {
-        let original = self.restore.get(logical_id).filter(|_| self.orphans.contains(logical_id))?;
+        let original = self.restore().get(logical_id).filter(|_| self.orphans().contains(logical_id))?;
         Some(state.objects.get(&original.generation).or(state.serving(logical_id)).unwrap_or(original).clone())
     }
 
     /// Whether leaving the object out undoes its adoption, which never deletes.
-    pub fn gives_back(&self, state: &State, object: &Object) -> bool {
-        object.is_adopted_since(self.returns_to.unwrap_or(state.committed.number))
+    pub fn unadopts(&self, state: &State, object: &Object) -> bool {
+        object.is_adopted_since(self.returns_to().unwrap_or(state.committed.number))
     }
 
     /// A rollback does not bring back what someone else deleted.
@@ -98,19 +195,19 @@ impl Goal {
     /// Whether the object, which a run has moved to `logical_id`, is to go back to the id that it had.
     pub fn restores_elsewhere(&self, logical_id: &str, object: &Object) -> bool {
         let moved_in =
-            object.established && self.restore.get(logical_id).is_none_or(|own| own.generation != object.generation);
-        moved_in && self.restore.values().any(|original| original.generation == object.generation)
+            object.established && self.restore().get(logical_id).is_none_or(|own| own.generation != object.generation);
+        moved_in && self.restore().values().any(|original| original.generation == object.generation)
     }
 
     /// Whether the object needs an update even if its record fits.
     pub fn must_rewrite(&self, state: &State, object: &Object) -> bool {
         self.edits.get(&object.generation).is_some_and(|edit| edit.before != edit.after)
-            || self.has_lost_footing(state, object)
+            || self.reads_what_is_gone(state, object)
     }
 
     /// Whether something that the object reads has been deleted. What the object had put there went with it, so
     /// all its settings must be written again, changed or not.
-    pub fn has_lost_footing(&self, state: &State, object: &Object) -> bool {
+    pub fn reads_what_is_gone(&self, state: &State, object: &Object) -> bool {
         let mut read = object.placement.dependencies.iter().filter(|dependency| dependency.bond >= Bond::Reads);
         read.any(|dependency| {
             let read = state.objects.get(&dependency.on);

@@ -1,22 +1,24 @@
 //! One planner for deploy, destroy and rollback: from a [`Goal`] and the state to a graph of steps.
 //!
-//! Small passes make the plan. `steps` gives each logical id an object and says what that needs. `room` finds the
+//! Small passes make the plan. `steps` gives each logical id an object and says what that needs. `search` finds the
 //! objects that are in the way and must be deleted first, after which `steps` runs again. `disposal` says what becomes
 //! of the rest, `order` draws the graph, and `preview` describes it all. `moves` and `captures` each add a rule to
 //! which object may serve.
 
-mod access;
 mod captures;
 mod custom;
+mod delete_first;
+mod diff;
 mod differences;
 mod disposal;
-mod fit;
+pub(crate) mod edits;
 mod follow;
 mod goal;
 mod moves;
 mod order;
 mod preview;
-mod room;
+pub(crate) mod readiness;
+mod selection;
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,34 +28,34 @@ use backstay_journal::{ChangeType, Disposal, Generation, Object, Outputs, State}
 use indexmap::IndexMap;
 use petgraph::graph::DiGraph;
 
-pub use access::Access;
 use captures::{Captures, Prunes};
 pub(crate) use captures::{Staleness, is_capture};
+pub(crate) use diff::{Action, Desired, Diff, are_distinct, is_known};
 pub use differences::{compare, differences_of};
-pub(crate) use fit::{Fit, Need, Wanted, are_distinct, is_known};
-pub use goal::{Direction, Selection};
-pub(crate) use goal::{Goal, reversed};
+pub(crate) use goal::{Goal, Kind, reversed};
 pub use moves::Move;
 use moves::Moves;
-pub use preview::{Change, OutputChange, Preview, Undoing};
+pub use selection::Selection;
 
-use crate::diagnostic::Diagnostic;
-use crate::driver::Driver;
+use crate::progress::Preview;
 use crate::provider::Claim;
-use crate::session::Session;
-
-pub(crate) const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+use crate::session::{Driver, Session};
+use crate::value::Diagnostic;
 
 pub(crate) struct Plan {
     pub goal: Goal,
     /// Dependencies first.
     pub steps: IndexMap<String, Step>,
-    pub clears: Clears,
+    pub delete_first: DeleteFirst,
     /// For every object that may be left without a logical id.
     pub disposals: BTreeMap<Generation, Disposal>,
     /// An edge runs from what must be done first.
     pub graph: DiGraph<Task, ()>,
     pub preview: Preview,
+    /// Readiness checks, by logical id. Only a deploy has any.
+    pub checks: BTreeMap<String, readiness::Scheduled>,
+    /// What nothing in the stack needs may be left to become ready by itself.
+    pub no_wait: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -61,14 +63,14 @@ pub(crate) enum Task {
     /// Make a logical id what the goal wants.
     Put(String),
     /// Delete an object that is in the way.
-    Clear(Generation),
+    DeleteFirst(Generation),
     /// Delete a route that no longer serves, before its API's deployment is taken.
     Prune(Generation),
 }
 
 /// What one logical id needs, at worst.
 pub(crate) struct Step {
-    pub wanted: Wanted,
+    pub desired: Desired,
     /// The wanted properties are recorded ones, which need no evaluation.
     pub literal: bool,
     pub dependencies: BTreeSet<String>,
@@ -76,7 +78,7 @@ pub(crate) struct Step {
     pub subject: Option<Arc<Object>>,
     /// The object that has been serving.
     pub predecessor: Option<Arc<Object>>,
-    pub fit: Fit,
+    pub diff: Diff,
     pub staleness: Staleness,
     /// The driver of a new object if one may be needed, else the subject's.
     pub driver: Driver,
@@ -84,10 +86,10 @@ pub(crate) struct Step {
 }
 
 /// The objects that are deleted before the commit, each with the steps that it is in the way of.
-pub(crate) type Clears = BTreeMap<Generation, BTreeSet<Obstacle>>;
+pub(crate) type DeleteFirst = BTreeMap<Generation, BTreeSet<Conflict>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Obstacle {
+pub(crate) struct Conflict {
     pub to: String,
     /// What is in the step's way: the cleared object, or one that it is anchored to.
     pub holder: Generation,
@@ -101,18 +103,18 @@ impl Step {
     }
 
     /// What the step is called if it turns out to have this need.
-    pub fn change_type(&self, need: Need) -> Option<ChangeType> {
+    pub fn change_type(&self, action: Action) -> Option<ChangeType> {
         let replaces = self.predecessor.as_ref().is_some_and(|predecessor| predecessor.is_usable());
-        let Some(subject) = self.subject.as_ref().filter(|_| need < Need::Create) else {
+        let Some(subject) = self.subject.as_ref().filter(|_| action < Action::Create) else {
             return Some(if replaces { ChangeType::Replace } else { ChangeType::Create });
         };
-        if subject.logical_id() != self.wanted.logical_id {
+        if subject.logical_id() != self.desired.logical_id {
             Some(ChangeType::Move)
         } else if self.predecessor.as_ref().is_some_and(|predecessor| predecessor.generation == subject.generation) {
             let placement = &subject.placement;
-            let same_policies = placement.deletion_policy == self.wanted.deletion_policy
-                && placement.update_replace_policy == self.wanted.update_replace_policy;
-            (need == Need::Update || !same_policies).then_some(ChangeType::Update)
+            let same_policies = placement.deletion_policy == self.desired.deletion_policy
+                && placement.update_replace_policy == self.desired.update_replace_policy;
+            (action == Action::Update || !same_policies).then_some(ChangeType::Update)
         } else if replaces {
             Some(ChangeType::Replace)
         } else {
@@ -141,29 +143,38 @@ impl Plan {
         session.catalog.load(state, goal.blueprint.resources.values().map(|each| each.type_name.as_str())).await;
         let captures = Captures::of(&goal.blueprint, &session.engine.vault);
         let planner = Planner { session, state, goal: &goal, captures };
-        let mut clears = Clears::new();
+        let mut delete_first = DeleteFirst::new();
         // Each round can only add objects to be cleared, so this ends.
         let (draft, handovers) = loop {
-            let draft = planner.draft(&clears).await?;
-            let before = clears.clone();
-            let handovers = planner.make_room(&draft.steps, &mut clears)?;
-            if clears == before {
+            let draft = planner.draft(&delete_first).await?;
+            let before = delete_first.clone();
+            let handovers = planner.find_conflicts(&draft.steps, &mut delete_first)?;
+            if delete_first == before {
                 break (draft, handovers);
             }
         };
-        for step in draft.steps.values().filter(|step| step.fit.need > Need::Nothing) {
+        for step in draft.steps.values().filter(|step| step.diff.action > Action::Nothing) {
             let locked = |error| {
-                Diagnostic::error(&step.wanted.span, format!("`{}` cannot be written: {error}", step.wanted.logical_id))
+                Diagnostic::error(
+                    &step.desired.span,
+                    format!("`{}` cannot be written: {error}", step.desired.logical_id),
+                )
             };
-            session.engine.vault.check_opens(&step.wanted.properties).map_err(|error| vec![locked(error)])?;
+            session.engine.vault.check_opens(&step.desired.properties).map_err(|error| vec![locked(error)])?;
         }
-        let disposals = planner.disposals(&draft.steps, &clears)?;
+        let disposals = planner.disposals(&draft.steps, &delete_first)?;
         draft.moves.check_attached(&draft.steps, &disposals)?;
         let prunes: Prunes = planner.prunes(&draft.steps, &disposals);
-        let graph = order::draw(state, &draft.steps, &clears, &prunes, &handovers).map_err(|one| vec![one])?;
-        let deleted_first = clears.keys().chain(prunes.keys()).copied().collect();
+        let graph = order::draw(state, &draft.steps, &delete_first, &prunes, &handovers).map_err(|one| vec![one])?;
+        let deleted_first = delete_first.keys().chain(prunes.keys()).copied().collect();
         let preview = planner.preview(&draft, &deleted_first, &disposals);
-        Ok(Self { goal, steps: draft.steps, clears, disposals, graph, preview })
+        Ok(Self { steps: draft.steps, delete_first, disposals, graph, ..Self::only_showing(goal, preview) })
+    }
+
+    /// One with no step.
+    pub fn only_showing(goal: Goal, preview: Preview) -> Self {
+        let (steps, delete_first, disposals, graph, checks) = Default::default();
+        Self { goal, steps, delete_first, disposals, graph, preview, checks, no_wait: false }
     }
 
     /// Whether there is nothing to apply and nothing new to commit.

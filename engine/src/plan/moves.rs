@@ -15,11 +15,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Fit, Need, Planner, Step, Wanted};
-use crate::custom::{SERVICE_TOKEN, is_custom};
-use crate::diagnostic::Diagnostic;
-use crate::marker;
+use super::{Action, Desired, Diff, Planner, Step};
 use crate::provider::Claim;
+use crate::value::{Diagnostic, SERVICE_TOKEN, is_custom, marker};
 
 /// The CDK's handlers that empty what they are attached to when they get a Delete. A new id never runs them again.
 const EMPTIERS: [&str; 2] = ["Custom::S3AutoDeleteObjects", "Custom::ECRAutoDeleteImages"];
@@ -50,7 +48,7 @@ impl Moves {
         if goal.undoes() {
             return Ok(moves);
         }
-        goal.moves.iter().try_for_each(|asked| moves.ask(planner, asked))?;
+        goal.moves().iter().try_for_each(|asked| moves.ask(planner, asked))?;
         let spoken_for: BTreeSet<Generation> = moves.asked.values().map(|(generation, _)| *generation).collect();
         let removed = state.objects.values().filter(|object| object.is_usable() && !goal.declares(object.logical_id()));
         for object in removed.filter(|object| !spoken_for.contains(&object.generation)) {
@@ -87,7 +85,7 @@ impl Moves {
             }
             (Some(object), None) => {
                 let clashes = |other: &&Move| (other.from == *from) != (other.to == *to);
-                if let Some(other) = goal.moves.iter().find(clashes) {
+                if let Some(other) = goal.moves().iter().find(clashes) {
                     return Err(refuse(&format!("`{}` is to move to `{}`", other.from, other.to))
                         .with_hint("name each logical id once"));
                 }
@@ -96,69 +94,70 @@ impl Moves {
         }
         for (id, generation) in &state.current {
             let inner = id.strip_prefix(from).filter(|inner| inner.starts_with('/'));
-            if let Some(inner) = inner.filter(|_| !goal.declares(id) && goal.moves.iter().all(|it| it.from != *id)) {
+            if let Some(inner) = inner.filter(|_| !goal.declares(id) && goal.moves().iter().all(|it| it.from != *id)) {
                 self.asked.entry(format!("{to}{inner}")).or_insert((*generation, false));
             }
         }
         Ok(())
     }
 
-    /// The object that the user has said is to serve `wanted`.
-    pub fn asked(&self, planner: &Planner<'_>, wanted: &Wanted) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
-        let id = &wanted.logical_id;
+    /// The object that the user has said is to serve `desired`.
+    pub fn asked(&self, planner: &Planner<'_>, desired: &Desired) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
+        let id = &desired.logical_id;
         let asked = self.asked.get(id).filter(|_| planner.state.serving(id).is_none());
         let Some(&(generation, is_named)) = asked else { return Ok(None) };
         let object = &planner.state.objects[&generation];
-        let fit = planner.fit(wanted, object)?;
-        if fit.need < Need::Create || !is_named {
-            return Ok((fit.need < Need::Create).then(|| (object.clone(), fit)));
+        let diff = planner.diff(desired, object)?;
+        if diff.action < Action::Create || !is_named {
+            return Ok((diff.action < Action::Create).then(|| (object.clone(), diff)));
         }
         let from = object.logical_id();
-        let (verb, hint) = if fit.certain {
+        let (verb, hint) = if diff.certain {
             ("would", "undo that change, or leave out the move".to_owned())
         } else {
             ("may", format!("move it first, with `backstay state move {from} {id}`"))
         };
         let message =
-            format!("`{from}` cannot move to `{id}`: it {verb} be replaced, because of {}", fit.causes.join(", "));
-        Err(Diagnostic::error(&wanted.span, message).with_hint(hint))
+            format!("`{from}` cannot move to `{id}`: it {verb} be replaced, because of {}", diff.causes.join(", "));
+        Err(Diagnostic::error(&desired.span, message).with_hint(hint))
     }
 
-    /// The object that goes to `wanted` unasked: the holder of what it claims, or a custom resource that moves along.
+    /// The object that goes to `desired` unasked: the holder of what it claims, or a custom resource that moves along.
     pub fn implied(
         &self,
         planner: &Planner<'_>,
-        wanted: &Wanted,
+        desired: &Desired,
         spare: &dyn Fn(Generation) -> Option<Arc<Object>>,
-    ) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
-        let fitted = |generation: Generation, most: Need| {
+    ) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
+        let diffed = |generation: Generation, most: Action| {
             let object = spare(generation)?;
-            let fit = planner.fit(wanted, &object).ok()?;
-            (fit.need <= most).then_some((object, fit))
+            let diff = planner.diff(desired, &object).ok()?;
+            (diff.action <= most).then_some((object, diff))
         };
-        if is_custom(&wanted.resource_type) {
-            let is_emptier = EMPTIERS.contains(&wanted.resource_type.as_str());
+        if is_custom(&desired.resource_type) {
+            let is_emptier = EMPTIERS.contains(&desired.resource_type.as_str());
             let mut attached = self.custom.iter().filter(|it| is_emptier || self.moved_under(it).is_some());
-            return Ok(attached.find_map(|object| fitted(object.generation, Need::Nothing)));
+            return Ok(attached.find_map(|object| diffed(object.generation, Action::Nothing)));
         }
         if self.by_claim.is_empty() {
             return Ok(None);
         }
         let catalog = &planner.session.catalog;
-        let schema = catalog.schema(&wanted.resource_type, &wanted.span)?;
-        let Ok(driver) = catalog.route(&schema, &wanted.properties, &wanted.span) else { return Ok(None) };
-        let claims = driver.claims(&wanted.properties);
-        let holder = claims.iter().find_map(|claim| fitted(*self.by_claim.get(claim)?, Need::Update));
+        let schema = catalog.schema(&desired.resource_type, &desired.span)?;
+        let Ok(driver) = catalog.route(&schema, &desired.properties, &desired.span) else { return Ok(None) };
+        let claims = driver.claims(&desired.properties);
+        let holder = claims.iter().find_map(|claim| diffed(*self.by_claim.get(claim)?, Action::Update));
         if let Some((old, _)) = &holder
             && schema.is_stateful()
             && old.placement.deletion_policy != Policy::Delete
-            && wanted.deletion_policy == Policy::Delete
+            && desired.deletion_policy == Policy::Delete
             && planner.state.is_current(old)
         {
-            let (from, to) = (old.logical_id(), &wanted.logical_id);
+            let from = old.logical_id();
+            let to = &desired.logical_id;
             let message =
                 format!("`{to}` has the name of `{from}`, whose DeletionPolicy keeps its data, but not that policy");
-            return Err(Diagnostic::error(&wanted.span, message)
+            return Err(Diagnostic::error(&desired.span, message)
                 .with_hint(format!("give it the same DeletionPolicy or another name, or pass `--move {from}={to}`")));
         }
         Ok(holder)
@@ -166,7 +165,8 @@ impl Moves {
 
     /// Notes whether a step that has been planned is a move, in this run or in one since the last deploy.
     pub fn note(&mut self, planner: &Planner<'_>, step: &Step) {
-        let (last, id) = (&planner.state.committed, &step.wanted.logical_id);
+        let last = &planner.state.committed;
+        let id = &step.desired.logical_id;
         let Some(subject) = step.subject.as_ref().filter(|it| it.established && !self.custom.is_empty()) else {
             return;
         };
@@ -187,15 +187,16 @@ impl Moves {
         let refusal = |custom: &Arc<Object>| {
             let moved = self.moved_under(custom)?;
             let step = steps.values().find(|step| step.subject_is(moved.generation))?;
-            let (id, to) = (custom.logical_id(), &step.wanted.logical_id);
+            let id = custom.logical_id();
+            let to = &step.desired.logical_id;
             let is_heir =
-                |step: &&Step| step.predecessor.is_none() && step.wanted.resource_type == custom.resource_type;
+                |step: &&Step| step.predecessor.is_none() && step.desired.resource_type == custom.resource_type;
             let heir =
                 steps.values().filter(is_heir).find(|step| step.subject.is_none() && step.dependencies.contains(to));
-            let heir = heir.map_or("NEW", |heir| &heir.wanted.logical_id);
+            let heir = heir.map_or("NEW", |heir| &heir.desired.logical_id);
             let message =
                 format!("the handler of `{id}` would get a Delete, though `{to}` has only moved and lives on");
-            Some(Diagnostic::error(&step.wanted.span, message).with_hint(format!(
+            Some(Diagnostic::error(&step.desired.span, message).with_hint(format!(
                 "move it too with `--move {id}={heir}`, remove it in a later deploy, or let go of it with \
                  `backstay state forget {id}`"
             )))
@@ -226,18 +227,18 @@ impl Planner<'_> {
     /// only one that has its very properties.
     pub(super) fn likely_rename<'s>(&self, removed: &Object, steps: &'s IndexMap<String, Step>) -> Option<&'s str> {
         let driver = self.session.catalog.of(removed).ok()?;
-        if self.goal.undoes() || self.goal.returns_to.is_some() || !driver.schema.is_stateful() {
+        if self.goal.undoes() || self.goal.returns_to().is_some() || !driver.schema.is_stateful() {
             return None;
         }
         let added = steps.values().filter(|step| step.predecessor.is_none() && step.subject.is_none());
         let possible: Vec<&Step> =
-            added.filter(|step| step.wanted.fit(removed, &driver, false).is_possible()).collect();
+            added.filter(|step| step.desired.diff(removed, &driver, false).is_possible()).collect();
         let is_equal = |step: &&&Step| {
-            driver.same(&removed.settings.properties, &step.wanted.settings_on(removed, &driver).properties)
+            driver.same(&removed.settings.properties, &step.desired.settings_on(removed, &driver).properties)
         };
         let equal: Vec<&Step> = possible.iter().filter(is_equal).copied().collect();
         match (&possible[..], &equal[..]) {
-            ([only], _) | (_, [only]) => Some(&only.wanted.logical_id),
+            ([only], _) | (_, [only]) => Some(&only.desired.logical_id),
             _ => None,
         }
     }

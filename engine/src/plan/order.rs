@@ -8,16 +8,15 @@ use petgraph::algo::{has_path_connecting, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::captures::Prunes;
-use super::room::Handovers;
-use super::{Clears, Need, Step, Task};
-use crate::diagnostic::Diagnostic;
-use crate::marker;
+use super::delete_first::Handovers;
+use super::{Action, DeleteFirst, Step, Task};
 use crate::provider::ClaimKind;
+use crate::value::{Diagnostic, marker};
 
 pub(super) fn draw(
     state: &State,
     steps: &IndexMap<String, Step>,
-    clears: &Clears,
+    delete_first: &DeleteFirst,
     prunes: &Prunes,
     handovers: &Handovers,
 ) -> Result<DiGraph<Task, ()>, Diagnostic> {
@@ -25,7 +24,7 @@ pub(super) fn draw(
     let puts: BTreeMap<&str, NodeIndex> =
         steps.keys().map(|id| (id.as_str(), graph.add_node(Task::Put(id.clone())))).collect();
     let deletes: BTreeMap<_, NodeIndex> =
-        clears.keys().map(|generation| (*generation, graph.add_node(Task::Clear(*generation)))).collect();
+        delete_first.keys().map(|generation| (*generation, graph.add_node(Task::DeleteFirst(*generation)))).collect();
     let prunings: BTreeMap<_, NodeIndex> =
         prunes.keys().map(|generation| (*generation, graph.add_node(Task::Prune(*generation)))).collect();
     let put = |id: &String| puts.get(id.as_str()).copied();
@@ -36,9 +35,9 @@ pub(super) fn draw(
         edges.extend(step.subject.iter().map(|subject| (deletes.get(&subject.generation).copied(), put(id))));
     }
     edges.extend(handovers.iter().map(|(giver, taker)| (put(giver), put(taker))));
-    for (generation, obstacles) in clears {
+    for (generation, conflicts) in delete_first {
         let delete = Some(deletes[generation]);
-        edges.extend(obstacles.iter().map(|obstacle| (delete, put(&obstacle.to))));
+        edges.extend(conflicts.iter().map(|conflict| (delete, put(&conflict.to))));
         let dependencies = &state.objects[generation].placement.dependencies;
         edges.extend(dependencies.iter().map(|dependency| (delete, deletes.get(&dependency.on).copied())));
         let pruned = dependencies.iter().map(|dependency| &dependency.on).chain([generation]);
@@ -62,10 +61,10 @@ pub(super) fn draw(
     }
 
     // A delete comes as late as it can, so that a failure elsewhere is less likely to find the data gone.
-    for (generation, obstacles) in clears {
+    for (generation, conflicts) in delete_first {
         let delete = deletes[generation];
         let wanted_first =
-            obstacles.iter().filter_map(|obstacle| steps.get(&obstacle.to)).flat_map(|step| &step.dependencies);
+            conflicts.iter().filter_map(|conflict| steps.get(&conflict.to)).flat_map(|step| &step.dependencies);
         for first in wanted_first.filter_map(put) {
             if !has_path_connecting(&graph, delete, first, None) {
                 graph.update_edge(first, delete, ());
@@ -88,7 +87,7 @@ pub(super) fn draw(
 /// CloudFormation is slow enough for that to work, so here it waits too.
 fn undeclared(steps: &IndexMap<String, Step>) -> impl Iterator<Item = (&String, &String)> {
     let keys = |kind| {
-        let made = steps.iter().filter(|(_, step)| step.fit.need == Need::Create);
+        let made = steps.iter().filter(|(_, step)| step.diff.action == Action::Create);
         let claims = made.flat_map(|(id, step)| step.claims.iter().map(move |claim| (id, claim)));
         let first_parts = claims
             .filter(move |(_, claim)| claim.kind == kind)

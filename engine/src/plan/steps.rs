@@ -7,45 +7,46 @@ use backstay_journal::{Bond, Condition, Generation, Object};
 use indexmap::IndexMap;
 
 use super::moves::Moves;
-use super::{Clears, Draft, Fit, NESTED_STACK, Need, Planner, Staleness, Step, Wanted};
-use crate::diagnostic::Diagnostic;
+use super::{Action, DeleteFirst, Desired, Diff, Draft, Planner, Staleness, Step};
+use crate::session::heal;
 use crate::template::Reference;
-use crate::{heal, marker};
+use crate::value::{Diagnostic, NESTED_STACK, marker};
 
 /// The objects that no step has taken yet, by the logical id that they last had.
 pub(super) type Spares = BTreeMap<String, BTreeMap<Generation, Arc<Object>>>;
 
 impl Planner<'_> {
-    pub(super) async fn draft(&self, clears: &Clears) -> Result<Draft, Vec<Diagnostic>> {
+    pub(super) async fn draft(&self, delete_first: &DeleteFirst) -> Result<Draft, Vec<Diagnostic>> {
         let mut spares = Spares::new();
         for object in self.state.objects.values() {
             spares.entry(object.logical_id().to_owned()).or_default().insert(object.generation, object.clone());
         }
         let mut moves = Moves::new(self).map_err(|one| vec![one])?;
-        let (mut steps, mut errors) = (IndexMap::new(), Vec::new());
+        let mut steps = IndexMap::new();
+        let mut errors = Vec::new();
         // What had to be made again, and everything downstream of that: their recorded settings are out of date.
         let mut disturbed = BTreeSet::new();
         // Only the readers that the run has touched follow these.
         let mut stand_ins = BTreeSet::new();
         for id in self.goal.blueprint.order_with(|id| self.captures.sources(id)).map_err(|one| vec![one])? {
-            if self.goal.orphans.contains(id) {
+            if self.goal.orphans().contains(id) {
                 continue;
             }
             let definition = &self.goal.blueprint.resources[id];
             let mut dependencies = definition.depends_on.clone();
             dependencies.extend(definition.properties.references().into_iter().map(|reference| reference.resource));
-            let original = self.goal.restore.get(id);
+            let original = self.goal.restore().get(id);
             let literal = original.is_some_and(|original| {
                 let follows = !dependencies.is_disjoint(&stand_ins) && self.is_touched(original);
                 self.can_restore(original) && dependencies.is_disjoint(&disturbed) && !follows
             });
             let source = |reference: &Reference| self.answerer(&steps, reference);
-            let step = Wanted::resolve(self.session, self.goal, id, literal, &source).await.and_then(|wanted| {
-                self.check_type_change(&wanted).map_err(|one| vec![one])?;
-                let chosen = self.choose(&wanted, &spares, &moves, clears).map_err(|one| vec![one])?;
-                let staleness = chosen.as_ref().map(|(object, _)| self.staleness(&wanted, object, &steps, &spares));
+            let step = Desired::resolve(self.session, self.goal, id, literal, &source).await.and_then(|desired| {
+                self.check_type_change(&desired).map_err(|one| vec![one])?;
+                let chosen = self.choose(&desired, &spares, &moves, delete_first).map_err(|one| vec![one])?;
+                let staleness = chosen.as_ref().map(|(object, _)| self.staleness(&desired, object, &steps, &spares));
                 dependencies.extend(self.captures.sources(id).map(str::to_owned));
-                let step = self.step(wanted, literal, dependencies, chosen, staleness.unwrap_or_default());
+                let step = self.step(desired, literal, dependencies, chosen, staleness.unwrap_or_default());
                 let step = step.map_err(|one| vec![one])?;
                 self.check_custom(&step).map(|()| step).map_err(|one| vec![one])
             });
@@ -57,7 +58,7 @@ impl Planner<'_> {
                     let restored = original.is_some_and(|original| step.subject_is(original.generation));
                     if original.is_some_and(|original| self.goal.leaves_alone(original)) {
                         stand_ins.extend((!restored).then(|| id.to_owned()));
-                    } else if !(literal && restored && step.fit.need < Need::Create) || step.answers_anew() {
+                    } else if !(literal && restored && step.diff.action < Action::Create) || step.answers_anew() {
                         disturbed.insert(id.to_owned());
                     }
                     moves.note(self, &step);
@@ -81,7 +82,7 @@ impl Planner<'_> {
     /// may be able to make that secret again.
     fn can_restore(&self, original: &Object) -> bool {
         // The record of a deleted resource, or of one that reads such, need not fit what serves now.
-        let is_stale = original.condition == Condition::Missing || self.goal.has_lost_footing(self.state, original);
+        let is_stale = original.condition == Condition::Missing || self.goal.reads_what_is_gone(self.state, original);
         if is_stale && !self.goal.undoes() {
             return false;
         }
@@ -95,10 +96,10 @@ impl Planner<'_> {
         let Some(step) = steps.get(&reference.resource) else {
             return self.goal.orphan(self.state, &reference.resource);
         };
-        let subject = step.subject.as_ref().filter(|_| step.fit.need < Need::Create && !step.answers_anew())?;
+        let subject = step.subject.as_ref().filter(|_| step.diff.action < Action::Create && !step.answers_anew())?;
         let stays = |attribute: &String| {
-            let desired = step.wanted.settings_on(subject, &step.driver);
-            let skeleton = step.driver.skeleton(&desired);
+            let intended = step.desired.settings_on(subject, &step.driver);
+            let skeleton = step.driver.skeleton(&intended);
             let partial = (subject.condition == Condition::Partial).then_some(&skeleton);
             let edit = self.goal.edits.get(&subject.generation).filter(|edit| edit.before != edit.after);
             let mut previous = subject
@@ -107,61 +108,61 @@ impl Planner<'_> {
                 .chain([&subject.settings])
                 .chain(partial)
                 .chain(edit.into_iter().flat_map(|edit| [&edit.before, &edit.after]));
-            let desired = step.driver.clear(&desired.properties);
+            let intended = step.driver.clear(&intended.properties);
             heal::recorded(&subject.physical.attributes, attribute).is_some()
                 && !previous.any(|previous| {
                     step.driver.provider.changes_attribute(
                         attribute,
                         &step.driver.clear(&previous.properties),
-                        &desired,
+                        &intended,
                     )
                 })
         };
-        (step.fit.need == Need::Nothing || reference.attribute.as_ref().is_none_or(stays)).then(|| subject.clone())
+        (step.diff.action == Action::Nothing || reference.attribute.as_ref().is_none_or(stays)).then(|| subject.clone())
     }
 
     /// The best object that may serve: one that surely fits before one that might, then the one that is serving,
     /// then the one that served at the last commit, then the newest.
     fn choose(
         &self,
-        wanted: &Wanted,
+        desired: &Desired,
         spares: &Spares,
         moves: &Moves,
-        clears: &Clears,
-    ) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
-        let id = wanted.logical_id.as_str();
+        delete_first: &DeleteFirst,
+    ) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
+        let id = desired.logical_id.as_str();
         let spare = |generation: Generation| {
             spares.get(self.state.objects.get(&generation)?.logical_id())?.get(&generation).cloned()
         };
-        let original = self.goal.restore.get(id).and_then(|original| spare(original.generation));
+        let original = self.goal.restore().get(id).and_then(|original| spare(original.generation));
         if let Some(original) = original.clone().filter(|original| self.goal.leaves_alone(original)) {
-            let stand_in = self.stand_in(wanted, &original)?.filter(|(object, _)| spare(object.generation).is_some());
-            return Ok(Some(stand_in.unwrap_or((original, Fit::new(Need::Nothing, true)))));
+            let stand_in = self.stand_in(desired, &original)?.filter(|(object, _)| spare(object.generation).is_some());
+            return Ok(Some(stand_in.unwrap_or((original, Diff::new(Action::Nothing, true)))));
         }
-        let earlier = self.goal.earlier.get(id).copied().and_then(spare);
+        let earlier = self.goal.earlier(self.state, id).and_then(spare);
         let earlier = earlier.filter(|object| object.logical_id() == id || !self.goal.declares(object.logical_id()));
         let own = spares.get(id).into_iter().flat_map(BTreeMap::values).cloned();
         let own = own.filter(|object| !self.goal.restores_elsewhere(id, object));
         let mut ranked = Vec::new();
         for object in own.chain(original.clone()).chain(earlier.clone()) {
-            let fit = self.fit(wanted, &object)?;
+            let diff = self.diff(desired, &object)?;
             let is =
                 |other: &Option<Arc<Object>>| other.as_ref().is_some_and(|other| other.generation == object.generation);
             let serving = self.state.current.get(id) == Some(&object.generation);
             ranked.push((
-                (is(&original), fit.need < Need::Create, serving, is(&earlier), object.generation),
+                (is(&original), diff.action < Action::Create, serving, is(&earlier), object.generation),
                 object,
-                fit,
+                diff,
             ));
         }
-        let best = ranked.into_iter().filter(|(_, _, fit)| fit.is_possible()).max_by_key(|(rank, ..)| *rank);
-        let best = match moves.asked(self, wanted)?.or(best.map(|(_, object, fit)| (object, fit))) {
-            None if self.state.serving(id).is_none() => moves.implied(self, wanted, &spare)?,
+        let best = ranked.into_iter().filter(|(_, _, diff)| diff.is_possible()).max_by_key(|(rank, ..)| *rank);
+        let best = match moves.asked(self, desired)?.or(best.map(|(_, object, diff)| (object, diff))) {
+            None if self.state.serving(id).is_none() => moves.implied(self, desired, &spare)?,
             best => best,
         };
-        Ok(best.map(|(object, fit)| {
-            let fit = self.aggravate(&object, fit, clears);
-            (object, fit)
+        Ok(best.map(|(object, diff)| {
+            let diff = self.aggravate(&object, diff, delete_first);
+            (object, diff)
         }))
     }
 
@@ -175,111 +176,117 @@ impl Planner<'_> {
 
     /// What the run made in the place of a resource that someone deleted. It stays if a reader has been pointed at it,
     /// since that cannot be pointed back at what is gone.
-    fn stand_in(&self, wanted: &Wanted, gone: &Object) -> Result<Option<(Arc<Object>, Fit)>, Diagnostic> {
+    fn stand_in(&self, desired: &Desired, gone: &Object) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
         let reads = |reader: &Object| {
             reader.placement.dependencies.iter().any(|read| read.on == gone.generation && read.bond >= Bond::Reads)
         };
-        let serving = self.state.serving(&wanted.logical_id).filter(|object| {
-            object.is_usable() && self.goal.restore.values().any(|reader| reads(reader) && self.is_touched(reader))
+        let serving = self.state.serving(&desired.logical_id).filter(|object| {
+            object.is_usable() && self.goal.restore().values().any(|reader| reads(reader) && self.is_touched(reader))
         });
-        let fitted = serving.map(|object| Ok((object.clone(), self.fit(wanted, object)?))).transpose();
-        fitted.map(|fitted| fitted.filter(|(_, fit)| fit.need < Need::Create))
+        let diffed = serving.map(|object| Ok((object.clone(), self.diff(desired, object)?))).transpose();
+        diffed.map(|diffed| diffed.filter(|(_, diff)| diff.action < Action::Create))
     }
 
-    pub(super) fn fit(&self, wanted: &Wanted, object: &Object) -> Result<Fit, Diagnostic> {
+    pub(super) fn diff(&self, desired: &Desired, object: &Object) -> Result<Diff, Diagnostic> {
         let driver = self.session.catalog.of(object)?;
-        Ok(wanted.fit(object, &driver, self.goal.replace.named.contains(&wanted.logical_id)))
+        Ok(desired.diff(object, &driver, self.goal.replace().named.contains(&desired.logical_id)))
     }
 
     /// Adds what deleting first does to an object: it goes too, or loses what it had on the deleted one.
-    fn aggravate(&self, object: &Object, fit: Fit, clears: &Clears) -> Fit {
-        let cleared = |generation| Some(clears.get(generation)?.iter().any(|obstacle| obstacle.certain));
+    fn aggravate(&self, object: &Object, diff: Diff, delete_first: &DeleteFirst) -> Diff {
+        let cleared = |generation| Some(delete_first.get(generation)?.iter().any(|conflict| conflict.certain));
         if let Some(certain) = cleared(&object.generation) {
-            return match fit.need {
-                Need::Create => Fit { certain, ..fit },
-                _ => Fit::replacement("it is in the way of another resource's replacement", certain),
+            return match diff.action {
+                Action::Create => Diff { certain, ..diff },
+                _ => Diff::replacement("it is in the way of another resource's replacement", certain),
             };
         }
-        if fit.need > Need::Nothing {
-            return fit;
+        if diff.action > Action::Nothing {
+            return diff;
         }
         if self.goal.must_rewrite(self.state, object) {
-            return Fit::new(Need::Update, true);
+            return Diff::new(Action::Update, true);
         }
         let read = object.placement.dependencies.iter().filter(|dependency| dependency.bond >= Bond::Reads);
         read.filter_map(|dependency| cleared(&dependency.on))
             .max()
-            .map_or(fit, |certain| Fit::new(Need::Update, certain))
+            .map_or(diff, |certain| Diff::new(Action::Update, certain))
     }
 
     fn step(
         &self,
-        wanted: Wanted,
+        desired: Desired,
         literal: bool,
         dependencies: BTreeSet<String>,
-        chosen: Option<(Arc<Object>, Fit)>,
+        chosen: Option<(Arc<Object>, Diff)>,
         staleness: Staleness,
     ) -> Result<Step, Diagnostic> {
-        let (id, catalog) = (wanted.logical_id.as_str(), &self.session.catalog);
+        let id = desired.logical_id.as_str();
+        let catalog = &self.session.catalog;
         let predecessor = self.state.serving(id).cloned();
-        let (subject, fit) = match (chosen, &staleness, &predecessor) {
-            (Some(_), Staleness::Stale(cause), _) => (None, Fit::replacement(cause, true)),
+        let (subject, diff) = match (chosen, &staleness, &predecessor) {
+            (Some(_), Staleness::Stale(cause), _) => (None, Diff::replacement(cause, true)),
             (Some((subject, _)), Staleness::IfChanged(sources), _) => {
                 let causes = sources.iter().map(|source| format!("a change to `{source}`")).collect();
-                (Some(subject), Fit { need: Need::Create, certain: false, causes })
+                (Some(subject), Diff { action: Action::Create, certain: false, causes })
             }
-            (Some((subject, fit)), Staleness::Fresh, _) => (Some(subject), fit),
+            (Some((subject, diff)), Staleness::Fresh, _) => (Some(subject), diff),
             (None, _, Some(predecessor)) => {
-                (None, Fit { need: Need::Create, certain: true, ..self.fit(&wanted, predecessor)? })
+                (None, Diff { action: Action::Create, certain: true, ..self.diff(&desired, predecessor)? })
             }
-            (None, _, None) => (None, Fit::new(Need::Create, true)),
+            (None, _, None) => (None, Diff::new(Action::Create, true)),
         };
         if let Some(predecessor) = &predecessor {
-            self.check_replacement(&wanted, predecessor, &fit)?;
+            self.check_replacement(&desired, predecessor, &diff)?;
         }
-        let original = self.goal.restore.get(id).filter(|original| original.resource_type == wanted.resource_type);
-        let (driver, properties) = if let Some(subject) = subject.as_ref().filter(|_| fit.need < Need::Create) {
+        let original = self.goal.restore().get(id).filter(|original| original.resource_type == desired.resource_type);
+        let (driver, properties) = if let Some(subject) = subject.as_ref().filter(|_| diff.action < Action::Create) {
             let driver =
-                if fit.need == Need::Update { wanted.updater(catalog, subject)? } else { catalog.of(subject)? };
-            let properties = wanted.settings_on(subject, &driver).properties;
+                if diff.action == Action::Update { desired.updater(catalog, subject)? } else { catalog.of(subject)? };
+            let properties = desired.settings_on(subject, &driver).properties;
             (driver, properties)
         } else {
             let routed = || {
-                catalog.route(&catalog.schema(&wanted.resource_type, &wanted.span)?, &wanted.properties, &wanted.span)
+                catalog.route(
+                    &catalog.schema(&desired.resource_type, &desired.span)?,
+                    &desired.properties,
+                    &desired.span,
+                )
             };
-            (original.map_or_else(routed, |original| catalog.of(original))?, wanted.properties.clone())
+            (original.map_or_else(routed, |original| catalog.of(original))?, desired.properties.clone())
         };
         Ok(Step {
             claims: driver.claims(&properties),
-            wanted,
+            desired,
             literal,
             dependencies,
             subject,
             predecessor,
-            fit,
+            diff,
             staleness,
             driver,
         })
     }
 
-    fn check_type_change(&self, wanted: &Wanted) -> Result<(), Diagnostic> {
-        let (id, new) = (&wanted.logical_id, wanted.resource_type.as_str());
+    fn check_type_change(&self, desired: &Desired) -> Result<(), Diagnostic> {
+        let id = &desired.logical_id;
+        let new = desired.resource_type.as_str();
         let old = self.state.serving(id).map_or(new, |old| &old.resource_type);
         if old == new || ![old, new].contains(&NESTED_STACK) {
             return Ok(());
         }
-        Err(Diagnostic::error(&wanted.span, format!("`{id}` cannot change its type to or from a nested stack"))
+        Err(Diagnostic::error(&desired.span, format!("`{id}` cannot change its type to or from a nested stack"))
             .with_hint("give it a new logical id"))
     }
 
-    fn check_replacement(&self, wanted: &Wanted, old: &Object, fit: &Fit) -> Result<(), Diagnostic> {
-        let refuse = |reason: &str| Diagnostic::error(&wanted.span, format!("`{}` {reason}", wanted.logical_id));
-        if fit.need == Need::Create && old.resource_type == wanted.resource_type {
+    fn check_replacement(&self, desired: &Desired, old: &Object, diff: &Diff) -> Result<(), Diagnostic> {
+        let refuse = |reason: &str| Diagnostic::error(&desired.span, format!("`{}` {reason}", desired.logical_id));
+        if diff.action == Action::Create && old.resource_type == desired.resource_type {
             let recorded = self.session.catalog.of(old)?.clear(&old.settings.properties);
             let unreadable = |path: &String| {
                 path.split(['.', '[']).next().and_then(|key| recorded.get(key)).is_some_and(marker::has_sealed)
             };
-            if let Some(path) = fit.causes.iter().find(|path| unreadable(path)) {
+            if let Some(path) = diff.causes.iter().find(|path| unreadable(path)) {
                 return Err(refuse(&format!("may need replacing, but its {path} was sealed with another key"))
                     .with_hint("use the key that the stack was deployed with"));
             }

@@ -9,10 +9,7 @@ use serde_json::Value as Json;
 use super::Schema;
 use super::scalar::{self, Scalar};
 use super::shape::{Kind, Shape};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::marker;
-use crate::secret::Vault;
-use crate::template::{Entry, Function, Node, Value};
+use crate::value::{Diagnostic, Entry, Function, Node, Span, Value, Vault, marker};
 
 /// Words that YAML in CloudFormation reads as booleans, though they seldom look like one.
 const BOOLEAN_WORDS: [&str; 6] = ["yes", "no", "on", "off", "y", "n"];

@@ -24,11 +24,12 @@ use serde_json::{Value, json};
 pub use compare::Difference;
 pub(crate) use compare::label;
 pub use leaf::Leaf;
+pub use naming::Naming;
 pub use path::PropertyPath;
 use shape::Shape;
 pub use tagging::Tagging;
 
-use crate::custom::{SERVICE_TOKEN, is_custom};
+use crate::value::{SERVICE_TOKEN, is_custom};
 
 /// An operation that Cloud Control can run on a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,7 +133,7 @@ impl Schema {
     /// Whether deleting such a resource loses data.
     pub fn is_stateful(&self) -> bool {
         // What a nested stack holds is judged resource by resource.
-        self.document["stateful"] == true && self.type_name != crate::plan::NESTED_STACK
+        self.document["stateful"] == true && self.type_name != crate::value::NESTED_STACK
     }
 
     /// Whether the two halves of a replacement cannot exist together.

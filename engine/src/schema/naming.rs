@@ -5,13 +5,33 @@ use serde_json::Value;
 
 use super::shape::Kind;
 use super::{PropertyPath, Schema};
-use crate::provider::Naming;
 
 /// For a schema that states no limit. Search domains have the tightest of the common ones.
 const SAFE_LENGTH: usize = 28;
 const LONGEST: usize = 255;
 /// Anything shorter has no room for a unique suffix.
 const SHORTEST: usize = 16;
+
+/// The name that the engine makes up when the template gives none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Naming {
+    /// The top-level property that takes the name.
+    pub property: String,
+    pub max_length: usize,
+    pub lowercase: bool,
+    /// Between stack, logical id and suffix: a hyphen, unless the type's alphabet has none.
+    pub separator: &'static str,
+    /// What the name must end in, such as `.fifo`.
+    pub ending: &'static str,
+    /// What the name must not start with, in any case.
+    pub reserved: &'static [&'static str],
+}
+
+impl Naming {
+    pub fn new(property: impl Into<String>, max_length: usize) -> Self {
+        Self { property: property.into(), max_length, lowercase: false, separator: "-", ending: "", reserved: &[] }
+    }
+}
 
 impl Schema {
     /// How to name a resource that the template leaves unnamed, as far as the schema alone tells.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Schema;
 use super::shape::{Kind, Shape};
-use crate::marker::UNKNOWN;
+use crate::value::marker::UNKNOWN;
 
 /// Definitions may refer to themselves.
 const DEEPEST: usize = 8;

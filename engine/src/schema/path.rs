@@ -5,7 +5,7 @@ use std::fmt;
 use backstay_journal::Properties;
 use serde_json::Value;
 
-use crate::marker;
+use crate::value::marker;
 
 const WILDCARD: &str = "*";
 

@@ -4,7 +4,7 @@ use backstay_journal::Properties;
 use serde_json::{Number, Value};
 
 use super::shape::{Kind, Shape};
-use crate::marker;
+use crate::value::marker;
 
 /// Above this a float no longer holds every whole number.
 const EXACT_IN_A_FLOAT: f64 = 9_007_199_254_740_992.0;

@@ -10,9 +10,7 @@ use serde_json::Value as Json;
 use super::graph::{self, Graph};
 use super::stored::{decode, encode};
 use super::{Node, suggest};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::NESTED_STACK;
-use crate::secret::{Vault, VaultError};
+use crate::value::{Diagnostic, NESTED_STACK, Span, Vault, VaultError};
 
 #[derive(Clone, Debug, Default)]
 pub struct Blueprint {
@@ -199,7 +197,7 @@ impl Definition {
     /// `file:line` of the innermost property that `path` lies in, or else of the resource.
     pub fn place_of(&self, path: &str) -> Option<String> {
         let (file, line) = self.place.as_ref()?.rsplit_once(':')?.0.rsplit_once(':')?;
-        let innermost = self.lines.iter().rfind(|(root, _)| crate::drift::is_within(path, root));
+        let innermost = self.lines.iter().rfind(|(root, _)| crate::value::is_within(path, root));
         Some(format!("{file}:{}", line.parse::<usize>().ok()?.saturating_add(innermost.map_or(0, |(_, below)| *below))))
     }
 

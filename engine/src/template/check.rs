@@ -1,12 +1,11 @@
 //! How a readiness check is written in a resource's `Metadata`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use super::{Entry, Function, Node, Value, dynamic, suggest};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::marker;
-use crate::readiness::{Check, Probe};
+use crate::value::{Diagnostic, Span, marker};
 
 const KEYS: [&str; 4] = ["Command", "Environment", "Url", "TimeoutSeconds"];
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
@@ -53,7 +52,42 @@ fn shell_line(words: &[Node]) -> Option<&Node> {
     after_shell.skip_while(|word| !word.scalar().is_some_and(takes_line)).nth(1)
 }
 
+/// Has no `Debug`, because one that is about to run holds secrets in clear.
+#[derive(Clone)]
+pub struct Check {
+    pub probe: Probe,
+    /// Added to the environment of a command.
+    pub environment: BTreeMap<String, String>,
+    pub timeout: Duration,
+}
+
+#[derive(Clone)]
+pub enum Probe {
+    /// Asked until it answers with success.
+    Url(String),
+    /// A line for the shell. No value is ever put into it.
+    Shell(String),
+    /// A program and its arguments.
+    Program(Vec<String>),
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |word: &String| {
+            if word.is_empty() || word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() }
+        };
+        self.environment.iter().try_for_each(|(name, value)| write!(out, "{name}={} ", quoted(value)))?;
+        match &self.probe {
+            Probe::Url(url) => write!(out, "GET {url}"),
+            Probe::Shell(line) => out.write_str(line.trim_end()),
+            Probe::Program(words) => out.write_str(&words.iter().map(quoted).collect::<Vec<_>>().join(" ")),
+        }
+    }
+}
+
 impl Check {
+    pub const USUAL_TIMEOUT: Duration = Duration::from_mins(5);
+
     /// With placeholders for what is secret or not known yet.
     pub(crate) fn shown(node: &Node) -> Result<Self, Diagnostic> {
         Self::read(node, &|value| Ok(shown(value)))

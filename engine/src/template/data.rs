@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Node, Value, parse, respan};
-use crate::diagnostic::Diagnostic;
+use crate::value::Diagnostic;
 
 /// Reads JSON or YAML by a template's rules, and takes nothing in it for a call.
 pub fn parse_data(name: &str, bytes: &[u8]) -> Result<Json, Diagnostic> {

@@ -7,10 +7,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::{Function, Node, Value, stored};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::provider::DynamicValue;
-use crate::secret::{Secret, Vault};
+use super::{DynamicValue, Function, Node, Value, stored};
+use crate::value::{Diagnostic, Secret, Span, Vault};
 
 pub(super) const OPENING: &str = "{{resolve:";
 const CLOSING: &str = "}}";
@@ -109,7 +107,7 @@ impl Node {
         match &self.value {
             Value::Text(text) => with_references(text),
             Value::Secret(secret) => with_references(secret.expose()),
-            Value::Sealed(sealed) if crate::marker::recipe(sealed).is_none() => {
+            Value::Sealed(sealed) if crate::value::marker::recipe(sealed).is_none() => {
                 with_references(vault.open(sealed).ok()?.as_str()?)
             }
             _ => None,

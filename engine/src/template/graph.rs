@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::diagnostic::{Diagnostic, Span};
+use crate::value::{Diagnostic, Span};
 
 /// Each name with what it depends on, and where it says so. Edges to names that are not keys are ignored.
 pub(super) type Graph<'a> = IndexMap<&'a str, Vec<(&'a str, &'a Span)>>;

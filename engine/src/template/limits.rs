@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::{Node, Value};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::value::{Diagnostic, Span};
 
 const MIB: usize = 1 << 20;
 

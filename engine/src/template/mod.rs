@@ -11,10 +11,10 @@ mod data;
 mod dynamic;
 mod evaluate;
 mod expand;
-mod function;
 mod graph;
 mod limits;
-mod node;
+mod lookups;
+mod offline;
 mod outline;
 mod package;
 mod parameter;
@@ -35,12 +35,13 @@ mod unsupported;
 mod validate;
 
 pub use blueprint::{Blueprint, Definition, Output};
+pub use check::{Check, Probe};
 pub use compile::Inputs;
 pub use data::{parse_data, parse_words};
 pub(crate) use dynamic::Fetched;
-pub use function::Function;
 pub use limits::MAX_FILE_BYTES;
-pub use node::{Entry, Node, Value};
+pub use lookups::{DynamicValue, Environment, Lookups};
+pub use offline::Offline;
 pub use outline::{Outline, Part};
 pub use package::BuildInputs;
 pub use parse::decode_text;
@@ -50,7 +51,8 @@ pub use sources::{Artifact, Import, Imports, Packaged, Sources};
 
 use std::rc::Rc;
 
-use crate::diagnostic::Diagnostic;
+use crate::value::Diagnostic;
+pub use crate::value::{Entry, Function, Node, Value};
 
 #[derive(Clone, Debug)]
 pub struct Template {

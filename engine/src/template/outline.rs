@@ -7,9 +7,7 @@ use backstay_journal::Bond;
 use super::limits::{Budget, MAX_NESTING};
 use super::parse::calls;
 use super::{Function, Node, Template, Value};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::plan::NESTED_STACK;
-use crate::wildcard;
+use crate::value::{Diagnostic, NESTED_STACK, Severity, wildcard};
 
 const NESTING_TYPES: [&str; 2] = [NESTED_STACK, "AWS::Serverless::Application"];
 

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::stored::from_clear;
 use super::{Artifact, Entry, Node, Packaged, Template, Value};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::value::{Diagnostic, Span};
 
 const SAM_FUNCTION: &str = "AWS::Serverless::Function";
 

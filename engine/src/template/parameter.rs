@@ -1,7 +1,7 @@
 //! A parameter's declaration: its type and its constraints.
 
 use super::{Entry, Node, pattern, suggest};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::value::{Diagnostic, Span};
 
 #[rustfmt::skip]
 pub(super) const KEYS: &[&str] = &[

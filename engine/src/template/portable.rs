@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Blueprint, Function, Node, Value, dynamic, stored};
-use crate::marker;
-use crate::secret::{Secret, Vault};
+use crate::value::{Secret, Vault, marker};
 
 pub(crate) struct Speller<'a> {
     blueprint: &'a Blueprint,

@@ -2,7 +2,7 @@
 
 use super::evaluate::sub::{self, Piece};
 use super::{Function, Node, Value};
-use crate::diagnostic::Span;
+use crate::value::Span;
 
 #[derive(Clone, Debug)]
 pub struct Reference {

@@ -3,9 +3,7 @@
 use super::evaluate::{Evaluator, Scope};
 use super::limits::Budget;
 use super::{Node, stored};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::marker;
-use crate::secret::Vault;
+use crate::value::{Diagnostic, Span, Vault, marker};
 
 type Lookup<'a> = &'a dyn Fn(&str, Option<&str>) -> Option<serde_json::Value>;
 

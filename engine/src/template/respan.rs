@@ -5,8 +5,7 @@ use serde_json::{Value as Json, json};
 use super::package::{descend, entries_mut};
 use super::stored::{from_clear, number};
 use super::{Entry, Function, Node, Value};
-use crate::diagnostic::Span;
-use crate::secret::Secret;
+use crate::value::{Secret, Span};
 
 /// Followed by a number, it is what a `Ref` names in the place of a secret.
 const HIDDEN: &str = "Backstay::Hidden";

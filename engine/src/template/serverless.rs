@@ -8,8 +8,7 @@ use super::limits::{MAX_DEPTH, too_deep};
 use super::package::{is_built, set};
 use super::unsupported::{is_serverless_transform, refusal};
 use super::{Function, Node, Template, Value, respan};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::secret::Vault;
+use crate::value::{Diagnostic, Span, Vault};
 
 type Expanded = Result<Template, Vec<Diagnostic>>;
 type Parameters = HashMap<String, Node>;

@@ -4,7 +4,7 @@ use backstay_journal::Properties;
 use serde_json::Value as Json;
 
 use super::{Function, Node, Template, Value};
-use crate::marker;
+use crate::value::marker;
 
 impl Template {
     /// Each resource's type, and its properties twice: with every `Fn::If` true, and with every one false. The value

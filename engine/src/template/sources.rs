@@ -6,7 +6,7 @@ use std::fmt;
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use crate::diagnostic::{Diagnostic, Span, shell_word};
+use crate::value::{Diagnostic, Span, shell_word};
 
 const NO_SOURCES: &str = "this template was given without access to anything outside it";
 
@@ -109,7 +109,7 @@ impl Import {
 
 #[async_trait(?Send)]
 pub trait Imports {
-    /// The value in stored form, or `None` if there is no such thing. [`marker::UNKNOWN`](crate::marker::UNKNOWN)
+    /// The value in stored form, or `None` if there is no such thing. [`marker::UNKNOWN`](crate::value::marker::UNKNOWN)
     /// is one that a plan cannot know yet.
     async fn import(&self, what: &Import) -> Result<Option<String>, String>;
 }

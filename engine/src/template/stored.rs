@@ -8,9 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::limits::{MAX_DEPTH, too_deep};
 use super::{Entry, Function, Node, Value};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::marker;
-use crate::secret::{Vault, VaultError};
+use crate::value::{Diagnostic, Span, Vault, VaultError, marker};
 
 impl Node {
     /// The stored form, with no schema to coerce by.

@@ -1,8 +1,8 @@
 //! What is valid in a template but cannot be deployed. Each is refused by name, where it is written.
 
 use super::{Function, Node, Template};
-pub(super) use crate::custom::is_custom;
-use crate::diagnostic::{Diagnostic, Span};
+pub(super) use crate::value::is_custom;
+use crate::value::{Diagnostic, Span};
 
 pub(super) fn refusal(at: &Span, what: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(at, format!("backstay does not support {what} yet"))

@@ -26,7 +26,7 @@ fn stack(id: &str) -> Event {
 
 fn began(kind: RunKind, blueprint: Value) -> Event {
     let target = (kind != RunKind::Rollback).then(|| Arc::new(Target { blueprint, ..Target::default() }));
-    Event::Began(Began { kind, actor: Actor { name: "ada".into(), ..Actor::default() }, target })
+    Event::Began(Began { kind, actor: Actor { name: "ada".into(), ..Actor::default() }, target, group: None })
 }
 
 fn closing(revision: u64) -> Closing {

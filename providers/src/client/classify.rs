@@ -181,5 +181,5 @@ pub(crate) fn classify(service: &str, operation: &str, code: &str, message: &str
 
 fn fits(alternatives: &str, text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    alternatives.to_ascii_lowercase().split('|').any(|pattern| backstay_engine::wildcard::fits(pattern, &text))
+    alternatives.to_ascii_lowercase().split('|').any(|pattern| backstay_engine::value::wildcard::fits(pattern, &text))
 }

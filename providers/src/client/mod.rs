@@ -26,8 +26,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
-use backstay_engine::meter::{Busy, Use};
 use backstay_engine::provider::FailureKind;
+use backstay_engine::provider::meter::{Busy, Use};
 use futures::future::BoxFuture;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;

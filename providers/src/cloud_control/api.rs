@@ -9,7 +9,7 @@ use aws_sdk_cloudcontrol::Client;
 use aws_sdk_cloudcontrol::config::retry::RetryConfig;
 use aws_sdk_cloudcontrol::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
-use backstay_engine::meter::{Use, spend};
+use backstay_engine::provider::meter::{Use, spend};
 use backstay_engine::provider::{Effect, Failure, FailureKind};
 use backstay_journal::Properties;
 use serde_json::Value;

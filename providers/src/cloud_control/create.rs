@@ -3,7 +3,7 @@
 //! Cloud Control echoes a name from the properties as the identifier before the handler has done anything. So the
 //! identifier on a failure may be of a resource that someone else made, and a rollback must not delete that.
 
-use backstay_engine::ownership::TOKEN_TAG;
+use backstay_engine::provider::ownership::TOKEN_TAG;
 use backstay_engine::provider::{Create, Failure, FailureKind};
 use backstay_journal::{Identifier, Physical, Tags};
 

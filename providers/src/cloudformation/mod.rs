@@ -10,7 +10,7 @@ use aws_config::SdkConfig;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_cloudformation::types::{self, ResourceStatus, StackStatus, TemplateStage};
-use backstay_engine::Known;
+use backstay_engine::live::Known;
 use backstay_engine::provider::{Failure, FailureKind};
 
 pub use self::receive::{check_receivable, complete, handed_template, import};

@@ -6,9 +6,9 @@ use aws_config::SdkConfig;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::operation::create_change_set::builders::CreateChangeSetFluentBuilder;
 use aws_sdk_cloudformation::types::{self, ChangeAction, ChangeSetType, Parameter, ResourceToImport, StackStatus, Tag};
+use backstay_engine::command::{HandOver, Handed};
 use backstay_engine::provider::Failure;
 use backstay_engine::template::parse_data;
-use backstay_engine::{HandOver, Handed};
 use serde_json::{Value, json};
 
 use super::change_set::{POLICIES, check_size, execute, is_harmless, request, settled};

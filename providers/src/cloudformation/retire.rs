@@ -6,7 +6,7 @@ use aws_config::SdkConfig;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_cloudformation::types::{self, Parameter, ResourceChange};
-use backstay_engine::drift::{Observation, Reason, Status};
+use backstay_engine::live::drift::{Observation, Reason, Status};
 use backstay_engine::provider::Failure;
 use backstay_engine::template::parse_data;
 use serde_json::Value;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use backstay_engine::LANDING_WINDOW;
-use backstay_engine::custom::{Address, Answer, Channel, Request};
+use backstay_engine::provider::custom::{Address, Answer, Channel, Request};
 use backstay_engine::provider::{Effect, Failure, FailureKind};
+use backstay_engine::session::retry::LANDING_WINDOW;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;

@@ -1,7 +1,8 @@
 //! Requests and responses, spelt as CloudFormation spells them.
 
-use backstay_engine::custom::{Answer, Request, SERVICE_TOKEN};
+use backstay_engine::provider::custom::{Answer, Request};
 use backstay_engine::provider::{Failure, FailureKind};
+use backstay_engine::value::SERVICE_TOKEN;
 use backstay_journal::Operation;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
-use backstay_engine::custom::{Address, Answer, Handlers, Request};
+use backstay_engine::provider::custom::{Address, Answer, Handlers, Request};
 use backstay_engine::provider::{Effect, Environment, Failure};
 
 use self::exchange::{Exchange, undecided};

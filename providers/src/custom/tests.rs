@@ -1,5 +1,5 @@
-use backstay_engine::custom::{Answer, Request};
 use backstay_engine::provider::FailureKind;
+use backstay_engine::provider::custom::{Answer, Request};
 use backstay_journal::{Operation, Properties};
 use serde_json::{Value, json};
 

@@ -5,7 +5,7 @@ mod untagged;
 
 use std::collections::BTreeSet;
 
-use backstay_engine::export::Pick;
+use backstay_engine::command::export::Pick;
 use backstay_engine::provider::{Failure, FailureKind};
 use backstay_journal::Tags;
 use futures::{StreamExt, stream};

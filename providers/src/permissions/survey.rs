@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::Path;
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::template::{MAX_FILE_BYTES, Template, parse_data};
+use backstay_engine::value::Diagnostic;
 use serde_json::{Value, json};
 
 use super::{Policy, resource};

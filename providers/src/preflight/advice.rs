@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use backstay_engine::diagnostic::shell_word;
-use backstay_engine::provider::{Environment, Lack};
+use backstay_engine::provider::{Environment, Missing};
+use backstay_engine::value::shell_word;
 
 use super::{Finding, Prerequisite, check};
 use crate::client::Client;
 use crate::secrets::after_name;
 
 impl Prerequisite {
-    pub(super) fn lack(&self, finding: &Finding) -> Lack {
+    pub(super) fn lack(&self, finding: &Finding) -> Missing {
         let (subject, name) = match self {
             Self::Secret { arn, .. } => (format!("the secret `{arn}`"), arn),
             Self::Parameter { name, .. } => (format!("the SSM parameter `{name}`"), name),
@@ -41,7 +41,7 @@ impl Prerequisite {
                 (format!("could not be checked: {why}"), format!("check it with {}", aws(call, name, "")))
             }
         };
-        Lack { subject, problem, is_certain: !matches!(finding, Finding::Unchecked(_)), fix: Some(fix) }
+        Missing { subject, problem, is_certain: !matches!(finding, Finding::Unchecked(_)), fix: Some(fix) }
     }
 
     fn region(&self) -> &str {
@@ -67,7 +67,7 @@ fn without_suffix(name: &str) -> Option<&str> {
 }
 
 /// A read says "not found" alike of what never was, of a secret that is being deleted and of a version that is gone.
-pub(crate) async fn explain_missing(client: &Client, home: &Environment, reference: &str) -> Option<Lack> {
+pub(crate) async fn explain_missing(client: &Client, home: &Environment, reference: &str) -> Option<Missing> {
     let (service, selector) = reference.split_once(':')?;
     let is_secret = service == "secretsmanager";
     let (name, rest) = after_name(selector, if is_secret { 7 } else { 6 });
@@ -83,7 +83,7 @@ pub(crate) async fn explain_missing(client: &Client, home: &Environment, referen
     let missing = needed.lack(&Finding::Missing);
     Some(match finding {
         Some(Finding::ScheduledForDeletion) => needed.lack(&Finding::ScheduledForDeletion),
-        Some(_) if service == "ssm" => Lack { fix: Some(needed.put("String")), ..missing },
+        Some(_) if service == "ssm" => Missing { fix: Some(needed.put("String")), ..missing },
         Some(_) => missing,
         None => {
             let list = if is_secret {
@@ -96,7 +96,7 @@ pub(crate) async fn explain_missing(client: &Client, home: &Environment, referen
                 shell_word(name),
                 shell_word(needed.region())
             );
-            Lack { problem: "does not exist in that version".to_owned(), fix: Some(fix), ..missing }
+            Missing { problem: "does not exist in that version".to_owned(), fix: Some(fix), ..missing }
         }
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backstay_engine::plan::{Change, Preview};
+use backstay_engine::progress::{Change, Preview};
 use backstay_journal::{
     ChangeType, Closing, Condition, Disposal, Event, Generation, Intent, Object, Operation, Policy, Record, RunKind,
     State,

@@ -1,6 +1,6 @@
 //! Compares the cloud with the templates and with the journal, after a command.
 
-use backstay_engine::ownership::{LOGICAL_ID_TAG, STACK_TAG};
+use backstay_engine::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG};
 use backstay_journal::{Condition, Policy};
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backstay_engine::{LANDING_WINDOW, READ_LAG};
+use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
 
 use super::Kind;
 

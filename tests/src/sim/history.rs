@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backstay_engine::ownership::STACK_TAG;
 use backstay_engine::plan::{Move, Selection};
-use backstay_engine::{Error, ErrorKind, LANDING_WINDOW, READ_LAG, Report, Signal};
+use backstay_engine::progress::Report;
+use backstay_engine::provider::Signal;
+use backstay_engine::provider::ownership::STACK_TAG;
+use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
+use backstay_engine::session::{Error, ErrorKind};
 use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Tags};
 use tokio::time::{sleep, sleep_until};
 
@@ -304,7 +307,11 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
 
 async fn leave_nothing(sim: &Sim) -> Verdict {
     // What a destroy retains may hang on something else, which can go once the user has cleared it away.
-    for _ in 0..2 {
+    for _ in 0..3 {
+        // An abandoned create is looked for until it can no longer land.
+        if !sim.world().audit.state.suspects.is_empty() {
+            sleep(Duration::from_hours(1)).await;
+        }
         if !sim.world().audit.state.is_vacant() {
             succeed(sim, &Command::Destroy).await?;
         }
@@ -378,7 +385,7 @@ fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> 
     world.tally.count("held back by a policy");
     let state = &world.audit.state;
     let kept = |generation| state.disposals.get(generation) == Some(&Disposal::Keep);
-    if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
+    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Refused) {
         let mut recorded =
             state.objects.values().flat_map(|it| [it.placement.deletion_policy, it.placement.update_replace_policy]);
         let declared =
@@ -395,7 +402,7 @@ fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> 
     // A plan cannot refuse a replacement that may not come, so one that would need a retained name fails at apply.
     let mut planned = world.audit.command.previews.iter().take(1).flat_map(|preview| &preview.changes);
     let may_collide = planned.any(|it| !it.certain && it.disposal.is_some_and(|disposal| !disposal.deletes()));
-    if may_collide && outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::RolledBack) {
+    if may_collide && outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::RolledBack) {
         return true;
     }
     let held = state

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backstay_engine::READ_LAG;
-use backstay_engine::drift::Status;
+use backstay_engine::live::drift::{Scope, Status};
 use backstay_engine::plan::Selection;
+use backstay_engine::session::retry::READ_LAG;
 use backstay_journal::Tags;
 use serde_json::Value;
 use tokio::time::sleep;
@@ -132,7 +132,8 @@ fn touch(sim: &Sim, design: &Design, touches: &[Touch], may_delete: bool) -> BTr
 }
 
 async fn reports(sim: &Sim, drifted: &BTreeSet<String>) -> Verdict {
-    let observations = sim.engine(Weather::default()).drift(&sim.state()).await;
+    let observations =
+        backstay_engine::command::drift(&sim.engine(Weather::default()), &sim.state(), &Scope::default()).await;
     let differing = observations.into_iter().filter(|it| matches!(it.status, Status::Drifted(_) | Status::Deleted));
     let reported: BTreeSet<String> = differing.map(|it| it.id).collect();
     require!(DriftIsTrue, reported == *drifted, "drift is reported of {reported:?}, and is in {drifted:?}");

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_engine::Signal;
+use backstay_engine::provider::Signal;
 use backstay_journal::{Actor, Fetched, Journal, LeaseTerms, ObjectError, Objects, Precondition, RemoteStore};
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};

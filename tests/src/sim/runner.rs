@@ -6,15 +6,16 @@ use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_engine::diagnostic::Diagnostic;
-use backstay_engine::drift::Scope;
-use backstay_engine::plan::{Move, Preview, Selection};
-use backstay_engine::secret::Vault;
+use backstay_engine::command;
+use backstay_engine::command::{Destination, TemplateInput};
+use backstay_engine::live::drift::Scope;
+use backstay_engine::plan::{Move, Selection};
+use backstay_engine::progress::{Gate, Observer, Preview, Report};
+use backstay_engine::provider::Signal;
+use backstay_engine::run::{Finish, Options};
+use backstay_engine::session::{Engine, Error, ErrorKind};
 use backstay_engine::template::Template;
-use backstay_engine::{
-    DeployOptions, Destination, Engine, Error, ErrorKind, Finish, Gate, Observer, Report, RollbackOptions, Signal,
-    TemplateInput,
-};
+use backstay_engine::value::{Diagnostic, Vault};
 use backstay_journal::{Actor, Outputs, State, Store};
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
@@ -132,7 +133,10 @@ impl Sim {
     /// What a deploy would do.
     pub async fn plan(&self, design: &Design, replace: &Selection) -> Result<Preview, Error> {
         let template = parse(design)?;
-        self.engine(Weather::default()).plan(&input(design, &template), replace).await
+        let options = Options { replace: replace.clone(), ..Options::default() };
+        Ok(command::deploy(&self.engine(Weather::default()), input(design, &template), Vec::new())
+            .dry_run(&options)
+            .await?)
     }
 
     /// Runs a command, and checks every property that can be checked after it. `None` if the process died.
@@ -194,7 +198,7 @@ impl Sim {
         let (started, entropy) = (tokio::time::Instant::now() - world.elapsed(), self.world.clone());
         let skew = self.remote.as_ref().map_or(0, |_| world.process.random.i64(-MOST_SKEW..=MOST_SKEW));
         Engine {
-            neighbours: None,
+            directory: None,
             stack_name: STACK.to_owned(),
             cloud: Arc::new(SimCloud::new(self.world.clone())),
             store: self.store_for(world.process.crashed.clone()),
@@ -225,8 +229,8 @@ impl World {
                 return Ok(());
             }
             Some(Err(error)) => {
-                self.log(format_args!("= {:?}: {error}", error.kind));
-                error.kind
+                self.log(format_args!("= {:?}: {error}", error.kind()));
+                error.kind()
             }
         };
         self.tally.count(match kind {
@@ -287,47 +291,42 @@ fn input<'a>(design: &Design, template: &'a Template) -> TemplateInput<'a> {
 }
 
 async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
-    let everything = |all: bool| Selection { all, ..Selection::default() };
+    let consenting =
+        |all: bool| Options { allow_data_loss: Selection { all, ..Selection::default() }, ..Options::default() };
     match command {
-        Command::Deploy(design, options) => {
-            let options = DeployOptions {
-                no_wait: false,
-                termination_protection: Vec::new(),
-                within: None,
-                approver: None,
-                refresh: options.refresh.then(Scope::default),
-                adopt: options.adopt.clone(),
-                moves: [(STACK.to_owned(), options.moves.clone())].into(),
-                allow_data_loss: everything(options.allow_data_loss),
-                replace: options.replace.clone(),
-                no_rollback: options.no_rollback,
-                finish: match options.ending {
+        Command::Deploy(design, deploy) => {
+            let options = Options {
+                refresh: deploy.refresh.then(Scope::default),
+                adopt: deploy.adopt.clone(),
+                replace: deploy.replace.clone(),
+                no_rollback: deploy.no_rollback,
+                finish: match deploy.ending {
                     Ending::Commit => Finish::Commit,
                     Ending::Window => Finish::Wait,
                     Ending::FailedCheck => Finish::Check(&Shut),
                 },
+                ..consenting(deploy.allow_data_loss)
             };
-            engine.deploy(&input(design, &parse(design)?), &options).await
+            command::deploy(engine, input(design, &parse(design)?), deploy.moves.clone()).run(&options).await
         }
         Command::Rollback { uncommitted, allow_data_loss, orphans } => {
-            let (uncommitted, orphans) = (*uncommitted, orphans.clone());
-            engine
-                .rollback(&RollbackOptions { uncommitted, orphans, allow_data_loss: everything(*allow_data_loss) })
-                .await
+            let orphans = Selection { all: false, named: orphans.clone() };
+            command::rollback(engine, *uncommitted).run(&Options { orphans, ..consenting(*allow_data_loss) }).await
         }
         &Command::RollbackTo { revision, allow_data_loss } => {
-            let options = DeployOptions { allow_data_loss: everything(allow_data_loss), ..DeployOptions::default() };
-            engine.revert(Destination::Revision(revision), &options).await
+            command::rollback_to(engine, Destination::Revision(revision)).run(&consenting(allow_data_loss)).await
         }
-        Command::Commit => engine.commit().await,
+        Command::Commit => Ok(command::commit(&[engine]).await?.remove(0)),
         Command::RevertDrift => {
-            let (allow_data_loss, replace, refresh) = (Selection::all(), Selection::all(), Some(Scope::default()));
-            engine.revert_drift(&DeployOptions { allow_data_loss, replace, refresh, ..DeployOptions::default() }).await
+            let options = Options { replace: Selection::all(), refresh: Some(Scope::default()), ..consenting(true) };
+            command::revert_drift(engine).run(&options).await
         }
-        Command::AcceptDrift => engine.accept_drift(&Scope::default()).await.map(|_| Report::default()),
-        Command::Destroy => engine.destroy(Selection::all()).await,
-        Command::Move { from, to } => engine.move_resource(from, to).await,
-        Command::Protect(id, on) => engine.protect(id.as_slice(), *on).await.map(|()| Report::default()),
+        Command::AcceptDrift => command::accept_drift(engine, &Scope::default()).await.map(|_| Report::default()),
+        Command::Destroy => command::destroy(engine).run(&consenting(true)).await,
+        Command::Move { from, to } => {
+            command::move_resource(engine, Move { from: from.clone(), to: to.clone() }).run(&Options::default()).await
+        }
+        Command::Protect(id, on) => command::protect(engine, id.as_slice(), *on).await.map(|()| Report::default()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_engine::Signal;
+use backstay_engine::provider::Signal;
 use backstay_journal::{Actor, Error, Segment, Store, Writer};
 use tokio::time::sleep;
 

@@ -5,8 +5,7 @@ use std::fmt::{Arguments, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use backstay_engine::Signal;
-use backstay_engine::provider::{Failure, FailureKind};
+use backstay_engine::provider::{Failure, FailureKind, Signal};
 use backstay_journal::Physical;
 use tokio::time::{Instant, sleep};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backstay_engine::LANDING_WINDOW;
+use backstay_engine::session::retry::LANDING_WINDOW;
 use backstay_tests::sim::Call::{Create, Delete};
 use tokio::time::{Instant, sleep};
 

@@ -61,7 +61,7 @@ async fn after_a_failure_nothing_new_starts_and_the_cause_is_told_once() {
     stack.inject(Create, Volume, Fault::LostReply);
     stack.inject(Create, Volume, Fault::Throttled);
     let error = stack.deploy([bad, node("Slow", Volume), later]).await.unwrap_err();
-    assert_eq!((error.kind, error.causes.len()), (ErrorKind::RolledBack, 1));
+    assert_eq!((error.kind(), error.causes().len()), (ErrorKind::RolledBack, 1));
     assert!(error.to_string().starts_with("template.json:1:") && error.to_string().contains("too large"), "{error}");
     assert!(!stack.writes().contains(&(Create, Queue)));
     assert_eq!(stack.all(), []);

@@ -34,7 +34,7 @@ async fn a_name_that_passed_to_someone_else_after_a_killed_delete_is_left_alone(
     for next in [undo(&[]), Command::Destroy] {
         let stack = Stack::of([node("A", Function).named("x")]).await;
         stack.crash_at(Call::Delete, Function, [node("A", Function).named("x").with("Zone", "b")]).await;
-        sleep(backstay_engine::LANDING_WINDOW).await;
+        sleep(backstay_engine::session::retry::LANDING_WINDOW).await;
         let theirs = stack.world().account.plant(Function, "x", &Tags::new());
         let _ = stack.command(next).await;
         assert_eq!(stack.all(), [theirs]);

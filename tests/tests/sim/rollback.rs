@@ -1,6 +1,7 @@
 //! What a rollback makes of each kind of step.
 
-use backstay_engine::RollbackOptions;
+use backstay_engine::command;
+use backstay_engine::run::Options;
 use backstay_tests::sim::Call::{Create, Delete, Update};
 
 use crate::stack::*;
@@ -156,7 +157,8 @@ async fn a_dry_run_says_what_each_journaled_step_becomes_and_writes_nothing() {
     let stack = Stack::of([node("F", Function)]).await;
     stack.leave_unfinished([node("F", Function).with("Size", 2), node("Q", Queue).link(Link::DependsOn, "F")]).await;
     let journal = stack.store.bytes().clone();
-    let preview = stack.engine(Weather::default()).plan_rollback(&RollbackOptions::default()).await.unwrap();
+    let preview =
+        command::rollback(&stack.engine(Weather::default()), false).dry_run(&Options::default()).await.unwrap();
     let steps: Vec<_> = preview.undoing.iter().map(|step| (step.id.as_str(), step.becomes)).collect();
     assert_eq!(steps, [("Q", "deleted"), ("F", "reverted")]);
     assert!(*stack.store.bytes() == journal);

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Deref;
 
-pub use backstay_engine::plan::{Change, Preview, Selection};
-pub use backstay_engine::{Error, ErrorKind, Report};
+pub use backstay_engine::plan::Selection;
+pub use backstay_engine::progress::Report;
+pub use backstay_engine::progress::{Change, Preview};
+pub use backstay_engine::session::{Error, ErrorKind};
 pub use backstay_journal::{ChangeType, Policy};
 pub use backstay_tests::sim::Kind::{
     AccessKey, Alarm, Bucket, Composite, Database, Function, Gateway, Network, Queue, Role, Route, Subnet, Volume,
@@ -51,7 +53,7 @@ pub fn change<'a>(preview: &'a Preview, id: &str) -> &'a Change {
 #[track_caller]
 pub fn assert_ends(outcome: Result<Report, Error>, kind: ErrorKind, words: &str) {
     let error = outcome.expect_err("the command fails");
-    assert!(error.kind == kind && error.to_string().contains(words), "{:?}: {error}", error.kind);
+    assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
 }
 
 impl Stack {

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::command::{HandOver, hand_over, plan_hand_over};
 use backstay_engine::provider::Failure;
-use backstay_engine::{Error, ErrorKind, HandOver};
+use backstay_engine::session::{Error, RunFailure};
+use backstay_engine::value::Diagnostic;
 use backstay_providers::assets::Assets;
 use backstay_providers::{SdkConfig, client, cloudformation};
 use serde_json::{Value, json};
@@ -21,20 +22,19 @@ pub async fn export(app: &App, dry_run: bool) -> Result<Outcome, Problem> {
     }
     let config = client::in_region(&site.config, &key.region);
     let stack = if dry_run {
-        let stack = engine.plan_hand_over().await?;
+        let stack = plan_hand_over(&engine).await?;
         cloudformation::check_receivable(&config, name, &stack).await?;
         stack
     } else {
         let engine = app.for_writing(&site, engine)?;
-        engine.hand_over(async |stack| Box::pin(give(app, &config, &app.assets(&engine), name, stack)).await).await?
+        hand_over(&engine, async |stack| Box::pin(give(app, &config, &app.assets(&engine), name, stack)).await).await?
     };
     Ok(Outcome::done(text(app, name, &stack, dry_run), document(name, &stack, dry_run)))
 }
 
 async fn give(app: &App, config: &SdkConfig, assets: &Assets, name: &str, stack: &HandOver) -> Result<(), Error> {
-    let unsettled = |hint: &'static str| {
-        move |failure: Failure| Error::new(ErrorKind::Unsettled, Diagnostic::general(failure.message).with_hint(hint))
-    };
+    let unsettled =
+        |hint: &'static str| move |failure: Failure| Error::from(RunFailure::unsettled(failure.message, hint));
     let checked = cloudformation::check_receivable(config, name, stack).await;
     if !checked.map_err(|failure| Diagnostic::general(failure.message))? {
         app.terminal.say(&app.terminal.plain(&format!("Waiting for CloudFormation to import {name}.")));

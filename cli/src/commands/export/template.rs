@@ -1,7 +1,7 @@
 //! `export --template`: a template of what is live.
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
-use backstay_engine::export::{Exported, Omission, Pick};
+use backstay_engine::command::export::{Exported, Omission, Pick, export_picks, export_stack};
+use backstay_engine::value::{Diagnostic, Span};
 use backstay_journal::{Properties, Tags};
 use backstay_providers::client::Client;
 use backstay_providers::discovery::{self, Found};
@@ -40,7 +40,7 @@ pub async fn export(app: &App, args: &ExportArgs) -> Result<Outcome, Problem> {
 async fn of_stack(app: &App) -> Result<Exported, Problem> {
     let (site, key) = app.stack().await?;
     let state = site.state(&key).await?;
-    Ok(app.engine_of(&site, &key).await??.export_stack(&state).await)
+    Ok(export_stack(&app.engine_of(&site, &key).await??, &state).await)
 }
 
 async fn of_search(app: &App, args: &ExportArgs) -> Result<Exported, Problem> {
@@ -75,7 +75,7 @@ async fn of_search(app: &App, args: &ExportArgs) -> Result<Exported, Problem> {
         whereabouts: Properties::new(),
         tags: Tags::new(),
     }));
-    let mut exported = engine.export_picks(&picks).await;
+    let mut exported = export_picks(&engine, &picks).await;
     let blind = args.types.iter().filter(|name| tags.is_empty() && !discovery::finds_untagged(name));
     exported.warnings.extend(blind.map(|name| format!("a search for {name} finds only what has had a tag")));
     exported.omitted.append(&mut omitted);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use backstay_engine::Known;
+use backstay_engine::live::Known;
 use backstay_providers::assets::{Assets, S3Object};
 use serde_json::Value;
 

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use backstay_engine::command;
+use backstay_engine::command::{StackTags, TemplateInput};
+use backstay_engine::live::drift::Scope;
+use backstay_engine::progress::Report;
+use backstay_engine::session::Engine;
 use backstay_engine::template::Template;
-use backstay_engine::{Engine, Report, StackTags, TemplateInput};
 use backstay_providers::cloudformation::{self, Stack};
 use backstay_providers::{SdkConfig, client};
 
-use super::{reported, with_given};
+use super::{carry_out, reported, with_given};
 use crate::app::App;
 use crate::args::ImportArgs;
 use crate::commands::prepare::{Prepared, prepare};
@@ -34,7 +38,7 @@ pub async fn import(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome,
     let template = Template::parse(&source.name, source.template.as_bytes())?.with_sources(app.sources(&engine));
     let engine = if args.dry_run { engine } else { app.for_writing(&site, engine)? };
     let input = inherit(TemplateInput { template: &template, parameters, tags }, &source)?;
-    Box::pin(take(app, args, &site.config, &engine, &input, &source)).await
+    Box::pin(take(app, args, &site.config, &engine, input, &source)).await
 }
 
 async fn with_own_template(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome, Problem> {
@@ -50,7 +54,7 @@ async fn with_own_template(app: &App, args: &ImportArgs, name: &str) -> Result<O
         stack.engine = app.for_writing(&site, stack.engine)?;
     }
     let input = inherit(stack.input(), &source)?;
-    Box::pin(take(app, args, &config, &stack.engine, &input, &source)).await
+    Box::pin(take(app, args, &config, &stack.engine, input, &source)).await
 }
 
 /// Nothing, if an earlier run has retired the stack.
@@ -97,16 +101,16 @@ async fn take(
     args: &ImportArgs,
     config: &SdkConfig,
     engine: &Engine,
-    input: &TemplateInput<'_>,
+    input: TemplateInput<'_>,
     source: &Stack,
 ) -> Result<Outcome, Problem> {
     let (name, known) = (&source.name, with_given(source.resources.clone(), args)?);
-    let mut report = Box::pin(engine.import_as(Some(&source.id), input, &known, args.dry_run)).await?;
+    let mut report = carry_out(command::import(engine, input, known, Some(source.id.clone())), args.dry_run).await?;
     if source.protected && !args.dry_run {
-        Box::pin(engine.protect(&[], true)).await?;
+        Box::pin(command::protect(engine, &[], true)).await?;
     }
     report.notes.push(if args.retire && !args.dry_run {
-        let drift = engine.drift(&engine.state().await?).await;
+        let drift = command::drift(engine, &engine.state().await?, &Scope::default()).await;
         Box::pin(cloudformation::retire(config, &app.assets(engine), source, &drift)).await?;
         format!("CloudFormation's stack `{name}` is deleted, and its resources are kept.")
     } else {

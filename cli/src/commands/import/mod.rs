@@ -6,7 +6,10 @@ mod cloudformation;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use backstay_engine::{Known, Report};
+use backstay_engine::command;
+use backstay_engine::live::Known;
+use backstay_engine::progress::{Preview, Report};
+use backstay_engine::run::{Options, StackRequest};
 
 use super::prepare::{Prepared, prepare};
 use crate::app::App;
@@ -31,8 +34,16 @@ pub async fn import(app: &App, args: &ImportArgs) -> Result<Outcome, Problem> {
     if !args.dry_run {
         stack.engine = app.for_writing(&site, stack.engine)?;
     }
-    let report = Box::pin(stack.engine.import(&stack.input(), &known, args.dry_run)).await?;
+    let report = carry_out(command::import(&stack.engine, stack.input(), known, None), args.dry_run).await?;
     Ok(reported(app, &stack.engine.stack_name, report, args.dry_run))
+}
+
+async fn carry_out(request: StackRequest<'_>, dry_run: bool) -> Result<Report, Problem> {
+    if !dry_run {
+        return Ok(request.run(&Options::default()).await?);
+    }
+    let Preview { revision, changes, outputs, notes, .. } = request.dry_run(&Options::default()).await?;
+    Ok(Report { revision, changes, outputs, notes, ..Report::default() })
 }
 
 /// Adds the command line's `ID=PHYSICAL_ID` and `ID.ATTRIBUTE=VALUE` pairs. An id sorts before its attributes.

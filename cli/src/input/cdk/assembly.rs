@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
+use backstay_engine::value::{Diagnostic, Span};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;

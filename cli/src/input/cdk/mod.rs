@@ -11,7 +11,7 @@ mod tests;
 
 use std::path::Path;
 
-use backstay_engine::diagnostic::{Diagnostic, Severity};
+use backstay_engine::value::{Diagnostic, Severity};
 use serde::de::DeserializeOwned;
 
 pub use self::assembly::{Assembly, MANIFEST};

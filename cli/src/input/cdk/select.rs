@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::value::Diagnostic;
 
 use super::assembly::Stack;
 use crate::exit::{Exit, Problem};

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::provider::Cloud;
 use backstay_engine::template::{Artifact, Packaged, Sources, Template};
+use backstay_engine::value::{Diagnostic, Span};
 use backstay_providers::assets::{Assets, Destination, Packaging};
 use backstay_providers::lookups::spelt_out;
 use serde_json::Value;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use backstay_engine::diagnostic::Diagnostic;
 use backstay_engine::provider::Environment;
+use backstay_engine::value::Diagnostic;
 use backstay_providers::SdkConfig;
 use backstay_providers::lookups::Lookup;
 use serde::Deserialize;

@@ -1,7 +1,7 @@
 //! Files of parameters or tags.
 
-use backstay_engine::diagnostic::{Diagnostic, Span};
 use backstay_engine::template::parse_words;
+use backstay_engine::value::{Diagnostic, Span};
 use serde_json::{Map, Value};
 
 use super::{File, Given, Kind, Pair};

@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use backstay_engine::diagnostic::Diagnostic;
+use backstay_engine::value::Diagnostic;
 
 use super::File;
 use super::samconfig::words;

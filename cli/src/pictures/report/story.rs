@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use backstay_engine::marker::{mask_identifier, mask_output};
 use backstay_engine::plan::{compare, differences_of};
 use backstay_engine::schema::Difference;
+use backstay_engine::value::marker::{mask_identifier, mask_output};
 use backstay_journal::history::Entry;
 use backstay_journal::timeline::{Bar, Fate, Milestone, Timeline, as_worked};
 use backstay_journal::{

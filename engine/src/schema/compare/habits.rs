@@ -3,9 +3,9 @@
 use backstay_journal::Properties;
 use serde_json::Value;
 
-use crate::ownership::is_own_tag;
 use crate::schema::PropertyPath;
 use crate::schema::shape::Shape;
+use crate::value::is_own_tag;
 
 /// Lists whose order means nothing and is not kept, though some schemas do not mark them so.
 const SETS: [&str; 17] = [

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub(crate) use self::habits::label;
 use super::shape::{Kind, Shape};
 use super::{Schema, policy, scalar};
-use crate::marker;
+use crate::value::marker;
 
 /// One place where a resource is not as it was deployed. A side that lacks the value has null.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

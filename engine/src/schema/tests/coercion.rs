@@ -3,12 +3,10 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::{bundled, custom};
-use crate::diagnostic::{Diagnostic, Source, Span};
-use crate::marker;
 use crate::schema::Schema;
 use crate::schema::coerce::node_from;
-use crate::secret::{Secret, Vault};
 use crate::template::{Function, Node, Value};
+use crate::value::{Diagnostic, Secret, Source, Span, Vault, marker};
 
 fn vault() -> Vault {
     Vault::new(|| Ok([1; 32]))

@@ -4,7 +4,7 @@ use backstay_journal::Tags;
 use serde_json::json;
 
 use super::{bundled, custom, properties};
-use crate::provider::Naming;
+use crate::schema::Naming;
 use crate::schema::{Handler, PropertyPath, Schema};
 
 fn dotted(paths: &[PropertyPath]) -> Vec<String> {

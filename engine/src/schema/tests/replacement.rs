@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::{bundled, custom, properties};
-use crate::marker::UNKNOWN;
 use crate::schema::Schema;
+use crate::value::marker::UNKNOWN;
 
 fn replacing(schema: &Schema, previous: Value, desired: Value) -> Vec<String> {
     schema.replacing(&properties(previous), &properties(desired))

@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::join_all;
 
 use super::{Inputs, Nesting, all_clear, passed};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::marker;
 use crate::template::evaluate::concealed;
 use crate::template::limits::{self, Budget};
 use crate::template::parameter::Parameter;
 use crate::template::{Function, Node, Template, suggest};
+use crate::value::{Diagnostic, Span, marker};
 
 #[derive(Default)]
 pub(in crate::template) struct Bound {
@@ -142,12 +141,11 @@ impl Choice<'_> {
         match inputs.cloud.ssm_parameter(&self.text).await {
             Ok(Some(value)) => Ok(value),
             Ok(None) => {
-                let lack =
-                    if self.secret { None } else { inputs.cloud.explain_missing(&format!("ssm:{}", self.text)).await };
-                let fix = lack.and_then(|lack| lack.fix).unwrap_or("create it".to_owned());
+                let fix = if self.secret { None } else { inputs.cloud.fix_for_missing(&self.text).await };
+                let fix = fix.unwrap_or("create it".to_owned());
                 Err(error("does not exist").with_hint(format!("{fix}, or name another with `-p {name}=`")))
             }
-            Err(failure) => Err(error(&format!("cannot be read: {}", inputs.vault.redact(&failure.message)))),
+            Err(failure) => Err(error(&format!("cannot be read: {}", inputs.vault.redact(&failure)))),
         }
     }
 }

@@ -7,9 +7,8 @@ use indexmap::IndexMap;
 
 use super::Inputs;
 use super::nested::{Child, Nesting, Request};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::marker;
 use crate::template::{Import, Node, Template, stored};
+use crate::value::{Diagnostic, Span, marker};
 
 /// Each region that `Fn::GetAZs` names can cost one more pass over the template.
 const MAX_REGIONS: usize = 64;

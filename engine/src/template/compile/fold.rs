@@ -6,12 +6,12 @@ use indexmap::IndexMap;
 use super::nested::Request;
 use super::scope::Stack;
 use super::{all_clear, directives};
-use crate::diagnostic::Diagnostic;
-use crate::plan::NESTED_STACK;
-use crate::readiness::Check;
 use crate::template::evaluate::Evaluated;
 use crate::template::limits::{self, Budget, MAX_DEPTH, MAX_DIAGNOSTICS};
-use crate::template::{Blueprint, Definition, Entry, Function, Node, Output, Value, check, suggest, unsupported};
+use crate::template::{
+    Blueprint, Check, Definition, Entry, Function, Node, Output, Value, check, suggest, unsupported,
+};
+use crate::value::{Diagnostic, NESTED_STACK};
 
 pub(super) fn blueprint(stack: &Stack<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
     stack.decide_conditions().map_err(|error| vec![error])?;

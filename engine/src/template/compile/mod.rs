@@ -11,10 +11,8 @@ mod scope;
 use std::collections::BTreeMap;
 
 use super::limits::weight;
-use super::{Blueprint, Imports, Template};
-use crate::diagnostic::Diagnostic;
-use crate::provider::Cloud;
-use crate::secret::Vault;
+use super::{Blueprint, Imports, Lookups, Template};
+use crate::value::{Diagnostic, Vault};
 pub(super) use facts::Facts;
 pub(super) use fold::policy;
 use nested::Family;
@@ -29,7 +27,7 @@ pub struct Inputs<'a> {
     pub given: &'a BTreeMap<String, String>,
     /// [`Blueprint::parameters`] of the last run.
     pub remembered: &'a BTreeMap<String, String>,
-    pub cloud: &'a dyn Cloud,
+    pub cloud: &'a dyn Lookups,
     pub vault: &'a Vault,
     pub imports: &'a dyn Imports,
 }

@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
 use super::Inputs;
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::limits::{Budget, MAX_DECLARATIONS, MAX_NESTED_BYTES, MAX_NESTING};
 use crate::template::{Blueprint, Definition, Entry, Node, Template, Value, suggest, unsupported};
+use crate::value::{Diagnostic, Span};
 
 /// Between the id of a stack resource and the id of one of its own resources.
 const SEPARATOR: char = '/';

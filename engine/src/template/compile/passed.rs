@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::parameter::Parameter;
 use crate::template::{self, Entry, Function, Node, dynamic};
+use crate::value::{Diagnostic, Span};
 
 pub(super) enum Value {
     Known {

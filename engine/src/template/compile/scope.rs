@@ -5,11 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::facts::{self, Facts, Lacking};
 use super::{Inputs, Nesting};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::NESTED_STACK;
 use crate::template::evaluate::{Evaluated, Evaluator, Scope};
 use crate::template::limits::Budget;
 use crate::template::{Function, Import, Node, Template, Value};
+use crate::value::{Diagnostic, NESTED_STACK, Span};
 
 pub(in crate::template) const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::AccountId",

@@ -3,8 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{Evaluated, Evaluator, concealed};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Node};
+use crate::value::{Diagnostic, Span};
 
 const MAX_COUNT: usize = 256;
 

@@ -1,8 +1,8 @@
 //! `Fn::ImportValue` and `Fn::GetStackOutput`.
 
 use super::{Evaluator, name_in};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Import, Node, Value, suggest};
+use crate::value::{Diagnostic, Span};
 
 const OUTPUT_KEYS: [&str; 4] = ["StackName", "OutputName", "Region", "RoleArn"];
 

@@ -3,8 +3,8 @@
 use serde_json::Value as Json;
 
 use super::{Evaluator, text_of};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Node, Value};
+use crate::value::{Diagnostic, Span};
 
 impl Evaluator<'_> {
     /// `None` while any part of the value is not known.

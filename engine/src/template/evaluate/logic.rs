@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Evaluated, Evaluator, standing};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Node, Value};
+use crate::value::{Diagnostic, Span};
 
 impl Evaluator<'_> {
     /// Only the branch that is taken is evaluated: the other may name what does not exist.

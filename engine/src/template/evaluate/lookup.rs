@@ -1,8 +1,8 @@
 //! The functions that pick one value out of several.
 
 use super::{Evaluated, Evaluator, concealed};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Node, suggest};
+use crate::value::{Diagnostic, Span};
 
 impl Evaluator<'_> {
     pub(super) fn select(&self, index: &Node, list: &Node, at: &Span) -> Evaluated {

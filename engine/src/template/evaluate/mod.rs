@@ -14,8 +14,7 @@ use indexmap::IndexMap;
 
 use super::limits::{self, Budget};
 use super::{Entry, Function, Import, Node, Value, stored, unsupported};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::secret::{Secret, Vault};
+use crate::value::{Diagnostic, Secret, Span, Vault};
 
 pub(super) type Evaluated = Result<Node, Diagnostic>;
 

@@ -3,8 +3,8 @@
 
 use super::text::joined;
 use super::{Evaluated, Evaluator, Operand, standing};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Node, Value};
+use crate::value::{Diagnostic, Span};
 
 pub(in crate::template) enum Piece<'a> {
     Literal(&'a str),

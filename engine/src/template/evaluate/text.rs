@@ -4,8 +4,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{Evaluated, Evaluator, Operand, text_of};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::{Function, Node, dynamic, limits};
+use crate::value::{Diagnostic, Span};
 
 impl Evaluator<'_> {
     pub(super) fn join(&self, delimiter: &Node, list: &Node, at: &Span) -> Result<Option<Node>, Diagnostic> {

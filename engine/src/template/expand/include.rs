@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::{Expanded, add_entry};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::compile::{Facts, Nesting, Stack};
 use crate::template::limits::{self, Budget, MAX_DEPTH, MAX_INCLUDED_BYTES};
 use crate::template::parse::{self, calls};
 use crate::template::{Entry, Function, Inputs, Node, Template, Value};
+use crate::value::{Diagnostic, Span};
 
 pub(super) const INCLUDE: &str = "AWS::Include";
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::Expanded;
 use super::loops::Unroller;
-use crate::diagnostic::Diagnostic;
 use crate::template::compile::{Facts, Nesting, Stack};
 use crate::template::parse::calls;
 use crate::template::{Function, Inputs, Node, Template, Value};
+use crate::value::Diagnostic;
 
 const LANGUAGE_EXTENSIONS: &str = "AWS::LanguageExtensions";
 

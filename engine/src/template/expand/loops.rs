@@ -6,12 +6,12 @@ use std::cell::Cell;
 use indexmap::IndexMap;
 
 use super::add_entry;
-use crate::diagnostic::Diagnostic;
 use crate::template::compile::Stack;
 use crate::template::evaluate::Evaluated;
 use crate::template::limits::{Budget, MAX_LOOP_ROUNDS};
 use crate::template::parse::calls;
 use crate::template::{Entry, Function, Node, Value};
+use crate::value::Diagnostic;
 
 const USAGE: &str = "Fn::ForEach takes [identifier, list, map of what to repeat]";
 

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::compile::{Nesting, bind};
 use super::parse::calls;
 use super::{Entry, Inputs, Node, Template, Value};
-use crate::diagnostic::Diagnostic;
+use crate::value::Diagnostic;
 
 type Expanded = Result<Template, Diagnostic>;
 

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 
 use super::File;
-use crate::diagnostic::Diagnostic;
 use crate::template::limits::{MAX_DEPTH, too_deep};
 use crate::template::{Entry, Node, Value};
+use crate::value::Diagnostic;
 
 pub(super) fn read(text: &str, file: &mut File) -> Result<Node, Diagnostic> {
     let mut reader = Reader { text, offset: 0, file };

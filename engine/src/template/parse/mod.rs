@@ -18,7 +18,7 @@ pub use self::text::decode_text;
 use super::limits::{MAX_DIAGNOSTICS, MAX_FILE_BYTES, MAX_VALUES};
 use super::sources::NoSources;
 use super::{Entry, Node, Template, Value, suggest};
-use crate::diagnostic::{Diagnostic, Source, Span};
+use crate::value::{Diagnostic, Source, Span};
 
 const WHAT_A_TEMPLATE_IS: &str = "a template is a JSON or YAML map with a `Resources` section";
 

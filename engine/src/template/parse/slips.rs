@@ -1,6 +1,6 @@
 //! Names the causes of syntax errors that an editor hides, or that a parser's own words do not tell.
 
-use crate::diagnostic::Diagnostic;
+use crate::value::Diagnostic;
 
 const COMMENT: &str = "JSON has no comments: remove them, or write the file as YAML";
 const NO_BREAK: &str = "there is a no-break space here, as text from a web page has: replace it with a plain one";

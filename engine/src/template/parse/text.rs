@@ -1,6 +1,6 @@
 //! From the bytes of a file that a person saved to its text.
 
-use crate::diagnostic::Diagnostic;
+use crate::value::Diagnostic;
 
 /// UTF-8, or the encoding that a byte order mark names. The mark is dropped.
 pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {

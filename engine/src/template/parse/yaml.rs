@@ -8,9 +8,9 @@ use saphyr_parser::{BufferedInput, Event, Marker, Parser, ScalarStyle, Tag};
 
 use super::indent::{self, Padding};
 use super::{File, scalar};
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::limits::{self, Budget, MAX_DEPTH, too_deep};
 use crate::template::{Entry, Function, Node, Value, suggest};
+use crate::value::{Diagnostic, Span};
 
 /// `None` for a file that holds no document.
 pub(super) fn read(text: &str, file: &mut File) -> Result<Option<Node>, Diagnostic> {

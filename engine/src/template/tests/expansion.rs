@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::marker::UNKNOWN;
+use crate::value::marker::UNKNOWN;
 
 const EXTENDED: &str = "Transform: AWS::LanguageExtensions\n";
 

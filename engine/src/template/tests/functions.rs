@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::marker::UNKNOWN;
 use crate::template::Value;
+use crate::value::marker::UNKNOWN;
 
 const SWITCHES: &str = "Conditions: {Always: !Equals [1, '1'], Never: !Not [!Condition Always]}\n";
 const SIZES: &str = "Mappings: {Sizes: {prod: {count: 3, zones: [a, b]}, 111122223333: {owner: a@b.c}}}\n";

@@ -14,18 +14,13 @@ mod validation;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_journal::Route;
 use futures::FutureExt as _;
 use serde_json::Value as Json;
 
-use super::{Blueprint, Import, Imports, Inputs, Node, Sources, Template};
-use crate::diagnostic::Diagnostic;
-use crate::provider::{Cloud, Environment, Failure, FailureKind, Provider};
-use crate::schema::Schema;
-use crate::secret::Vault;
+use super::{Blueprint, Environment, Import, Imports, Inputs, Lookups, Node, Sources, Template};
+use crate::value::{Diagnostic, Vault};
 
 /// One line that makes a template of any other sections.
 const A_QUEUE: &str = "Resources: {Queue: {Type: AWS::SQS::Queue}}\n";
@@ -33,29 +28,29 @@ const A_QUEUE: &str = "Resources: {Queue: {Type: AWS::SQS::Queue}}\n";
 struct Account(Environment);
 
 #[async_trait]
-impl Cloud for Account {
+impl Lookups for Account {
     fn environment(&self) -> &Environment {
         &self.0
     }
 
-    async fn describe_type(&self, _: &str) -> Result<Option<Schema>, Failure> {
-        Ok(None)
-    }
-
-    fn provider(&self, _: &Arc<Schema>, _: Route) -> Option<Arc<dyn Provider>> {
+    fn offline(&self) -> Option<&super::Offline> {
         None
     }
 
-    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure> {
+    async fn fix_for_missing(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, String> {
         match region {
-            "nowhere" => Err(Failure::other("no such region")),
+            "nowhere" => Err("no such region".into()),
             _ => Ok(["a", "b", "c"].map(|zone| format!("{region}{zone}")).into()),
         }
     }
 
-    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure> {
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, String> {
         match name {
-            "/denied" => Err(Failure::rejected(FailureKind::AccessDenied, "not authorised")),
+            "/denied" => Err("not authorised".into()),
             "/image" => Ok(Some("ami-1".into())),
             "/subnets" => Ok(Some("s-1,s-2".into())),
             _ => Ok(None),
@@ -72,7 +67,7 @@ impl Imports for OtherStacks {
             Import::Export(name) => match name.as_str() {
                 "pointer" => Ok(Some("vpc".into())),
                 "vpc" => Ok(Some("vpc-1".into())),
-                "later" => Ok(Some(crate::marker::UNKNOWN.into())),
+                "later" => Ok(Some(crate::value::marker::UNKNOWN.into())),
                 "denied" => Err("not authorised".into()),
                 _ => Ok(None),
             },

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::marker;
+use crate::value::marker;
 
 fn declaring(declaration: &str) -> String {
     holding("!Ref P", &format!("Parameters: {{P: {{{declaration}}}}}"))

@@ -3,6 +3,7 @@ use std::fmt::Write as _;
 use serde_json::json;
 
 use super::*;
+use crate::schema::Schema;
 use crate::template::{MAX_FILE_BYTES, Value, stored};
 
 fn refusal(bytes: impl AsRef<[u8]>) -> String {

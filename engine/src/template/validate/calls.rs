@@ -2,12 +2,12 @@
 
 use super::Checker;
 use super::macros::expands;
-use crate::diagnostic::{Diagnostic, Span};
 use crate::schema::Schema;
 use crate::template::compile::PSEUDO_PARAMETERS;
 use crate::template::parameter::Kind;
 use crate::template::unsupported::is_custom;
 use crate::template::{Function, Node, Value, suggest};
+use crate::value::{Diagnostic, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {

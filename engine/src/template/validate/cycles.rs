@@ -2,9 +2,9 @@
 
 use super::Checker;
 use super::macros::SERVERLESS;
-use crate::diagnostic::{Diagnostic, Span};
 use crate::template::graph::{self, Graph};
 use crate::template::{Function, Node, Template, Value};
+use crate::value::{Diagnostic, Span};
 
 impl Template {
     /// The conditions, each after those that it names.

@@ -8,7 +8,7 @@ mod sections;
 
 use super::limits::{MAX_DIAGNOSTICS, MAX_NAME_LENGTH};
 use super::{Entry, Function, Node, Template, suggest};
-use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::value::{Diagnostic, Severity, Span};
 use macros::Macros;
 
 impl Template {

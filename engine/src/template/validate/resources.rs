@@ -3,11 +3,11 @@
 use super::Checker;
 use super::calls::Place;
 use super::macros::{SERVERLESS, SERVERLESS_TYPES};
-use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::schema::Schema;
 use crate::template::compile::policy;
 use crate::template::unsupported::is_custom;
 use crate::template::{Entry, Node, Value, suggest};
+use crate::value::{Diagnostic, Severity, Span};
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[

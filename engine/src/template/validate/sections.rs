@@ -3,10 +3,10 @@
 use super::Checker;
 use super::calls::Place;
 use super::macros::expands;
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::template::limits::{MAX_DECLARATIONS, MAX_RESOURCES};
 use crate::template::parameter::{self, Parameter};
 use crate::template::{Function, Node, Value};
+use crate::value::{Diagnostic, Severity};
 
 const FORMAT_VERSION: &str = "2010-09-09";
 const DECLARING: [&str; 6] = ["Parameters", "Mappings", "Conditions", "Rules", "Resources", "Outputs"];

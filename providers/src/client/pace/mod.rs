@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use backstay_engine::meter::{Busy, Use};
-use backstay_engine::turn;
+use backstay_engine::provider::meter::{Busy, Use};
+use backstay_engine::provider::turn;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 

@@ -1,6 +1,6 @@
 //! The parts of a REST API that take one call for each step.
 
-use backstay_engine::marker;
+use backstay_engine::value::marker;
 
 use super::spec;
 use crate::native::kit::patch::{list, whole};

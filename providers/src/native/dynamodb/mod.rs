@@ -158,7 +158,7 @@ impl Provider for Table {
         let mut change = self.0.creation(request);
         let reply =
             self.0.call("CreateTable", structure::creation(&self.0, &change.new)?).await?.pull("TableDescription");
-        if reply["TableStatus"] == "CREATING" && !features::follow_creation(&change.new) && settling::skip() {
+        if reply["TableStatus"] == "CREATING" && !features::follow_creation(&change.new) && no_wait::skip() {
             return Ok(table(&reply));
         }
         change.old = change.new.pick(&["ResourcePolicy"]);

@@ -1,6 +1,6 @@
 //! What the things that EC2 gives an id have in common: how they are tagged, described, found and waited for.
 
-use backstay_engine::ownership::is_own_tag;
+use backstay_engine::value::is_own_tag;
 
 use crate::native::kit::*;
 

@@ -31,7 +31,7 @@ fn patience(service: &Value) -> Duration {
 /// Follows the deployment that is primary in `started`, the reply to a create or an update. A service that has
 /// rolled back is steady too, so its state alone would not do.
 pub async fn wait(site: &Site, started: &Value) -> Result<()> {
-    if started["deploymentController"]["type"] == "EXTERNAL" || settling::skip() {
+    if started["deploymentController"]["type"] == "EXTERNAL" || no_wait::skip() {
         return Ok(());
     }
     let (id, start, mut poll) = (&primary(started)["id"], Instant::now(), Poll::start());

@@ -6,8 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use backstay_engine::provider::Effect;
-use backstay_engine::turn;
+use backstay_engine::provider::{Effect, turn};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 

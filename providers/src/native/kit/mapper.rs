@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use backstay_engine::marker;
+use backstay_engine::value::marker;
 use serde_json::{Map, Value};
 
 use super::tree::{Tree, child, leaves};

@@ -28,14 +28,14 @@ use std::collections::BTreeSet;
 pub use std::sync::Arc;
 
 pub use async_trait::async_trait;
-pub use backstay_engine::drift::is_within;
-use backstay_engine::drift::unstated::is_unstated;
+pub use backstay_engine::provider::no_wait;
+use backstay_engine::provider::unstated::is_unstated;
 pub use backstay_engine::provider::{
     Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed, Provider, Read,
     Recovery, Update,
 };
 use backstay_engine::schema::Schema;
-pub use backstay_engine::settling;
+pub use backstay_engine::value::is_within;
 use backstay_journal::{Identifier, RefValue};
 pub use backstay_journal::{Physical, Properties, Tags};
 pub use serde_json::{Value, json};

@@ -173,7 +173,7 @@ impl Provider for Plain {
         self.resource.steps.await_ready(&self.site_of(&request.physical)).await
     }
 
-    fn takes_calls_while_settling(&self) -> bool {
+    fn takes_calls_before_ready(&self) -> bool {
         self.resource.settles == Settles::InUse
     }
 

@@ -48,7 +48,7 @@ pub struct Resource {
     pub changing: &'static [(&'static str, &'static [&'static str])],
     /// See [`Provider::is_changed_by_others`].
     pub changed_by_others: &'static [&'static str],
-    /// The member of a reply that says when the resource was made. See [`BIRTH`](backstay_engine::ownership::BIRTH).
+    /// The member of a reply that says when the resource was made. See [`BIRTH`](backstay_engine::provider::ownership::BIRTH).
     pub birth: &'static str,
     /// Members that [`Steps::create`] adds to its reply, to be kept in [`Site::notes`] for the resource's life. Also
     /// [`DEPLOYED`], for a type that [notes](Steps::deployed) it.
@@ -164,7 +164,7 @@ pub enum Status {
     Failed(String),
 }
 
-/// Whether the last wait of a create or an update may be [skipped](settling::skip).
+/// Whether the last wait of a create or an update may be [skipped](no_wait::skip).
 #[derive(PartialEq, Eq)]
 pub enum Settles {
     Awaited,

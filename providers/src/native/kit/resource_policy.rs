@@ -2,8 +2,8 @@
 //!
 //! A resource that has no property for its policy reports the people's statements under [`POLICY`].
 
-use backstay_engine::custom::is_custom;
-pub use backstay_engine::drift::unstated::POLICY;
+pub use backstay_engine::provider::unstated::POLICY;
+use backstay_engine::value::is_custom;
 
 use super::document::{parse, statements, without};
 use super::{Change, Observed, Properties, Tree, Value, json, last_segment, property};

@@ -1,6 +1,6 @@
 //! One resource of a [`Resource`] table, and the calls on it.
 
-use backstay_engine::ownership::BIRTH;
+use backstay_engine::provider::ownership::BIRTH;
 
 use super::*;
 
@@ -190,7 +190,7 @@ impl Site {
     /// As [`settle`](Self::settle), where no call follows, so that the wait may be skipped.
     pub async fn settle_last(&self, live: Value) -> Result<Value> {
         let may_skip = self.resource.settles != Settles::Awaited && (self.resource.status)(&live) == Status::Changing;
-        if may_skip && settling::skip() { Ok(live) } else { self.settle(live).await }
+        if may_skip && no_wait::skip() { Ok(live) } else { self.settle(live).await }
     }
 
     /// For a resource that was just written, which an eventually consistent service may not show at first.

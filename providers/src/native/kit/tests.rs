@@ -27,8 +27,7 @@ fn a_document_becomes_text_with_its_numbers_as_they_were_spelt() {
 
 #[test]
 fn a_leaf_without_a_member_is_refused_at_any_depth_but_an_unknown_value_is_not() {
-    let target =
-        json!({"Id": "a", "RetryPolicy": {"Jitter": {"Low": 1}}, "EcsParameters": backstay_engine::marker::UNKNOWN});
+    let target = json!({"Id": "a", "RetryPolicy": {"Jitter": {"Low": 1}}, "EcsParameters": backstay_engine::value::marker::UNKNOWN});
     let (_, refused) = Mapper::fit(&json!({"Targets": [target], "Colour": []}), input("events", "PutTargets"), &[]);
     assert_eq!(Vec::from_iter(refused), ["Colour", "Targets.RetryPolicy.Jitter.Low"]);
 }

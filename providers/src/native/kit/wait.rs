@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backstay_engine::meter::{Use, spend};
+use backstay_engine::provider::meter::{Use, spend};
 
 use super::{Result, found};
 

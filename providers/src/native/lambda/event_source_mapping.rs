@@ -86,7 +86,7 @@ impl EventSourceMapping {
 
     async fn settle(&self, mut mapping: Value) -> Result<()> {
         let (target, mut poll) = (mapping.pick(&["UUID"]), Poll::start());
-        while CHANGING.contains(&mapping["State"].text()) && !settling::skip() {
+        while CHANGING.contains(&mapping["State"].text()) && !no_wait::skip() {
             poll.pause().await;
             mapping = until_visible(|| self.0.call("GetEventSourceMapping", target.clone())).await?;
         }

@@ -134,7 +134,7 @@ impl Function {
 
     /// The wait may be skipped if it `is_last`.
     async fn settle_unless_last(&self, configuration: Value, is_last: bool) -> Result<Value> {
-        if is_last && is_changing(&configuration) && settling::skip() {
+        if is_last && is_changing(&configuration) && no_wait::skip() {
             return Ok(configuration);
         }
         self.settle(configuration).await

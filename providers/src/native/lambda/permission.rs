@@ -1,6 +1,6 @@
 //! `AWS::Lambda::Permission`: one statement in a function's policy, named after the token of its create.
 
-use backstay_engine::drift::SIBLING_REF;
+use backstay_engine::provider::SIBLING_REF;
 
 use super::function_name;
 use crate::native::kit::resource_policy::POLICY;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use backstay_engine::marker;
+use backstay_engine::value::marker;
 
 use super::record::{self, Key};
 use super::{ROUTE53, canonical, change_records, in_sync, zone};
@@ -152,7 +152,7 @@ impl RecordSets {
                 let reply = change_records(&self.kit, &zone, batch).await?;
                 left = made;
                 let info = &reply["ChangeInfo"];
-                if !(is_alone && info["Status"] == "PENDING" && settling::skip_with(info["Id"].text())) {
+                if !(is_alone && info["Status"] == "PENDING" && no_wait::skip_with(info["Id"].text())) {
                     in_sync(&self.kit, &reply).await?;
                 }
             }
@@ -274,12 +274,12 @@ impl Provider for RecordSets {
     }
 
     async fn await_ready(&self, request: &Read) -> Result<()> {
-        let change = json!({"ChangeInfo": {"Id": settling::handle(&request.physical), "Status": "PENDING"}});
+        let change = json!({"ChangeInfo": {"Id": no_wait::handle(&request.physical), "Status": "PENDING"}});
         // Route 53 forgets a change after a while.
         found(in_sync(&self.kit, &change).await).map(drop)
     }
 
-    fn takes_calls_while_settling(&self) -> bool {
+    fn takes_calls_before_ready(&self) -> bool {
         true
     }
 

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backstay_engine::progress::Observer;
 use backstay_engine::provider::{
     Candidate, Claim, Cloud, Create, Delete, Environment, Failure, FailureKind, Observed, Provider, Read, Recovery,
-    Settings, Update,
+    Settings, Signal, Update,
 };
 use backstay_engine::schema::Schema;
-use backstay_engine::secret::Vault;
-use backstay_engine::{Engine, Observer, Signal};
+use backstay_engine::session::Engine;
+use backstay_engine::value::Vault;
 use backstay_journal::{Actor, Attributes, Identifier, LocalStore, Physical, Properties, RefValue, Route};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -62,7 +63,7 @@ impl Values {
             stack_name: "scale".to_owned(),
             cloud: Arc::new(self.clone()),
             store: Arc::new(LocalStore::new(state)),
-            neighbours: None,
+            directory: None,
             vault: Arc::new(Vault::new(|| Ok([7; 32]))),
             clock: Arc::new(move || Timestamp::UNIX_EPOCH + started.elapsed()),
             entropy: Box::new(move || seed),

@@ -10,10 +10,13 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fmt, fs};
 
-use backstay_engine::drift::Status;
+use backstay_engine::command;
+use backstay_engine::command::TemplateInput;
+use backstay_engine::live::drift::{Scope, Status};
 use backstay_engine::plan::Selection;
+use backstay_engine::run::Options;
+use backstay_engine::session::{Engine, Error, ErrorKind};
 use backstay_engine::template::Template;
-use backstay_engine::{DeployOptions, Engine, Error, ErrorKind, TemplateInput};
 use serde_json::json;
 
 use cloud::{Account, REFUSED, TYPE, Values};
@@ -93,18 +96,24 @@ impl Scale {
                 let template = Template::parse("scale.json", self.template(others, last).as_bytes());
                 let template = &template.map_err(|errors| told(errors.into()))?;
                 let input = TemplateInput { template, parameters: BTreeMap::new(), tags: BTreeMap::new().into() };
-                match engine.deploy(&input, &DeployOptions::default()).await {
+                match command::deploy(engine, input, Vec::new()).run(&Options::default()).await {
                     Ok(_) if last == REFUSED => Err("it did not fail".to_owned()),
-                    Err(error) if last != REFUSED || error.kind != ErrorKind::RolledBack => Err(told(error)),
+                    Err(error) if last != REFUSED || error.kind() != ErrorKind::RolledBack => Err(told(error)),
                     _ => Ok(()),
                 }
             }
             Action::Drift => {
-                let seen = engine.drift(&engine.state().await.map_err(told)?).await;
+                let seen =
+                    command::drift(engine, &engine.state().await.map_err(|it| told(it.into()))?, &Scope::default())
+                        .await;
                 let in_sync = seen.iter().filter(|each| matches!(each.status, Status::InSync)).count();
                 if in_sync == self.resources { Ok(()) } else { Err(format!("only {in_sync} are in sync")) }
             }
-            Action::Destroy => engine.destroy(Selection::all()).await.map(drop).map_err(told),
+            Action::Destroy => command::destroy(engine)
+                .run(&Options { allow_data_loss: Selection::all(), ..Options::default() })
+                .await
+                .map(drop)
+                .map_err(told),
         }
     }
 

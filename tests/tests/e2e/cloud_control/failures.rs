@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use backstay_engine::ownership::TOKEN_TAG;
+use backstay_engine::provider::ownership::TOKEN_TAG;
 use backstay_engine::provider::{Effect, FailureKind, Update};
 use backstay_tests::http::Response;
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use backstay_engine::wildcard::fits;
+use backstay_engine::value::wildcard::fits;
 use backstay_tests::{Lab, Spawned, binary, repository};
 use tokio::process::Command;
 

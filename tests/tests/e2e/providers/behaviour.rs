@@ -1,7 +1,7 @@
 //! What the common life of a resource does not show: other people's resources, failures halfway, and waits.
 
-use backstay_engine::marker::UNKNOWN;
 use backstay_engine::provider::FailureKind;
+use backstay_engine::value::marker::UNKNOWN;
 use backstay_tests::Lab;
 use backstay_tests::http::Response;
 use serde_json::{Value, json};

@@ -6,11 +6,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backstay_engine::drift::{Scope, Status, is_within};
+use backstay_engine::command;
+use backstay_engine::command::TemplateInput;
+use backstay_engine::live::drift::{Scope, Status};
 use backstay_engine::plan::Selection;
-use backstay_engine::secret::Vault;
+use backstay_engine::progress::{Observer, Report};
+use backstay_engine::provider::Signal;
+use backstay_engine::run::Options;
+use backstay_engine::session::retry::READ_LAG;
+use backstay_engine::session::{Engine, Error};
 use backstay_engine::template::Template;
-use backstay_engine::{DeployOptions, Engine, Error, Observer, READ_LAG, Report, Signal, TemplateInput};
+use backstay_engine::value::{Vault, is_within};
 use backstay_journal::{Actor, LocalStore, Physical, Tags};
 use backstay_providers::Aws;
 use backstay_tests::Lab;
@@ -112,7 +118,7 @@ impl<'a> Stack<'a> {
             stack_name: "lab".to_owned(),
             cloud: Arc::new(Aws::connect(&lab.config()).await.unwrap()),
             store: Arc::new(LocalStore::new(journal.path())),
-            neighbours: None,
+            directory: None,
             vault: Arc::new(Vault::new(|| Ok([7; 32]))),
             clock: Arc::new(jiff::Timestamp::now),
             entropy: Box::new(|| fastrand::u64(..)),
@@ -127,13 +133,13 @@ impl<'a> Stack<'a> {
         let text = template(json!({"It": resource(self.case.type_name, properties)})).to_string();
         let template = Template::parse("template.json", text.as_bytes()).unwrap();
         let input = TemplateInput { template: &template, parameters: BTreeMap::new(), tags: Tags::new().into() };
-        let options = DeployOptions { allow_data_loss: Selection::all(), ..DeployOptions::default() };
-        hurried(self.engine.deploy(&input, &options)).await.unwrap();
+        let options = Options { allow_data_loss: Selection::all(), ..Options::default() };
+        hurried(command::deploy(&self.engine, input, Vec::new()).run(&options)).await.unwrap();
     }
 
     async fn revert(&self) -> Result<Report, Error> {
-        let options = DeployOptions { refresh: Some(Scope::default()), ..DeployOptions::default() };
-        hurried(self.engine.revert_drift(&options)).await
+        let options = Options { refresh: Some(Scope::default()), ..Options::default() };
+        hurried(command::revert_drift(&self.engine).run(&options)).await
     }
 
     async fn physical(&self) -> Physical {
@@ -141,7 +147,7 @@ impl<'a> Stack<'a> {
     }
 
     async fn status(&self) -> Status {
-        self.engine.drift(&self.engine.state().await.unwrap()).await.remove(0).status
+        command::drift(&self.engine, &self.engine.state().await.unwrap(), &Scope::default()).await.remove(0).status
     }
 
     /// The paths that differ, or the status of a resource that was not compared.

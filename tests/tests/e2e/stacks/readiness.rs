@@ -98,7 +98,7 @@ async fn values_reach_a_command_as_text_and_secrets_are_masked() {
     let run = lab.deploy(stack, &["--allow-commands", &format!("-pSecret={secret}")]).await.succeeds();
     assert_eq!(seen(&lab), format!("{odd}|checked/ground/us-east-1|{secret}"));
     assert!(!lab.dir().join("ran").exists());
-    let run = run.says(&format!("Checked: {}", backstay_engine::marker::MASK));
+    let run = run.says(&format!("Checked: {}", backstay_engine::value::marker::MASK));
     for text in [&run.stdout, &run.stderr, &journal(&lab)] {
         assert!(!secret.lines().any(|line| text.contains(line)), "{text}");
     }

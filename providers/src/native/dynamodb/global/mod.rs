@@ -6,8 +6,8 @@ mod scaling;
 
 use std::time::Duration;
 
-use backstay_engine::ownership::is_own_tag;
 use backstay_engine::provider::Settings;
+use backstay_engine::value::is_own_tag;
 
 use self::regional::{own_part, regions, replica, shared_part, table_in};
 use super::{TABLE, Table, describe, refusals};

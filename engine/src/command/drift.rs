@@ -1,0 +1,93 @@
+//! `drift`: how each resource stands to its record. Only reads.
+
+use backstay_journal::{Object, Properties, State};
+use serde_json::Value;
+
+use crate::live::drift::{Observation, ReadResult, Reason, Scope, Status, Survey};
+use crate::provider::unstated;
+use crate::schema::Difference;
+use crate::session::{Driver, Engine, Session};
+use crate::template::Blueprint;
+use crate::value::marker;
+
+/// One observation for each resource of `state`, in the order of their logical ids.
+pub async fn drift(engine: &Engine, state: &State, scope: &Scope) -> Vec<Observation> {
+    observe(engine, state, scope, false).await
+}
+
+/// The same, allowing for reads that lag behind a run that has just ended.
+pub async fn drift_after_writes(engine: &Engine, state: &State, scope: &Scope) -> Vec<Observation> {
+    observe(engine, state, scope, true).await
+}
+
+async fn observe(engine: &Engine, state: &State, scope: &Scope, twice: bool) -> Vec<Observation> {
+    let session = Session::new(engine);
+    engine.unseal(state).await;
+    let serving = state.current.keys().filter_map(|id| state.serving(id));
+    let (objects, filtered): (Vec<_>, Vec<_>) = serving.partition(|object| scope.includes(object));
+    let survey = Survey::new(&session, state).await;
+    let results = if twice { survey.look_twice(&objects).await } else { survey.look(&objects).await };
+    let seen = objects.iter().zip(results).map(|(object, seen)| Observation::new(object, status(object, seen, scope)));
+    let unseen = filtered.iter().map(|object| Observation::new(object, Status::Unobserved(Reason::Filtered, None)));
+    let mut observations: Vec<Observation> = seen.chain(unseen).collect();
+    observations.sort_by(|one, other| one.id.cmp(&other.id));
+    locate(&mut observations, state);
+    observations
+}
+
+fn status(object: &Object, result: ReadResult, scope: &Scope) -> Status {
+    let edited = match result {
+        ReadResult::Same => return Status::InSync,
+        ReadResult::Gone => return Status::Deleted,
+        ReadResult::Unseen(status) => return status,
+        ReadResult::Edited(edited) => edited,
+    };
+    let counted = edited.differences.into_iter().filter(|difference| !scope.ignores(object, &difference.path));
+    let shown: Vec<_> = counted.map(|each| conceal(&edited.driver, &object.settings.properties, each)).collect();
+    if shown.is_empty() { Status::InSync } else { Status::Drifted(shown) }
+}
+
+/// Points at the template as it was when it was deployed.
+fn locate(observations: &mut [Observation], state: &State) {
+    let target = state.targets().last();
+    let blueprint = std::cell::LazyCell::new(|| target.and_then(|target| Blueprint::load(&target.blueprint).ok()));
+    for observation in
+        observations.iter_mut().filter(|each| matches!(each.status, Status::Drifted(_) | Status::Deleted))
+    {
+        let definition = blueprint.as_ref().and_then(|blueprint| blueprint.resources.get(&observation.id));
+        observation.place = definition.and_then(|definition| definition.place_of(""));
+        if let Status::Drifted(differences) = &observation.status {
+            observation.places = differences.iter().map(|each| definition?.place_of(&each.path)).collect();
+        }
+    }
+}
+
+/// Where a secret was expected, the live value is taken for one too.
+fn conceal(driver: &Driver, stored: &Properties, difference: Difference) -> Difference {
+    let property = difference.path.split(['.', '[']).next().and_then(|key| stored.get(key));
+    let is_made_of_secret = difference.actual.is_string() && unstated::is_secret(&difference.path, stored);
+    let is_secret = is_made_of_secret
+        || property.is_some_and(|property| {
+            let public = leaves(property);
+            let expected = leaves(&difference.expected);
+            marker::has_sealed(property) && (expected.is_empty() || expected.iter().any(|leaf| !public.contains(leaf)))
+        });
+    let hide = |value: Value| {
+        let shows_secret = is_secret || driver.vault.recognises(&value.to_string());
+        if shows_secret && !value.is_null() { marker::MASK.into() } else { value }
+    };
+    Difference {
+        path: driver.vault.redact(&difference.path),
+        expected: hide(difference.expected),
+        actual: hide(difference.actual),
+    }
+}
+
+fn leaves(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::Object(map) => map.values().flat_map(leaves).collect(),
+        leaf => vec![leaf],
+    }
+}

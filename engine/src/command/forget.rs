@@ -1,0 +1,23 @@
+//! `state forget`.
+
+use backstay_journal::Event;
+
+use super::{no_such_resource, require_finished};
+use crate::run::lock;
+use crate::session::{Engine, Error};
+
+/// Lets go of every resource with one of these logical ids. They stay in the cloud.
+pub async fn forget(engine: &Engine, logical_ids: &[String]) -> Result<(), Error> {
+    lock::hold_alone(engine, async |run| {
+        let state = run.state(Clone::clone);
+        require_finished(&state)?;
+        let known = || state.objects.values().map(|object| object.logical_id());
+        if let Some(stray) = logical_ids.iter().find(|id| !known().any(|known| known == *id)) {
+            return Err(no_such_resource(stray, known()).into());
+        }
+        run.session.catalog.load(&state, []).await;
+        let mut named = state.objects.values().filter(|object| logical_ids.iter().any(|id| id == object.logical_id()));
+        Ok(named.try_for_each(|object| run.write(Event::Forgot { generation: object.generation }))?)
+    })
+    .await
+}

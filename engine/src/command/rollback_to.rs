@@ -1,0 +1,113 @@
+//! `rollback --to`: returns to a committed revision, from the journal alone. It is a deploy, and makes a new revision.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_journal::{Condition, Object, Revision, RunKind, State, history};
+use futures::future::try_join_all;
+
+use crate::plan::{Goal, Kind, Selection, reversed};
+use crate::provider::FailureKind;
+use crate::provider::ownership::TOKEN_TAG;
+use crate::run::{Compiling, Input, StackRequest};
+use crate::session::retry::with_retries;
+use crate::session::{Engine, Refusal, Session};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// The revision before the last committed one, or after an unfinished run the last committed one.
+    Previous,
+    Revision(u64),
+}
+
+pub fn rollback_to(engine: &Engine, destination: Destination) -> StackRequest<'_> {
+    StackRequest::new(engine, destination)
+}
+
+#[async_trait(?Send)]
+impl Input for Destination {
+    async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
+        let Compiling { session, state, .. } = at;
+        let revision = revision(session.engine, state, *self).await?;
+        let kind = Kind::RollbackTo {
+            revision: revision.number,
+            retained: retained(session, state, &revision).await?,
+            objects: revision.objects,
+            // Whatever now holds a name that the revision had is deleted first, as in any rollback.
+            replace: Selection { all: true, ..at.replace.clone() },
+        };
+        let mut goal = Goal::recorded(kind, revision.target.as_deref())?;
+        if state.stack_protected && goal.blueprint.resources.is_empty() {
+            let message = format!("the stack is protected, and revision {} would destroy it", revision.number);
+            return Err(Refusal::new(message, "`backstay unprotect` lifts the protection"));
+        }
+        session.engine.vault.name_parameters(&goal.blueprint.parameters);
+        session.engine.vault.check_recalled()?;
+        if revision.number + 1 == state.committed.number {
+            goal.edits = reversed(&state.committed.edits);
+        }
+        Ok(goal)
+    }
+}
+
+async fn revision(engine: &Engine, state: &State, to: Destination) -> Result<Revision, Refusal> {
+    let latest = state.committed.number;
+    let number = match to {
+        Destination::Previous => latest.saturating_sub(u64::from(state.run.is_none())),
+        Destination::Revision(number) => number,
+    };
+    if !(1..=latest).contains(&number) {
+        let message = match to {
+            Destination::Previous => format!("there is no revision before revision {latest}"),
+            Destination::Revision(_) => format!("there is no revision {number}: the last is {latest}"),
+        };
+        return Err(Refusal::new(
+            message,
+            "`backstay history` lists the revisions, and `backstay destroy` removes the stack",
+        ));
+    }
+    let segments = history::read_after(&*engine.store, number).await?;
+    // What was handed over still carries this stack's tags, so a return to it would take it back.
+    let runs = history::entries(&segments)?;
+    let mut exports = runs.iter().filter(|run| run.kind == RunKind::Export).filter_map(|run| run.revision);
+    if let Some(export) = exports.find(|export| *export > number) {
+        return Err(Refusal::new(
+            format!("the resources of revision {number} were handed to CloudFormation in revision {export}"),
+            format!("`backstay import --from-cloudformation {}` takes them back", engine.stack_name),
+        ));
+    }
+    let gone =
+        || Refusal::new(format!("revision {number} is no longer kept"), "`backstay history` lists those that are");
+    history::revision_in(&segments, number)?.ok_or_else(gone)
+}
+
+/// The revision's resources that were retained when they left the stack, and still carry its proof of ownership.
+/// Taking them back brings their data back too.
+async fn retained(session: &Session<'_>, state: &State, revision: &Revision) -> Result<Vec<Arc<Object>>, Refusal> {
+    session.catalog.load(state, revision.objects.values().map(|object| object.resource_type.as_str())).await;
+    let is_held = |old: &Object| {
+        let is_same = |now: &Arc<Object>| {
+            now.resource_type == old.resource_type && now.physical.identifier == old.physical.identifier
+        };
+        state.objects.contains_key(&old.generation) || state.objects.values().any(is_same)
+    };
+    let looks = revision.objects.values().filter(|old| old.is_usable() && !is_held(old)).map(async |old| {
+        let driver = session.catalog.of(old)?;
+        let Some(token) = old.settings.tags.get(TOKEN_TAG).filter(|_| driver.schema.tagging().is_some()) else {
+            return Ok(None);
+        };
+        let found = match with_retries(|| driver.find(&old.settings, token)).await {
+            Err(failure) if failure.kind == FailureKind::NotFound => Vec::new(),
+            found => found.map_err(|failure| {
+                let message =
+                    format!("cannot tell whether the retained `{}` still exists: {failure}", old.logical_id());
+                Refusal::new(message, "try again: without it, a new and empty one would take its place")
+            })?,
+        };
+        let same = found.into_iter().find(|candidate| candidate.physical.identifier == old.physical.identifier);
+        let is_ours = same.and_then(|same| same.tags).is_some_and(|tags| tags.get(TOKEN_TAG) == Some(token));
+        // Anyone may have changed it since the stack let go of it, so every setting is written again.
+        Ok::<_, Refusal>(is_ours.then(|| Arc::new(Object { condition: Condition::Partial, ..(**old).clone() })))
+    });
+    Ok(try_join_all(looks).await?.into_iter().flatten().collect())
+}

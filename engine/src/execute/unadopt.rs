@@ -1,0 +1,65 @@
+//! Before the stack lets go of a resource whose adoption is undone, it puts back what it wrote there.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use backstay_journal::{ChangeType, Intent, Object, Operation, Settings};
+use futures::future::join_all;
+
+use super::job::Job;
+use super::mutate::Rewrite;
+use super::{Run, Stop};
+use crate::plan::Plan;
+use crate::provider::Signal;
+use crate::session::retry::Circumstances;
+
+pub(super) async fn unadopt(run: &Run<'_>, plan: &Plan) -> Vec<Stop> {
+    let leaving = plan.disposals.keys().filter_map(|generation| run.object(*generation));
+    let leaving = leaving.filter(|object| {
+        let stays = run.state(|state| state.is_current(object)) && plan.goal.declares(object.logical_id());
+        let is_left_alone = !object.is_usable() || plan.goal.orphans().contains(object.logical_id());
+        !stays && !is_left_alone && run.state(|state| plan.goal.unadopts(state, object))
+    });
+    let outcomes = join_all(leaving.map(|object| async move { put_back(run, &object).await })).await;
+    outcomes.into_iter().filter_map(Result::err).collect()
+}
+
+async fn put_back(run: &Run<'_>, object: &Arc<Object>) -> Result<(), Stop> {
+    let (driver, Some(adoption)) = (run.session.catalog.of(object)?, &object.adopted) else { return Ok(()) };
+    // What no read shows is in `found` as the template states it, and is missing from a record that was never written.
+    let visible = |settings: &Settings| {
+        let mut settings = settings.clone();
+        driver.schema.write_only().iter().for_each(|path| path.remove(&mut settings.properties));
+        settings
+    };
+    let is_untouched = object.attempted.is_empty() && visible(&object.settings) == visible(&adoption.found);
+    if is_untouched || driver.schema.is_custom() {
+        return Ok(());
+    }
+    let draft = Intent {
+        generation: object.generation,
+        operation: Operation::Update,
+        change_type: ChangeType::Update,
+        resource_type: object.resource_type.clone(),
+        previous_resource_type: Some(object.resource_type.clone()),
+        provisioned_by: object.provisioned_by,
+        token: String::new(),
+        placement: object.placement.clone(),
+        settings: adoption.found.clone(),
+        previous_state: Some(object.clone()),
+        old_resource_retained: false,
+        listing: None,
+        snapshot: false,
+        provisional: false,
+    };
+    let serving = run.state(|state| state.serving(object.logical_id()).cloned());
+    let none = BTreeSet::new();
+    let rewrite = Rewrite { object, draft, everything: false, edit: None, read_attributes: &none };
+    Job::new(run, driver, Circumstances::default(), &Signal::default()).update(&rewrite).await?;
+    // An update seats its object, but another may have the logical id by now.
+    if let Some(other) = serving.filter(|other| other.generation != object.generation) {
+        let placement = other.placement.clone();
+        run.record(backstay_journal::Event::Placed { generation: other.generation, placement })?;
+    }
+    Ok(())
+}

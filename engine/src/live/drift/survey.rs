@@ -1,0 +1,229 @@
+//! Reads resources, and compares each with its record.
+
+use std::sync::Arc;
+
+use backstay_journal::{Object, Physical, Properties, State};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::siblings::Siblings;
+use super::{Reason, Status};
+use crate::provider::Observed;
+use crate::provider::unstated::POLICY;
+use crate::schema::Difference;
+use crate::session::retry::{READ_LAG, with_retries};
+use crate::session::{Driver, Session};
+use crate::value::{is_own_tag, marker};
+
+/// Many, so that reads can share their service's batch calls.
+const READS_IN_FLIGHT: usize = 512;
+const ROLE: &str = "AWS::IAM::Role";
+
+/// What one read showed. The values are clear.
+pub(crate) enum ReadResult {
+    Same,
+    Edited(Box<Edited>),
+    Gone,
+    Unseen(Status),
+}
+
+pub(crate) struct Edited {
+    pub driver: Driver,
+    pub live: Observed,
+    pub differences: Vec<Difference>,
+    /// The statements of its policy that were accepted earlier.
+    pub accepted: Vec<Value>,
+}
+
+pub(crate) struct Survey<'a> {
+    session: &'a Session<'a>,
+    siblings: Siblings,
+    /// Read only once something has been found that another stack may own.
+    directory: OnceCell<Result<Siblings, String>>,
+    /// With their unique ids.
+    roles: Vec<(&'a Object, &'a str)>,
+    /// What all those ids start with.
+    role_prefix: &'a str,
+}
+
+impl<'a> Survey<'a> {
+    pub async fn new(session: &'a Session<'a>, state: &'a State) -> Self {
+        session.catalog.load(state, []).await;
+        let roles = state.objects.values().filter(|object| object.resource_type == ROLE);
+        let roles: Vec<_> = roles.filter_map(|role| Some((&**role, attribute(&role.physical, "RoleId")?))).collect();
+        let role_prefix = roles.iter().map(|(_, id)| *id).reduce(common_prefix).unwrap_or_default();
+        let siblings = Siblings::of(&session.engine.vault, state);
+        Self { session, siblings, directory: OnceCell::new(), roles, role_prefix }
+    }
+
+    /// One sighting for each object, in their order.
+    pub async fn look(&self, objects: &[&Arc<Object>]) -> Vec<ReadResult> {
+        stream::iter(objects).map(|object| self.sight(object)).buffered(READS_IN_FLIGHT).collect().await
+    }
+
+    /// For what is going to be acted on. A read may lag behind the last run's writes, so what differs is read again.
+    pub async fn look_twice(&self, objects: &[&Arc<Object>]) -> Vec<ReadResult> {
+        let mut results = self.look(objects).await;
+        let differs = |result: &ReadResult| matches!(result, ReadResult::Edited(_) | ReadResult::Gone);
+        let (doubts, again): (Vec<_>, Vec<_>) =
+            results.iter_mut().zip(objects).filter(|(result, _)| differs(result)).unzip();
+        if !again.is_empty() {
+            tokio::time::sleep(READ_LAG).await;
+            doubts.into_iter().zip(self.look(&again).await).for_each(|(first, second)| *first = second);
+        }
+        results
+    }
+
+    async fn sight(&self, object: &Object) -> ReadResult {
+        let unseen = |reason, message| ReadResult::Unseen(Status::Unobserved(reason, message));
+        if let Err(failure) = self.session.catalog.lookup(&object.resource_type) {
+            return ReadResult::Unseen(Status::from(&failure));
+        }
+        let driver = match self.session.catalog.of(object) {
+            Ok(driver) if driver.provider.can_read() => driver,
+            Ok(_) => return unseen(Reason::UnsupportedType, None),
+            Err(diagnostic) => return unseen(Reason::ReadFailed, Some(diagnostic.message)),
+        };
+        let mut live = match with_retries(|| driver.read(object)).await {
+            Ok(Some(live)) => live,
+            Ok(None) => return ReadResult::Gone,
+            Err(failure) => return ReadResult::Unseen(Status::from(&failure)),
+        };
+        self.siblings.disown(&*driver.provider, &object.resource_type, &mut live);
+        self.name_roles(&mut live.properties).await;
+        let accepted = accepted(&driver, object);
+        excuse(&driver, &accepted, &mut live.properties);
+        let mut differences = compare(&driver, object, &live.properties);
+        if !differences.is_empty() {
+            match self.directory().await {
+                Ok(directory) => directory.disown(&*driver.provider, &object.resource_type, &mut live),
+                // A revert would take away what may be theirs.
+                Err(why) if live.properties.contains_key(POLICY) => {
+                    return unseen(Reason::ReadFailed, Some(why.clone()));
+                }
+                Err(_) => {}
+            }
+            let left = compare(&driver, object, &live.properties);
+            // What both stacks declare has not gone missing.
+            differences =
+                left.into_iter().filter(|each| !each.actual.is_null() || differences.contains(each)).collect();
+        }
+        let compared = differences.len();
+        differences.retain(|difference| !marker::has_sealed(&difference.expected));
+        match driver.vault.check_opens(&object.settings.properties) {
+            _ if !differences.is_empty() => {
+                ReadResult::Edited(Box::new(Edited { driver, live, differences, accepted }))
+            }
+            Err(error) if compared > 0 => unseen(Reason::ReadFailed, Some(error.to_string())),
+            _ => ReadResult::Same,
+        }
+    }
+
+    async fn directory(&self) -> &Result<Siblings, String> {
+        let read = async || {
+            let siblings = Siblings::of_neighbours(self.session.engine).await;
+            siblings.map_err(|error| {
+                format!(
+                    "cannot tell what the other stacks of the state declare: {}",
+                    crate::session::Error::from(error)
+                )
+            })
+        };
+        self.directory.get_or_init(read).await
+    }
+
+    /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:
+    /// one that was made again under the same name is not granted what the policy grants.
+    async fn name_roles(&self, live: &mut Properties) {
+        let mentions = |live: &Properties, part: &str| {
+            live.values().any(|value| marker::any_text(value, &|text| text.contains(part)))
+        };
+        if !mentions(live, self.role_prefix) {
+            return;
+        }
+        for &(role, id) in &self.roles {
+            if !mentions(live, id) {
+                continue;
+            }
+            let Ok(driver) = self.session.catalog.of(role) else { continue };
+            let Ok(Some(now)) = with_retries(|| driver.read(role)).await else { continue };
+            if let Some(arn) = attribute(&now.physical, "Arn")
+                && attribute(&now.physical, "RoleId") == Some(id)
+            {
+                live.values_mut().for_each(|value| name_principal(value, id, arn, false));
+            }
+        }
+    }
+}
+
+fn compare(driver: &Driver, object: &Object, live: &Properties) -> Vec<Difference> {
+    let expected = expected(driver, object, live);
+    if driver.provider.hides_defaults(&object.physical) {
+        driver.schema.differences_with_additions(&expected, live)
+    } else {
+        driver.schema.differences(&expected, live)
+    }
+}
+
+fn accepted(driver: &Driver, object: &Object) -> Vec<Value> {
+    let mut noted = object.physical.attributes.get(POLICY).cloned().unwrap_or_default();
+    driver.vault.reveal_what_opens(&mut noted);
+    serde_json::from_value(noted).unwrap_or_default()
+}
+
+/// Takes the `accepted` statements out of those that nothing declares.
+fn excuse(driver: &Driver, accepted: &[Value], live: &mut Properties) {
+    let Some(Value::Array(statements)) = live.get_mut(POLICY).and_then(|policy| policy.get_mut("Statement")) else {
+        return;
+    };
+    let alone = |statement: &Value| Properties::from_iter([(POLICY.to_owned(), json!({"Statement": [statement]}))]);
+    statements
+        .retain(|one| !accepted.iter().any(|other| driver.schema.differences(&alone(other), &alone(one)).is_empty()));
+    if statements.is_empty() {
+        live.shift_remove(POLICY);
+    }
+}
+
+fn attribute<'a>(physical: &'a Physical, name: &str) -> Option<&'a str> {
+    physical.attributes.get(name)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn common_prefix<'a>(one: &'a str, other: &str) -> &'a str {
+    let shared = one.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs);
+    &one[..shared.map(|(ours, _)| ours.len_utf8()).sum()]
+}
+
+/// Elsewhere than among a policy's principals, as in a condition on `aws:userid`, the id is what the template means.
+fn name_principal(value: &mut Value, id: &str, arn: &str, is_principal: bool) {
+    match value {
+        Value::String(text) if is_principal && text == id => arn.clone_into(text),
+        Value::String(text) if text.contains(id) => {
+            if let Ok(mut document @ Value::Object(_)) = serde_json::from_str(text) {
+                name_principal(&mut document, id, arn, false);
+                *text = document.to_string();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| name_principal(item, id, arn, is_principal)),
+        Value::Object(map) => {
+            for (key, item) in map {
+                name_principal(item, id, arn, is_principal || matches!(key.as_str(), "Principal" | "NotPrincipal"));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The deployed properties, with the tags of the stack if the live resource shows that it takes them.
+fn expected(driver: &Driver, object: &Object, live: &Properties) -> Properties {
+    let mut properties = driver.clear(&object.settings.properties);
+    let tags = &object.settings.tags;
+    if let Some(tagging) = driver.schema.tagging()
+        && tagging.read(live).keys().any(|key| tags.contains_key(key))
+    {
+        let mut of_stack = tags.clone();
+        of_stack.retain(|key, _| !is_own_tag(key));
+        tagging.merge(&mut properties, &of_stack);
+    }
+    properties
+}

@@ -1,0 +1,251 @@
+//! What stacks give each other: exports, and outputs that are read by name.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_journal::{Outputs, State, fold};
+use futures::future::try_join_all;
+use tokio::sync::OnceCell;
+
+use super::preflight::Ledger;
+use crate::session::retry::with_retries;
+use crate::session::{Engine, Refusal};
+use crate::template::{Blueprint, Import, Imports};
+use crate::value::{Diagnostic, Vault, marker};
+
+/// What the stacks of one command know of each other.
+#[derive(Default)]
+pub(crate) struct PendingExports {
+    /// By region and name, as planned and then as applied.
+    outputs: RefCell<BTreeMap<(String, String), Outputs>>,
+    vaults: RefCell<BTreeMap<(String, String), Arc<Vault>>>,
+    ledger: Ledger,
+}
+
+/// One stack's view of the others.
+pub(crate) struct Exports<'a> {
+    engine: &'a Engine,
+    pending: &'a PendingExports,
+    /// The stacks of its region that are not part of the command. Read only if an import or an export needs them.
+    outsiders: OnceCell<Vec<(String, State)>>,
+    /// It has imported a value that is not known until another stack is applied.
+    pub waits: Cell<bool>,
+}
+
+impl<'a> Exports<'a> {
+    pub fn new(engine: &'a Engine, pending: &'a PendingExports, state: &State) -> Self {
+        let exports = Self { engine, pending, outsiders: OnceCell::new(), waits: Cell::new(false) };
+        pending.vaults.borrow_mut().insert(key(exports.region(), &engine.stack_name), engine.vault.clone());
+        exports.post(&state.committed.outputs);
+        exports
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.pending.ledger
+    }
+
+    pub fn post(&self, outputs: &Outputs) {
+        self.pending.outputs.borrow_mut().insert(key(self.region(), &self.engine.stack_name), outputs.clone());
+    }
+
+    /// Refuses to remove or change an export that a stack outside the command imports, or to take another's name.
+    pub async fn check(&self, before: &Outputs, after: &Outputs) -> Result<(), Refusal> {
+        let old = exports(before);
+        let new = exports(after);
+        if old == new {
+            return Ok(());
+        }
+        let may_stay = |name: &str, value: &str| {
+            new.get(name).map_or(new.contains_key(marker::UNKNOWN), |now| [value, marker::UNKNOWN].contains(now))
+        };
+        let mut errors = Vec::new();
+        for (stack, state) in self.outsiders().await? {
+            let imported = imports_of(state);
+            for (name, _) in
+                old.iter().filter(|(name, value)| imported.iter().any(|each| each == *name) && !may_stay(name, value))
+            {
+                let verb = if new.contains_key(name) { "changed" } else { "removed" };
+                let error = Diagnostic::general(format!(
+                    "the export `{name}` cannot be {verb}, because the stack `{stack}` imports it"
+                ));
+                errors.push(
+                    error.with_hint(format!("deploy `{stack}` without the import first, or in the same command")),
+                );
+            }
+        }
+        let own = key(self.region(), &self.engine.stack_name);
+        let outsiders = self.outsiders().await?.iter().map(|(name, state)| (name, &state.committed.outputs));
+        let pending = self.pending.outputs.borrow();
+        let fellows = pending
+            .iter()
+            .filter(|(other, _)| other.0 == own.0 && **other != own)
+            .map(|((_, name), outputs)| (name, outputs));
+        for (stack, theirs) in outsiders.chain(fellows) {
+            let doubled = exports(theirs).into_keys().filter(|name| new.contains_key(name) && !old.contains_key(name));
+            errors.extend(doubled.filter(|name| *name != marker::UNKNOWN).map(|name| {
+                Diagnostic::general(format!("the stack `{stack}` already exports `{name}`"))
+                    .with_hint("choose another name")
+            }));
+        }
+        if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
+    }
+
+    /// For a rollback, which cannot refuse to change an export: the stacks that are left with its old value.
+    pub async fn stranded_importers(&self, before: &Outputs, after: &Outputs) -> Vec<Diagnostic> {
+        let mut changed = exports(before);
+        let now = exports(after);
+        changed.retain(|name, value| now.get(name) != Some(value));
+        if changed.is_empty() {
+            return Vec::new();
+        }
+        let outsiders = match self.outsiders().await {
+            Ok(outsiders) => outsiders,
+            Err(error) => {
+                return vec![Diagnostic::general(format!(
+                    "exports have changed, and their importers are not known: {}",
+                    crate::session::Error::from(error)
+                ))];
+            }
+        };
+        let mut stranded = Vec::new();
+        for (stack, state) in outsiders {
+            let imported: BTreeSet<String> = imports_of(state).into_iter().collect();
+            stranded.extend(imported.iter().filter(|name| changed.contains_key(name.as_str())).map(|name| {
+                let message = format!("the stack `{stack}` still has the old value of the export `{name}`, which the rollback could not bring back");
+                Diagnostic::general(message).with_hint(format!("deploy `{stack}` again, so that it imports the new one"))
+            }));
+        }
+        stranded
+    }
+
+    pub fn forget_outsiders(&mut self) {
+        self.outsiders.take();
+    }
+
+    async fn outsiders(&self) -> Result<&[(String, State)], Refusal> {
+        let read = async || {
+            let Some(directory) = &self.engine.directory else { return Ok(Vec::new()) };
+            let mut names = directory.names(self.region()).await?;
+            names.retain(|name| !self.pending.outputs.borrow().contains_key(&key(self.region(), name)));
+            let states = names.into_iter().map(|name| async move {
+                let state = fold(&directory.store(self.region(), &name).read().await?)?;
+                Ok::<_, Refusal>((name, state))
+            });
+            Ok::<_, Refusal>(
+                try_join_all(states).await?.into_iter().filter(|(_, state)| state.relocated.is_none()).collect(),
+            )
+        };
+        self.outsiders.get_or_try_init(read).await.map(Vec::as_slice)
+    }
+
+    async fn export(&self, name: &str) -> Result<Option<String>, Refusal> {
+        let own = key(self.region(), &self.engine.stack_name);
+        let in_command = |name: &str| {
+            let pending = self.pending.outputs.borrow();
+            let mut fellows = pending.iter().filter(|(other, _)| other.0 == own.0 && **other != own);
+            fellows.find_map(|(_, outputs)| exports(outputs).get(name).map(|value| (*value).to_owned()))
+        };
+        if let Some(value) = in_command(name) {
+            return Ok(Some(value));
+        }
+        let mut outsiders = self.outsiders().await?.iter();
+        let value = |(stack, state): &(String, State)| {
+            let value = exports(&state.committed.outputs).get(name).map(|value| (*value).to_owned())?;
+            Some(refuse_in_commit(stack, state).map(|()| value))
+        };
+        let found = outsiders.find_map(value).transpose()?;
+        Ok(found.or_else(|| in_command(marker::UNKNOWN).map(|_| marker::UNKNOWN.to_owned())))
+    }
+
+    async fn output(&self, region: &str, stack: &str, name: &str) -> Result<Option<String>, Refusal> {
+        let posted = self.pending.outputs.borrow().get(&key(region, stack)).cloned();
+        let outputs = match (posted, &self.engine.directory) {
+            (Some(outputs), _) => outputs,
+            (None, Some(directory)) if directory.names(region).await?.iter().any(|each| each == stack) => {
+                let state = fold(&directory.store(region, stack).read().await?)?.authoritative()?;
+                refuse_in_commit(stack, &state)?;
+                state.committed.outputs
+            }
+            (None, _) => Outputs::new(),
+        };
+        Ok(outputs.get(name).map(|output| output.value.clone()))
+    }
+
+    /// `value`, which `what` gave, in a form that this stack can open. The stored form of a dynamic reference means
+    /// the same only in the same region.
+    async fn carried_over(&self, what: &Import, value: String) -> Result<String, String> {
+        let Some((recipe, _)) = marker::recipe(&value) else { return Ok(value) };
+        let source = match what {
+            Import::Output { stack, region: Some(region), .. } if region != self.region() => key(region, stack),
+            _ => {
+                self.engine.follow_recipes(&[recipe.to_owned()].into()).await;
+                return Ok(value);
+            }
+        };
+        let clear = self.pending.vaults.borrow().get(&source).and_then(|vault| vault.open_text(&value).ok());
+        let (region, stack) = source;
+        let clear = clear.ok_or_else(|| {
+            format!("it is a dynamic reference that only {region} can answer; deploy `{stack}` in the same command")
+        })?;
+        if marker::is_from_plain_ssm(&value) {
+            return Ok(clear);
+        }
+        self.engine.vault.seal(&clear.into()).map_err(|error| error.to_string())
+    }
+
+    fn region(&self) -> &str {
+        &self.engine.cloud.environment().region
+    }
+}
+
+/// Its next command may commit, and delete what its outputs name now, with no look at who imports them.
+fn refuse_in_commit(stack: &str, state: &State) -> Result<(), Refusal> {
+    let hint = format!("`backstay rollback --stack-name {stack}` ends that run");
+    state.prepared().map_or(Ok(()), |_| Err(Refusal::new(format!("`{stack}` was stopped while it committed"), hint)))
+}
+
+fn key(region: &str, name: &str) -> (String, String) {
+    (region.to_owned(), name.to_owned())
+}
+
+/// backstay's own stacks come first, and then CloudFormation's.
+#[async_trait(?Send)]
+impl Imports for Exports<'_> {
+    async fn import(&self, what: &Import) -> Result<Option<String>, String> {
+        let own = match what {
+            Import::Export(name) => self.export(name).await,
+            Import::Output { role_arn: Some(_), .. } => Ok(None),
+            Import::Output { stack, output, region, .. } => {
+                self.output(region.as_deref().unwrap_or(self.region()), stack, output).await
+            }
+        };
+        let value = match (
+            own.map_err(|refusal| crate::session::Error::from(refusal).to_string())?,
+            self.engine.cloud.offline(),
+        ) {
+            (Some(value), _) => Some(self.carried_over(what, value).await?),
+            (None, Some(offline)) => {
+                offline.lacks(&what.subject());
+                Some(marker::UNKNOWN.to_owned())
+            }
+            (None, None) => with_retries(|| self.engine.cloud.import(what)).await.map_err(|failure| failure.message)?,
+        };
+        self.waits.set(self.waits.get() || value.as_deref() == Some(marker::UNKNOWN));
+        Ok(value)
+    }
+}
+
+pub(crate) fn exports(outputs: &Outputs) -> BTreeMap<&str, &str> {
+    outputs.values().filter_map(|output| Some((output.export.as_deref()?, output.value.as_str()))).collect()
+}
+
+/// Those of its last commit, and of a run that is under way.
+pub(crate) fn imports_of(state: &State) -> Vec<String> {
+    state
+        .targets()
+        .filter_map(|target| Blueprint::load(&target.blueprint).ok())
+        .flat_map(|blueprint| blueprint.imports)
+        .collect()
+}

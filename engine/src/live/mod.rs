@@ -1,0 +1,10 @@
+//! What is read before a plan is trusted: hand edits, taken names, missing secrets, and what other stacks import.
+
+pub(crate) mod adopt;
+pub(crate) mod collisions;
+pub mod drift;
+pub(crate) mod edits;
+pub(crate) mod exports;
+pub(crate) mod preflight;
+
+pub use adopt::Known;

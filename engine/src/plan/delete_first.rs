@@ -1,0 +1,203 @@
+//! Finds what is in the way of a step: the holder of a name or a slot that the step needs, and all that hangs on it.
+
+use std::collections::BTreeMap;
+
+use backstay_journal::{Bond, Condition, Generation, Object};
+use indexmap::IndexMap;
+use petgraph::algo::has_path_connecting;
+use petgraph::graphmap::DiGraphMap;
+
+use super::diff::{is_known, may_coincide};
+use super::{Action, Conflict, DeleteFirst, Planner, Step, are_distinct, is_capture};
+use crate::provider::{Claim, ClaimKind};
+use crate::value::Diagnostic;
+
+/// Pairs of steps of which the first gives up, by an update, what the second takes.
+pub(super) type Handovers = Vec<(String, String)>;
+
+struct Search<'a> {
+    planner: &'a Planner<'a>,
+    steps: &'a IndexMap<String, Step>,
+    delete_first: &'a mut DeleteFirst,
+    holders: BTreeMap<Claim, Vec<Generation>>,
+    anchored: BTreeMap<Generation, Vec<Generation>>,
+    subjects: BTreeMap<Generation, &'a Step>,
+    order: DiGraphMap<&'a str, ()>,
+    handovers: Handovers,
+}
+
+impl Planner<'_> {
+    pub(super) fn find_conflicts(
+        &self,
+        steps: &IndexMap<String, Step>,
+        delete_first: &mut DeleteFirst,
+    ) -> Result<Handovers, Vec<Diagnostic>> {
+        for object in self.state.objects.values().filter(|object| object.condition != Condition::Missing) {
+            self.session.catalog.of(object).map_err(|one| vec![one])?;
+        }
+        let doubled = self.double_claims(steps);
+        if !doubled.is_empty() {
+            return Err(doubled);
+        }
+        let mut changing = steps.values().filter(|step| step.diff.action > Action::Nothing).peekable();
+        if changing.peek().is_none() {
+            return Ok(Handovers::new());
+        }
+        let mut search = Search::new(self, steps, delete_first).map_err(|one| vec![one])?;
+        let errors: Vec<_> = changing.filter_map(|step| search.admit(step).err()).collect();
+        if errors.is_empty() { Ok(search.handovers) } else { Err(errors) }
+    }
+
+    fn double_claims(&self, steps: &IndexMap<String, Step>) -> Vec<Diagnostic> {
+        let mut claimants = BTreeMap::new();
+        let claims = steps.iter().flat_map(|(id, step)| step.claims.iter().map(move |claim| (claim, id, step)));
+        let doubled = claims.filter(|(claim, ..)| is_known(claim)).filter_map(|(claim, id, step)| {
+            let first = claimants.insert(claim, id).filter(|first| *first != id)?;
+            let message = format!("`{first}` and `{id}` both declare {}", self.describe(claim));
+            Some(
+                Diagnostic::error(&step.desired.span, message)
+                    .with_hint("it cannot exist twice: merge them, or change one"),
+            )
+        });
+        doubled.collect()
+    }
+
+    fn describe(&self, claim: &Claim) -> String {
+        self.session.engine.vault.redact(&claim.to_string())
+    }
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        planner: &'a Planner<'a>,
+        steps: &'a IndexMap<String, Step>,
+        delete_first: &'a mut DeleteFirst,
+    ) -> Result<Self, Diagnostic> {
+        let (holders, mut anchored) = (planner.session.catalog.holders(planner.state), BTreeMap::<_, Vec<_>>::new());
+        for object in planner.state.objects.values().filter(|object| object.condition != Condition::Missing) {
+            // Without its driver, nobody knows what it is in the way of.
+            planner.session.catalog.of(object)?;
+            for dependency in object.placement.dependencies.iter().filter(|each| each.bond == Bond::Anchored) {
+                anchored.entry(dependency.on).or_default().push(object.generation);
+            }
+        }
+        let subjects = steps.values().filter_map(|step| Some((step.subject.as_ref()?.generation, step))).collect();
+        let edges =
+            steps.iter().flat_map(|(id, step)| step.dependencies.iter().map(move |on| (on.as_str(), id.as_str())));
+        let mut order: DiGraphMap<&str, ()> = edges.collect();
+        for id in steps.keys() {
+            order.add_node(id);
+        }
+        Ok(Self { planner, steps, delete_first, holders, anchored, subjects, order, handovers: Vec::new() })
+    }
+
+    fn admit(&mut self, step: &'a Step) -> Result<(), Diagnostic> {
+        for claim in &step.claims {
+            for holder in self.holders.get(claim).cloned().unwrap_or_default() {
+                self.take(step, claim, &self.planner.state.objects[&holder])?;
+            }
+        }
+        let old = step.predecessor.as_ref().or(step.subject.as_ref()).filter(|old| old.condition != Condition::Missing);
+        match old {
+            Some(old) if step.diff.action == Action::Create && old.resource_type == step.desired.resource_type => {
+                self.suspect_conflict(step, old)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gets `claim` from the object that is known to hold it.
+    fn take(&mut self, step: &'a Step, claim: &Claim, holder: &Object) -> Result<(), Diagnostic> {
+        let id = step.desired.logical_id.as_str();
+        let own = step.subject_is(holder.generation);
+        if own && step.diff.action < Action::Create {
+            return Ok(());
+        }
+        let giver = self.subjects.get(&holder.generation).filter(|giver| giver.diff.action < Action::Create);
+        if let Some(giver) = giver.map(|giver| giver.desired.logical_id.as_str())
+            && !has_path_connecting(&self.order, id, giver, None)
+        {
+            self.order.add_edge(giver, id, ());
+            self.handovers.push((giver.to_owned(), id.to_owned()));
+            return Ok(());
+        }
+        let goal = self.planner.goal;
+        let certain = !own || step.diff.certain;
+        let deletes = self.planner.disposal(holder, self.steps)?.deletes();
+        let unwanted = !holder.established || self.planner.standing_disposal(holder).is_some();
+        let asked = goal.replace().covers(id) || goal.replace().covers(holder.logical_id());
+        let allowed = claim.kind == ClaimKind::Slot || goal.undoes() || unwanted || asked;
+        let exclusive = holder.logical_id() == id && step.driver.schema.deletes_before_creating();
+        if (deletes && (allowed || exclusive)) || self.delete_first.contains_key(&holder.generation) {
+            self.clear(holder.generation, &Conflict { to: id.to_owned(), holder: holder.generation, certain });
+            return Ok(());
+        }
+        if !certain {
+            // If the replacement does come, it fails at apply with the same advice.
+            return Ok(());
+        }
+        let whose = if holder.logical_id() == id {
+            "its old resource".to_owned()
+        } else {
+            format!("`{}`", holder.logical_id())
+        };
+        let cause = if step.diff.causes.is_empty() {
+            String::new()
+        } else {
+            format!(" (it is replaced for {})", step.diff.causes.join(", "))
+        };
+        let message = format!("`{id}` needs {}, which {whose} still holds{cause}", self.planner.describe(claim));
+        Err(Diagnostic::error(&step.desired.span, message).with_hint(match (deletes, goal.undoes()) {
+            (true, _) => format!("choose another name, or pass `--replace={id}` to delete the old resource first"),
+            (false, false) => "the old resource is to be retained, so choose another name".to_owned(),
+            (false, true) => {
+                format!("that resource is to be retained; `backstay rollback --orphan {id}` goes on without it")
+            }
+        }))
+    }
+
+    /// Deletes the old half first where a collision with it cannot be known yet, but is to be expected.
+    fn suspect_conflict(&mut self, step: &Step, old: &Object) -> Result<(), Diagnostic> {
+        let id = &step.desired.logical_id;
+        let goal = self.planner.goal;
+        let serves_another = self.subjects.get(&old.generation).is_some_and(|other| other.desired.logical_id != *id);
+        if serves_another || is_capture(&old.resource_type) {
+            return Ok(());
+        }
+        let held = self.planner.session.catalog.of(old)?.held_claims(old);
+        let overlaps: Vec<&Claim> =
+            step.claims.iter().filter(|claim| held.iter().any(|other| may_coincide(claim, other))).collect();
+        let named_anew = step
+            .driver
+            .provider
+            .naming(&step.desired.properties)
+            .is_some_and(|naming| !step.desired.properties.contains_key(&naming.property));
+        let possible = !named_anew && !are_distinct(&step.claims, &held);
+        let expected = step.driver.schema.deletes_before_creating()
+            || (possible && (goal.undoes() || goal.replace().named.contains(id)))
+            || (goal.replace().all && !overlaps.is_empty())
+            || (overlaps.iter().any(|claim| claim.kind == ClaimKind::Slot) && !self.is_anchored_anew(step));
+        if expected && self.planner.disposal(old, self.steps)?.deletes() {
+            let certain = step.diff.certain && overlaps.iter().all(|claim| is_known(claim));
+            self.clear(old.generation, &Conflict { to: id.clone(), holder: old.generation, certain });
+        }
+        Ok(())
+    }
+
+    /// Whether the step is replaced because its parent is. Its slot is then on the new parent.
+    fn is_anchored_anew(&self, step: &Step) -> bool {
+        let references = self.planner.goal.blueprint.resources[&step.desired.logical_id].properties.references();
+        references.iter().filter(|reference| step.driver.schema.is_create_only(&reference.path)).any(|reference| {
+            self.steps.get(&reference.resource).is_some_and(|parent| parent.diff.action == Action::Create)
+        })
+    }
+
+    fn clear(&mut self, generation: Generation, conflict: &Conflict) {
+        let mut blocking = vec![generation];
+        while let Some(generation) = blocking.pop() {
+            if self.delete_first.entry(generation).or_default().insert(conflict.clone()) {
+                blocking.extend(self.anchored.get(&generation).into_iter().flatten());
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! What the engine tells its user, as plain data: a plan's preview, each step's status, and a command's report.
+
+pub(crate) mod access;
+mod board;
+mod observer;
+mod preview;
+mod report;
+
+pub use access::Access;
+pub(crate) use board::Card;
+pub use board::{Board, Row, View, Wait};
+pub use observer::{Approver, Checker, Gate, LongWait, Observer};
+pub use preview::{Change, Direction, OutputChange, Preview, Undoing};
+pub use report::Report;

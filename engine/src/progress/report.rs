@@ -1,0 +1,51 @@
+//! What a command did to one stack.
+
+use backstay_journal::{Closing, Outputs};
+
+use super::{Change, Preview};
+use crate::value::Diagnostic;
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub revision: u64,
+    pub changes: Vec<Change>,
+    pub outputs: Outputs,
+    /// The deletes that are still to be done. Later runs try them again.
+    pub pending: Vec<Change>,
+    /// Why they are.
+    pub causes: Vec<Diagnostic>,
+    /// One for each other stack that a rollback has left with the old value of an export.
+    pub stranded: Vec<Diagnostic>,
+    /// The run waits in a commit window.
+    pub uncommitted: bool,
+    /// The logical ids that may not be ready yet.
+    pub not_awaited: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    /// The planned changes that came about, each as what it turned out to be.
+    pub(crate) fn of(preview: &Preview, closing: &Closing) -> Self {
+        let done = preview.changes.iter().filter_map(|planned| {
+            let action = *closing.changes.get(&planned.id)?;
+            let done = Change { action, certain: true, ..planned.clone() };
+            Some(if action == planned.action { done } else { done.in_place() })
+        });
+        Self {
+            revision: closing.revision,
+            changes: done.collect(),
+            outputs: closing.outputs.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn pending_summary(&self) -> String {
+        let ids: Vec<&str> = self.pending.iter().map(|change| change.id.as_str()).collect();
+        format!("these could not be deleted yet: {}", ids.join(", "))
+    }
+
+    pub(crate) fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+}

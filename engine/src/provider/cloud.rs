@@ -1,0 +1,117 @@
+//! What the engine asks of an account and region as a whole: providers, look-ups, assets and keys.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_journal::{Properties, Route, WrappedKey};
+
+use super::{Failure, Provider};
+use crate::schema::Schema;
+use crate::template::{DynamicValue, Environment, Import, Lookups};
+use crate::value::Key;
+
+#[async_trait]
+pub trait Cloud: Send + Sync {
+    fn environment(&self) -> &Environment;
+
+    /// Set if the cloud cannot be asked. It then serves only for a plan.
+    fn offline(&self) -> Option<&crate::template::Offline> {
+        None
+    }
+
+    /// The schema of a type that the bundle lacks, or `None` if the cloud does not know the type either.
+    async fn describe_type(&self, type_name: &str) -> Result<Option<Schema>, Failure>;
+
+    /// The provider of a type on one route, if the type can go that way.
+    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>>;
+
+    /// The way to the handlers of custom resources.
+    fn handlers(&self) -> Option<Arc<dyn crate::provider::custom::Handlers>> {
+        None
+    }
+
+    /// The zones that `Fn::GetAZs` gives for a region.
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, Failure>;
+
+    /// The value behind an SSM-valued template parameter, or `None` if there is no such parameter.
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure>;
+
+    /// The value of a dynamic reference, given as the text between `{{resolve:` and `}}`, or `None` if there is none.
+    async fn dynamic_value(&self, _reference: &str) -> Result<Option<DynamicValue>, Failure> {
+        Ok(None)
+    }
+
+    /// Why [`dynamic_value`](Self::dynamic_value) has found nothing, and what puts that right.
+    async fn explain_missing(&self, _reference: &str) -> Option<Missing> {
+        None
+    }
+
+    /// What the settings of `users` name that is not there and is not among `created`, each with its user's index and
+    /// its property path. Any value may be a marker. Makes no call if they name nothing.
+    async fn lacks(&self, _users: &[Declared<'_>], _created: &[Declared<'_>]) -> Vec<(usize, String, Missing)> {
+        Vec::new()
+    }
+
+    /// An export or an output of a stack that the cloud itself manages.
+    async fn import(&self, _what: &Import) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
+    /// Starts to publish, in the background, the assets of a run that has begun. It is given the stored blueprint.
+    fn start_publishing(&self, _blueprint: &serde_json::Value) {}
+
+    /// Waits for the assets that these properties name.
+    async fn published(&self, _properties: &Properties) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn all_published(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Seals a stack's data key with a key that the cloud keeps.
+    async fn wrap_key(&self, _key_id: &str, _key: &Key) -> Result<WrappedKey, Failure> {
+        Err(Failure::other("this cloud keeps no keys"))
+    }
+
+    async fn unwrap_key(&self, _wrapped: &WrappedKey) -> Result<Key, Failure> {
+        Err(Failure::other("this cloud keeps no keys"))
+    }
+}
+
+#[async_trait]
+impl Lookups for Arc<dyn Cloud> {
+    fn environment(&self) -> &Environment {
+        (**self).environment()
+    }
+
+    fn offline(&self) -> Option<&crate::template::Offline> {
+        (**self).offline()
+    }
+
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, String> {
+        (**self).availability_zones(region).await.map_err(|failure| failure.message)
+    }
+
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, String> {
+        (**self).ssm_parameter(name).await.map_err(|failure| failure.message)
+    }
+
+    async fn fix_for_missing(&self, name: &str) -> Option<String> {
+        self.explain_missing(&format!("ssm:{name}")).await?.fix
+    }
+}
+
+/// A resource's type and properties.
+pub type Declared<'a> = (&'a str, &'a Properties);
+
+/// Something that is needed and was not found. It reads in a sentence: "`subject`, which `problem`".
+#[derive(Clone, Debug)]
+pub struct Missing {
+    pub subject: String,
+    pub problem: String,
+    /// False if it could not be checked.
+    pub is_certain: bool,
+    /// Advice that holds a command.
+    pub fix: Option<String>,
+}

@@ -1,0 +1,72 @@
+//! Holds a plan that was made again to what was shown of it: to a saved plan, or to one made before its imports were known.
+
+use backstay_journal::ChangeType;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::plan::Plan;
+use crate::progress::{Change, Preview};
+use crate::session::Refusal;
+
+/// The most that a saved plan lets be done to one logical id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Allowance {
+    action: ChangeType,
+    deletes_first: bool,
+    loses_data: bool,
+    /// What the resource was to be given, with markers for secrets and for what was not known.
+    properties: Value,
+}
+
+impl Allowance {
+    pub fn of(plan: &Plan, change: &Change) -> Self {
+        let &Change { action, deletes_first, loses_data, .. } = change;
+        Self { action, deletes_first, loses_data, properties: properties(plan, change) }
+    }
+
+    pub fn covers(&self, plan: &Plan, needed: &Change) -> bool {
+        let lesser = (self.action, needed.action) == (ChangeType::Replace, ChangeType::Update);
+        (self.action == needed.action || lesser)
+            && risks_at_most(needed, self.deletes_first, self.loses_data)
+            && foresees(&self.properties, &properties(plan, needed))
+    }
+}
+
+/// What was uncertain for want of an import may turn out as any action, but as no more of a risk.
+pub(super) fn check_within(now: &Preview, shown: &Preview) -> Result<(), Refusal> {
+    let covered = |needed: &&Change| {
+        shown.changes.iter().chain(&shown.leftovers).any(|shown| {
+            let enough = shown.action == needed.action || !shown.certain || needed.action == ChangeType::Move;
+            shown.id == needed.id && enough && risks_at_most(needed, shown.deletes_first, shown.loses_data)
+        })
+    };
+    match now.changes.iter().chain(&now.leftovers).find(|needed| !covered(needed)) {
+        None => Ok(()),
+        Some(needed) => Err(Refusal::new(
+            format!("`{}` needs more than the plan showed, now that its imports are known", needed.id),
+            "deploy the stacks that it imports from first",
+        )),
+    }
+}
+
+fn risks_at_most(change: &Change, deletes_first: bool, loses_data: bool) -> bool {
+    change.deletes_first <= deletes_first && change.loses_data <= loses_data
+}
+
+fn properties(plan: &Plan, change: &Change) -> Value {
+    plan.steps.get(&change.id).map(|step| step.desired.properties.clone()).into()
+}
+
+fn foresees(planned: &Value, now: &Value) -> bool {
+    match (planned, now) {
+        (Value::String(text), _) if text == crate::value::marker::UNKNOWN => true,
+        (Value::Object(before), Value::Object(after)) => {
+            before.keys().chain(after.keys()).all(|key| foresees(&planned[key], &now[key]))
+        }
+        (Value::Array(before), Value::Array(after)) => {
+            before.len() == after.len() && before.iter().zip(after).all(|(planned, now)| foresees(planned, now))
+        }
+        _ => planned == now,
+    }
+}

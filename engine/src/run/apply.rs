@@ -1,0 +1,163 @@
+//! Applies the stacks side by side, each after those that it waits for, and has the gate check them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use backstay_journal::{ChangeType, Closing, Event, Group, Output, Outputs, Target};
+use futures::future::{join_all, try_join_all};
+
+use super::allowance::check_within;
+use super::lock::{self, interrupted};
+use super::{Finish, Options, PlannedStack, group};
+use crate::execute::{self, Run};
+use crate::plan::Kind;
+use crate::progress::Gate;
+use crate::provider::Signal;
+use crate::session::{Error, RunFailure};
+
+/// Gives each stack that had something to apply its `closing`.
+pub(super) async fn apply(
+    stacks: &mut [PlannedStack<'_>],
+    runs: &[&Run<'_>],
+    options: &Options<'_>,
+) -> Result<(), Error> {
+    let halt = &Signal::default();
+    let ended: &Vec<Signal> = &runs.iter().map(|_| Signal::default()).collect();
+    let awaited: &BTreeSet<usize> = &stacks.iter().flat_map(|stack| stack.waits_for.iter().copied()).collect();
+    let group = &group::of(runs);
+    let outcomes = join_all(stacks.iter_mut().map(|stack| async move {
+        for &earlier in &stack.waits_for {
+            ended[earlier].raised().await;
+        }
+        // A gate, or a stack that comes later, may need any of its resources.
+        let is_needed = awaited.contains(&stack.index) || matches!(options.finish, Finish::Check(_));
+        let outcome = async {
+            if halt.is_raised() {
+                return Ok(());
+            }
+            if stack.exports.waits.take() {
+                let plan = Box::pin(stack.make_plan(options)).await?;
+                check_within(&plan.preview, &stack.plan.preview)?;
+                stack.plan = plan;
+            }
+            stack.plan.no_wait = options.no_wait && !is_needed;
+            apply_one(stack, runs[stack.index], group.clone(), halt).await
+        };
+        let outcome = outcome.await.inspect_err(|_| halt.raise());
+        ended[stack.index].raise();
+        outcome
+    }));
+    let errors = outcomes.await.into_iter().filter_map(Result::err);
+    let gravest = |one: Error, other: Error| {
+        let (one, other) = (one.in_mid_run(), other.in_mid_run());
+        let ending = one.ending.max(other.ending);
+        Error::from(RunFailure { ending, ..one.then(other) })
+    };
+    errors.reduce(gravest).map_or(Ok(()), Err)?;
+    match options.finish {
+        Finish::Check(gate) if stacks.iter().any(PlannedStack::has_changed) => check(stacks, runs, gate).await,
+        _ => Ok(()),
+    }
+}
+
+async fn apply_one(
+    stack: &mut PlannedStack<'_>,
+    run: &Run<'_>,
+    group: Option<Group>,
+    halt: &Signal,
+) -> Result<(), Error> {
+    let PlannedStack { state, plan, exports, .. } = &*stack;
+    let (last, target) = (&state.committed, target(stack)?);
+    let is_recorded = last.target.as_deref().map_or(matches!(plan.goal.kind, Kind::Destroy), |last| *last == target);
+    if plan.is_idle(state) && (stack.is_import() || (is_recorded && state.run.is_none())) {
+        return Ok(());
+    }
+    if state.stack.is_none() {
+        run.write(Event::Opened(stack.stack.clone()))?;
+    }
+    lock::begin(run, plan.goal.run_kind(), Some(Arc::new(target)), group)?;
+    record_findings(stack, run)?;
+    let mut closing = if stack.is_import() {
+        let changes = plan.preview.changes.iter().map(|change| (change.id.clone(), change.action)).collect();
+        let (outputs, disposals) = (plan.preview.outputs.clone(), plan.disposals.clone());
+        Closing { revision: last.number, outputs, disposals, changes, ..Closing::default() }
+    } else {
+        match execute::apply(run, plan, halt).await {
+            Ok(closing) => closing,
+            Err(stops) => return Err(RunFailure::of_steps(lock::causes(run, &stops)?).into()),
+        }
+    };
+    exports.check(&last.outputs, &closing.outputs).await?;
+    exports.post(&closing.outputs);
+    // A template that is only written another way makes no new revision.
+    let is_new = !closing.changes.is_empty() || closing.outputs != last.outputs || state.run.is_some();
+    closing.revision += u64::from(is_new || last.number == 0);
+    stack.closing = Some(closing);
+    Ok(())
+}
+
+fn target(stack: &PlannedStack<'_>) -> Result<Target, Error> {
+    let goal = &stack.plan.goal;
+    let last = stack.state.committed.target.as_deref();
+    let moves = stack.plan.preview.changes.iter().filter(|change| change.action == ChangeType::Move);
+    let moved = last.into_iter().flat_map(|last| &last.moved).chain(moves.map(|change| &change.id));
+    let is_from_template = matches!(goal.kind, Kind::Deploy { .. } | Kind::Destroy | Kind::RollbackTo { .. });
+    Ok(Target {
+        blueprint: goal.blueprint.store(&stack.session.engine.vault)?,
+        tags: goal.tags.clone(),
+        after: stack.request.after.clone().or(last.map(|last| last.after.clone())).unwrap_or_default(),
+        moved: moved.filter(|_| !is_from_template).cloned().collect(),
+    })
+}
+
+/// Brings the journal to the state that the plan [started from](crate::plan::Goal::start).
+fn record_findings(stack: &PlannedStack<'_>, run: &Run<'_>) -> Result<(), RunFailure> {
+    let goal = &stack.plan.goal;
+    if let Kind::Import { stale } = &goal.kind {
+        stale.iter().try_for_each(|&generation| run.write(Event::Forgot { generation }))?;
+    }
+    goal.retained().iter().try_for_each(|object| run.write(Event::Reclaimed(object.clone())))?;
+    goal.vanished.iter().try_for_each(|&generation| run.write(Event::Vanished { generation }))?;
+    for object in &goal.adopted {
+        run.write(Event::Adopted(object.clone()))?;
+        if stack.is_import() {
+            run.write(Event::Placed { generation: object.generation, placement: object.placement.clone() })?;
+        }
+    }
+    Ok(())
+}
+
+/// With several stacks, the gate sees each output under its own name and as `Stack_Name`.
+async fn check(stacks: &mut [PlannedStack<'_>], runs: &[&Run<'_>], gate: &dyn Gate) -> Result<(), Error> {
+    let mut outputs = Outputs::new();
+    for PlannedStack { stack, session, state, closing, .. } in &*stacks {
+        for (name, output) in closing.as_ref().map_or(&state.committed.outputs, |closing| &closing.outputs) {
+            // Each stack may have a key of its own.
+            let value = output.clear.clone().or_else(|| session.engine.vault.open_text(&output.value).ok());
+            let value = value.unwrap_or(output.value.clone());
+            let names = (runs.len() > 1).then(|| format!("{}_{name}", stack.name.replace('-', "_")));
+            for name in names.into_iter().chain([name.clone()]) {
+                outputs.insert(name, Output { value: value.clone(), export: None, clear: None });
+            }
+        }
+    }
+    let engine = runs[0].session.engine;
+    // A check may take long, or end the process.
+    try_join_all(runs.iter().map(|run| run.sync())).await?;
+    let verdict = tokio::select! {
+        biased;
+        () = engine.interrupt.raised() => return Err(interrupted(true)),
+        verdict = gate.admits(&outputs) => verdict,
+    };
+    if let Err(cause) = verdict {
+        engine.observer.diagnosed(&cause);
+        return Err(RunFailure::of_steps(vec![cause]).into());
+    }
+    // Meanwhile another stack may have come to import what the cleanup is about to delete.
+    for PlannedStack { exports, state, closing, .. } in stacks {
+        let Some(closing) = closing else { continue };
+        exports.forget_outsiders();
+        exports.check(&state.committed.outputs, &closing.outputs).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The end of a run: one commit for all its stacks, or a commit window, and then the cleanup.
+
+use backstay_journal::{ChangeType, Closing, Decider, Event};
+use futures::future::try_join_all;
+
+use super::{PlannedStack, lock};
+use crate::execute::{self, Run};
+use crate::progress::{Change, Preview, Report};
+use crate::session::{Error, RunFailure};
+
+/// How one stack is to end.
+pub(crate) struct Ending {
+    /// Its place among the runs.
+    pub index: usize,
+    pub preview: Preview,
+    /// `None` if it has nothing to commit.
+    pub closing: Option<Closing>,
+    pub cleans_up: bool,
+}
+
+impl Ending {
+    pub(super) fn of(stack: PlannedStack<'_>) -> Self {
+        Self { index: stack.index, cleans_up: !stack.is_import(), preview: stack.plan.preview, closing: stack.closing }
+    }
+}
+
+/// `endings` has each stack after those that it depends on. The reports are in the order of `runs`.
+pub(crate) async fn commit(endings: Vec<Ending>, runs: &[&Run<'_>]) -> Result<Vec<Report>, Error> {
+    let closings: Vec<_> = endings.iter().filter_map(|it| Some((runs[it.index], it.closing.as_ref()?))).collect();
+    record(&closings).await?;
+    let mut reports = vec![Report::default(); runs.len()];
+    // Stacks let go of what they use before the stacks that made it delete it.
+    for Ending { index, preview, closing, cleans_up } in endings.into_iter().rev() {
+        reports[index] = match closing {
+            Some(closing) if cleans_up => finish(runs[index], &preview, &closing).await?,
+            None if cleans_up => only_clean_up(runs[index]).await?,
+            closing => {
+                let idle =
+                    || Closing { revision: preview.revision, outputs: preview.outputs.clone(), ..Closing::default() };
+                Report::of(&preview, &closing.unwrap_or_else(idle)).noting(preview.notes)
+            }
+        };
+    }
+    Ok(reports)
+}
+
+/// A two-phase commit. The others are prepared first, and the first stack's record then decides for all.
+async fn record(closings: &[(&Run<'_>, &Closing)]) -> Result<(), RunFailure> {
+    let [(first, own), others @ ..] = closings else { return Ok(()) };
+    if others.is_empty() {
+        // Whatever cleanup does waits for a later record, so the two share a write.
+        return first.write(Event::Committed((*own).clone()));
+    }
+    let stack = first.state(|state| state.stack.clone());
+    let decider = stack.map(|stack| Decider { stack, group: first.session.token() });
+    let pointing = |closing: &Closing| Closing { decider: decider.clone(), ..closing.clone() };
+    try_join_all(others.iter().map(|(run, closing)| run.write_durably(Event::Prepared(pointing(closing))))).await?;
+    first.write_durably(Event::Committed(pointing(own))).await?;
+    try_join_all(others.iter().map(|(run, closing)| run.write_durably(Event::Committed(pointing(closing))))).await?;
+    decider.map_or(Ok(()), |decider| first.write(Event::Concluded { group: decider.group }))
+}
+
+pub(super) async fn open_windows(mut stacks: Vec<PlannedStack<'_>>, runs: &[&Run<'_>]) -> Result<Vec<Report>, Error> {
+    // A stack's window must not open while a fellow's journal does not yet say that it has begun.
+    if runs.len() > 1 {
+        try_join_all(runs.iter().map(|run| run.sync())).await?;
+    }
+    stacks.sort_by_key(|stack| stack.index);
+    try_join_all(stacks.iter().zip(runs).map(async |(stack, run)| {
+        let Some(closing) = &stack.closing else { return only_clean_up(run).await };
+        run.write_durably(Event::Applied(closing.clone())).await?;
+        let mut report = Report::of(&stack.plan.preview, closing);
+        // Removed resources are still there until the commit.
+        report.changes.retain(|change| change.action != ChangeType::Delete || change.deletes_first);
+        Ok(Report { uncommitted: true, not_awaited: execute::not_awaited(run, closing), ..report })
+    }))
+    .await
+}
+
+/// Cleans up after the record that ended a run, and says what was done.
+pub(super) async fn finish(run: &Run<'_>, preview: &Preview, closing: &Closing) -> Result<Report, Error> {
+    let causes = lock::causes(run, &execute::clean_up(run).await)?;
+    let pending: Vec<Change> = run.state(|state| state.pending_deletes().map(|(it, _)| Change::deletion(it)).collect());
+    let mut report = Report::of(preview, closing);
+    report.changes.retain(|done| done.action != ChangeType::Delete || pending.iter().all(|left| left.id != done.id));
+    Ok(Report { pending, causes, not_awaited: execute::not_awaited(run, closing), ..report })
+}
+
+/// For a stack that has nothing to apply.
+pub(super) async fn only_clean_up(run: &Run<'_>) -> Result<Report, Error> {
+    let (preview, closing) = run.state(|state| {
+        let pending = state.pending_deletes().filter(|(object, _)| state.serving(object.logical_id()).is_none());
+        let changes: Vec<Change> = pending.map(|(object, _)| Change::deletion(object)).collect();
+        let closing = Closing {
+            revision: state.committed.number,
+            outputs: state.committed.outputs.clone(),
+            changes: changes.iter().map(|change| (change.id.clone(), change.action)).collect(),
+            ..Closing::default()
+        };
+        (Preview { changes, ..Preview::default() }, closing)
+    });
+    finish(run, &preview, &closing).await
+}
+
+/// A protection that `backstay protect` gave stays.
+pub(super) fn follow_termination_protection(run: &Run<'_>, on: Option<bool>) -> Result<(), RunFailure> {
+    let differs = |on: &bool| run.state(|state| if *on { !state.stack_protected } else { state.protected_by_app });
+    on.filter(differs).map_or(Ok(()), |on| run.write(Event::TerminationProtection { on }))
+}

@@ -1,0 +1,117 @@
+//! Stacks that began together end together. Each journals the group when it begins.
+
+use backstay_journal::{Decider, Event, Group, StackKey, State, fold};
+use futures::future::try_join_all;
+
+use crate::execute::Run;
+use crate::session::{Engine, Error, Refusal};
+
+/// `None` for a stack on its own.
+pub(super) fn of(runs: &[&Run<'_>]) -> Option<Group> {
+    let members = runs.iter().map(|run| run.session.engine.key());
+    (runs.len() > 1).then(|| Group { id: runs[0].session.token(), members: members.collect() })
+}
+
+/// The stacks that must join a command on `engines`, because they share an unfinished run with one of them.
+pub async fn fellows(engines: &[&Engine]) -> Result<Vec<StackKey>, Refusal> {
+    let states = try_join_all(engines.iter().map(async |it| fold(&it.store.read().await?))).await?;
+    left_out(engines, &states).await
+}
+
+pub(super) async fn take_whole(runs: &[Run<'_>]) -> Result<(), Error> {
+    let engines: Vec<&Engine> = runs.iter().map(|run| run.session.engine).collect();
+    let states: Vec<State> = runs.iter().map(|run| run.state(Clone::clone)).collect();
+    require_whole(&engines, &states).await?;
+    try_join_all(half_open(&states).into_iter().map(|index| runs[index].write_durably(Event::Undecided))).await?;
+    Ok(())
+}
+
+/// The states as a run would find them once it held the stacks. Writes nothing.
+pub(super) async fn read_whole(engines: &[&Engine]) -> Result<Vec<State>, Refusal> {
+    let mut states = try_join_all(engines.iter().map(|engine| read_decided(engine))).await?;
+    require_whole(engines, &states).await?;
+    for index in half_open(&states) {
+        states[index].advance(Event::Undecided, (engines[index].clock)())?;
+    }
+    Ok(states)
+}
+
+/// The stacks whose commit window does not count, since a kill left another of their group without one.
+fn half_open(states: &[State]) -> Vec<usize> {
+    let unready: Vec<&Group> =
+        states.iter().filter(|state| state.window().is_none()).filter_map(State::group).collect();
+    let waits_in_vain = |state: &State| state.window().and(state.group()).is_some_and(|group| unready.contains(&group));
+    (0..states.len()).filter(|&index| waits_in_vain(&states[index])).collect()
+}
+
+async fn require_whole(engines: &[&Engine], states: &[State]) -> Result<(), Refusal> {
+    let names: Vec<String> =
+        left_out(engines, states).await?.into_iter().map(|key| format!("`{}`", key.name)).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    Err(Refusal::unfinished(
+        format!("the last run also has {}, and they must end together", names.join(", ")),
+        "deploy them all in one command; `backstay commit` and `backstay rollback` on any of them act on all",
+    ))
+}
+
+async fn left_out(engines: &[&Engine], states: &[State]) -> Result<Vec<StackKey>, Refusal> {
+    let held: Vec<StackKey> = engines.iter().map(|engine| engine.key()).collect();
+    let mut found = Vec::new();
+    for (engine, state) in engines.iter().zip(states) {
+        let Some(directory) = &engine.directory else { continue };
+        let members = state.group().into_iter().flat_map(|group| &group.members);
+        for member in members.filter(|member| !held.contains(member)) {
+            if found.contains(member) {
+                continue;
+            }
+            // Its group may have a newer id, if a later run on both stacks was killed before it got to this one.
+            let theirs = fold(&directory.store(&member.region, &member.name).read().await?)?;
+            if theirs.group().is_some_and(|group| group.members.contains(&engine.key())) {
+                found.push(member.clone());
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// A run that was killed while its group committed ends as the deciding stack's journal says.
+pub(super) async fn learn_decision(run: &Run<'_>, held: &[Run<'_>]) -> Result<(), Error> {
+    let Some((closing, decider)) = run.state(|state| state.prepared().map(|(a, b)| (a.clone(), b.clone()))) else {
+        return Ok(());
+    };
+    let committed = match held.iter().find(|run| run.state(|state| state.stack.as_ref() == Some(&decider.stack))) {
+        Some(run) => run.state(|state| state.decided.contains(&decider.group)),
+        None => has_committed(run.session.engine, &decider, true).await?,
+    };
+    Ok(run.write_durably(if committed { Event::Committed(closing) } else { Event::Undecided }).await?)
+}
+
+async fn read_decided(engine: &Engine) -> Result<State, Refusal> {
+    let mut state = engine.state().await?;
+    if let Some((closing, decider)) = state.prepared() {
+        let committed = has_committed(engine, decider, false).await?;
+        state
+            .advance(if committed { Event::Committed(closing.clone()) } else { Event::Undecided }, (engine.clock)())?;
+    }
+    Ok(state)
+}
+
+async fn has_committed(engine: &Engine, decider: &Decider, must_be_sure: bool) -> Result<bool, Refusal> {
+    let name = &decider.stack.name;
+    let lost = || {
+        let message = format!("the last run committed together with `{name}`, whose state is not here");
+        Refusal::unfinished(message, "put it back")
+    };
+    let store = engine.directory.as_ref().ok_or_else(lost)?.store(&decider.stack.region, name);
+    let mut state = fold(&store.read().await?)?;
+    if must_be_sure && !state.decided.contains(&decider.group) {
+        // Only once the old run has been fenced there too is it sure never to commit.
+        let (writer, segments) = store.lock(&engine.actor).await?;
+        writer.release().await;
+        state = fold(&segments)?;
+    }
+    state.stack.as_ref().filter(|stack| **stack == decider.stack).ok_or_else(lost)?;
+    Ok(state.decided.contains(&decider.group))
+}

@@ -1,0 +1,120 @@
+//! The one pipeline, for any number of stacks and every kind of goal:
+//!
+//! ```text
+//! lock -> recover -> compile -> plan -> confirm -> apply -> commit -> clean up
+//!                    \____ dry run ___/              \_ on a failure, the same again with the goal of a rollback
+//! ```
+//!
+//! A command only says what its goal is, as a [`StackRequest`]. Every refusal that can be foreseen is made in `planning`,
+//! which a dry run and a run share, and the plans that are confirmed are the ones that are applied.
+
+pub(crate) mod allowance;
+mod apply;
+pub(crate) mod commit;
+mod confirm;
+mod group;
+pub(crate) mod lock;
+pub(crate) mod order;
+mod planning;
+mod request;
+mod rollback;
+
+use backstay_journal::State;
+use futures::future::try_join_all;
+
+pub use self::group::fellows;
+pub(crate) use self::planning::PlannedStack;
+pub(crate) use self::request::{Compiling, Input};
+pub use self::request::{Finish, Options, StackRequest};
+pub(crate) use self::rollback::Rollback;
+use crate::execute::Run;
+use crate::live::exports::PendingExports;
+use crate::progress::{Direction, Preview, Report};
+use crate::session::{Engine, Error, Refusal, Session};
+
+/// Carries out requests of one kind, and gives a report for each, in their order. The stacks end together.
+pub async fn run(requests: &[StackRequest<'_>], options: &Options<'_>) -> Result<Vec<Report>, Error> {
+    let engines: Vec<&Engine> = requests.iter().map(|request| request.engine).collect();
+    if engines.is_empty() {
+        return Ok(Vec::new());
+    }
+    let work = async |runs: &[Run<'_>]| pipeline(requests, &runs.iter().collect::<Vec<_>>(), options).await;
+    if requests[0].input.is_often_idle() {
+        lock::hold_late(&engines, work).await
+    } else {
+        Box::pin(lock::hold(&engines, work)).await
+    }
+}
+
+/// What [`run`] would do, in the order of the requests. Takes no lock and writes nothing.
+pub async fn dry_run(requests: &[StackRequest<'_>], options: &Options<'_>) -> Result<Vec<Preview>, Refusal> {
+    rehearse(requests, options, |stack| Ok(preview(stack))).await
+}
+
+/// A dry run that gives what `describe` makes of each plan.
+pub(crate) async fn rehearse<T>(
+    requests: &[StackRequest<'_>],
+    options: &Options<'_>,
+    describe: impl Fn(&PlannedStack<'_>) -> Result<T, Refusal>,
+) -> Result<Vec<T>, Refusal> {
+    let engines: Vec<&Engine> = requests.iter().map(|request| request.engine).collect();
+    let states = group::read_whole(&engines).await?;
+    planning::admit(requests, &states, options)?;
+    let sessions: Vec<Session<'_>> = engines.iter().map(|engine| Session::new(engine)).collect();
+    let pending = PendingExports::default();
+    let mut stacks = planning::plan_all(requests, sessions.iter().collect(), states, &pending, options).await?;
+    stacks.sort_by_key(|stack| stack.index);
+    stacks.iter().map(describe).collect()
+}
+
+async fn pipeline(
+    requests: &[StackRequest<'_>],
+    runs: &[&Run<'_>],
+    options: &Options<'_>,
+) -> Result<Vec<Report>, Error> {
+    let is_rollback = requests.iter().any(|request| request.input.is_rollback());
+    let states: Vec<State> = runs.iter().map(|run| run.state(Clone::clone)).collect();
+    if !is_rollback {
+        states.iter().try_for_each(lock::refuse_in_window)?;
+    }
+    planning::admit(requests, &states, options)?;
+    let states = lock::recover_all(runs, &options.orphans).await?;
+
+    let pending = PendingExports::default();
+    let sessions = runs.iter().map(|run| &run.session).collect();
+    let mut stacks = planning::plan_all(requests, sessions, states, &pending, options).await?;
+    if stacks.iter().any(|stack| !stack.plan.is_idle(&stack.state)) {
+        try_join_all(runs.iter().map(|run| run.journal.locked())).await?;
+    }
+    confirm::confirm(&stacks, options).await?;
+    if is_rollback {
+        return rollback::apply(stacks, runs, options).await;
+    }
+
+    if let Err(error) = apply::apply(&mut stacks, runs, options).await {
+        return Err(Box::pin(rollback::after_failure(error, runs, options)).await);
+    }
+    let reports = if matches!(options.finish, Finish::Wait) && stacks.iter().any(PlannedStack::has_changed) {
+        commit::open_windows(stacks, runs).await?
+    } else {
+        commit::commit(stacks.into_iter().map(commit::Ending::of).collect(), runs).await?
+    };
+    for (run, request) in runs.iter().zip(requests) {
+        commit::follow_termination_protection(run, request.termination_protection)?;
+    }
+    Ok(reports)
+}
+
+/// A dry run looks nothing up and is held by no commit window, so it says where a run would differ.
+pub(crate) fn preview(stack: &PlannedStack<'_>) -> Preview {
+    let mut preview = stack.plan.preview.clone();
+    if stack.state.window().is_some() && preview.direction != Direction::Undo {
+        preview.notes.push("A deploy is waiting to be committed, and this plan starts from it.".to_owned());
+    }
+    if !stack.state.open.is_empty() {
+        let ids: Vec<&str> = stack.state.open.values().map(|open| open.intent.placement.logical_id.as_str()).collect();
+        let ids = ids.join(", ");
+        preview.notes.push(format!("The outcome for {ids} is not known yet. A run looks it up before it plans."));
+    }
+    preview
+}

@@ -1,0 +1,211 @@
+//! From requests to checked plans. It only reads, so a dry run and a run share all of it.
+
+use backstay_journal::{ChangeType, Closing, Stack, State};
+
+use super::order::order;
+use super::{Compiling, Options, StackRequest};
+use crate::live::collisions::Collisions;
+use crate::live::edits::Edits;
+use crate::live::exports::{Exports, PendingExports};
+use crate::live::preflight::{self, Watched};
+use crate::plan::{Goal, Kind, Plan, Selection, readiness};
+use crate::progress::{Change, Direction, Preview};
+use crate::session::{Engine, Refusal, Session};
+use crate::value::Diagnostic;
+
+/// One request on its way through the pipeline.
+pub(crate) struct PlannedStack<'a> {
+    /// Its place among the requests.
+    pub index: usize,
+    pub request: &'a StackRequest<'a>,
+    pub session: &'a Session<'a>,
+    /// As it is recorded, or as its first run is to record it.
+    pub stack: Stack,
+    /// As it was when the plan was made.
+    pub state: State,
+    pub exports: Exports<'a>,
+    /// The requests that are applied before it.
+    pub waits_for: Vec<usize>,
+    pub plan: Plan,
+    /// What its last record is to say, once it has been applied. `None` if there was nothing to apply.
+    pub closing: Option<Closing>,
+}
+
+/// The refusals that the states alone decide.
+pub(super) fn admit(requests: &[StackRequest<'_>], states: &[State], options: &Options<'_>) -> Result<(), Refusal> {
+    let stacks = || requests.iter().map(|request| request.engine).zip(states);
+    requests.iter().zip(states).try_for_each(|(request, state)| request.input.admit(request.engine, state))?;
+    let known = stacks().flat_map(|(engine, state)| state.known_ids().map(move |id| (engine, id)));
+    let known: Vec<(&Engine, &str)> = known.filter(|_| !options.orphans.named.is_empty()).collect();
+    for orphan in options.orphans.named.iter().filter(|_| states.iter().any(|state| state.run.is_some())) {
+        let is_meant =
+            |(engine, id): &(&Engine, &str)| orphan == id || *orphan == format!("{}:{id}", engine.stack_name);
+        if !known.iter().any(is_meant) {
+            let error = Diagnostic::general(format!("`{orphan}` cannot be orphaned: the stack has no such resource"));
+            return Err(error.with_near_miss(orphan, known.iter().map(|(_, id)| *id)).into());
+        }
+    }
+    refuse_ambiguous("--orphan", &options.orphans, known)
+}
+
+/// The plans, with each stack after those that it depends on.
+pub(super) async fn plan_all<'a>(
+    requests: &'a [StackRequest<'a>],
+    sessions: Vec<&'a Session<'a>>,
+    states: Vec<State>,
+    pending: &'a PendingExports,
+    options: &Options<'_>,
+) -> Result<Vec<PlannedStack<'a>>, Refusal> {
+    let engines: Vec<&Engine> = requests.iter().map(|request| request.engine).collect();
+    let order = order(&engines, &states, |index| requests[index].after.as_ref())?;
+    let mut stacks: Vec<_> = (states.into_iter().zip(order.waits_for).enumerate())
+        .map(|(index, (state, waits_for))| PlannedStack {
+            index,
+            request: &requests[index],
+            session: sessions[index],
+            stack: identity(sessions[index], &state, requests[index].input.stack_id()),
+            exports: Exports::new(engines[index], pending, &state),
+            state,
+            waits_for,
+            plan: Plan::only_showing(Goal::nothing(), Preview::default()),
+            closing: None,
+        })
+        .collect();
+    stacks.sort_by_key(|stack| order.places[stack.index]);
+    for stack in &mut stacks {
+        stack.plan = Box::pin(stack.make_plan(options)).await?;
+    }
+    check_selections(&stacks, options)?;
+    Ok(stacks)
+}
+
+impl PlannedStack<'_> {
+    pub(super) async fn make_plan(&self, options: &Options<'_>) -> Result<Plan, Refusal> {
+        let Self { request, session, state, exports, .. } = self;
+        if let Some(reason) = request.input.reason_to_skip(state) {
+            let preview = Preview { notes: vec![reason.to_owned()], ..Preview::of_cleanup(state) };
+            return Ok(Plan { disposals: state.disposals.clone(), ..Plan::only_showing(Goal::nothing(), preview) });
+        }
+        let imports = Watched::new(exports);
+        let at = Compiling {
+            session,
+            state,
+            stack: &self.stack,
+            imports: &imports,
+            replace: options.replace.in_stack(&self.stack.name),
+            orphans: options.orphans.in_stack(&self.stack.name).named,
+        };
+        let (goal, mut findings) = imports.compiling(async || request.input.goal(&at).await).await?;
+        let (plan, unreadable) = session.references.collecting(Box::pin(plan(session, state, goal, options))).await;
+        findings.extend(unreadable);
+        if let Some(plan) = plan.as_ref().ok().filter(|plan| reads_the_cloud(session, &plan.goal)) {
+            preflight::check(session, state, plan, exports.ledger(), &mut findings).await;
+        }
+        exports.ledger().judge(session, findings)?;
+        let mut plan = request.input.review(plan?, state)?;
+        if matches!(plan.goal.kind, Kind::Deploy { .. }) {
+            readiness::schedule(session, state, &mut plan)?;
+            options.approver.map_or(Ok(()), |approver| approver.accepts(&plan.goal.blueprint))?;
+        }
+        if !plan.goal.undoes() {
+            exports.check(&state.committed.outputs, &plan.preview.outputs).await?;
+            exports.post(&plan.preview.outputs);
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn is_import(&self) -> bool {
+        matches!(self.plan.goal.kind, Kind::Import { .. })
+    }
+
+    pub(super) fn has_changed(&self) -> bool {
+        self.closing.as_ref().is_some_and(|closing| closing.revision > self.state.committed.number)
+    }
+}
+
+/// The only loop of plan, read, plan again. Each read can only add to what the goal knows, so it ends.
+pub(super) async fn plan(
+    session: &Session<'_>,
+    state: &State,
+    mut goal: Goal,
+    options: &Options<'_>,
+) -> Result<Plan, Refusal> {
+    let reads = reads_the_cloud(session, &goal);
+    let mut edits = Edits::new(session, state);
+    let mut collisions = Collisions::new(session, state, options.adopt.in_stack(&session.engine.stack_name));
+    for (generation, edit) in state.run.iter().flat_map(|run| &run.edits) {
+        goal.edits.entry(*generation).or_insert_with(|| edit.clone());
+    }
+    if let Some(scope) = options.refresh.as_ref().filter(|_| reads) {
+        edits.overrule(scope, &mut goal).await;
+    }
+    loop {
+        let plan = Plan::make(session, &goal.start(state), goal.clone()).await;
+        let mut plan = plan.map_err(|errors| [collisions.refusals(), errors].concat())?;
+        if !plan.is_idle(state) {
+            session.expect_to_write();
+        }
+        if !reads || !(edits.keep(&plan, &mut goal).await || collisions.search(&plan, &mut goal).await?) {
+            let offline = session.engine.cloud.offline().into_iter().flat_map(crate::template::Offline::notes);
+            let notes = edits.notes.into_iter().chain(collisions.notes).chain(offline);
+            plan.preview.notes.extend(notes.map(|note| session.engine.vault.redact(&note)));
+            return Ok(plan);
+        }
+    }
+}
+
+/// A rollback must not hang on a read, a destroy reads as it deletes, and an import has read already.
+fn reads_the_cloud(session: &Session<'_>, goal: &Goal) -> bool {
+    let is_forward = goal.direction() == Direction::Forward && !matches!(goal.kind, Kind::Import { .. });
+    is_forward && session.engine.cloud.offline().is_none()
+}
+
+fn check_selections(stacks: &[PlannedStack<'_>], options: &Options<'_>) -> Result<(), Refusal> {
+    let declared = || stacks.iter().flat_map(|stack| stack.plan.steps.keys().map(String::as_str));
+    let is_declared = |id: &&String| declared().any(|declared| id.rsplit(':').next() == Some(declared));
+    if let Some(stray) = options.adopt.named.iter().find(|id| !is_declared(id)) {
+        let error = Diagnostic::general(format!("`{stray}` cannot be adopted: the template has no such resource"));
+        return Err(error.with_near_miss(stray, declared()).into());
+    }
+    let changed = |counts: fn(&Change) -> bool| {
+        stacks.iter().flat_map(move |stack| {
+            let changes = stack.plan.preview.changes.iter().filter(move |change| counts(change));
+            changes.map(|change| (stack.request.engine, change.id.as_str()))
+        })
+    };
+    refuse_ambiguous("--allow-data-loss", &options.allow_data_loss, changed(|change| change.loses_data))?;
+    refuse_ambiguous("--replace", &options.replace, changed(|change| change.deletes_first))?;
+    refuse_ambiguous("--adopt", &options.adopt, changed(|change| change.action == ChangeType::Adopt))
+}
+
+/// An id with no stack before it stands for one resource. `affected` has those that the flag would bear on.
+fn refuse_ambiguous<'a>(
+    flag: &str,
+    selection: &Selection,
+    affected: impl IntoIterator<Item = (&'a Engine, &'a str)>,
+) -> Result<(), Refusal> {
+    let named: Vec<_> =
+        affected.into_iter().filter(|(_, id)| !selection.all && selection.named.contains(*id)).collect();
+    for (engine, id) in &named {
+        if let Some((other, _)) = named.iter().find(|(other, same)| same == id && other.stack_name != engine.stack_name)
+        {
+            let (one, other) = (&engine.stack_name, &other.stack_name);
+            return Err(Refusal::new(
+                format!("`{flag}={id}` could mean the `{id}` of `{one}` or that of `{other}`, so nothing was changed"),
+                format!("name each with its stack, as in `{flag}={one}:{id}`"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn identity(session: &Session<'_>, state: &State, given: Option<&str>) -> Stack {
+    state.stack.clone().unwrap_or_else(|| {
+        let key = session.engine.key();
+        let hex = format!("{:016x}{:016x}", session.random(), session.random());
+        let uuid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
+        let partition = &session.engine.cloud.environment().partition;
+        let id = format!("arn:{partition}:cloudformation:{}:{}:stack/{}/{uuid}", key.region, key.account, key.name);
+        Stack { id: given.map_or(id, str::to_owned), name: key.name, account: key.account, region: key.region }
+    })
+}

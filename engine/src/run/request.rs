@@ -1,0 +1,116 @@
+//! What a command asks of the pipeline.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use backstay_journal::{Stack, State};
+
+use crate::live::drift::Scope;
+use crate::plan::{Goal, Plan, Selection};
+use crate::progress::{Approver, Gate, Preview, Report};
+use crate::session::{Engine, Error, Refusal, Session};
+use crate::template::Imports;
+
+/// What one stack is to do. The functions in [`command`](crate::command) make them.
+pub struct StackRequest<'a> {
+    pub engine: &'a Engine,
+    pub(crate) input: Box<dyn Input + 'a>,
+    /// The names of the stacks that it depends on. `None` keeps those that it had.
+    pub after: Option<BTreeSet<String>>,
+    /// What a CDK app says of the stack. It holds once the run has committed.
+    pub termination_protection: Option<bool>,
+}
+
+/// What the user has said for the whole command.
+#[derive(Default)]
+pub struct Options<'a> {
+    pub allow_data_loss: Selection,
+    /// Logical ids whose old resource may be deleted first, to free its name.
+    pub replace: Selection,
+    /// Logical ids that may take over what already has their name.
+    pub adopt: Selection,
+    /// Logical ids for which a rollback is to make no call.
+    pub orphans: Selection,
+    /// Leave a failed run as it is.
+    pub no_rollback: bool,
+    /// Skip the readiness waits that nothing depends on.
+    pub no_wait: bool,
+    pub approver: Option<&'a dyn Approver>,
+    pub finish: Finish<'a>,
+    /// Read these resources first, and put right what has drifted too.
+    pub refresh: Option<Scope>,
+}
+
+/// What happens once everything is applied.
+#[derive(Default)]
+pub enum Finish<'a> {
+    #[default]
+    Commit,
+    /// Open a commit window.
+    Wait,
+    /// Commit if the gate admits the deploy, else roll back.
+    Check(&'a dyn Gate),
+}
+
+/// A command's own part in the pipeline. None of it can write.
+#[async_trait(?Send)]
+pub(crate) trait Input {
+    /// Refuses a state that the command cannot start from, before anything is recovered.
+    fn admit(&self, _engine: &Engine, _state: &State) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// The `AWS::StackId` for a stack that is new to the state, if it is not to get one of its own.
+    fn stack_id(&self) -> Option<&str> {
+        None
+    }
+
+    /// Asked again before the stack is applied, if it imports values that were not known at first.
+    async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal>;
+
+    /// Why there is nothing to plan, if there is not.
+    fn reason_to_skip(&self, _state: &State) -> Option<&'static str> {
+        None
+    }
+
+    /// The last word on the plan.
+    fn review(&self, plan: Plan, _state: &State) -> Result<Plan, Refusal> {
+        Ok(plan)
+    }
+
+    /// Whether to lock the stack only once there is something to write.
+    fn is_often_idle(&self) -> bool {
+        false
+    }
+
+    /// A rollback may start in a commit window, takes the stacks in reverse, and goes on past failures.
+    fn is_rollback(&self) -> bool {
+        false
+    }
+}
+
+/// What a goal is made from.
+pub(crate) struct Compiling<'a> {
+    pub session: &'a Session<'a>,
+    pub state: &'a State,
+    pub stack: &'a Stack,
+    pub imports: &'a dyn Imports,
+    pub replace: Selection,
+    pub orphans: BTreeSet<String>,
+}
+
+impl<'a> StackRequest<'a> {
+    pub(crate) fn new(engine: &'a Engine, input: impl Input + 'a) -> Self {
+        Self { engine, input: Box::new(input), after: None, termination_protection: None }
+    }
+
+    /// [`run`](super::run) for one stack.
+    pub async fn run(self, options: &Options<'_>) -> Result<Report, Error> {
+        Ok(Box::pin(super::run(&[self], options)).await?.pop().unwrap_or_default())
+    }
+
+    /// [`dry_run`](super::dry_run) for one stack.
+    pub async fn dry_run(self, options: &Options<'_>) -> Result<Preview, Refusal> {
+        Ok(Box::pin(super::dry_run(&[self], options)).await?.pop().unwrap_or_default())
+    }
+}

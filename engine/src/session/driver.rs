@@ -1,0 +1,269 @@
+//! A provider as the engine uses it: secrets opened on the way in and sealed on the way out, and panics caught.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings, Tags};
+use futures::FutureExt;
+use serde_json::Value;
+
+use crate::provider::meter::{Busy, Use};
+use crate::provider::no_wait::NOT_AWAITED;
+use crate::provider::unstated::POLICY;
+use crate::provider::{
+    Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Recovery, Update,
+};
+use crate::schema::{Handler, PropertyPath, Schema};
+use crate::value::marker::{self, assume_unchanged, without_recipes};
+use crate::value::{Vault, VaultError};
+
+#[derive(Clone)]
+pub(crate) struct Driver {
+    pub schema: Arc<Schema>,
+    pub route: Route,
+    pub provider: Arc<dyn Provider>,
+    pub vault: Arc<Vault>,
+}
+
+impl Driver {
+    /// `properties` with every secret opened that the key can open.
+    pub fn clear(&self, properties: &Properties) -> Properties {
+        let mut clear = properties.clone();
+        clear.values_mut().for_each(|value| self.vault.reveal_what_opens(value));
+        clear
+    }
+
+    pub fn claims(&self, properties: &Properties) -> Vec<Claim> {
+        self.provider.claims(&self.clear(properties))
+    }
+
+    /// What the object holds, or may hold after a half-applied update.
+    pub fn held_claims(&self, object: &Object) -> Vec<Claim> {
+        let settings = std::iter::once(&object.settings).chain(&object.attempted);
+        settings.flat_map(|settings| self.claims(&settings.properties)).collect()
+    }
+
+    /// Whether Cloud Control can update an object that a native provider made: both must call it the same.
+    pub fn can_take_over(&self, object: &Object) -> bool {
+        let (paths, Physical { identifier, attributes, .. }) = (self.schema.primary_identifier(), &object.physical);
+        let is_at = |(path, part): (&PropertyPath, &String)| {
+            let mut known =
+                path.values(&object.settings.properties).into_iter().chain(attributes.get(&path.to_string()));
+            known.any(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned) == *part)
+        };
+        let is_shared = paths.len() == identifier.0.len() && paths.iter().zip(&identifier.0).all(is_at);
+        is_shared && self.schema.handles(Handler::Read) && self.schema.handles(Handler::Update)
+    }
+
+    /// Whether a read shows what became of a delete. One that may still be under way must be finished instead.
+    pub fn can_look_up_delete(&self) -> bool {
+        !self.schema.is_custom() && self.provider.can_read() && self.provider.recovery() != Recovery::Token
+    }
+
+    /// The paths whose change no update can make.
+    pub fn replacing(&self, previous: &Properties, desired: &Properties) -> Vec<String> {
+        let desired = self.clear(desired);
+        // A version of a secret that has been pruned since is no reason to replace anything.
+        let previous = assume_unchanged(&without_recipes(&self.clear(previous), marker::UNKNOWN), &desired);
+        let mut paths = self.provider.replacing(&previous, &desired);
+        paths.extend(self.schema.replacing(&previous, &desired));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// Whether two stored forms ask for the same resource. A new version of a secret with the same value does.
+    pub fn same(&self, previous: &Properties, desired: &Properties) -> bool {
+        let outline = |properties| without_recipes(properties, marker::MASK);
+        let is_referred = |value| marker::any_text(value, &|text| marker::recipe(text).is_some());
+        self.schema.same(previous, desired)
+            || (previous.values().any(is_referred)
+                && self.schema.same(&outline(previous), &outline(desired))
+                && self.schema.same(&self.clear(previous), &self.clear(desired)))
+    }
+
+    /// The least that a resource with these settings is sure to have: what only its create can set.
+    pub fn skeleton(&self, settings: &Settings) -> Settings {
+        let fixed = settings.properties.iter().filter(|(key, _)| self.schema.is_create_only(std::slice::from_ref(key)));
+        Settings { properties: fixed.map(|(key, value)| (key.clone(), value.clone())).collect(), ..Settings::default() }
+    }
+
+    pub async fn create(&self, intent: &Intent) -> Result<Physical, Failure> {
+        let request = self.create_request(&intent.settings, &intent.token)?;
+        let made = self.call(self.provider.create(&request)).await;
+        self.seal_outcome(made, &intent.settings.properties, None)
+    }
+
+    pub async fn resume(&self, intent: &Intent) -> Result<Physical, Failure> {
+        let undecided = |failure: Failure| Failure::unknown(failure.kind, failure.message);
+        let request = self.create_request(&intent.settings, &intent.token).map_err(undecided)?;
+        let made = self.call(self.provider.resume(&request)).await;
+        self.seal_outcome(made, &intent.settings.properties, None)
+    }
+
+    pub async fn find(&self, settings: &Settings, token: &str) -> Result<Vec<Candidate>, Failure> {
+        let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
+        let found = self.call(self.provider.find(&Create { settings: clear, token: token.to_owned() })).await?;
+        let seal = |found: Candidate| {
+            Ok(Candidate { physical: self.seal(found.physical, &settings.properties, None)?, tags: found.tags })
+        };
+        found.into_iter().map(seal).collect()
+    }
+
+    pub async fn tags_of(&self, object: &Object) -> Result<Option<Tags>, Failure> {
+        self.call(self.provider.tags_of(&self.open(&object.physical)?)).await
+    }
+
+    pub async fn is_foreign(&self, settings: &Settings, token: &str) -> Result<bool, Failure> {
+        let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
+        self.call(self.provider.is_foreign(&Create { settings: clear, token: token.to_owned() })).await
+    }
+
+    /// The physical part comes back sealed, and the properties in clear.
+    pub async fn read(&self, object: &Object) -> Result<Option<Observed>, Failure> {
+        let properties = &object.settings.properties;
+        self.await_rest(&object.physical, properties).await?;
+        let request = Read { physical: self.open(&object.physical)?, properties: self.clear(properties) };
+        let Some(observed) = self.call(self.provider.read(&request)).await? else { return Ok(None) };
+        Ok(Some(Observed { physical: self.seal(observed.physical, properties, Some(&object.physical))?, ..observed }))
+    }
+
+    pub async fn update(
+        &self,
+        physical: &Physical,
+        previous: &Settings,
+        desired: &Settings,
+        token: String,
+    ) -> Result<Physical, Failure> {
+        self.await_rest(physical, &previous.properties).await?;
+        let mut request = Update {
+            physical: self.open(physical)?,
+            previous: Settings { properties: self.clear(&previous.properties), tags: previous.tags.clone() },
+            desired: self.open_settings(desired)?,
+            token,
+        };
+        request.physical.attributes.remove(NOT_AWAITED);
+        let updated = self.call(self.provider.update(&request)).await;
+        self.seal_outcome(updated, &desired.properties, Some(physical))
+    }
+
+    pub async fn delete(&self, object: &Object, intent: &Intent) -> Result<(), Failure> {
+        self.await_rest(&object.physical, &object.settings.properties).await?;
+        let request = Delete {
+            physical: self.open(&object.physical)?,
+            properties: self.clear(&object.settings.properties),
+            attempted: object.attempted.iter().map(|attempted| self.clear(&attempted.properties)).collect(),
+            snapshot: intent.snapshot,
+            token: intent.token.clone(),
+        };
+        match self.call(self.provider.delete(&request)).await {
+            Err(failure) if failure.kind == FailureKind::NotFound => Ok(()),
+            deleted => deleted,
+        }
+    }
+
+    pub async fn call<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let _busy = Busy::with(Use::Calls);
+        let outcome = AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let message =
+                format!("the provider of {} panicked: {}", self.schema.type_name, text.unwrap_or("no message"));
+            Err(Failure::unknown(FailureKind::Other, message))
+        });
+        outcome.map_err(|failure| Failure { message: self.vault.redact(&failure.message), ..failure })
+    }
+
+    fn create_request(&self, settings: &Settings, token: &str) -> Result<Create, Failure> {
+        Ok(Create { settings: self.open_settings(settings)?, token: token.to_owned() })
+    }
+
+    pub fn open_settings(&self, settings: &Settings) -> Result<Settings, Failure> {
+        let mut clear = settings.clone();
+        clear.properties.values_mut().try_for_each(|value| self.vault.reveal(value))?;
+        Ok(clear)
+    }
+
+    /// Attributes that the key cannot open stay sealed. Only the identifier is needed to reach a resource.
+    pub fn open(&self, physical: &Physical) -> Result<Physical, Failure> {
+        let mut clear = physical.clone();
+        for text in clear.identifier.0.iter_mut().chain([&mut clear.reference.0]) {
+            *text = self.vault.open_text(text)?;
+        }
+        clear.attributes.values_mut().for_each(|value| self.vault.reveal_what_opens(value));
+        Ok(clear)
+    }
+
+    fn seal_outcome(
+        &self,
+        outcome: Result<Physical, Failure>,
+        properties: &Properties,
+        recorded: Option<&Physical>,
+    ) -> Result<Physical, Failure> {
+        match outcome {
+            Ok(physical) => self.seal(physical, properties, recorded),
+            Err(mut failure) => Err(match failure.remnant.take() {
+                Some(remnant) => failure.with_remnant(self.seal(*remnant, properties, recorded)?),
+                None => failure,
+            }),
+        }
+    }
+
+    /// Seals what echoes a secret of `properties`. A value that has not changed keeps its `recorded` form, so that
+    /// its readers see no change.
+    pub fn seal(
+        &self,
+        mut physical: Physical,
+        properties: &Properties,
+        recorded: Option<&Physical>,
+    ) -> Result<Physical, Failure> {
+        let given: Vec<(&str, Value)> = properties.values().flat_map(|value| self.vault.secrets_in(value)).collect();
+        // Names are often built from plain SSM parameters. Sealing those would put the resource out of reach of every
+        // runner that lacks the key.
+        let secrets: Vec<&Value> =
+            given.iter().filter(|(marker, _)| !marker::is_from_plain_ssm(marker)).map(|(_, clear)| clear).collect();
+        let echoes = |text: &str| {
+            let is_secret =
+                || secrets.iter().any(|secret| secret.as_str() == Some(text)) || self.vault.recognises(text);
+            marker::is_marker(text) || (!secrets.is_empty() && is_secret())
+        };
+        let stored = |clear: Value, before: Option<Value>, is_secret: bool| -> Result<Value, VaultError> {
+            let mut opened = before.clone().unwrap_or_default();
+            self.vault.reveal_what_opens(&mut opened);
+            match before {
+                Some(before) if opened == clear => Ok(before),
+                _ if is_secret || secrets.contains(&&clear) || marker::any_text(&clear, &echoes) => {
+                    self.vault.seal(&clear).map(Value::from)
+                }
+                _ => Ok(clear),
+            }
+        };
+        let stored_text = |clear: &mut String, before: Option<&String>| -> Result<(), VaultError> {
+            if let Value::String(text) = stored(clear.as_str().into(), before.map(|text| text.as_str().into()), false)?
+            {
+                *clear = text;
+            }
+            Ok(())
+        };
+        for (index, part) in physical.identifier.0.iter_mut().enumerate() {
+            stored_text(part, recorded.and_then(|recorded| recorded.identifier.0.get(index)))?;
+        }
+        stored_text(&mut physical.reference.0, recorded.map(|recorded| &recorded.reference.0))?;
+        for (name, value) in &mut physical.attributes {
+            let before = recorded.and_then(|recorded| recorded.attributes.get(name).cloned());
+            *value = match given.iter().find(|(marker, clear)| clear == value && marker::recipe(marker).is_some()) {
+                Some((marker, _)) => (*marker).into(),
+                None => stored(value.take(), before, self.provider.secret_attributes().contains(&name.as_str()))?,
+            };
+        }
+        // This note is the engine's, so no provider gives it back.
+        let accepted = recorded.and_then(|recorded| recorded.attributes.get_key_value(POLICY));
+        physical.attributes.extend(accepted.map(|(name, value)| (name.clone(), value.clone())));
+        Ok(physical)
+    }
+}
+
+impl From<VaultError> for Failure {
+    fn from(error: VaultError) -> Self {
+        Self::other(error.to_string())
+    }
+}

@@ -1,0 +1,50 @@
+//! What the process hands the engine for one stack.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use backstay_journal::{Actor, Clock, StackKey, State, Store, fold};
+
+use super::Refusal;
+use crate::progress::Observer;
+use crate::provider::{Cloud, Signal};
+use crate::value::Vault;
+
+/// A plain context. Commands are functions that take it, and each has a [`Session`](super::Session) of its own.
+pub struct Engine {
+    pub stack_name: String,
+    pub cloud: Arc<dyn Cloud>,
+    pub store: Arc<dyn Store>,
+    pub directory: Option<Rc<dyn StackDirectory>>,
+    pub vault: Arc<Vault>,
+    pub clock: Clock,
+    /// Seeds tokens, generated names and jitter.
+    pub entropy: Box<dyn Fn() -> u64>,
+    pub actor: Actor,
+    pub observer: Box<dyn Observer>,
+    /// Stops new work when it is raised.
+    pub interrupt: Signal,
+}
+
+/// The other stacks of the account whose state is kept in the same place.
+#[async_trait(?Send)]
+pub trait StackDirectory {
+    async fn names(&self, region: &str) -> Result<Vec<String>, Refusal>;
+
+    fn store(&self, region: &str, name: &str) -> Arc<dyn Store>;
+}
+
+impl Engine {
+    pub fn key(&self) -> StackKey {
+        let place = self.cloud.environment();
+        StackKey { account: place.account.clone(), region: place.region.clone(), name: self.stack_name.clone() }
+    }
+
+    /// Takes no lock.
+    pub async fn state(&self) -> Result<State, Refusal> {
+        let state = fold(&self.store.read().await?)?.authoritative()?;
+        self.unseal(&state).await;
+        Ok(state)
+    }
+}

@@ -1,0 +1,215 @@
+//! Gets from the cloud what it takes to open a state's secrets: its key, and the values behind its references.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use backstay_journal::{State, WrappedKey};
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::Engine;
+use super::retry::with_retries;
+use crate::provider::{DynamicValue, Failure, FailureKind, Missing};
+use crate::template::{Blueprint, Fetched, Node};
+use crate::value::{Diagnostic, Key, Span, marker};
+
+impl Engine {
+    /// What cannot be had is no error here. Whatever needs it says so.
+    pub(crate) async fn unseal(&self, state: &State) {
+        self.fetch_key(state.wrapped_key.as_ref()).await;
+        if let Some(target) = &state.committed.target {
+            self.vault.name_parameters(&Blueprint::stored_parameters(&target.blueprint).unwrap_or_default());
+        }
+        self.follow_recipes(&recipes(state)).await;
+    }
+
+    /// Has the vault learn what the recipes give in this stack's region and account.
+    pub(crate) async fn follow_recipes(&self, recipes: &BTreeSet<String>) {
+        if self.cloud.offline().is_some() {
+            return;
+        }
+        let nodes: Vec<(&String, Node)> =
+            recipes.iter().filter_map(|recipe| Some((recipe, Node::from_recipe(recipe)?))).collect();
+        let references = nodes.iter().flat_map(|(_, node)| node.dynamic_references(&self.vault).unwrap_or_default());
+        let references: BTreeSet<String> = references.map(|(reference, _)| reference).collect();
+        let values = join_all(references.into_iter().map(|reference| async {
+            let value = self.read_reference(&reference).await.ok()??;
+            Some((reference, value))
+        }));
+        let fetched: Fetched = values.await.into_iter().flatten().collect();
+        for (recipe, node) in nodes {
+            let mut needed = node.dynamic_references(&self.vault).unwrap_or_default().into_iter();
+            if needed.all(|(reference, _)| fetched.contains_key(&reference))
+                && let Ok(clear) = node.clear_value(&fetched, &self.vault)
+            {
+                self.vault.refer(recipe, clear);
+            }
+        }
+    }
+
+    /// Opens the stack's data key, or makes one if a key service is to be used from now on.
+    pub(crate) async fn fetch_key(&self, recorded: Option<&WrappedKey>) {
+        let wanted = self.vault.service_key_id();
+        if self.vault.has_service_key() || (recorded.is_none() && wanted.is_none()) {
+            return;
+        }
+        let fetch = async {
+            let kept = recorded.filter(|recorded| wanted.is_none_or(|id| id == recorded.key_id));
+            let key = match recorded {
+                Some(wrapped) => match with_retries(|| self.cloud.unwrap_key(wrapped)).await {
+                    // Naming another key is the way out when the old one has been deleted or disabled.
+                    Err(gone) if kept.is_none() && matches!(gone.kind, FailureKind::NotFound | FailureKind::Other) => {
+                        self.new_key()
+                    }
+                    unwrapped => unwrapped?,
+                },
+                None => self.new_key(),
+            };
+            let wrapped = match kept {
+                Some(recorded) => recorded.clone(),
+                None => with_retries(|| self.cloud.wrap_key(wanted.unwrap_or_default(), &key)).await?,
+            };
+            Ok((key, wrapped))
+        };
+        self.vault.set_service_key(fetch.await.map_err(|failure: Failure| failure.message));
+    }
+
+    fn new_key(&self) -> Key {
+        let mut key = Key::default();
+        key.chunks_mut(8).for_each(|chunk| chunk.copy_from_slice(&(self.entropy)().to_le_bytes()));
+        key
+    }
+
+    async fn read_reference(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
+        let fetched = with_retries(|| self.cloud.dynamic_value(reference)).await?;
+        if let Some(secret) = fetched.as_ref().filter(|_| !marker::is_plain_reference(reference)) {
+            self.vault.remember(secret.value.expose());
+        }
+        Ok(fetched)
+    }
+
+    async fn dynamic_value(&self, reference: &str) -> Result<DynamicValue, Missing> {
+        let subject = self.vault.redact(&format!("`{{{{resolve:{reference}}}}}`"));
+        let (problem, is_certain, fix) = match self.read_reference(reference).await {
+            Ok(Some(fetched)) => return Ok(fetched),
+            Ok(None) => {
+                // Once quoted for a shell, a secret might no longer be recognised.
+                let is_public = self.vault.redact(reference) == reference;
+                let missing = if is_public { self.cloud.explain_missing(reference).await } else { None };
+                let (problem, fix) =
+                    missing.map_or(("does not exist".to_owned(), None), |missing| (missing.problem, missing.fix));
+                (format!("names something that {problem}"), true, Some(fix.unwrap_or("create it first".to_owned())))
+            }
+            Err(failure) => (self.vault.redact(&format!("cannot be read: {failure}")), false, None),
+        };
+        Err(Missing { subject, problem, is_certain, fix })
+    }
+
+    /// The references in a recorded value that cannot be read now. Those that [`unseal`](Self::unseal) has read cost
+    /// no call.
+    pub(crate) async fn lost_references(&self, recorded: &Value) -> Vec<Missing> {
+        let references = RefCell::new(BTreeSet::new());
+        marker::any_text(recorded, &|text| {
+            let lost = marker::recipe(text).filter(|_| self.vault.open(text).is_err());
+            let named = lost.and_then(|(recipe, _)| Node::from_recipe(recipe)?.dynamic_references(&self.vault).ok());
+            references.borrow_mut().extend(named.into_iter().flatten().map(|(reference, _)| reference));
+            false
+        });
+        let references = references.into_inner();
+        let values = join_all(references.iter().map(|reference| self.dynamic_value(reference))).await;
+        let worded = |missing: Missing| {
+            if missing.is_certain {
+                missing
+            } else {
+                Missing { problem: format!("could not be checked, as it {}", missing.problem), ..missing }
+            }
+        };
+        values.into_iter().filter_map(Result::err).map(worded).collect()
+    }
+}
+
+/// The dynamic references that one command has read. Each is read once, so that apply uses what the plan showed.
+#[derive(Default)]
+pub(crate) struct References {
+    fetched: RefCell<Fetched>,
+    /// Those that could not be read, while they are being [collected](Self::collecting).
+    unreadable: RefCell<Option<Vec<Diagnostic>>>,
+}
+
+/// How the references in a value stand to the stack's own parameters and secrets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Freshness {
+    /// The value depends on none of them.
+    Stable,
+    /// It depends on some that this run may have written.
+    Reread,
+    /// It depends on some that this run has yet to write.
+    Unknown,
+}
+
+impl References {
+    /// During `work`, a reference that cannot be read is an unknown value, so that all of them are found.
+    pub async fn collecting<T>(&self, work: impl Future<Output = T>) -> (T, Vec<Diagnostic>) {
+        self.unreadable.replace(Some(Vec::new()));
+        let outcome = work.await;
+        let mut errors = self.unreadable.take().unwrap_or_default();
+        let mut seen = BTreeSet::new();
+        errors.retain(|error| seen.insert(error.to_string()));
+        (outcome, errors)
+    }
+
+    pub async fn resolve(&self, engine: &Engine, node: &mut Node, freshness: Freshness) -> Result<(), Diagnostic> {
+        let references = node.dynamic_references(&engine.vault)?;
+        if references.is_empty() {
+            return Ok(());
+        }
+        if let Some(offline) = engine.cloud.offline() {
+            for (reference, _) in &references {
+                offline.lacks(&format!("`{{{{resolve:{reference}}}}}`"));
+            }
+            return node.resolve_dynamic(&Fetched::new(), &engine.vault);
+        }
+        let fetch = |(reference, span): (String, Span)| async move {
+            let known = self.fetched.borrow().get(&reference).filter(|_| freshness == Freshness::Stable).cloned();
+            let value = match known {
+                Some(known) => known,
+                None => engine.dynamic_value(&reference).await.map_err(|missing| unreadable(&missing, &span))?,
+            };
+            if freshness == Freshness::Stable {
+                self.fetched.borrow_mut().insert(reference.clone(), value.clone());
+            }
+            Ok::<_, Diagnostic>((reference, value))
+        };
+        let mut fetched = Fetched::new();
+        for outcome in join_all(references.into_iter().filter(|_| freshness != Freshness::Unknown).map(fetch)).await {
+            match (outcome, self.unreadable.borrow_mut().as_mut()) {
+                (Ok((reference, value)), _) => drop(fetched.insert(reference, value)),
+                (Err(error), Some(collected)) => collected.push(error),
+                (Err(error), None) => return Err(error),
+            }
+        }
+        node.resolve_dynamic(&fetched, &engine.vault)
+    }
+}
+
+fn unreadable(missing: &Missing, span: &Span) -> Diagnostic {
+    let hint =
+        missing.fix.as_ref().map(|fix| format!("{fix}; or, if this stack makes it, name that resource in DependsOn"));
+    Diagnostic { hint, ..Diagnostic::error(span, format!("{} {}", missing.subject, missing.problem)) }
+}
+
+fn recipes(state: &State) -> BTreeSet<String> {
+    let found = RefCell::new(BTreeSet::new());
+    let note = |text: &str| {
+        found.borrow_mut().extend(marker::recipe(text).map(|(recipe, _)| recipe.to_owned()));
+        false
+    };
+    let objects = || state.objects.values().chain(state.committed.objects.values());
+    let intents = state.open.values().chain(state.suspects.values()).map(|dated| &dated.intent.settings);
+    let settings = objects().flat_map(|object| object.attempted.iter().chain([&object.settings])).chain(intents);
+    let values = settings.flat_map(|settings| settings.properties.values());
+    for value in values.chain(objects().flat_map(|object| object.physical.attributes.values())) {
+        marker::any_text(value, &note);
+    }
+    found.into_inner()
+}

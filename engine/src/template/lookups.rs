@@ -1,0 +1,38 @@
+//! What compiling a template asks of the cloud.
+
+use async_trait::async_trait;
+
+use super::Offline;
+use crate::value::Secret;
+
+/// An error is the cloud's message.
+#[async_trait]
+pub trait Lookups: Sync {
+    fn environment(&self) -> &Environment;
+
+    /// Set if the cloud cannot be asked.
+    fn offline(&self) -> Option<&Offline>;
+
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, String>;
+
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, String>;
+
+    /// Advice on an SSM parameter that was not found.
+    async fn fix_for_missing(&self, name: &str) -> Option<String>;
+}
+
+/// The account and region that a stack lives in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Environment {
+    pub account: String,
+    pub region: String,
+    pub partition: String,
+    pub url_suffix: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct DynamicValue {
+    pub value: Secret,
+    /// The reference, spelt so that it names the very version that was read.
+    pub pinned: String,
+}

@@ -1,0 +1,27 @@
+//! What every other layer is written in: the tree of a template, markers, secrets, paths and diagnostics.
+
+mod diagnostic;
+mod function;
+pub mod marker;
+mod node;
+mod path;
+mod secret;
+pub mod wildcard;
+
+pub use diagnostic::{Diagnostic, Severity, Source, Span, shell_word};
+pub use function::Function;
+pub use node::{Entry, Node, Value};
+pub use path::is_within;
+pub use secret::{Key, Secret, Vault, VaultError};
+
+pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+/// The property that names a custom resource's handler.
+pub const SERVICE_TOKEN: &str = "ServiceToken";
+
+pub fn is_custom(type_name: &str) -> bool {
+    type_name == "AWS::CloudFormation::CustomResource" || type_name.starts_with("Custom::")
+}
+
+pub fn is_own_tag(key: &str) -> bool {
+    key.starts_with("backstay:")
+}

@@ -1,0 +1,6 @@
+//! Dotted paths into properties, such as `Tags[0].Key`.
+
+/// Whether `path` is `root`, or leads into it.
+pub fn is_within(path: &str, root: &str) -> bool {
+    path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
