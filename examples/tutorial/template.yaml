@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: 2010-09-09
-Description: A queue, a setting that tells workers where it is, and their log. See docs/tutorial.md.
+Description: A queue, a setting that tells workers where it is, and their log. See docs/start/tutorial.md.
 
 Parameters:
   QueueName:

@@ -1,4 +1,4 @@
-//! Makes `docs/commands.md` from the definitions, and checks that it is current.
+//! Makes `docs/reference/commands.md` from the definitions, and checks that it is current.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -8,7 +8,7 @@ use clap::{Arg, Command};
 const INTRODUCTION: &str = "# Commands
 
 This page is generated from `--help`: `BLESS=1 cargo test --bin backstay reference` rewrites it. See also
-[exit codes](exit-codes.md), and [habits from other tools](habits.md).
+[exit codes](exit-codes.md), and [habits from other tools](../start/other-tools.md).
 ";
 
 fn page() -> Result<String, std::fmt::Error> {
@@ -88,10 +88,11 @@ fn quoted(words: impl Iterator<Item = String>) -> String {
 
 #[test]
 fn the_reference_is_current() {
-    let (file, page) = (Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("docs/commands.md"), page().unwrap());
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("docs/reference/commands.md");
+    let page = page().unwrap();
     if std::env::var_os("BLESS").is_some() {
         fs_err::write(&file, &page).unwrap();
     }
     let is_current = fs_err::read_to_string(&file).unwrap().lines().eq(page.lines());
-    assert!(is_current, "docs/commands.md is out of date: run `BLESS=1 cargo test --bin backstay reference`");
+    assert!(is_current, "docs/reference/commands.md is out of date: run `BLESS=1 cargo test --bin backstay reference`");
 }

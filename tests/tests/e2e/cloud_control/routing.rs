@@ -101,12 +101,13 @@ async fn the_page_of_types_is_what_the_command_prints() {
         let refused = if unmapped.is_empty() || each["cloudControl"] == true { "" } else { " (refused)" };
         format!("| {} | {}{refused} |\n", each["type"].as_str().unwrap(), unmapped.join(", "))
     };
-    let (path, rows) = (repository("docs/types.md"), listed["types"].as_array().unwrap().iter().map(row));
+    let path = repository("docs/reference/types.md");
+    let rows = listed["types"].as_array().unwrap().iter().map(row);
     let page = std::fs::read_to_string(&path).unwrap();
     let (text, _) = page.split_once("| --- | --- |\n").unwrap();
     let generated = format!("{text}| --- | --- |\n{}", rows.collect::<String>());
     if std::env::var_os("BLESS").is_some() {
         return std::fs::write(path, generated).unwrap();
     }
-    assert!(page == generated, "docs/types.md is out of date: run this test with BLESS=1");
+    assert!(page == generated, "docs/reference/types.md is out of date: run this test with BLESS=1");
 }

@@ -8,9 +8,18 @@ fn prose(page: &Path) -> String {
     super::parts(&text).into_iter().filter_map(|(language, text)| language.is_none().then_some(text)).collect()
 }
 
-fn pages(folder: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(repository(folder)).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
+fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
+}
+
+fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "md")
+}
+
+/// At any depth.
+fn pages_under(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let files = entries(folder).flat_map(|path| if path.is_dir() { pages_under(path) } else { vec![path] });
+    files.filter(|path| is_page(path)).collect()
 }
 
 /// The targets of the links that stay in the repository.
@@ -32,7 +41,7 @@ fn anchors(page: &Path) -> Vec<String> {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
-    for page in [pages("."), pages("docs")].concat() {
+    for page in entries(repository(".")).filter(|path| is_page(path)).chain(pages_under(repository("docs"))) {
         for link in links(&page) {
             let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
@@ -45,8 +54,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
 }
 
 #[test]
-fn the_readme_leads_to_every_page() {
-    let linked = links(Path::new(&repository("README.md")));
-    let names = pages("docs").into_iter().map(|page| format!("docs/{}", page.file_name().unwrap().display()));
-    assert_eq!(names.filter(|name| !linked.contains(name)).collect::<Vec<_>>(), [""; 0]);
+fn the_readme_and_the_index_lead_to_every_page() {
+    let pages = pages_under(repository("docs"));
+    assert!(pages.iter().any(|page| page.ends_with("start/tutorial.md")), "{pages:?}");
+    for index in ["README.md", "docs/README.md"] {
+        let index = PathBuf::from(repository(index));
+        let linked: Vec<PathBuf> = links(&index).iter().map(|link| index.with_file_name(link)).collect();
+        let missing: Vec<_> = pages.iter().filter(|page| **page != index && !linked.contains(page)).collect();
+        assert!(missing.is_empty(), "{} does not link to {missing:?}", index.display());
+    }
 }

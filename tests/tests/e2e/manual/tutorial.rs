@@ -36,7 +36,7 @@ fn unprinted<'a>(shown: &'a str, printed: &str) -> Option<&'a str> {
 #[tokio::test]
 async fn every_command_prints_what_the_page_says() {
     let (local, lab) = (Local::new().await, Lab::new().await);
-    let mut steps = steps(&std::fs::read_to_string(repository("docs/tutorial.md")).unwrap());
+    let mut steps = steps(&std::fs::read_to_string(repository("docs/start/tutorial.md")).unwrap());
     // Cargo has built the binary already, so the `PATH` below stands in for the first block.
     assert!(steps.remove(0).0.starts_with("cargo build"));
     let template = "examples/tutorial/template.yaml";
