@@ -25,7 +25,7 @@ def backstay() -> Path:
 
 def emulator(binary: Path) -> Path:
     """The Python of the emulator that the tests use. backstay installs it, in a folder named after its pins."""
-    pins = (ROOT / "providers/src/emulator/requirements.txt").read_bytes()
+    pins = (ROOT / "local/src/emulator/requirements.txt").read_bytes()
     venv = TARGET / f"cache/emulator/venv-{zlib.crc32(pins):08x}"
     if not (venv / "complete").exists():
         say("Installing the emulator. This happens once.")

@@ -3,7 +3,7 @@
 use backstay_engine::provider::Failure;
 use backstay_engine::session::{Error, ErrorKind, Refusal};
 use backstay_engine::value::Diagnostic;
-use backstay_providers::emulator::EmulatorError;
+use backstay_local::emulator::EmulatorError;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

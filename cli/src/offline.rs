@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use backstay_engine::provider::{Cloud, Environment};
 use backstay_engine::session::Engine;
-use backstay_providers::emulator::Emulator;
+use backstay_local::emulator::Emulator;
 use backstay_providers::offline::{self, OfflineAws};
 
 use crate::app::{App, DEFAULT_STATE, Site, check_region};

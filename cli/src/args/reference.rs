@@ -7,7 +7,7 @@ use clap::{Arg, Command};
 
 const INTRODUCTION: &str = "# Commands
 
-This page is generated from `--help`: `BLESS=1 cargo test --bin backstay reference` rewrites it. See also
+This page is generated from `--help`: `EXPECTORATE=overwrite cargo test --bin backstay reference` rewrites it. See also
 [exit codes](exit-codes.md), and [habits from other tools](../start/other-tools.md).
 ";
 
@@ -89,10 +89,5 @@ fn quoted(words: impl Iterator<Item = String>) -> String {
 #[test]
 fn the_reference_is_current() {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("docs/reference/commands.md");
-    let page = page().unwrap();
-    if std::env::var_os("BLESS").is_some() {
-        fs_err::write(&file, &page).unwrap();
-    }
-    let is_current = fs_err::read_to_string(&file).unwrap().lines().eq(page.lines());
-    assert!(is_current, "docs/reference/commands.md is out of date: run `BLESS=1 cargo test --bin backstay reference`");
+    expectorate::assert_contents(file, &page().unwrap());
 }

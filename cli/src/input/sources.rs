@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use backstay_engine::template::{Artifact, MAX_FILE_BYTES, Offline, Packaged, Sources};
+use backstay_local::{emulator, sam};
 use backstay_providers::assets::{Assets, Build, Location, S3Object};
-use backstay_providers::{emulator, macros, sam};
+use backstay_providers::macros;
 use serde_json::Value;
 
 use super::text;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use backstay_engine::provider::{Environment, Failure};
+use backstay_local::tail;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
@@ -12,7 +13,6 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::client::Client;
-use crate::python::tail;
 
 /// How `docker build` makes an image from a folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use backstay_engine::template::{MAX_FILE_BYTES, Template, parse_data};
 use backstay_engine::value::Diagnostic;
+use backstay_local::{emulator, sam};
 use serde_json::{Value, json};
 
 use super::{Policy, resource};
 use crate::routes::Routes;
-use crate::{emulator, sam};
 
 const SAM: &str = "AWS::Serverless-2016-10-31";
 const INCLUDE: &str = "AWS::Include";

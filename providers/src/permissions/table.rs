@@ -13,7 +13,7 @@ use crate::client::model::Model;
 
 const HEADING: &str = "\
 # The operations that the native provider of each type may call: the type, the service model, the operations.
-# Generated from their source: `BLESS=1 cargo test --lib permissions` rewrites it.
+# Generated from their source: `EXPECTORATE=overwrite cargo test --lib permissions` rewrites it.
 ";
 const WIDTH: usize = 120;
 
@@ -137,10 +137,5 @@ fn table(native: &Path) -> String {
 #[test]
 fn the_table_is_current() {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (file, table) = (package.join("data/operations.txt"), table(&package.join("src/native")));
-    if std::env::var_os("BLESS").is_some() {
-        fs_err::write(&file, &table).unwrap();
-    }
-    let is_current = fs_err::read_to_string(&file).unwrap().lines().eq(table.lines());
-    assert!(is_current, "data/operations.txt is out of date: run `BLESS=1 cargo test --lib permissions`");
+    expectorate::assert_contents(package.join("data/operations.txt"), &table(&package.join("src/native")));
 }

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use backstay_providers::python::Program;
+use backstay_local::python::Program;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::OnceCell;

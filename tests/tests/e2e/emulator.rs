@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
+use backstay_local::emulator::{Emulator, Running};
 use backstay_providers::client::{Client, load_config};
-use backstay_providers::emulator::{Emulator, Running};
 use backstay_tests::{Lab, Spawned, cache_dir, emulator, eventually, repository};
 use serde_json::{Value, json};
 

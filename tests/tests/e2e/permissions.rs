@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use backstay_local::emulator::Emulator;
 use backstay_providers::client::Client;
-use backstay_providers::emulator::Emulator;
 use backstay_tests::{Lab, Run, Spawned, cache_dir, config_for, repository};
 use serde_json::{Value, json};
 

@@ -1,21 +1,12 @@
 //! EC2 stores an address range without its host bits, and IPv6 in its shortest form.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use ipnet::IpNet;
 
 use crate::native::kit::*;
 
 /// Text that is no range is returned as it is.
 pub fn canonical(range: &str) -> String {
-    let stored = || {
-        let (address, length) = range.split_once('/')?;
-        let length: u32 = length.parse().ok()?;
-        let network: IpAddr = match address.parse().ok()? {
-            IpAddr::V4(v4) => Ipv4Addr::from(v4.to_bits() & !u32::MAX.checked_shr(length).unwrap_or(0)).into(),
-            IpAddr::V6(v6) => Ipv6Addr::from(v6.to_bits() & !u128::MAX.checked_shr(length).unwrap_or(0)).into(),
-        };
-        Some(format!("{network}/{length}"))
-    };
-    stored().unwrap_or_else(|| range.to_owned())
+    range.parse::<IpNet>().map_or_else(|_| range.to_owned(), |range| range.trunc().to_string())
 }
 
 pub fn same(one: &Value, other: &Value) -> bool {

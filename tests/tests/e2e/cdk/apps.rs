@@ -1,6 +1,6 @@
 //! Each app in `examples/cdk-apps` deploys, answers, updates, rolls back and is destroyed.
 
-use backstay_providers::emulator::Emulator;
+use backstay_local::emulator::Emulator;
 use backstay_tests::http::Request;
 use backstay_tests::{Lab, cache_dir, emulator, eventually};
 use base64::prelude::{BASE64_STANDARD, Engine as _};

@@ -7,7 +7,7 @@ mod releases;
 
 use std::path::Path;
 
-use backstay_providers::emulator::install_packages;
+use backstay_local::emulator::install_packages;
 use backstay_tests::{Lab, Run, Spawned, cache_dir, emulator, repository};
 use tokio::process::Command;
 

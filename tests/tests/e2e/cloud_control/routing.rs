@@ -91,7 +91,7 @@ async fn types_names_each_route_and_counts_what_templates_set() {
     assert!(lab.proxy.names().is_empty());
 }
 
-/// With `BLESS=1` it writes the page.
+/// With `EXPECTORATE=overwrite` it writes the page.
 #[tokio::test]
 async fn the_page_of_types_is_what_the_command_prints() {
     let listed = Lab::new().await.run(&["types", "--json"]).await.succeeds().json();
@@ -106,8 +106,5 @@ async fn the_page_of_types_is_what_the_command_prints() {
     let page = std::fs::read_to_string(&path).unwrap();
     let (text, _) = page.split_once("| --- | --- |\n").unwrap();
     let generated = format!("{text}| --- | --- |\n{}", rows.collect::<String>());
-    if std::env::var_os("BLESS").is_some() {
-        return std::fs::write(path, generated).unwrap();
-    }
-    assert!(page == generated, "docs/reference/types.md is out of date: run this test with BLESS=1");
+    expectorate::assert_contents(path, &generated);
 }

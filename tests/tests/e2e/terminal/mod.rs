@@ -1,4 +1,5 @@
-//! What people see: plans, progress and summaries, in a log and on a terminal. `BLESS=1` rewrites the snapshots.
+//! What people see: plans, progress and summaries, in a log and on a terminal.
+//! `EXPECTORATE=overwrite` rewrites the snapshots.
 
 mod live;
 
@@ -11,12 +12,8 @@ const PLAN: [&str; 4] = ["plan", "template.yaml", "--stack-name", "lab"];
 
 #[track_caller]
 fn matches_snapshot(lab: &Lab, name: &str, text: &str) {
-    let (path, text) =
-        (repository(&format!("tests/tests/e2e/terminal/{name}.txt")), text.replace(&lab.account, "111122223333"));
-    if std::env::var_os("BLESS").is_some() {
-        std::fs::write(&path, &text).unwrap();
-    }
-    assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} differs from:\n{text}");
+    let path = repository(&format!("tests/tests/e2e/terminal/{name}.txt"));
+    expectorate::assert_contents(path, &text.replace(&lab.account, "111122223333"));
 }
 
 async fn run_with(lab: &Lab, args: &[&str], environment: &[(&str, &str)]) -> Run {

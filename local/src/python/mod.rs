@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
+use crate::tail;
+
 /// Takes one line of progress.
 pub type Say<'a> = &'a (dyn Fn(&str) + Sync);
 
@@ -95,12 +97,4 @@ async fn run(command: &mut Command, lock: &File) -> Result<(), String> {
     let lock = lock.try_clone().map_err(|error| error.to_string())?;
     let output = command.stdin(lock).output().await.map_err(|error| error.to_string())?;
     if output.status.success() { Ok(()) } else { Err(tail(&[output.stdout, output.stderr].concat())) }
-}
-
-/// The end of a program's output, which is where it says what went wrong.
-pub(crate) fn tail(output: &[u8]) -> String {
-    let text = String::from_utf8_lossy(output);
-    let mut lines: Vec<&str> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(8).collect();
-    lines.reverse();
-    lines.join("\n")
 }

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use crate::assets::tree::hash_of;
-use crate::python::{Program, Say, tail};
+use crate::python::{Program, Say};
+use crate::tail;
 
 const TRANSLATOR: Program = Program { name: "the SAM translator", requirements: include_str!("requirements.txt") };
 const SCRIPT: &str = include_str!("translate.py");
@@ -32,7 +33,7 @@ pub async fn translate(
 ) -> Translation {
     let request = json!({"template": template, "parameters": parameters}).to_string();
     let folder = cache.join("sam-expansions");
-    let entry = folder.join(hash_of([TRANSLATOR.requirements, SCRIPT, region, &request].join("\0")));
+    let entry = folder.join(cache_key(region, &request));
     if let Some(expanded) = fs_err::read(&entry).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         return Ok(expanded);
     }
@@ -44,6 +45,11 @@ pub async fn translate(
         tracing::debug!(%error, "the expansion is not cached");
     }
     Ok(expanded)
+}
+
+fn cache_key(region: &str, request: &str) -> String {
+    let digest = Sha256::digest([TRANSLATOR.requirements, SCRIPT, region, request].join("\0"));
+    digest.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
 }
 
 async fn run(python: &Path, request: &str, region: &str) -> io::Result<Translation> {

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use super::error::EmulatorError;
-use crate::python::{files, tail};
+use crate::python::files;
+use crate::tail;
 
 /// All that the emulator, and so every function in it, sees of the user's environment. No credentials are among it.
 const INHERITED: [&str; 6] = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH"];
