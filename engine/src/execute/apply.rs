@@ -38,7 +38,7 @@ pub(super) struct Apply<'a> {
     pub freed_types: BTreeSet<String>,
     /// The logical ids that need not be waited for.
     pub unneeded: BTreeSet<&'a str>,
-    /// The objects that the creates which were journaled ahead are to make.
+    /// The objects that the creates which were journaled early are to make.
     pub early_creates: RefCell<BTreeMap<&'a str, Generation>>,
 }
 

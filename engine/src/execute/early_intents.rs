@@ -1,7 +1,7 @@
 //! Intents that are journaled while the step before theirs is at work, so that their own need not wait for the store.
 //!
 //! To a later command such an intent is like any other whose outcome is unknown. So only an operation that can be
-//! looked up without a doubt, and without being carried out, is journaled ahead.
+//! looked up without a doubt, and without being carried out, is journaled early.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ pub(super) struct EarlyIntents {
 }
 
 impl EarlyIntents {
-    /// When a job took up the intent, if it was journaled ahead.
+    /// When a job took up the intent, if it was journaled early.
     pub fn take_start(&self, generation: Generation) -> Option<Timestamp> {
         self.started.borrow_mut().remove(&generation)
     }
@@ -54,7 +54,7 @@ impl Run<'_> {
     }
 
     /// The intent for `draft`, and the number of the record that must be durable before its first call. `None` if
-    /// what was journaled ahead would not lead a later command to what `draft` does.
+    /// what was journaled early would not lead a later command to what `draft` does.
     pub(super) fn take_up(
         &self,
         generation: Generation,

@@ -20,7 +20,7 @@ pub(super) struct Job<'a> {
     pub span: Span,
     /// Raised when another job's failure stops the run.
     halt: Signal,
-    /// The object whose intent was journaled ahead, for the first attempt to take up.
+    /// The object whose intent was journaled early, for the first attempt to take up.
     pub early: Option<Generation>,
     /// Nothing needs the resource to be ready.
     pub skips_wait: bool,

@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
             done.started = self.early.take_start(done.generation);
         }
         match &event {
-            // What was journaled ahead can be looked up, if its outcome is lost.
+            // What was journaled early can be looked up, if its outcome is lost.
             Event::Done(done) if done.started.is_some() => self.journal.record_unhurried(event.clone())?,
             _ => self.journal.record(event.clone())?,
         }

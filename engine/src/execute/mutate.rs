@@ -84,7 +84,8 @@ impl Job<'_> {
         if self.driver.schema.is_custom() {
             return self.request(&rewrite.draft).await.map(|()| Updated::Written);
         }
-        let (driver, (object, desired)) = (self.driver.clone(), &rewrite.sides());
+        let driver = self.driver.clone();
+        let (object, desired) = &rewrite.sides();
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let skips_wait = self.skips_wait && rewrite.edit.is_none();
         let call = async |intent: &Intent| {

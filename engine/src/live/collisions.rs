@@ -178,7 +178,7 @@ impl<'a> Collisions<'a> {
         let mut adopted = Vec::new();
         let mut errors = Vec::new();
         for ((object, collision), result) in self.found.iter().zip(results) {
-            let driver = self.session.catalog.of(object).map_err(|one| vec![one])?;
+            let driver = self.session.catalog.of(object)?;
             match as_it_is(object, &driver, result) {
                 Ok(object) => adopted.push(Arc::new(object)),
                 Err(why) => {

@@ -1,4 +1,14 @@
 //! Finds what is in the way of a step: the holder of a name or a slot that the step needs, and all that hangs on it.
+//!
+//! Say `Bucket` is replaced and keeps its name, under `--replace`, and `Policy` is attached to it. The first draft says
+//! only "create `Bucket`". The old bucket holds the name, so it is marked, and so is the policy, which is anchored to it.
+//! The second draft then creates both, and finds nothing more to mark:
+//!
+//! ```text
+//! delete Policy -> delete Bucket -> create Bucket -> create Policy
+//! ```
+//!
+//! Where the holder gives the name up by an update of its own, nothing is deleted: the two steps are only ordered.
 
 use std::collections::BTreeMap;
 
@@ -32,8 +42,9 @@ impl Planner<'_> {
         steps: &IndexMap<String, Step>,
         delete_first: &mut DeleteFirst,
     ) -> Result<Handovers, Vec<Diagnostic>> {
+        // Without its driver, nobody knows what an object is in the way of.
         for object in self.state.objects.values().filter(|object| object.condition != Condition::Missing) {
-            self.session.catalog.of(object).map_err(|one| vec![one])?;
+            self.session.catalog.of(object)?;
         }
         let doubled = self.double_claims(steps);
         if !doubled.is_empty() {
@@ -43,7 +54,7 @@ impl Planner<'_> {
         if changing.peek().is_none() {
             return Ok(Handovers::new());
         }
-        let mut search = Search::new(self, steps, delete_first).map_err(|one| vec![one])?;
+        let mut search = Search::new(self, steps, delete_first);
         let errors: Vec<_> = changing.filter_map(|step| search.admit(step).err()).collect();
         if errors.is_empty() { Ok(search.handovers) } else { Err(errors) }
     }
@@ -68,15 +79,10 @@ impl Planner<'_> {
 }
 
 impl<'a> Search<'a> {
-    fn new(
-        planner: &'a Planner<'a>,
-        steps: &'a IndexMap<String, Step>,
-        delete_first: &'a mut DeleteFirst,
-    ) -> Result<Self, Diagnostic> {
-        let (holders, mut anchored) = (planner.session.catalog.holders(planner.state), BTreeMap::<_, Vec<_>>::new());
+    fn new(planner: &'a Planner<'a>, steps: &'a IndexMap<String, Step>, delete_first: &'a mut DeleteFirst) -> Self {
+        let holders = planner.session.catalog.holders(planner.state);
+        let mut anchored = BTreeMap::<_, Vec<_>>::new();
         for object in planner.state.objects.values().filter(|object| object.condition != Condition::Missing) {
-            // Without its driver, nobody knows what it is in the way of.
-            planner.session.catalog.of(object)?;
             for dependency in object.placement.dependencies.iter().filter(|each| each.bond == Bond::Anchored) {
                 anchored.entry(dependency.on).or_default().push(object.generation);
             }
@@ -88,7 +94,7 @@ impl<'a> Search<'a> {
         for id in steps.keys() {
             order.add_node(id);
         }
-        Ok(Self { planner, steps, delete_first, holders, anchored, subjects, order, handovers: Vec::new() })
+        Self { planner, steps, delete_first, holders, anchored, subjects, order, handovers: Vec::new() }
     }
 
     fn admit(&mut self, step: &'a Step) -> Result<(), Diagnostic> {
@@ -129,7 +135,7 @@ impl<'a> Search<'a> {
         let allowed = claim.kind == ClaimKind::Slot || goal.undoes() || unwanted || asked;
         let exclusive = holder.logical_id() == id && step.driver.schema.deletes_before_creating();
         if (deletes && (allowed || exclusive)) || self.delete_first.contains_key(&holder.generation) {
-            self.clear(holder.generation, &Conflict { to: id.to_owned(), holder: holder.generation, certain });
+            self.mark(holder.generation, &Conflict { to: id.to_owned(), holder: holder.generation, certain });
             return Ok(());
         }
         if !certain {
@@ -179,7 +185,7 @@ impl<'a> Search<'a> {
             || (overlaps.iter().any(|claim| claim.kind == ClaimKind::Slot) && !self.is_anchored_anew(step));
         if expected && self.planner.disposal(old, self.steps)?.deletes() {
             let certain = step.diff.certain && overlaps.iter().all(|claim| is_known(claim));
-            self.clear(old.generation, &Conflict { to: id.clone(), holder: old.generation, certain });
+            self.mark(old.generation, &Conflict { to: id.clone(), holder: old.generation, certain });
         }
         Ok(())
     }
@@ -192,7 +198,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn clear(&mut self, generation: Generation, conflict: &Conflict) {
+    /// Marks an object to be deleted first, with all that is anchored to it.
+    fn mark(&mut self, generation: Generation, conflict: &Conflict) {
         let mut blocking = vec![generation];
         while let Some(generation) = blocking.pop() {
             if self.delete_first.entry(generation).or_default().insert(conflict.clone()) {

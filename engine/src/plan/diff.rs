@@ -73,11 +73,11 @@ impl Desired {
         let original = goal.restore().get(logical_id);
         let recorded = original.filter(|_| literally);
         let resource_type = recorded.map_or(&definition.type_name, |recorded| &recorded.resource_type).clone();
-        let schema = session.catalog.schema(&resource_type, &definition.span).map_err(|one| vec![one])?;
+        let schema = session.catalog.schema(&resource_type, &definition.span)?;
         let Restored { mut properties, presumed } = if let Some(recorded) = recorded {
             Restored::of(session, goal, logical_id, recorded, source).await?
         } else {
-            let resolved = session.properties(&goal.blueprint, logical_id, source).await.map_err(|one| vec![one])?;
+            let resolved = session.properties(&goal.blueprint, logical_id, source).await?;
             let properties = schema.coerce(&resolved, &definition.span, &session.engine.vault)?;
             Restored { properties, presumed: BTreeSet::new() }
         };

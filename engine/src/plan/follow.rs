@@ -53,8 +53,8 @@ impl Restored {
         if paths.is_empty() {
             return Ok(restored);
         }
-        let driver = session.catalog.of(original).map_err(|one| vec![one])?;
-        let resolved = session.properties(&goal.blueprint, logical_id, source).await.map_err(|one| vec![one])?;
+        let driver = session.catalog.of(original)?;
+        let resolved = session.properties(&goal.blueprint, logical_id, source).await?;
         let fresh = driver.schema.coerce(&resolved, &definition.span, &session.engine.vault)?;
         for path in &paths {
             copy_at(path, &fresh, &mut restored.properties);

@@ -1,6 +1,6 @@
 //! One planner for deploy, destroy and rollback: from a [`Goal`] and the state to a graph of steps.
 //!
-//! Small passes make the plan. `steps` gives each logical id an object and says what that needs. `search` finds the
+//! Small passes make the plan. `steps` gives each logical id an object and says what that needs. `delete_first` finds the
 //! objects that are in the way and must be deleted first, after which `steps` runs again. `disposal` says what becomes
 //! of the rest, `order` draws the graph, and `preview` describes it all. `moves` and `captures` each add a rule to
 //! which object may serve.
@@ -91,7 +91,7 @@ pub(crate) type DeleteFirst = BTreeMap<Generation, BTreeSet<Conflict>>;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Conflict {
     pub to: String,
-    /// What is in the step's way: the cleared object, or one that it is anchored to.
+    /// What is in the step's way: the object itself, or one that it is anchored to.
     pub holder: Generation,
     /// False if values that are not known yet could show that it is not in the way.
     pub certain: bool,
@@ -144,7 +144,7 @@ impl Plan {
         let captures = Captures::of(&goal.blueprint, &session.engine.vault);
         let planner = Planner { session, state, goal: &goal, captures };
         let mut delete_first = DeleteFirst::new();
-        // Each round can only add objects to be cleared, so this ends.
+        // Each round can only add objects to be deleted first, so this ends.
         let (draft, handovers) = loop {
             let draft = planner.draft(&delete_first).await?;
             let before = delete_first.clone();
@@ -165,7 +165,7 @@ impl Plan {
         let disposals = planner.disposals(&draft.steps, &delete_first)?;
         draft.moves.check_attached(&draft.steps, &disposals)?;
         let prunes: Prunes = planner.prunes(&draft.steps, &disposals);
-        let graph = order::draw(state, &draft.steps, &delete_first, &prunes, &handovers).map_err(|one| vec![one])?;
+        let graph = order::draw(state, &draft.steps, &delete_first, &prunes, &handovers)?;
         let deleted_first = delete_first.keys().chain(prunes.keys()).copied().collect();
         let preview = planner.preview(&draft, &deleted_first, &disposals);
         Ok(Self { steps: draft.steps, delete_first, disposals, graph, ..Self::only_showing(goal, preview) })

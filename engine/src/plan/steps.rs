@@ -16,19 +16,32 @@ use crate::value::{Diagnostic, NESTED_STACK, marker};
 pub(super) type Spares = BTreeMap<String, BTreeMap<Generation, Arc<Object>>>;
 
 impl Planner<'_> {
+    /// One step for each logical id, dependencies first, so that each can ask the steps before it for its values.
+    ///
+    /// Say a deploy changes the key of `Table`, which `Function` reads, and `Rule` reads the function's `Arn`:
+    ///
+    /// | id | its values | the object that could serve | action |
+    /// |---|---|---|---|
+    /// | `Table` | all known | none, since a key cannot change | create |
+    /// | `Function` | the table's name is unknown | the one that serves | update |
+    /// | `Rule` | known, since no update changes that `Arn` | the one that serves | nothing |
+    ///
+    /// A rollback of that deploy has `restore`, the committed objects. Their steps are `literal`: they take the recorded
+    /// settings and evaluate nothing. But if the old table was deleted first, it is made again and is `disturbed`. The
+    /// function's record may then name what is gone, so its properties are evaluated afresh, and so are its readers'.
     pub(super) async fn draft(&self, delete_first: &DeleteFirst) -> Result<Draft, Vec<Diagnostic>> {
         let mut spares = Spares::new();
         for object in self.state.objects.values() {
             spares.entry(object.logical_id().to_owned()).or_default().insert(object.generation, object.clone());
         }
-        let mut moves = Moves::new(self).map_err(|one| vec![one])?;
+        let mut moves = Moves::new(self)?;
         let mut steps = IndexMap::new();
         let mut errors = Vec::new();
         // What had to be made again, and everything downstream of that: their recorded settings are out of date.
         let mut disturbed = BTreeSet::new();
-        // Only the readers that the run has touched follow these.
+        // What the run made in the place of a resource that someone deleted. Only readers that it has touched follow.
         let mut stand_ins = BTreeSet::new();
-        for id in self.goal.blueprint.order_with(|id| self.captures.sources(id)).map_err(|one| vec![one])? {
+        for id in self.goal.blueprint.order_with(|id| self.captures.sources(id))? {
             if self.goal.orphans().contains(id) {
                 continue;
             }
@@ -42,13 +55,11 @@ impl Planner<'_> {
             });
             let source = |reference: &Reference| self.answerer(&steps, reference);
             let step = Desired::resolve(self.session, self.goal, id, literal, &source).await.and_then(|desired| {
-                self.check_type_change(&desired).map_err(|one| vec![one])?;
-                let chosen = self.choose(&desired, &spares, &moves, delete_first).map_err(|one| vec![one])?;
+                self.check_type_change(&desired)?;
+                let chosen = self.choose(&desired, &spares, &moves, delete_first)?;
                 let staleness = chosen.as_ref().map(|(object, _)| self.staleness(&desired, object, &steps, &spares));
                 dependencies.extend(self.captures.sources(id).map(str::to_owned));
-                let step = self.step(desired, literal, dependencies, chosen, staleness.unwrap_or_default());
-                let step = step.map_err(|one| vec![one])?;
-                self.check_custom(&step).map(|()| step).map_err(|one| vec![one])
+                Ok(self.step(desired, literal, dependencies, chosen, staleness.unwrap_or_default())?)
             });
             match step {
                 Ok(step) => {
@@ -123,6 +134,9 @@ impl Planner<'_> {
 
     /// The best object that may serve: one that surely fits before one that might, then the one that is serving,
     /// then the one that served at the last commit, then the newest.
+    ///
+    /// Say a run replaced queue 3 by queue 7 and then failed, so both exist. Its rollback takes 3, the one to restore.
+    /// A deploy of the same template takes 7, which fits. A deploy of the old template takes 3 again, with its messages.
     fn choose(
         &self,
         desired: &Desired,
@@ -161,7 +175,7 @@ impl Planner<'_> {
             best => best,
         };
         Ok(best.map(|(object, diff)| {
-            let diff = self.aggravate(&object, diff, delete_first);
+            let diff = self.after_deletes(&object, diff, delete_first);
             (object, diff)
         }))
     }
@@ -193,7 +207,7 @@ impl Planner<'_> {
     }
 
     /// Adds what deleting first does to an object: it goes too, or loses what it had on the deleted one.
-    fn aggravate(&self, object: &Object, diff: Diff, delete_first: &DeleteFirst) -> Diff {
+    fn after_deletes(&self, object: &Object, diff: Diff, delete_first: &DeleteFirst) -> Diff {
         let cleared = |generation| Some(delete_first.get(generation)?.iter().any(|conflict| conflict.certain));
         if let Some(certain) = cleared(&object.generation) {
             return match diff.action {
@@ -255,17 +269,9 @@ impl Planner<'_> {
             };
             (original.map_or_else(routed, |original| catalog.of(original))?, desired.properties.clone())
         };
-        Ok(Step {
-            claims: driver.claims(&properties),
-            desired,
-            literal,
-            dependencies,
-            subject,
-            predecessor,
-            diff,
-            staleness,
-            driver,
-        })
+        let claims = driver.claims(&properties);
+        let step = Step { claims, desired, literal, dependencies, subject, predecessor, diff, staleness, driver };
+        self.check_custom(&step).map(|()| step)
     }
 
     fn check_type_change(&self, desired: &Desired) -> Result<(), Diagnostic> {

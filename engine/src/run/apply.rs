@@ -67,7 +67,8 @@ async fn apply_one(
     halt: &Signal,
 ) -> Result<(), Error> {
     let PlannedStack { state, plan, exports, .. } = &*stack;
-    let (last, target) = (&state.committed, target(stack)?);
+    let last = &state.committed;
+    let target = target(stack)?;
     let is_recorded = last.target.as_deref().map_or(matches!(plan.goal.kind, Kind::Destroy), |last| *last == target);
     if plan.is_idle(state) && (stack.is_import() || (is_recorded && state.run.is_none())) {
         return Ok(());

@@ -45,7 +45,8 @@ impl Driver {
 
     /// Whether Cloud Control can update an object that a native provider made: both must call it the same.
     pub fn can_take_over(&self, object: &Object) -> bool {
-        let (paths, Physical { identifier, attributes, .. }) = (self.schema.primary_identifier(), &object.physical);
+        let paths = self.schema.primary_identifier();
+        let Physical { identifier, attributes, .. } = &object.physical;
         let is_at = |(path, part): (&PropertyPath, &String)| {
             let mut known =
                 path.values(&object.settings.properties).into_iter().chain(attributes.get(&path.to_string()));

@@ -1,5 +1,6 @@
 //! Several stacks: exports, imports, and one commit for all.
 
+use backstay_tests::http::Response;
 use backstay_tests::{Lab, REGION, Run};
 use serde_json::{Value, json};
 
@@ -141,10 +142,7 @@ async fn imports_fall_back_to_cloudformation_and_outputs_are_read_by_name() {
     let lab = Lab::new().await;
     let exports = "<ListExportsResponse><ListExportsResult><Exports><member><Name>shared-group</Name>\
         <Value>theirs</Value></member></Exports></ListExportsResult></ListExportsResponse>";
-    lab.proxy
-        .on("cloudformation:ListExports")
-        .always()
-        .answer(backstay_tests::http::Response::new(200, "text/xml", exports));
+    lab.proxy.on("cloudformation:ListExports").always().answer(Response::new(200, "text/xml", exports));
     alone(&lab, "app", &consumer()).await.succeeds();
     assert_eq!(value_of(&lab, "pointer").await, "theirs");
 
@@ -152,4 +150,91 @@ async fn imports_fall_back_to_cloudformation_and_outputs_are_read_by_name() {
     let by_name = json!({"Fn::GetStackOutput": {"StackName": "base", "OutputName": "Group"}});
     alone(&lab, "app", &template(json!({"Pointer": parameter("pointer", by_name)}))).await.succeeds();
     assert_eq!(value_of(&lab, "pointer").await, "ours");
+}
+
+/// `base` has replaced its log group, `app` reads the new one, and both wait to be committed.
+async fn in_a_window() -> Lab {
+    let lab = Lab::new().await;
+    assemble(&lab, &producer("first"), &consumer(), &["base"]);
+    all(&lab, &["deploy", "cdk.out"]).await.succeeds();
+    assemble(&lab, &producer("second"), &consumer(), &["base"]);
+    all(&lab, &["deploy", "cdk.out", "--allow-data-loss", "--no-commit"]).await.succeeds();
+    lab
+}
+
+async fn reads_only(lab: &Lab, group: &str) {
+    holds(lab, &[&format!("log-group {group}"), "parameter pointer"]).await;
+    assert_eq!(value_of(lab, "pointer").await, group);
+}
+
+#[tokio::test]
+async fn commit_and_rollback_on_one_member_act_on_the_group() {
+    for member in ["base", "app"] {
+        for (ending, left) in [(&["rollback", "--uncommitted"][..], "first"), (&["commit"], "second")] {
+            let lab = in_a_window().await;
+            lab.run(&[ending, &["--stack-name", member]].concat()).await.succeeds();
+            reads_only(&lab, left).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn no_other_command_takes_up_a_part_of_a_group() {
+    let lab = Lab::new().await;
+    assemble(&lab, &producer("first"), &failing(&lab, &consumer()), &["base"]);
+    all(&lab, &["deploy", "cdk.out", "--no-rollback"]).await.exits(4);
+    alone(&lab, "base", &producer("first")).await.exits(4).says("also has `app`");
+    for flag in ["--yes", "--dry-run"] {
+        lab.run(&["destroy", flag, "--stack-name", "app"]).await.exits(4).says("also has `base`");
+    }
+    holds(&lab, &["log-group first", "parameter pointer"]).await;
+}
+
+#[tokio::test]
+async fn a_kill_inside_a_commit_leaves_every_window_open() {
+    let lab = in_a_window().await;
+    lab.proxy.on("logs:DeleteLogGroup").always().answer(Response::json_error(400, "ValidationException", "not now"));
+    all(&lab, &["commit"]).await.exits(4);
+    ["app", "base"].iter().for_each(|stack| cut_before(&lab, stack, "committed"));
+    all(&lab, &["rollback"]).await.succeeds().says("waiting to be committed");
+    assert_eq!(value_of(&lab, "pointer").await, "second");
+    lab.run(&["deploy", "cdk.out", "app", "--exclusively"]).await.exits(4);
+    all(&lab, &["deploy", "cdk.out"]).await.exits(5);
+}
+
+#[tokio::test]
+async fn a_window_that_only_some_members_reached_cannot_be_committed() {
+    let lab = in_a_window().await;
+    cut_before(&lab, "app", "applied");
+    lab.run(&["commit", "--stack-name", "base"]).await.exits(4);
+    lab.run(&["rollback", "--stack-name", "base"]).await.succeeds();
+    reads_only(&lab, "first").await;
+}
+
+#[tokio::test]
+async fn a_commit_looks_for_importers_that_came_during_its_window() {
+    let lab = Lab::new().await;
+    alone(&lab, "base", &producer("first")).await.succeeds();
+    lab.write("next.json", producer("second"));
+    lab.run(&["deploy", "next.json", "--stack-name", "base", "--allow-data-loss", "--no-commit"]).await.succeeds();
+    alone(&lab, "app", &consumer()).await.succeeds();
+    lab.run(&["commit", "--stack-name", "base"]).await.exits(1).says("`app` imports it");
+    all(&lab, &["commit"]).await.exits(1).says("`app` imports it");
+    lab.run(&["rollback", "--uncommitted", "--stack-name", "base"]).await.succeeds();
+    reads_only(&lab, "first").await;
+    lab.run(&["destroy", "--dry-run", "--stack-name", "base"]).await.exits(1).says("`app` imports it");
+}
+
+#[tokio::test]
+async fn consent_for_an_id_is_for_one_stack() {
+    let lab = Lab::new().await;
+    let logging = |name: &str| template(json!({"Logs": log_group(name)}));
+    assemble(&lab, &logging("base-1"), &logging("app-1"), &[]);
+    all(&lab, &["deploy", "cdk.out"]).await.succeeds();
+    assemble(&lab, &logging("base-2"), &logging("app-2"), &[]);
+    all(&lab, &["deploy", "cdk.out", "--allow-data-loss=Logs"]).await.exits(1).says("could mean");
+    all(&lab, &["deploy", "cdk.out", "--allow-data-loss=base:Logs"]).await.exits(1).says("=base:Logs,app:Logs`");
+    holds(&lab, &["log-group app-1", "log-group base-1"]).await;
+    all(&lab, &["deploy", "cdk.out", "--allow-data-loss=base:Logs,app:Logs"]).await.succeeds();
+    holds(&lab, &["log-group app-2", "log-group base-2"]).await;
 }
