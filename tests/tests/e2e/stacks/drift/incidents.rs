@@ -1,6 +1,6 @@
 //! The edits that people make in an incident: code, switches, definitions and resource policies.
 
-use backstay_tests::{Lab, REGION};
+use backstay_tests::{Lab, REGION, eventually};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -69,9 +69,15 @@ async fn upload_hotfix(lab: &Lab) {
     lab.aws("lambda", "UpdateFunctionCode", json!({"FunctionName": "worker", "ZipFile": zip})).await;
 }
 
+/// Just after an update, the emulator can lose the process that was to run the code. That is no answer.
 async fn answer(lab: &Lab) -> Value {
-    let reply = lab.aws("lambda", "Invoke", json!({"FunctionName": "worker"})).await;
-    serde_json::from_slice(&BASE64_STANDARD.decode(reply["Payload"].as_str().unwrap()).unwrap()).unwrap()
+    eventually("the function's code runs", async || {
+        let reply = lab.aws("lambda", "Invoke", json!({"FunctionName": "worker"})).await;
+        let payload = BASE64_STANDARD.decode(reply["Payload"].as_str().unwrap()).unwrap();
+        let answer: Value = serde_json::from_slice(&payload).unwrap();
+        (!answer.to_string().contains("Worker process exited immediately")).then_some(answer)
+    })
+    .await
 }
 
 /// A stack of one function, with these properties over the usual ones.
