@@ -10,7 +10,8 @@ use backstay_engine::value::Diagnostic;
 use serde::Deserialize;
 use serde::de::Error as _;
 
-use crate::args::{self, Cli, Command, Common};
+use crate::args::{self, Cli, Common};
+use crate::commands::Command;
 use crate::exit::Problem;
 use crate::input::samconfig::SamConfig;
 use crate::input::{own, settings};
@@ -80,9 +81,9 @@ impl Settings {
     pub fn of(cli: &Cli) -> Result<Self, Problem> {
         match &cli.command {
             // A shell runs these in any folder, whatever file is there.
-            Command::Completions { .. } | Command::Man { .. } => Ok(Self::default()),
-            Command::Unlock { stack: Some(stack) } => {
-                Ok(Self { stack_name: Some(stack.clone()), ..Self::load(&cli.common, None)? })
+            Command::Completions(_) | Command::Man(_) => Ok(Self::default()),
+            Command::Unlock(args) if args.stack.is_some() => {
+                Ok(Self { stack_name: args.stack.clone(), ..Self::load(&cli.common, None)? })
             }
             command => Ok(Self { own_files: own::files(cli), ..Self::load(&cli.common, command.path())? }),
         }

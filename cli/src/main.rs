@@ -32,9 +32,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::app::App;
-use crate::args::{Cli, Command};
+use crate::args::Cli;
 use crate::ci::Pipeline;
 use crate::ci::trace::{Collector, Exporter};
+use crate::commands::Command;
 use crate::config::Settings;
 use crate::exit::{Exit, Problem};
 use crate::render::Terminal;
@@ -53,7 +54,7 @@ async fn main() -> ExitCode {
     if cli.command.is_timed() {
         terminal.stopwatch = Stopwatch::started(began);
     }
-    let offline = matches!(cli.command, Command::Plan { offline: true, .. });
+    let offline = cli.command.is_offline();
     let exporter = if offline { None } else { Exporter::start(&terminal) };
     trace(cli.common.verbose, exporter.as_ref().map(|exporter| exporter.collector.clone()));
     if cli.common.verbose > 0 {

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use backstay_engine::command::Destination;
-
 pub const LONGEST_STACK_NAME: usize = 128;
 
 /// CloudFormation's rule, which also keeps the name from escaping the state folder.
@@ -21,11 +19,4 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let spelt = || Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok();
     let duration = text.parse().ok().map(Duration::from_secs).or_else(spelt).filter(|duration| *duration <= LONGEST);
     duration.ok_or_else(|| "write a duration of up to a week, such as 45s, 10m or 1h30m".to_owned())
-}
-
-pub fn destination(text: &str) -> Result<Destination, String> {
-    match text {
-        "previous" => Ok(Destination::Previous),
-        _ => text.parse().map(Destination::Revision).map_err(|_| "write `previous`, or a revision's number".to_owned()),
-    }
 }

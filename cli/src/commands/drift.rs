@@ -6,13 +6,45 @@ use backstay_engine::run::Options;
 use backstay_engine::session::Engine;
 use backstay_engine::value::Diagnostic;
 use backstay_journal::State;
+use clap::Args;
 
+use super::together;
 use crate::app::{App, Site};
-use crate::args::DriftArgs;
+use crate::args::{Consent, Every, Replace};
 use crate::backend::StackKey;
 use crate::exit::{Exit, Outcome, Problem};
 
-pub async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> Result<Outcome, Problem> {
+#[derive(Args)]
+pub struct DriftArgs {
+    #[command(flatten)]
+    pub every: Every,
+    /// Only these resources, by logical id. A * stands for any text
+    #[arg(long, value_name = "ID,...", value_delimiter = ',')]
+    pub resource: Vec<String>,
+    /// Write the deployed values back, and create again what was deleted
+    #[arg(long, conflicts_with = "accept")]
+    pub revert: bool,
+    /// Record the live values, and print the template edit that matches them
+    #[arg(long)]
+    pub accept: bool,
+    /// Also list what has the tags of the stack and is not in its state
+    #[arg(long, conflicts_with_all = ["revert", "accept"])]
+    pub owned: bool,
+    #[command(flatten)]
+    pub replace: Replace,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+pub async fn run(app: &App, args: &DriftArgs) -> Result<Outcome, Problem> {
+    if args.every.all {
+        return together::each(app, async |site, key| drift(app, site, key, args).await).await;
+    }
+    let (site, key) = app.live_stack().await?;
+    drift(app, &site, &key, args).await
+}
+
+async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> Result<Outcome, Problem> {
     let scope = Scope { resources: args.resource.iter().cloned().collect(), ignore: app.settings.ignore.clone() };
     let state = site.state(key).await?;
     let ids = state.current.keys().map(String::as_str);

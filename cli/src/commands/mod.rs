@@ -1,83 +1,160 @@
-//! One function for each command, from its arguments to its [`Outcome`].
+//! One file to a command, from its arguments to its [`Outcome`]. The doc comments of arguments are their `--help`.
 
+mod bootstrap;
+mod commit;
+mod completions;
 mod deploy;
+mod destroy;
 mod drift;
+mod events;
 mod export;
+mod gc;
+mod graph;
+mod history;
 mod import;
-mod inspect;
-mod manage;
-mod manual;
+mod local;
+mod man;
+mod outputs;
 mod outputs_file;
 mod owned;
 mod permissions;
-mod pictures;
+mod plan;
 mod prepare;
+mod protect;
+mod report;
+mod resources;
+mod rollback;
+mod saved_plan;
 mod state;
 mod together;
 mod types;
-mod undo;
+mod unlock;
+mod validate;
 mod values;
 
-use crate::app::{App, Site};
-use crate::args::{Command, Every, StateCommand};
-use crate::backend::StackKey;
+use std::path::Path;
+
+use clap::Subcommand;
+
+use crate::app::App;
+use crate::args::{Every, SourceArgs};
 use crate::exit::{Outcome, Problem};
 
-pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
-    match command {
-        Command::Validate(source) => deploy::validate(app, source).await,
-        Command::Plan { plan, out, .. } => deploy::plan(app, plan, out.as_deref()).await,
-        Command::Deploy(args) if args.dry_run => deploy::dry_run(app, args).await,
-        Command::Deploy(args) => deploy::deploy(app, args).await,
-        Command::Commit(every) => undo::commit(app, every.all).await,
-        Command::Rollback(args) => undo::rollback(app, args).await,
-        Command::Destroy { dry_run, every, .. } => undo::destroy(app, *dry_run, every.all).await,
-        Command::Drift(args) if args.every.all => {
-            together::each(app, async |site, key| drift::drift(app, site, key, args).await).await
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check a template offline, with no parameters and no credentials
+    Validate(SourceArgs),
+    /// Show what a deploy would do
+    #[command(visible_alias = "diff")]
+    Plan(plan::PlanCommand),
+    /// Bring the stack to a template, and roll back if that fails
+    Deploy(deploy::DeployArgs),
+    /// Finish a deploy that was made with --no-commit
+    Commit(Every),
+    /// Undo a run that failed or was killed, or return to an earlier revision
+    Rollback(rollback::RollbackArgs),
+    /// Compare the stack's resources with what is live
+    Drift(drift::DriftArgs),
+    /// Take existing resources into the stack, without changing them
+    Import(import::ImportArgs),
+    /// Hand the stack to CloudFormation, or write it as a template
+    Export(export::ExportArgs),
+    /// Delete the stack's resources
+    Destroy(destroy::DestroyArgs),
+    /// Print the stack's outputs
+    Outputs(Every),
+    /// List the stack's resources
+    Resources(Every),
+    /// List the stack's runs: who, when, what changed and how it ended
+    History,
+    /// List the steps of the last run
+    Events(events::EventsArgs),
+    /// Draw the resources of a template or a stack and what each needs, for Mermaid or Graphviz
+    Graph(graph::GraphArgs),
+    /// Write a run as one HTML page: its timeline, critical path, changes and rollback
+    Report(report::ReportArgs),
+    /// Keep resources from being deleted or replaced; with no ID, keep the stack from being destroyed
+    Protect(protect::ProtectArgs),
+    /// Lift a protection
+    Unprotect(protect::ProtectArgs),
+    /// List resource types, with the route that each is deployed by
+    Types(types::TypesArgs),
+    /// Print the IAM policy that deploying a template needs
+    Permissions(permissions::PermissionsArgs),
+    /// Make a private, encrypted, versioned bucket for shared state
+    Bootstrap(bootstrap::BootstrapArgs),
+    /// Free a stack on S3 at once, and stop the run that holds it
+    #[command(visible_alias = "force-unlock")]
+    Unlock(unlock::UnlockArgs),
+    /// Discard the history of old revisions
+    Gc(gc::GcArgs),
+    /// Look at or change the state
+    #[command(subcommand)]
+    State(state::StateCommand),
+    /// Manage the emulator behind --local
+    #[command(subcommand)]
+    Local(local::LocalCommand),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::CompletionsArgs),
+    /// Write a man page for each command
+    Man(man::ManArgs),
+}
+
+impl Command {
+    pub fn is_timed(&self) -> bool {
+        match self {
+            Self::Deploy(args) => args.timing.timings,
+            Self::Rollback(args) => args.timing.timings,
+            Self::Destroy(args) => args.timing.timings,
+            _ => false,
         }
-        Command::Drift(args) => {
-            let (site, key) = app.live_stack().await?;
-            drift::drift(app, &site, &key, args).await
+    }
+
+    pub fn is_offline(&self) -> bool {
+        matches!(self, Self::Plan(args) if args.offline)
+    }
+
+    /// The template that was named, if one was.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Validate(source) => source.location(),
+            Self::Permissions(args) => args.source.location(),
+            Self::Graph(args) => args.source.location(),
+            Self::Import(args) => args.template.as_deref(),
+            Self::Plan(args) => args.plan.source.location(),
+            Self::Deploy(args) => args.plan.source.location(),
+            _ => None,
         }
-        Command::Outputs(every) => selected(app, every, async |site, key| inspect::outputs(app, site, key).await).await,
-        Command::Resources(every) => {
-            selected(app, every, async |site, key| inspect::resources(app, site, key).await).await
-        }
-        Command::Import(args) => Box::pin(import::import(app, args)).await,
-        Command::Export(args) => Box::pin(export::export(app, args)).await,
-        Command::Graph(args) => Box::pin(pictures::graph(app, args)).await,
-        Command::Report(args) => pictures::report(app, args).await,
-        Command::History => inspect::history(app).await,
-        Command::Events { revision, all } => inspect::events(app, *revision, *all).await,
-        Command::Protect { ids } => manage::protect(app, ids, true).await,
-        Command::Unprotect { ids } => manage::protect(app, ids, false).await,
-        Command::Bootstrap { bucket } => state::bootstrap(app, bucket.as_deref()).await,
-        Command::Types(args) => types::types(app, args).await,
-        Command::Permissions(args) => permissions::permissions(app, args).await,
-        Command::Unlock { .. } => state::unlock(app).await,
-        Command::Gc { keep } => state::gc(app, *keep).await,
-        Command::State(StateCommand::List) => state::list(app).await,
-        Command::State(StateCommand::Show { id }) => state::show(app, id.as_deref()).await,
-        Command::State(StateCommand::Verify) => state::verify(app).await,
-        Command::State(StateCommand::Migrate { to, to_flag }) => {
-            state::migrate(app, to.as_ref().or(to_flag.as_ref()).map_or("", String::as_str)).await
-        }
-        Command::State(StateCommand::Move { old, new }) => manage::move_resource(app, old, new).await,
-        Command::State(StateCommand::Forget { ids }) => manage::forget(app, ids).await,
-        Command::Completions { shell } => Ok(manual::completions(*shell)),
-        Command::Man { out } => manual::man(out),
-        Command::Local(command) => manage::local(command).await,
     }
 }
 
-async fn selected(
-    app: &App,
-    every: &Every,
-    command: impl AsyncFn(&Site, &StackKey) -> Result<Outcome, Problem>,
-) -> Result<Outcome, Problem> {
-    if every.all {
-        return together::each(app, command).await;
+pub async fn run(app: &App, command: &Command) -> Result<Outcome, Problem> {
+    match command {
+        Command::Validate(source) => validate::run(app, source).await,
+        Command::Plan(args) => plan::run(app, args).await,
+        Command::Deploy(args) => deploy::run(app, args).await,
+        Command::Commit(every) => commit::run(app, every.all).await,
+        Command::Rollback(args) => rollback::run(app, args).await,
+        Command::Drift(args) => drift::run(app, args).await,
+        Command::Import(args) => Box::pin(import::run(app, args)).await,
+        Command::Export(args) => Box::pin(export::run(app, args)).await,
+        Command::Destroy(args) => destroy::run(app, args).await,
+        Command::Outputs(every) => outputs::run(app, every).await,
+        Command::Resources(every) => resources::run(app, every).await,
+        Command::History => history::run(app).await,
+        Command::Events(args) => events::run(app, args).await,
+        Command::Graph(args) => Box::pin(graph::run(app, args)).await,
+        Command::Report(args) => report::run(app, args).await,
+        Command::Protect(args) => protect::run(app, args, true).await,
+        Command::Unprotect(args) => protect::run(app, args, false).await,
+        Command::Types(args) => types::run(app, args).await,
+        Command::Permissions(args) => permissions::run(app, args).await,
+        Command::Bootstrap(args) => bootstrap::run(app, args).await,
+        Command::Unlock(_) => unlock::run(app).await,
+        Command::Gc(args) => gc::run(app, args).await,
+        Command::State(command) => state::run(app, command).await,
+        Command::Local(command) => local::run(command).await,
+        Command::Completions(args) => Ok(completions::run(args)),
+        Command::Man(args) => man::run(args),
     }
-    let (site, key) = app.stack().await?;
-    command(&site, &key).await
 }

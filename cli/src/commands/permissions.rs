@@ -6,16 +6,26 @@ use backstay_engine::value::{Diagnostic, Span};
 use backstay_providers::assets::Packaging;
 use backstay_providers::permissions::{Access, MANAGED_POLICY_LIMIT, Policy, Survey};
 use backstay_providers::routes::Routes;
+use clap::Args;
 use serde_json::json;
 
 use super::prepare::load;
 use crate::app::App;
-use crate::args::PermissionsArgs;
+use crate::args::SourceArgs;
 use crate::config::variable;
 use crate::exit::{Outcome, Problem};
 use crate::input::cdk::CdkStack;
 
-pub async fn permissions(app: &App, args: &PermissionsArgs) -> Result<Outcome, Problem> {
+#[derive(Args)]
+pub struct PermissionsArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Only what `plan` and `drift` need
+    #[arg(long)]
+    pub read_only: bool,
+}
+
+pub async fn run(app: &App, args: &PermissionsArgs) -> Result<Outcome, Problem> {
     let (settings, terminal) = (&app.settings, &app.terminal);
     let inputs = load(app, &args.source, None).await?;
     let region = settings.region.clone().or_else(|| variable("AWS_REGION")).unwrap_or_else(|| "us-east-1".to_owned());

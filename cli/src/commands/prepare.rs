@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use backstay_engine::command::TemplateInput;
+use backstay_engine::command::{self, TemplateInput};
 use backstay_engine::provider::Cloud;
+use backstay_engine::run::StackRequest;
 use backstay_engine::session::Engine;
 use backstay_engine::template::Template;
 use backstay_engine::value::{Diagnostic, Span};
+use backstay_local::emulator::Emulator;
 use backstay_providers::Aws;
 use backstay_providers::client::{self, Client};
-use backstay_providers::emulator::Emulator;
 use futures::future::try_join_all;
 use serde_json::json;
 
@@ -229,4 +230,17 @@ fn stack_name(app: &App, input: &Input) -> Result<String, Problem> {
         (Some(CdkStack { name, .. }), ..) | (None, Some(name), _) => Ok(name.clone()),
         (None, None, _) => input.default_stack_name(),
     }
+}
+
+pub fn requests<'a>(args: &PlanArgs, stacks: &'a [Prepared]) -> Result<Vec<StackRequest<'a>>, Problem> {
+    let names: Vec<&str> = stacks.iter().map(|stack| stack.engine.stack_name.as_str()).collect();
+    let moves = crate::args::moves::by_stack(&args.moves, &names)?;
+    let request = |stack: &'a Prepared| {
+        let moves = moves.get(&stack.engine.stack_name).cloned().unwrap_or_default();
+        let mut request = command::deploy(&stack.engine, stack.input(), moves);
+        request.after = stack.cdk.as_ref().map(|cdk| cdk.after.clone());
+        request.termination_protection = stack.cdk.as_ref().map(|cdk| cdk.settings.termination_protection);
+        request
+    };
+    Ok(stacks.iter().map(request).collect())
 }

@@ -7,16 +7,29 @@ use backstay_engine::schema::Schema;
 use backstay_engine::value::Diagnostic;
 use backstay_providers::native;
 use backstay_providers::routes::Routes;
+use clap::Args;
 
 use crate::app::App;
-use crate::args::TypesArgs;
 use crate::exit::{Outcome, Problem};
 use crate::input::Input;
 use crate::render::Tally;
 
 const EXTENSIONS: [&str; 4] = ["json", "template", "yaml", "yml"];
 
-pub async fn types(app: &App, args: &TypesArgs) -> Result<Outcome, Problem> {
+#[derive(Args)]
+pub struct TypesArgs {
+    /// Only types with this text in their name, native or not [default: the native types]
+    #[arg(value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Every type that backstay knows
+    #[arg(long)]
+    pub all: bool,
+    /// Count how many of the properties in these templates, or folders of them, the native providers map
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["filter", "all"])]
+    pub coverage: Vec<PathBuf>,
+}
+
+pub async fn run(app: &App, args: &TypesArgs) -> Result<Outcome, Problem> {
     let routes = Routes::offline().await;
     if !args.coverage.is_empty() {
         return Ok(app.terminal.coverage(&tally(&routes, &args.coverage)?));

@@ -7,10 +7,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backstay_providers::emulator::cache_dir;
+use backstay_local::emulator::cache_dir;
 use sha2::{Digest, Sha256};
 
-use crate::args::{Cli, Command, Overrides};
+use crate::args::{Cli, Overrides};
+use crate::commands::Command;
 
 /// A note outlives its file for this long, since the run that made the note may not have written the file yet.
 const GRACE: Duration = Duration::from_hours(24);
@@ -19,7 +20,7 @@ const GRACE: Duration = Duration::from_hours(24);
 pub fn files(cli: &Cli) -> Vec<PathBuf> {
     let common = &cli.common;
     let (overrides, output) = match &cli.command {
-        Command::Plan { plan, .. } => (Some(&plan.overrides), None),
+        Command::Plan(args) => (Some(&args.plan.overrides), None),
         Command::Deploy(args) => (Some(&args.plan.overrides), args.habits.outputs_file.as_ref()),
         Command::Export(args) => (None, args.out.as_ref()),
         _ => (None, None),

@@ -7,8 +7,8 @@ use backstay_providers::client::Client;
 use backstay_providers::discovery::{self, Found};
 use serde_json::json;
 
+use super::ExportArgs;
 use crate::app::App;
-use crate::args::ExportArgs;
 use crate::exit::{Exit, Outcome, Problem};
 
 pub async fn export(app: &App, args: &ExportArgs) -> Result<Outcome, Problem> {

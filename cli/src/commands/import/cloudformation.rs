@@ -11,9 +11,8 @@ use backstay_engine::template::Template;
 use backstay_providers::cloudformation::{self, Stack};
 use backstay_providers::{SdkConfig, client};
 
-use super::{carry_out, reported, with_given};
+use super::{ImportArgs, carry_out, reported, with_given};
 use crate::app::App;
-use crate::args::ImportArgs;
 use crate::commands::prepare::{Prepared, prepare};
 use crate::exit::{Outcome, Problem};
 use crate::input;

@@ -1,11 +1,10 @@
-//! The arguments of `validate`, `plan` and `deploy`.
+//! The arguments of the commands that read a template.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::Args;
 
-use super::{Adopt, Consent, Habits, Overrides, Replace, Timing, duration};
+use super::{Adopt, Consent, Overrides, Replace};
 
 #[derive(Args, Default)]
 pub struct SourceArgs {
@@ -71,66 +70,4 @@ pub struct PlanArgs {
     pub exit_code: bool,
     #[command(flatten)]
     pub overrides: Overrides,
-}
-
-#[derive(Args)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
-pub struct DeployArgs {
-    #[command(flatten)]
-    pub plan: PlanArgs,
-    /// Only show the plan
-    #[arg(long, visible_alias = "no-execute-changeset")]
-    pub dry_run: bool,
-    /// Leave a failed run as it is, for a later `deploy` or `rollback`
-    #[arg(long, visible_alias = "disable-rollback")]
-    pub no_rollback: bool,
-    /// Stop before cleanup, for a later `commit` or `rollback --uncommitted`
-    #[arg(long, conflicts_with_all = ["verify", "bake"])]
-    pub no_commit: bool,
-    /// Do not wait until a resource is ready, where nothing in the stack depends on that
-    #[arg(long, conflicts_with_all = ["verify", "bake"])]
-    pub no_wait: bool,
-    #[command(flatten)]
-    pub timing: Timing,
-    #[command(flatten)]
-    pub checks: Checks,
-    /// Apply a plan that `plan --out` saved
-    #[arg(long = "plan", value_name = "FILE", conflicts_with_all = PLANNING)]
-    pub saved: Option<PathBuf>,
-    #[command(flatten)]
-    pub habits: Habits,
-}
-
-/// What a saved plan has decided already.
-const PLANNING: [&str; 14] = [
-    "no_tags",
-    "moves",
-    "path",
-    "template_file",
-    "app",
-    "all",
-    "context",
-    "parameter_overrides",
-    "tags",
-    "tag_overrides",
-    "dry_run",
-    "replace",
-    "refresh",
-    "adopt",
-];
-
-#[derive(Args)]
-pub struct Checks {
-    /// Commit only if this shell command succeeds. The outputs are in its environment
-    #[arg(long, value_name = "COMMAND")]
-    pub verify: Option<String>,
-    /// Commit only if no --alarm goes off for this long, such as 10m
-    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "alarm")]
-    pub bake: Option<Duration>,
-    /// A CloudWatch alarm to watch during --bake
-    #[arg(long, value_name = "NAME", requires = "bake")]
-    pub alarm: Vec<String>,
-    /// Let the readiness checks of the template run their commands on this machine
-    #[arg(long)]
-    pub allow_commands: bool,
 }

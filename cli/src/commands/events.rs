@@ -1,29 +1,23 @@
-//! `outputs`, `resources`, `history` and `events`. They take no lock and write nothing.
+//! `events`: lists the steps of a run.
 
 use backstay_journal::history::{self, Entry};
+use clap::Args;
 
-use crate::app::{App, Site};
-use crate::backend::StackKey;
+use crate::app::App;
 use crate::exit::{Outcome, Problem};
 
-pub async fn outputs(app: &App, site: &Site, key: &StackKey) -> Result<Outcome, Problem> {
-    Ok(app.terminal.outputs(&key.name, &site.state(key).await?))
-}
-
-pub async fn resources(app: &App, site: &Site, key: &StackKey) -> Result<Outcome, Problem> {
-    Ok(app.terminal.resources(&key.name, &site.state(key).await?))
-}
-
-pub async fn history(app: &App) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
-    let (state, store) = (site.state(&key), site.backend.store(&key));
-    let (state, segments) = tokio::join!(state, history::read_all(&*store));
-    state?;
-    Ok(app.terminal.history(&key.name, &history::entries(&segments?)?))
+#[derive(Args)]
+pub struct EventsArgs {
+    /// Of the run that made this revision
+    #[arg(long, value_name = "N", conflicts_with = "all")]
+    revision: Option<u64>,
+    /// Of every run that is kept
+    #[arg(long)]
+    all: bool,
 }
 
 /// Those of the last run, of the run that made `revision`, or all that are kept.
-pub async fn events(app: &App, revision: Option<u64>, all: bool) -> Result<Outcome, Problem> {
+pub async fn run(app: &App, &EventsArgs { revision, all }: &EventsArgs) -> Result<Outcome, Problem> {
     let (site, key) = app.stack().await?;
     let since = if all { 0 } else { revision.unwrap_or(site.state(&key).await?.committed.number) };
     let segments = history::read_since(&*site.backend.store(&key), since).await?;

@@ -1,9 +1,8 @@
-//! `completions` and `man`, both made from the command line's definition.
+//! `man`, made from the command line's definition.
 
 use std::path::{Path, PathBuf};
 
-use clap::{Arg, Command};
-use clap_complete::Shell;
+use clap::{Arg, Args, Command};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 use serde_json::json;
@@ -11,14 +10,14 @@ use serde_json::json;
 use crate::args::definition;
 use crate::exit::{Outcome, Problem};
 
-pub fn completions(shell: Shell) -> Outcome {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut definition(), "backstay", &mut script);
-    let script = String::from_utf8_lossy(&script);
-    Outcome::done(script.clone(), json!({"shell": shell.to_string(), "script": script}))
+#[derive(Args)]
+pub struct ManArgs {
+    /// The folder for the pages
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
 }
 
-pub fn man(folder: &Path) -> Result<Outcome, Problem> {
+pub fn run(ManArgs { out: folder }: &ManArgs) -> Result<Outcome, Problem> {
     let mut root = definition().disable_help_subcommand(true);
     root.build();
     fs_err::create_dir_all(folder)?;

@@ -1,0 +1,164 @@
+//! Makes a stack's engine.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use backstay_engine::provider::{Cloud, Environment, Failure};
+use backstay_engine::session::Engine;
+use backstay_engine::template::Sources;
+use backstay_engine::value::{Diagnostic, Span};
+use backstay_journal::{Actor, PatientStore, Store};
+use backstay_local::emulator;
+use backstay_providers::assets::Assets;
+use backstay_providers::{Aws, client};
+
+use super::{App, Site, entropy};
+use crate::actor;
+use crate::backend::{Account, Backend, StackKey, is_account};
+use crate::config::variable;
+use crate::exit::Problem;
+use crate::input::sources::StackSources;
+use crate::readiness::Prober;
+use crate::render::Progress;
+
+impl App {
+    /// The engine of the stack that a template goes to, which need not exist yet.
+    pub async fn engine_for(&self, site: &Site, name: String) -> Result<Engine, Problem> {
+        self.stack_name.replace(Some(name.clone()));
+        let guess = self.likely_account().zip(site.config.region());
+        let guess = guess.map(|(account, region)| StackKey { account, region: region.to_string(), name: name.clone() });
+        let (aws, accounts, ()) =
+            tokio::join!(Aws::connect(&site.config), site.backend.accounts(), site.backend.anticipate(guess));
+        let aws = aws?;
+        let place = aws.environment();
+        let key = StackKey { account: place.account.clone(), region: place.region.clone(), name };
+        for account in accounts?.into_iter().filter(|account| *account != key.account) {
+            let namesake = StackKey { account, ..key.clone() };
+            if !site.backend.state(&namesake).await?.is_vacant() && site.backend.state(&key).await?.is_vacant() {
+                return Err(wrong_account(&namesake, &key.account));
+            }
+        }
+        Ok(self.engine(site, &key, aws))
+    }
+
+    /// Only STS is believed, but this lets the state be read while it answers.
+    pub(super) fn likely_account(&self) -> Option<String> {
+        let of_role = |arn: String| Some(arn.split(':').nth(4)?.to_owned());
+        let assumed = self.settings.role_arn.clone().and_then(of_role);
+        let given = || variable("AWS_ACCOUNT_ID").or_else(|| of_role(variable("AWS_ROLE_ARN")?));
+        assumed.or_else(given).filter(|account| is_account(account))
+    }
+
+    /// The engine of a stack that is in the state, or why AWS cannot be reached.
+    pub async fn engine_of(&self, site: &Site, key: &StackKey) -> Result<Result<Engine, Failure>, Problem> {
+        let is_here = site.config.region().is_some_and(|region| region.as_ref() == key.region);
+        let connection = match self.connection.take().filter(|_| is_here) {
+            Some(connection) => connection,
+            None => Aws::connect(&client::in_region(&site.config, &key.region)).await,
+        };
+        let aws = match connection {
+            Ok(aws) => aws,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        if aws.environment().account != key.account {
+            return Err(wrong_account(key, &aws.environment().account));
+        }
+        Ok(Ok(self.engine(site, key, aws)))
+    }
+
+    /// Readies an engine to change its stack: it says who runs it, and a signal stops it in good order.
+    pub fn for_writing(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
+        self.terminal.stopwatch.watch(&engine);
+        let observer = self.pipeline.observing(&engine.stack_name, &engine.cloud.environment().region, engine.observer);
+        let engine = Engine { observer, ..engine };
+        if let Some(actor) = self.actor.get() {
+            return Ok(Engine { actor: actor.clone(), ..engine });
+        }
+        if actor::is_ci() && !self.local && matches!(site.backend, Backend::Folder(_)) {
+            let warning =
+                Diagnostic::warning(&Span::default(), "the state is on this CI runner's disk, and is lost with it");
+            self.terminal
+                .diagnose(&warning.with_hint("run `backstay bootstrap` once, then pass --state s3://BUCKET/PREFIX"));
+        }
+        crate::signals::listen(engine.stack_name.clone(), engine.interrupt.clone(), self.terminal.clone())?;
+        Ok(Engine { actor: self.actor.get_or_init(actor::current).clone(), ..engine })
+    }
+
+    /// Its lock is waited for as long as `--lock-timeout` says.
+    pub fn store(&self, backend: &Backend, key: &StackKey) -> Arc<dyn Store> {
+        let terminal = self.terminal.clone();
+        let waiting = move |holder: &str| {
+            terminal.say(&terminal.plain(&format!("Waiting for the stack, which is held by {holder}")));
+        };
+        Arc::new(PatientStore {
+            inner: backend.store(key),
+            timeout: self.settings.lock_timeout,
+            waiting: Box::new(waiting),
+        })
+    }
+
+    /// The assets that an engine of this app publishes.
+    pub fn assets(&self, engine: &Engine) -> Arc<Assets> {
+        self.assets.borrow()[&(engine.stack_name.clone(), engine.cloud.environment().region.clone())].clone()
+    }
+
+    /// For the template that goes to an engine of this app.
+    pub fn sources(&self, engine: &Engine) -> Rc<dyn Sources> {
+        Rc::new(StackSources {
+            assets: self.assets(engine),
+            terminal: self.terminal.clone(),
+            local: self.local,
+            offline: self.offline,
+        })
+    }
+
+    fn engine(&self, site: &Site, key: &StackKey, aws: Aws) -> Engine {
+        self.engine_on(site, key, &aws.environment().clone(), |assets| Arc::new(aws.with_assets(assets)))
+    }
+
+    pub fn engine_on(
+        &self,
+        site: &Site,
+        key: &StackKey,
+        place: &Environment,
+        cloud: impl FnOnce(Arc<Assets>) -> Arc<dyn Cloud>,
+    ) -> Engine {
+        let assets = Assets::new(&site.config, place, &key.name);
+        if let Backend::Folder(state) = &site.backend {
+            assets.leave_out(state);
+            // The state's folder may be the code's own.
+            assets.leave_out(&state.join(&key.account));
+        }
+        if let Ok(cache) = emulator::cache_dir() {
+            assets.leave_out(&cache);
+        }
+        self.settings.own_files.iter().for_each(|file| assets.withhold(file));
+        crate::key::path().inspect(|key| assets.leave_out(key));
+        self.assets.borrow_mut().insert((key.name.clone(), key.region.clone()), assets.clone());
+        let interrupt = self.interrupt.clone();
+        let prober = Prober {
+            configured: self.settings.readiness.clone(),
+            allows_commands: self.settings.allow_commands,
+            terminal: self.terminal.clone(),
+        };
+        Engine {
+            stack_name: key.name.clone(),
+            cloud: cloud(assets),
+            store: self.store(&site.backend, key),
+            directory: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
+            vault: Arc::new(self.vault.sibling()),
+            clock: Arc::new(jiff::Timestamp::now),
+            entropy: Box::new(entropy),
+            actor: Actor::default(),
+            observer: Box::new(Progress::new(self.terminal.clone(), key, interrupt.clone(), prober)),
+            interrupt,
+        }
+    }
+}
+
+fn wrong_account(stack: &StackKey, account: &str) -> Problem {
+    Problem::refused(
+        format!("the state holds {stack}, but these credentials are for account {account}"),
+        "use that account's credentials; for a second copy of the stack, pass another --state",
+    )
+}

@@ -1,0 +1,76 @@
+//! What every command is given: the settings, the terminal, and the ways to a cloud, a state and an engine.
+
+mod engines;
+mod site;
+mod stacks;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use backstay_engine::provider::{Failure, Signal};
+use backstay_engine::value::Vault;
+use backstay_journal::Actor;
+use backstay_providers::Aws;
+use backstay_providers::assets::Assets;
+
+pub use self::site::{DEFAULT_STATE, Site, check_region};
+use crate::args::Common;
+use crate::ci::Pipeline;
+use crate::config::Settings;
+use crate::render::Terminal;
+
+pub struct App {
+    pub settings: Settings,
+    pub local: bool,
+    /// Nothing is asked of AWS, or of the emulator.
+    pub offline: bool,
+    pub yes: bool,
+    pub terminal: Terminal,
+    pub pipeline: Pipeline,
+    pub vault: Arc<Vault>,
+    stack_name: RefCell<Option<String>>,
+    /// One for all the stacks of a command.
+    interrupt: Signal,
+    actor: OnceCell<Actor>,
+    /// Made while the stack was looked for, in the site's region.
+    connection: RefCell<Option<Result<Aws, Failure>>>,
+    /// By stack name and region.
+    assets: RefCell<HashMap<(String, String), Arc<Assets>>>,
+}
+
+impl App {
+    pub fn new(flags: &Common, settings: Settings, vault: Arc<Vault>, terminal: Terminal) -> Self {
+        if let Some(key_id) = settings.kms_key.as_ref().filter(|_| !flags.local) {
+            vault.use_service_key(key_id);
+        }
+        let stack_name = RefCell::new(settings.stack_name.clone());
+        Self {
+            settings,
+            local: flags.local,
+            offline: false,
+            pipeline: Pipeline::default(),
+            yes: flags.yes,
+            terminal,
+            vault,
+            stack_name,
+            interrupt: Signal::default(),
+            actor: OnceCell::new(),
+            connection: RefCell::default(),
+            assets: RefCell::default(),
+        }
+    }
+
+    /// The stack's name, once it is known.
+    pub fn stack_name(&self) -> Option<String> {
+        self.stack_name.borrow().clone()
+    }
+
+    pub fn name_stack(&self, name: &str) {
+        self.stack_name.replace(Some(name.to_owned()));
+    }
+}
+
+pub fn entropy() -> u64 {
+    getrandom::u64().expect("the system has a source of randomness")
+}

@@ -1,0 +1,63 @@
+//! Where a command works: its credentials, its region and its state.
+
+use backstay_journal::State;
+use backstay_local::emulator::Emulator;
+use backstay_providers::{SdkConfig, client};
+
+use super::App;
+use crate::backend::{Backend, StackKey};
+use crate::exit::Problem;
+
+pub const DEFAULT_STATE: &str = ".backstay";
+
+/// Where a command works.
+pub struct Site {
+    pub config: SdkConfig,
+    pub backend: Backend,
+}
+
+impl Site {
+    pub async fn state(&self, key: &StackKey) -> Result<State, Problem> {
+        Ok(self.backend.state(key).await?.authoritative()?)
+    }
+}
+
+impl App {
+    pub async fn site(&self) -> Result<Site, Problem> {
+        if self.offline {
+            return crate::offline::site(self).await;
+        }
+        let (settings, terminal) = (&self.settings, &self.terminal);
+        if self.local {
+            let emulator = Emulator::in_user_cache()?;
+            if let Some(state) = &settings.state {
+                terminal.say(
+                    &terminal.plain(&format!("With --local the state is kept with the emulator, not in {state}.")),
+                );
+            }
+            let running = emulator.start(&|line| terminal.say(line)).await?;
+            let config = client::load_config(settings.region.as_deref(), None, Some(&running.endpoint)).await;
+            check_region(&config)?;
+            return Ok(Site { config, backend: Backend::Folder(emulator.state_dir()) });
+        }
+        let config = self.aws_config().await?;
+        Ok(Site { backend: Backend::open(settings.state.as_deref().unwrap_or(DEFAULT_STATE), &config)?, config })
+    }
+
+    pub async fn aws_config(&self) -> Result<SdkConfig, Problem> {
+        let settings = &self.settings;
+        let config = client::load_config(settings.region.as_deref(), settings.profile.as_deref(), None).await;
+        check_region(&config)?;
+        Ok(match &settings.role_arn {
+            Some(role) => client::assuming(&config, role).await,
+            None => config,
+        })
+    }
+}
+
+pub fn check_region(config: &SdkConfig) -> Result<(), Problem> {
+    if let Some(region) = config.region().filter(|region| !crate::name::is_plain(region.as_ref())) {
+        return Err(Problem::usage(format!("`{region}` is not a region"), "a region looks like eu-west-1"));
+    }
+    Ok(())
+}

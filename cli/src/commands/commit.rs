@@ -1,0 +1,22 @@
+//! `commit`: finishes a deploy that waits for it.
+
+use backstay_engine::command;
+
+use super::together::{chosen, for_writing, with_fellows};
+use crate::app::App;
+use crate::exit::{Outcome, Problem};
+
+pub async fn run(app: &App, all: bool) -> Result<Outcome, Problem> {
+    let site = app.site().await?;
+    let engines = with_fellows(app, &site, chosen(app, &site, all).await?).await?;
+    if engines.is_empty() && !all {
+        return Err(Problem::refused(app.absence(&site), "deploy it first, or check --state"));
+    }
+    let engines = for_writing(app, &site, engines)?;
+    let reports = Box::pin(command::commit(&engines.iter().collect::<Vec<_>>())).await?;
+    let each = engines
+        .iter()
+        .zip(reports)
+        .map(|(engine, report)| app.terminal.reported(&engine.stack_name, "Committed", report));
+    Ok(Outcome::of_stacks(each.collect(), all))
+}

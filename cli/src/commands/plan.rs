@@ -1,0 +1,68 @@
+//! `plan`: shows what a deploy would do.
+
+use std::path::{Path, PathBuf};
+
+use backstay_engine::live::drift::Scope;
+use backstay_engine::run::Options;
+use backstay_engine::{command, run};
+use clap::Args;
+
+use super::prepare::{prepare, requests};
+use super::saved_plan::save;
+use crate::app::App;
+use crate::args::PlanArgs;
+use crate::exit::{Exit, Outcome, Problem};
+use crate::input::cdk::CdkStack;
+
+#[derive(Args)]
+pub struct PlanCommand {
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// Save the plan, for `deploy --plan`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["refresh", "adopt"])]
+    out: Option<PathBuf>,
+    /// Plan from the template and a local state alone, with no credentials and no network
+    #[arg(long, conflicts_with_all = ["out", "refresh", "adopt"])]
+    pub offline: bool,
+}
+
+pub async fn run(app: &App, args: &PlanCommand) -> Result<Outcome, Problem> {
+    show_plan(app, &args.plan, &plan_options(app, &args.plan), args.out.as_deref(), args.plan.exit_code).await
+}
+
+pub async fn show_plan(
+    app: &App,
+    args: &PlanArgs,
+    options: &Options<'_>,
+    out: Option<&Path>,
+    exit_code: bool,
+) -> Result<Outcome, Problem> {
+    let (site, stacks) = Box::pin(prepare(app, args)).await?;
+    if out.is_some() && (stacks.len() > 1 || stacks.iter().flat_map(|stack| &stack.cdk).any(CdkStack::has_assets)) {
+        let message = "a saved plan holds one stack, and none of a CDK app's assets";
+        return Err(Problem::usage(message, "keep the cdk.out instead, and deploy that"));
+    }
+    let mut requests = requests(args, &stacks)?;
+    let previews = match out.zip(stacks.first()) {
+        Some((out, stack)) => {
+            let saved = command::save_plan(requests.remove(0), options, &site.backend.to_string()).await?;
+            vec![save(app, &stack.engine, saved, out).await?]
+        }
+        None => Box::pin(run::dry_run(&requests, options)).await?,
+    };
+    let planned = stacks.iter().zip(&previews).map(|(stack, preview)| {
+        let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
+        Outcome { exit, ..app.terminal.planned(&stack.engine.stack_name, preview) }
+    });
+    Ok(Outcome::of_stacks(planned.collect(), stacks.len() != 1))
+}
+
+pub fn plan_options(app: &App, args: &PlanArgs) -> Options<'static> {
+    Options {
+        allow_data_loss: args.consent.selection(),
+        replace: args.replace.selection(),
+        adopt: args.adopt.selection(),
+        refresh: args.refresh.then(|| Scope { ignore: app.settings.ignore.clone(), ..Scope::default() }),
+        ..Options::default()
+    }
+}

@@ -1,0 +1,50 @@
+//! `plan --out` and `deploy --plan`.
+
+use std::path::Path;
+
+use backstay_engine::command::{self, SavedPlan};
+use backstay_engine::progress::Preview;
+use backstay_engine::session::Engine;
+use backstay_providers::client;
+
+use super::deploy::{DeployArgs, deployed, options, verifier};
+use crate::app::App;
+use crate::approval::Approval;
+use crate::exit::{Outcome, Problem};
+use crate::input;
+
+pub async fn save(
+    app: &App,
+    engine: &Engine,
+    (preview, saved): (Preview, SavedPlan),
+    out: &Path,
+) -> Result<Preview, Problem> {
+    // The plan is applied without the source, perhaps on another machine.
+    engine.cloud.start_publishing(saved.blueprint());
+    engine.cloud.all_published().await?;
+    crate::private::write(out, saved.encode())?;
+    app.terminal.say(&app.terminal.plain(&format!("Saved. `backstay deploy --plan {}` applies it.", out.display())));
+    Ok(preview)
+}
+
+pub async fn deploy_saved(
+    app: &App,
+    args: &DeployArgs,
+    file: &Path,
+    approval: &Approval<'_>,
+) -> Result<Outcome, Problem> {
+    let saved = SavedPlan::decode(&file.display().to_string(), &fs_err::read(file)?)?;
+    app.vault.recall(input::pairs("-p", &args.plan.parameters)?);
+    let name = crate::args::stack_name(app.settings.stack_name.as_ref().unwrap_or(&saved.stack.name));
+    let name = name.map_err(|rule| Problem::refused("the saved plan names no stack", rule))?;
+    let mut site = app.site().await?;
+    if site.config.region().is_none() {
+        site.config = client::in_region(&site.config, &saved.stack.region);
+        crate::app::check_region(&site.config)?;
+    }
+    let engine = app.for_writing(&site, app.engine_for(&site, name).await?)?;
+    let verifier = verifier(app, args, &site, &engine.cloud.environment().region);
+    let request = command::deploy_saved(&engine, &saved, &site.backend.to_string()).await?;
+    let report = request.run(&options(app, args, &verifier, approval)).await?;
+    Ok(deployed(app, args, approval, vec![(&engine.stack_name, report)]))
+}
