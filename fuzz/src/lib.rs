@@ -7,7 +7,7 @@ use backstay_engine::command::TemplateInput;
 use backstay_engine::plan::Selection;
 use backstay_engine::run::Options;
 use backstay_engine::template::Template;
-use backstay_journal::{Segment, State, fold, history};
+use backstay_journal::{FORMAT, Segment, State, fold, history};
 
 use stand_ins::Memory;
 
@@ -64,7 +64,7 @@ fn mend(bytes: &[u8]) -> Vec<u8> {
     let text = String::from_utf8_lossy(bytes);
     let events = text.lines().filter_map(|line| Some(line.split_once("\"event\":")?.1.rsplit_once(",\"crc\"")?.0));
     let line = |(seq, event): (u64, &str)| {
-        let body = format!(r#"{{"v":1,"seq":{seq},"at":"1970-01-01T00:00:00Z","event":{event}"#);
+        let body = format!(r#"{{"v":{FORMAT},"seq":{seq},"at":"1970-01-01T00:00:00Z","event":{event}"#);
         format!("{body},\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes())).into_bytes()
     };
     (1..).zip(events).flat_map(line).collect()

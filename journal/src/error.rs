@@ -8,6 +8,11 @@ pub enum Error {
     Damaged { place: String, line: usize, reason: String },
     #[error("{place}:{line}: the journal has format {format}, which is newer than this backstay")]
     Newer { place: String, line: usize, format: u32 },
+    #[error("{place}:{line}: the journal has format {format}, which no release of backstay wrote")]
+    Unreleased { place: String, line: usize, format: u32 },
+    /// `witness` is the file that says how far it once went.
+    #[error("{place}: the journal has lost its end, since {witness} says that more was written")]
+    Truncated { place: String, witness: String },
     #[error("another run holds the stack: {holder}")]
     Held { holder: String },
     #[error("this stack's state has moved to {to}")]

@@ -62,9 +62,14 @@ pub enum Event {
         generation: Generation,
         attributes: Attributes,
     },
-    /// Switches protection for an object, or for the whole stack.
+    /// Switches protection for the whole stack, or in format 3 for an object.
     Protected {
         generation: Option<Generation>,
+        on: bool,
+    },
+    /// Switches protection for whatever serves a logical id, or lies in a nested stack of that id.
+    ProtectedId {
+        logical_id: String,
         on: bool,
     },
     /// Follows a CDK app's termination protection.

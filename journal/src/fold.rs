@@ -1,5 +1,6 @@
 //! The one transition function. The live run and recovery both go through it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -29,7 +30,7 @@ impl State {
         require(self.sequence.checked_add(1) == Some(record.seq), "its number does not follow the one before it")?;
         let opens = matches!(record.event, Event::Opened(_));
         require(opens == self.stack.is_none(), "a journal names its stack once, in its first record")?;
-        self.transition(&record.event, record.at)?;
+        self.transition(record)?;
         self.sequence = record.seq;
         Ok(())
     }
@@ -43,8 +44,23 @@ impl State {
         Ok(())
     }
 
-    fn transition(&mut self, event: &Event, at: Timestamp) -> Folded {
-        match event {
+    /// Derives what format 3 did not keep. Its own records fold as they did, or its checkpoints would disagree with them.
+    pub(crate) fn upgrade(&mut self) {
+        let touched: BTreeSet<_> = self.run.iter().flat_map(|run| &run.steps).map(|step| step.generation).collect();
+        for (id, object) in &self.committed.objects {
+            if self.protected.contains(&object.generation) {
+                self.protection.insert(id.clone(), true);
+            }
+            if !self.objects.contains_key(&object.generation) && !touched.contains(&object.generation) {
+                self.forgotten.insert(object.generation, object.clone());
+            }
+        }
+        self.mark_protected();
+    }
+
+    fn transition(&mut self, record: &Record) -> Folded {
+        let at = record.at;
+        match &record.event {
             Event::Opened(stack) => self.stack = Some(stack.clone()),
             Event::Began(began) => {
                 let run = self.run.get_or_insert_default();
@@ -68,7 +84,8 @@ impl State {
                 // A rollback returns to what the first of the runs found.
                 self.run()?.edits.entry(*generation).or_insert_with(|| (**edit).clone()).after = edit.after.clone();
             }
-            Event::Forgot { generation } => self.remove(*generation),
+            Event::Forgot { generation } if record.needs_upgrade() => self.remove(*generation),
+            Event::Forgot { generation } => self.forget(*generation),
             Event::Healed { generation, attributes } => {
                 self.object(*generation)?.physical.attributes.extend(attributes.clone());
             }
@@ -76,6 +93,7 @@ impl State {
             Event::TerminationProtection { on } => (self.stack_protected, self.protected_by_app) = (*on, *on),
             Event::Protected { generation: Some(generation), on: true } => drop(self.protected.insert(*generation)),
             Event::Protected { generation: Some(generation), on: false } => drop(self.protected.remove(generation)),
+            Event::ProtectedId { logical_id, on } => self.protect(logical_id, *on),
             Event::Applied(closing) => self.run()?.window = Some(closing.clone()),
             Event::Prepared(closing) => self.run()?.prepared = Some(closing.clone()),
             Event::Undecided => {
@@ -84,11 +102,11 @@ impl State {
             }
             Event::Concluded { group } => self.decided.retain(|decided| decided != group),
             Event::Committed(closing) => {
-                self.close(closing, true)?;
+                self.close(record, closing)?;
                 let own = closing.decider.iter().filter(|decider| self.stack.as_ref() == Some(&decider.stack));
                 self.decided.extend(own.map(|decider| decider.group.clone()));
             }
-            Event::RolledBack(closing) => self.close(closing, false)?,
+            Event::RolledBack(closing) => self.close(record, closing)?,
             Event::Reclaimed(object) => {
                 let taken = self.objects.contains_key(&object.generation) || self.open.contains_key(&object.generation);
                 require(!taken, "it takes back an object that the stack has")?;
@@ -283,7 +301,15 @@ impl State {
         self.protected.remove(&generation);
     }
 
-    fn close(&mut self, closing: &Closing, commits: bool) -> Folded {
+    /// What never outlived its run, or is dropped within one, was no part of any revision.
+    fn forget(&mut self, generation: Generation) {
+        let object = self.objects.get(&generation).filter(|object| object.established && self.run.is_none());
+        self.forgotten.extend(object.map(|object| (generation, object.clone())));
+        self.remove(generation);
+    }
+
+    fn close(&mut self, record: &Record, closing: &Closing) -> Folded {
+        let commits = matches!(record.event, Event::Committed(_));
         require(self.open.is_empty(), "it ends a run that has an open operation")?;
         let known = closing
             .disposals
@@ -308,6 +334,9 @@ impl State {
                 Arc::make_mut(object).established = true;
             }
         }
+        if !record.needs_upgrade() {
+            self.move_protection();
+        }
         let serving = self.current.keys().filter_map(|id| Some((id.clone(), self.serving(id)?.clone())));
         self.committed = Revision {
             number: closing.revision,
@@ -316,6 +345,9 @@ impl State {
             outputs: closing.outputs.clone(),
             edits: if closing.revision == self.committed.number { self.committed.edits.clone() } else { run.edits },
         };
+        if !record.needs_upgrade() {
+            self.mark_protected();
+        }
         Ok(())
     }
 

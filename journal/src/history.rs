@@ -20,6 +20,15 @@ pub async fn read_all(store: &dyn Store) -> Result<Vec<Segment>, Error> {
     Ok(from_first_volume(store.read_back(usize::MAX).await?))
 }
 
+/// Checks the journal's end, every record that is kept, and each checkpoint against the records before it. Gives the
+/// state and the number of records.
+pub async fn verify(store: &dyn Store) -> Result<(State, usize), Error> {
+    store.read().await?;
+    let mut records = 0;
+    let state = replay(&read_all(store).await?, |_, _| records += 1)?;
+    Ok((state, records))
+}
+
 /// As much of the journal as it takes to see all of the run that committed `revision`, or all that is left of it.
 pub async fn read_since(store: &dyn Store, revision: u64) -> Result<Vec<Segment>, Error> {
     read_after(store, revision.saturating_sub(1)).await

@@ -119,6 +119,11 @@ pub struct Placement {
     pub generated_name: Option<String>,
 }
 
+/// Whether `logical_id` is `outer`, or lies in a nested stack of that id.
+pub fn is_within_stack(logical_id: &str, outer: &str) -> bool {
+    logical_id.strip_prefix(outer).is_some_and(|inner| inner.is_empty() || inner.starts_with('/'))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Dependency {

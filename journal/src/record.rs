@@ -5,10 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::event::Event;
+use crate::fold::Inconsistency;
 use crate::state::State;
 
-/// The format that this build writes. It reads every earlier one, since each format has only added to the last.
+/// The format that this build writes.
 pub const FORMAT: u32 = 4;
+/// The first that was released. Each format since has only added to the last.
+const OLDEST_FORMAT: u32 = 3;
 
 const CHECKSUM_KEY: &str = ",\"crc\":\"";
 /// The key, eight hexadecimal digits, a quote and a brace.
@@ -35,6 +38,10 @@ impl Record {
         line
     }
 
+    pub(crate) fn needs_upgrade(&self) -> bool {
+        self.v == OLDEST_FORMAT
+    }
+
     /// The reasons name a field at most. Values may be private.
     fn decode(line: &[u8]) -> Result<Self, Fault> {
         #[derive(Deserialize)]
@@ -43,15 +50,15 @@ impl Record {
         }
         let intact = has_checksum(line);
         let record = serde_json::from_slice::<Self>(line).ok();
-        if let Some(record) = record.filter(|record| intact && (1..=FORMAT).contains(&record.v)) {
+        if let Some(record) = record.filter(|record| intact && (OLDEST_FORMAT..=FORMAT).contains(&record.v)) {
             return Ok(record);
         }
         let reason = match serde_json::from_slice::<Version>(line) {
             Ok(Version { v }) if v > FORMAT => return Err(Fault::Newer(v)),
+            Ok(Version { v }) if intact && v < OLDEST_FORMAT => return Err(Fault::Unreleased(v)),
             Ok(_) => match serde_path_to_error::deserialize::<_, Self>(&mut serde_json::Deserializer::from_slice(line))
             {
                 Err(error) => format!("`{}` does not have the form that a journal gives it", error.path()),
-                Ok(_) if intact => "its format is not one that was ever written".to_owned(),
                 Ok(_) => "its checksum does not match".to_owned(),
             },
             Err(_) => "it is not a journal record".to_owned(),
@@ -62,6 +69,7 @@ impl Record {
 
 enum Fault {
     Newer(u32),
+    Unreleased(u32),
     Damaged(String),
 }
 
@@ -108,22 +116,47 @@ impl Segment {
     }
 }
 
+/// The records of the segments, each with its place and line. They need not start a volume.
+pub fn records(segments: &[Segment]) -> impl Iterator<Item = Result<(Record, &str, usize), Error>> {
+    segments.iter().enumerate().flat_map(move |(index, segment)| {
+        let bytes = if index + 1 == segments.len() { segment.whole() } else { &segment.bytes };
+        (1..).zip(bytes.split_inclusive(|&byte| byte == b'\n')).map(|(line, text)| {
+            let place = || segment.place.clone();
+            match Record::decode(text) {
+                Ok(record) => Ok((record, segment.place.as_str(), line)),
+                Err(Fault::Newer(format)) => Err(Error::Newer { place: place(), line, format }),
+                Err(Fault::Unreleased(format)) => Err(Error::Unreleased { place: place(), line, format }),
+                Err(Fault::Damaged(reason)) => Err(Error::Damaged { place: place(), line, reason }),
+            }
+        })
+    })
+}
+
 /// Folds the segments' records, and shows each to `visit` with the state after it.
 pub fn replay(segments: &[Segment], mut visit: impl FnMut(&Record, &State)) -> Result<State, Error> {
     let mut state = State::default();
-    for (index, segment) in segments.iter().enumerate() {
-        let bytes = if index + 1 == segments.len() { segment.whole() } else { &segment.bytes };
-        for (line, text) in (1..).zip(bytes.split_inclusive(|&byte| byte == b'\n')) {
-            let damaged = |reason| Error::Damaged { place: segment.place.clone(), line, reason };
-            let record = Record::decode(text).map_err(|fault| match fault {
-                Fault::Newer(format) => Error::Newer { place: segment.place.clone(), line, format },
-                Fault::Damaged(reason) => damaged(reason),
-            })?;
-            state.apply(&record).map_err(|inconsistency| damaged(inconsistency.to_string()))?;
-            visit(&record, &state);
+    let mut needs_upgrade = false;
+    for read in records(segments) {
+        let (record, place, line) = read?;
+        if needs_upgrade && !record.needs_upgrade() {
+            state.upgrade();
         }
+        needs_upgrade = record.needs_upgrade();
+        let damaged = |reason: Inconsistency| Error::Damaged { place: place.into(), line, reason: reason.to_string() };
+        state.apply(&record).map_err(damaged)?;
+        visit(&record, &state);
+    }
+    if needs_upgrade {
+        state.upgrade();
     }
     Ok(state)
+}
+
+/// The number of the record on the last of these lines, if it is intact. Decodes no event.
+pub(crate) fn last_sequence(lines: &[u8]) -> Option<u64> {
+    let line = lines.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().filter(|line| has_checksum(line))?;
+    let head = String::from_utf8_lossy(&line[..line.len().min(HEAD_LENGTH)]);
+    head.split_once("\"seq\":")?.1.split_once(',')?.0.parse().ok()
 }
 
 /// The state that the segments fold to.

@@ -32,13 +32,19 @@ pub struct State {
     pub suspects: BTreeMap<Generation, Dated>,
     /// What the last run that ended left to be deleted or taken back.
     pub disposals: BTreeMap<Generation, Disposal>,
+    /// Resources that the stack was told to let go of, as they were last recorded.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub forgotten: BTreeMap<Generation, Arc<Object>>,
+    /// The logical ids that are protected, and with `false` those that are exempt within a protected nested stack.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub protection: BTreeMap<String, bool>,
+    /// The objects that `protection` covers.
     pub protected: BTreeSet<Generation>,
     pub stack_protected: bool,
     /// Whether a CDK app gave the stack its protection, and so may lift it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protected_by_app: bool,
     /// The groups whose commit this stack has decided, and that others may still ask about.
-    #[serde(default)]
     pub decided: BTreeSet<String>,
     pub wrapped_key: Option<WrappedKey>,
     /// Where the stack's state is, if it is not here.

@@ -1,6 +1,7 @@
 //! `deploy` and `plan`: how a template becomes a goal.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
 use backstay_journal::Tags;
@@ -9,7 +10,7 @@ use super::StackTags;
 use crate::plan::{Goal, Kind, Move};
 use crate::run::{Compiling, Input, StackRequest};
 use crate::session::{Engine, Refusal};
-use crate::template::{Blueprint, Inputs, Template};
+use crate::template::{Blueprint, Inputs, Noting, Template};
 
 /// What the stack is to become.
 pub struct TemplateInput<'a> {
@@ -43,20 +44,22 @@ impl TemplateInput<'_> {
         // A run that is being taken up was given its parameters more recently than the last commit.
         let latest = at.state.targets().last();
         let remembered = latest.map(|target| Blueprint::stored_parameters(&target.blueprint)).transpose()?;
+        let notes = Mutex::default();
         let inputs = Inputs {
             stack_name: &at.stack.name,
             stack_id: &at.stack.id,
             given: &self.parameters,
             remembered: &remembered.unwrap_or_default(),
-            cloud: &at.session.engine.cloud,
+            cloud: &Noting { source: &at.session.engine.cloud, notes: &notes },
             vault: &at.session.engine.vault,
-            imports: at.imports,
+            imports: &Noting { source: at.imports, notes: &notes },
         };
         let mut blueprint = self.template.compile(&inputs).await?;
         let flagged = latest.map(|target| Blueprint::stored_flagged_tags(&target.blueprint)).transpose()?.flatten();
         let of_flags = self.tags.of_flags(latest.map_or(&Tags::new(), |target| &target.tags), flagged.as_ref());
         let tags: Tags = self.tags.settings.clone().into_iter().chain(of_flags.clone()).collect();
         blueprint.flagged_tags = (!tags.is_empty()).then(|| of_flags.into_keys().collect());
-        Ok(Goal::new(kind, blueprint, tags))
+        let looked_up = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Goal { looked_up, ..Goal::new(kind, blueprint, tags) })
     }
 }

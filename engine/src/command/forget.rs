@@ -1,12 +1,12 @@
 //! `state forget`.
 
-use backstay_journal::Event;
+use backstay_journal::{Event, is_within_stack};
 
 use super::{no_such_resource, require_finished};
 use crate::run::lock;
 use crate::session::{Engine, Error};
 
-/// Lets go of every resource with one of these logical ids. They stay in the cloud.
+/// Lets go of every resource with one of these logical ids, or in a nested stack that has one. They stay in the cloud.
 pub async fn forget(engine: &Engine, logical_ids: &[String]) -> Result<(), Error> {
     lock::hold_alone(engine, async |run| {
         let state = run.state(Clone::clone);
@@ -16,7 +16,8 @@ pub async fn forget(engine: &Engine, logical_ids: &[String]) -> Result<(), Error
             return Err(no_such_resource(stray, known()).into());
         }
         run.session.catalog.load(&state, []).await;
-        let mut named = state.objects.values().filter(|object| logical_ids.iter().any(|id| id == object.logical_id()));
+        let is_named = |id: &str| logical_ids.iter().any(|named| is_within_stack(id, named));
+        let mut named = state.objects.values().filter(|object| is_named(object.logical_id()));
         Ok(named.try_for_each(|object| run.write(Event::Forgot { generation: object.generation }))?)
     })
     .await

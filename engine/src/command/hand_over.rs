@@ -82,7 +82,8 @@ fn require_at_rest(state: &State) -> Result<(), Refusal> {
     if !only_began {
         require_finished(state)?;
     }
-    if !state.open.is_empty() || state.objects.values().any(|object| !state.is_current(object)) {
+    let is_leftover = |object: &Arc<Object>| !state.is_current(object) && !is_kept(state, object);
+    if !state.open.is_empty() || state.objects.values().any(is_leftover) {
         return Err(Refusal::unfinished("the stack has resources left to clean up", "`backstay deploy` does that"));
     }
     if state.stack_protected || !state.protected.is_empty() {
@@ -90,6 +91,11 @@ fn require_at_rest(state: &State) -> Result<(), Refusal> {
         return Err(Refusal::new(message, "`backstay unprotect [ID]` lifts a protection"));
     }
     Ok(())
+}
+
+/// Whether a rollback retained it. No cleanup ever takes it.
+fn is_kept(state: &State, object: &Object) -> bool {
+    state.disposals.get(&object.generation) == Some(&Disposal::Keep)
 }
 
 async fn prepare(session: &Session<'_>, state: &State) -> Result<HandOver, Refusal> {
@@ -119,6 +125,11 @@ async fn prepare(session: &Session<'_>, state: &State) -> Result<HandOver, Refus
         return Err(refusal(&blueprint, obstacles));
     }
     carry_outputs(&mut hand_over, &mut speller, &blueprint);
+    for kept in state.objects.values().filter(|object| !state.is_current(object)) {
+        let name = marker::mask_identifier(&kept.physical.identifier);
+        let id = kept.logical_id();
+        hand_over.notes.push(format!("{id} ({name}), which a rollback retained, stays and belongs to no stack."));
+    }
     if !blueprint.imports.is_empty() {
         let names = blueprint.imports.iter().cloned().collect::<Vec<_>>().join(", ");
         hand_over.notes.push(format!("The template states the present values of these imports: {names}."));

@@ -1,13 +1,12 @@
 //! `state move`: gives a resource another logical id. It is a run like any other, since the resource's tags name the id.
 
 use async_trait::async_trait;
-use backstay_journal::State;
+use backstay_journal::{State, is_within_stack};
 
 use super::{committed, require_finished};
-use crate::plan::{Goal, Kind, Move};
+use crate::plan::{Goal, Kind, Move, Recorded};
 use crate::run::{Compiling, Input, StackRequest};
 use crate::session::{Engine, Refusal};
-use crate::template::Blueprint;
 
 pub fn move_resource(engine: &Engine, ids: Move) -> StackRequest<'_> {
     StackRequest::new(engine, ids)
@@ -27,24 +26,19 @@ impl Input for Move {
     }
 
     async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
-        let last = &at.state.committed;
-        let target = last.target.clone().unwrap_or_default();
-        let mut blueprint = Blueprint::load(&target.blueprint)?;
-        let mut restore = last.objects.clone();
+        let mut last = Recorded::of(&at.state.committed, at.state)?;
         // A nested stack takes its resources along.
-        for id in last.objects.keys() {
-            let Some(inner) = id.strip_prefix(&self.from).filter(|it| it.is_empty() || it.starts_with('/')) else {
-                continue;
-            };
-            let renamed = format!("{}{inner}", self.to);
-            if blueprint.resources.contains_key(&renamed) {
+        let moving: Vec<String> = last.objects.keys().filter(|id| is_within_stack(id, &self.from)).cloned().collect();
+        for id in &moving {
+            let renamed = id.replacen(&self.from, &self.to, 1);
+            if last.blueprint.resources.contains_key(&renamed) {
                 let hint = "move that one first, or choose another id";
                 return Err(Refusal::new(format!("the stack already has a `{renamed}`"), hint));
             }
-            blueprint.rename(id, &renamed);
-            restore.remove(id);
-            restore.insert(renamed, committed(at.state, id)?.clone());
+            last.blueprint.rename(id, &renamed);
+            last.objects.remove(id);
+            last.objects.insert(renamed, committed(at.state, id)?.clone());
         }
-        Ok(Goal::new(Kind::Move { restore }, blueprint, target.tags.clone()))
+        Ok(last.goal(|restore| Kind::Move { restore }))
     }
 }

@@ -1,20 +1,24 @@
 //! `protect` and `unprotect`.
 
-use backstay_journal::{Event, Generation};
+use backstay_journal::Event;
 
 use super::{committed, require_deployed};
 use crate::run::lock;
-use crate::session::{Engine, Error, Refusal};
+use crate::session::{Engine, Error};
 
-/// Protects the resources from deletion and replacement, or with none named, the stack from `destroy`.
+/// Protects what serves the logical ids from deletion and replacement, or with none named, the stack from `destroy`.
 pub async fn protect(engine: &Engine, logical_ids: &[String], on: bool) -> Result<(), Error> {
     lock::hold_alone(engine, async |run| {
-        let generations: Vec<Option<Generation>> = run.state(|state| {
+        run.state(|state| {
             require_deployed(state)?;
-            logical_ids.iter().map(|id| Ok(Some(committed(state, id)?.generation))).collect::<Result<_, Refusal>>()
+            // A protection outlives its resource, and can still be lifted then.
+            let mut unknown = logical_ids.iter().filter(|id| !state.protection.contains_key(*id));
+            unknown.try_for_each(|id| committed(state, id).map(drop))
         })?;
-        let mut subjects = generations.into_iter().chain(logical_ids.is_empty().then_some(None));
-        Ok(subjects.try_for_each(|generation| run.write(Event::Protected { generation, on }))?)
+        if logical_ids.is_empty() {
+            run.write(Event::Protected { generation: None, on })?;
+        }
+        Ok(logical_ids.iter().try_for_each(|id| run.write(Event::ProtectedId { logical_id: id.clone(), on }))?)
     })
     .await
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use backstay_journal::State;
 
-use crate::plan::{Goal, Kind};
+use crate::plan::{Goal, Kind, Recorded};
 use crate::run::{Compiling, Input, StackRequest};
 use crate::session::{Engine, Refusal};
 
@@ -21,10 +21,7 @@ impl Input for RevertDrift {
     }
 
     async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
-        let last = &at.state.committed;
-        // What was forgotten is not the stack's to make again.
-        let orphans = last.objects.keys().filter(|id| at.state.serving(id).is_none()).cloned().collect();
-        let kind = Kind::RevertDrift { restore: last.objects.clone(), orphans, replace: at.replace.clone() };
-        Ok(Goal::recorded(kind, last.target.as_deref())?)
+        let last = Recorded::of(&at.state.committed, at.state)?;
+        Ok(last.goal(|restore| Kind::RevertDrift { restore, replace: at.replace.clone() }))
     }
 }

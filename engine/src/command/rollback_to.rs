@@ -6,11 +6,10 @@ use async_trait::async_trait;
 use backstay_journal::{Condition, Object, Revision, RunKind, State, history};
 use futures::future::try_join_all;
 
-use crate::plan::{Goal, Kind, Selection, reversed};
+use crate::plan::{Goal, Kind, Plan, Recorded, Selection, reversed};
 use crate::provider::FailureKind;
 use crate::provider::ownership::TOKEN_TAG;
 use crate::run::{Compiling, Input, StackRequest};
-use crate::session::retry::with_retries;
 use crate::session::{Engine, Refusal, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,14 +28,15 @@ impl Input for Destination {
     async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
         let Compiling { session, state, .. } = at;
         let revision = revision(session.engine, state, *self).await?;
-        let kind = Kind::RollbackTo {
+        let recorded = Recorded::of(&revision, state)?;
+        let retained = retained(session, state, &recorded).await?;
+        let mut goal = recorded.goal(|objects| Kind::RollbackTo {
             revision: revision.number,
-            retained: retained(session, state, &revision).await?,
-            objects: revision.objects,
+            retained,
+            objects,
             // Whatever now holds a name that the revision had is deleted first, as in any rollback.
             replace: Selection { all: true, ..at.replace.clone() },
-        };
-        let mut goal = Goal::recorded(kind, revision.target.as_deref())?;
+        });
         if state.stack_protected && goal.blueprint.resources.is_empty() {
             let message = format!("the stack is protected, and revision {} would destroy it", revision.number);
             return Err(Refusal::new(message, "`backstay unprotect` lifts the protection"));
@@ -47,6 +47,12 @@ impl Input for Destination {
             goal.edits = reversed(&state.committed.edits);
         }
         Ok(goal)
+    }
+
+    fn review(&self, mut plan: Plan, _: &State) -> Result<Plan, Refusal> {
+        let note = |id| format!("{id} is left out, since the stack has forgotten it. `backstay import` takes it back.");
+        plan.preview.notes.extend(plan.goal.forgotten.iter().map(note));
+        Ok(plan)
     }
 }
 
@@ -83,7 +89,7 @@ async fn revision(engine: &Engine, state: &State, to: Destination) -> Result<Rev
 
 /// The revision's resources that were retained when they left the stack, and still carry its proof of ownership.
 /// Taking them back brings their data back too.
-async fn retained(session: &Session<'_>, state: &State, revision: &Revision) -> Result<Vec<Arc<Object>>, Refusal> {
+async fn retained(session: &Session<'_>, state: &State, revision: &Recorded) -> Result<Vec<Arc<Object>>, Refusal> {
     session.catalog.load(state, revision.objects.values().map(|object| object.resource_type.as_str())).await;
     let is_held = |old: &Object| {
         let is_same = |now: &Arc<Object>| {
@@ -96,7 +102,7 @@ async fn retained(session: &Session<'_>, state: &State, revision: &Revision) -> 
         let Some(token) = old.settings.tags.get(TOKEN_TAG).filter(|_| driver.schema.tagging().is_some()) else {
             return Ok(None);
         };
-        let found = match with_retries(|| driver.find(&old.settings, token)).await {
+        let found = match driver.with_retries(|| driver.find(&old.settings, token)).await {
             Err(failure) if failure.kind == FailureKind::NotFound => Vec::new(),
             found => found.map_err(|failure| {
                 let message =

@@ -1,6 +1,6 @@
 //! Plans that are reviewed first and applied later. Secrets in them are sealed, as in the journal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use backstay_journal::{Stack, State, Target, WrappedKey};
@@ -12,19 +12,26 @@ use crate::progress::{Change, Preview};
 use crate::run::allowance::Allowance;
 use crate::run::{self, Compiling, Input, Options, PlannedStack, StackRequest};
 use crate::session::{Engine, Refusal};
+use crate::template::{Blueprint, LookedUp};
 use crate::value::Diagnostic;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SavedPlan {
     backstay_plan: u32,
     pub stack: Stack,
+    /// Where its state is kept.
+    state: String,
     /// The journal's last record when the plan was made.
     sequence: u64,
     wrapped_key: Option<WrappedKey>,
     target: Target,
+    termination_protection: Option<bool>,
+    /// The names of the stacks that it depends on. `None` keeps those that it had.
+    after: Option<BTreeSet<String>>,
+    looked_up: LookedUp,
     replace: Selection,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     moves: Vec<Move>,
@@ -32,11 +39,13 @@ pub struct SavedPlan {
 }
 
 impl SavedPlan {
-    fn new(PlannedStack { session, stack, state, plan, .. }: &PlannedStack<'_>) -> Result<Self, Refusal> {
+    fn new(planned: &PlannedStack<'_>, place: &str) -> Result<Self, Refusal> {
+        let PlannedStack { request, session, stack, state, plan, .. } = planned;
         let engine = session.engine;
         Ok(Self {
             backstay_plan: FORMAT,
             stack: stack.clone(),
+            state: place.to_owned(),
             sequence: state.sequence,
             wrapped_key: engine.vault.wrapped_key().cloned(),
             target: Target {
@@ -44,6 +53,9 @@ impl SavedPlan {
                 tags: plan.goal.tags.clone(),
                 ..Target::default()
             },
+            termination_protection: request.termination_protection,
+            after: request.after.clone(),
+            looked_up: plan.goal.looked_up.sealed(&engine.vault)?,
             replace: plan.goal.replace().clone(),
             moves: plan.goal.moves().to_vec(),
             changes: plan
@@ -73,27 +85,48 @@ impl SavedPlan {
         match document["backstayPlan"].as_u64() {
             None => Err(refuse("is not a saved plan")),
             Some(format) if format > FORMAT.into() => Err(refuse("was saved by a newer backstay")),
+            Some(format) if format < FORMAT.into() => {
+                Err(refuse("was saved by an earlier backstay, and lacks what it takes to check that it still holds"))
+            }
             Some(_) => serde_path_to_error::deserialize(document)
                 .map_err(|error| refuse(&format!("is damaged at `{}`", error.path()))),
         }
     }
 }
 
-/// A dry run, and the same in a form that [`deploy_saved`] applies.
-pub async fn save_plan(request: StackRequest<'_>, options: &Options<'_>) -> Result<(Preview, SavedPlan), Refusal> {
-    Ok(run::rehearse(&[request], options, |stack| Ok((run::preview(stack), SavedPlan::new(stack)?))).await?.remove(0))
+/// A dry run, and the same in a form that [`deploy_saved`] applies. `place` names where the state is kept.
+pub async fn save_plan(
+    request: StackRequest<'_>,
+    options: &Options<'_>,
+    place: &str,
+) -> Result<(Preview, SavedPlan), Refusal> {
+    let describe = |stack: &PlannedStack<'_>| Ok((run::preview(stack), SavedPlan::new(stack, place)?));
+    Ok(run::rehearse(&[request], options, describe).await?.remove(0))
 }
 
-/// Deploys what was saved, if the state has not moved and no more is needed than was shown.
-pub async fn deploy_saved<'a>(engine: &'a Engine, saved: &'a SavedPlan) -> Result<StackRequest<'a>, Refusal> {
+/// Deploys what was saved, if the state and what was looked up are as they were, and no more is needed than was shown.
+pub async fn deploy_saved<'a>(
+    engine: &'a Engine,
+    saved: &'a SavedPlan,
+    place: &str,
+) -> Result<StackRequest<'a>, Refusal> {
     if saved.stack.key() != engine.key() {
         let Stack { name, account, region, .. } = &saved.stack;
         return Err(stale(&format!("it is for the stack {name} in account {account}, {region}")));
     }
+    // A journal shows by itself which it is, wherever a runner has put it. A new stack has none yet.
+    if saved.state != place && (saved.sequence == 0 || engine.state().await?.stack.as_ref() != Some(&saved.stack)) {
+        let message = format!("the saved plan was not applied: it is for the state in {}, not in {place}", saved.state);
+        return Err(Refusal::new(message, "pass the `--env` or `--state` that it was made with"));
+    }
     if saved.wrapped_key.is_some() {
         engine.fetch_key(saved.wrapped_key.as_ref()).await;
     }
-    Ok(StackRequest::new(engine, saved))
+    Ok(StackRequest {
+        after: saved.after.clone(),
+        termination_protection: saved.termination_protection,
+        ..StackRequest::new(engine, saved)
+    })
 }
 
 #[async_trait(?Send)]
@@ -110,22 +143,28 @@ impl Input for &SavedPlan {
 
     async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
         let kind = Kind::Deploy { replace: self.replace.clone(), moves: self.moves.clone() };
-        let goal = Goal::recorded(kind, Some(&self.target))?;
-        at.session.engine.vault.name_parameters(&goal.blueprint.parameters);
-        at.session.engine.vault.check_recalled()?;
-        Ok(goal)
+        let goal = Goal::new(kind, Blueprint::load(&self.target.blueprint)?, self.target.tags.clone());
+        let engine = at.session.engine;
+        engine.vault.name_parameters(&goal.blueprint.parameters);
+        engine.vault.check_recalled()?;
+        let changed = self.looked_up.changed(&engine.cloud, at.imports, &engine.vault).await?;
+        if changed.is_empty() {
+            Ok(goal)
+        } else {
+            Err(stale(&format!("{} changed since it was made", changed.join(" and "))))
+        }
     }
 
     /// The same template can need more later, as when a secret has been rotated.
     fn review(&self, plan: Plan, _: &State) -> Result<Plan, Refusal> {
-        let exceeds =
-            |change: &&Change| !self.changes.get(&change.id).is_some_and(|allowed| allowed.covers(&plan, change));
-        let ids: Vec<&str> = plan.preview.changes.iter().filter(exceeds).map(|change| change.id.as_str()).collect();
-        if ids.is_empty() {
-            Ok(plan)
-        } else {
-            Err(stale(&format!("it would now do more than it showed, to {}", ids.join(", "))))
-        }
+        let require = |reason: &str, covers: &dyn Fn(&Allowance, &Change) -> bool| {
+            let exceeds = |change: &&Change| !self.changes.get(&change.id).is_some_and(|shown| covers(shown, change));
+            let ids: Vec<&str> = plan.preview.changes.iter().filter(exceeds).map(|change| change.id.as_str()).collect();
+            if ids.is_empty() { Ok(()) } else { Err(stale(&format!("{reason} {}", ids.join(", ")))) }
+        };
+        require("it would now do more than it showed, to", &|shown, change| shown.covers(&plan, change))?;
+        require("it would overwrite what has since been changed by hand in", &Allowance::covers_overwrites)?;
+        Ok(plan)
     }
 }
 

@@ -10,6 +10,7 @@ use futures::future::try_join_all;
 use tokio::sync::OnceCell;
 
 use super::preflight::Ledger;
+use crate::provider::CallContext;
 use crate::session::retry::with_retries;
 use crate::session::{Engine, Refusal};
 use crate::template::{Blueprint, Import, Imports};
@@ -70,9 +71,12 @@ impl<'a> Exports<'a> {
                 let error = Diagnostic::general(format!(
                     "the export `{name}` cannot be {verb}, because the stack `{stack}` imports it"
                 ));
-                errors.push(
-                    error.with_hint(format!("deploy `{stack}` without the import first, or in the same command")),
-                );
+                errors.push(error.with_hint(match &state.relocated {
+                    None => format!("deploy `{stack}` without the import first, or in the same command"),
+                    Some(to) => {
+                        format!("its state has moved; `backstay state migrate {to}` takes this stack there too")
+                    }
+                }));
             }
         }
         let own = key(self.region(), &self.engine.stack_name);
@@ -133,9 +137,12 @@ impl<'a> Exports<'a> {
                 let state = fold(&directory.store(self.region(), &name).read().await?)?;
                 Ok::<_, Refusal>((name, state))
             });
-            Ok::<_, Refusal>(
-                try_join_all(states).await?.into_iter().filter(|(_, state)| state.relocated.is_none()).collect(),
-            )
+            let mut states = try_join_all(states).await?;
+            // A stack whose state has moved away still imports what it did, but its outputs may have changed.
+            for (_, state) in states.iter_mut().filter(|(_, state)| state.relocated.is_some()) {
+                state.committed.outputs.clear();
+            }
+            Ok::<_, Refusal>(states)
         };
         self.outsiders.get_or_try_init(read).await.map(Vec::as_slice)
     }
@@ -230,7 +237,9 @@ impl Imports for Exports<'_> {
                 offline.lacks(&what.subject());
                 Some(marker::UNKNOWN.to_owned())
             }
-            (None, None) => with_retries(|| self.engine.cloud.import(what)).await.map_err(|failure| failure.message)?,
+            (None, None) => with_retries(&CallContext::default(), || self.engine.cloud.import(what))
+                .await
+                .map_err(|failure| failure.message)?,
         };
         self.waits.set(self.waits.get() || value.as_deref() == Some(marker::UNKNOWN));
         Ok(value)
@@ -243,9 +252,5 @@ pub(crate) fn exports(outputs: &Outputs) -> BTreeMap<&str, &str> {
 
 /// Those of its last commit, and of a run that is under way.
 pub(crate) fn imports_of(state: &State) -> Vec<String> {
-    state
-        .targets()
-        .filter_map(|target| Blueprint::load(&target.blueprint).ok())
-        .flat_map(|blueprint| blueprint.imports)
-        .collect()
+    state.targets().flat_map(|target| Blueprint::stored_imports(&target.blueprint)).map(str::to_owned).collect()
 }

@@ -5,15 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Bond, Condition, Disposal, Generation, HandEdits, Object, RunKind, State, Tags, Target};
+use backstay_journal::{Bond, Condition, Disposal, Generation, HandEdits, Object, RunKind, State, Tags};
 
 use super::{Move, Selection};
 use crate::progress::Direction;
-use crate::template::Blueprint;
-use crate::value::Diagnostic;
+use crate::template::{Blueprint, LookedUp};
 
 /// Recorded objects, by the logical id that each is to serve.
-type Records = BTreeMap<String, Arc<Object>>;
+pub(super) type Records = BTreeMap<String, Arc<Object>>;
 
 #[derive(Clone)]
 pub(crate) struct Goal {
@@ -26,6 +25,10 @@ pub(crate) struct Goal {
     pub vanished: BTreeSet<Generation>,
     /// What the run adopts or imports. It records that first too.
     pub adopted: Vec<Arc<Object>>,
+    /// The logical ids that its revision had, and that it leaves out because the stack has forgotten them.
+    pub forgotten: Vec<String>,
+    /// What compiling its template asked of the cloud and of other stacks.
+    pub looked_up: LookedUp,
 }
 
 /// In each, `replace` has the logical ids whose old resource may be deleted first, to free its name. The objects in
@@ -43,7 +46,6 @@ pub(crate) enum Kind {
     },
     RevertDrift {
         restore: Records,
-        orphans: BTreeSet<String>,
         replace: Selection,
     },
     /// Back to the last committed revision, from a run that did not commit.
@@ -66,19 +68,21 @@ pub(crate) enum Kind {
 
 impl Goal {
     pub fn new(kind: Kind, blueprint: Blueprint, tags: Tags) -> Self {
-        let blueprint = Rc::new(blueprint);
-        Self { kind, blueprint, tags, edits: HandEdits::new(), vanished: BTreeSet::new(), adopted: Vec::new() }
+        Self {
+            kind,
+            blueprint: Rc::new(blueprint),
+            tags,
+            edits: HandEdits::new(),
+            vanished: BTreeSet::new(),
+            adopted: Vec::new(),
+            forgotten: Vec::new(),
+            looked_up: LookedUp::default(),
+        }
     }
 
     /// That of a destroy.
     pub fn nothing() -> Self {
         Self::new(Kind::Destroy, Blueprint::default(), Tags::new())
-    }
-
-    /// Towards what a revision recorded, or towards nothing before the first.
-    pub fn recorded(kind: Kind, target: Option<&Target>) -> Result<Self, Diagnostic> {
-        let blueprint = target.map(|target| Blueprint::load(&target.blueprint)).transpose()?.unwrap_or_default();
-        Ok(Self::new(kind, blueprint, target.map(|target| target.tags.clone()).unwrap_or_default()))
     }
 
     pub fn run_kind(&self) -> RunKind {
@@ -113,10 +117,7 @@ impl Goal {
     }
 
     pub fn orphans(&self) -> &BTreeSet<String> {
-        match &self.kind {
-            Kind::RevertDrift { orphans, .. } | Kind::Rollback { orphans, .. } => orphans,
-            _ => &Selection::NONE.named,
-        }
+        if let Kind::Rollback { orphans, .. } = &self.kind { orphans } else { &Selection::NONE.named }
     }
 
     pub fn replace(&self) -> &Selection {
@@ -211,7 +212,9 @@ impl Goal {
         let mut read = object.placement.dependencies.iter().filter(|dependency| dependency.bond >= Bond::Reads);
         read.any(|dependency| {
             let read = state.objects.get(&dependency.on);
+            let is_left_out = |it: &Arc<Object>| self.forgotten.iter().any(|id| id == it.logical_id());
             read.is_none_or(|read| read.condition == Condition::Missing && !self.undoes())
+                && !state.forgotten.get(&dependency.on).is_some_and(is_left_out)
         })
     }
 }

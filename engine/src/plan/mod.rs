@@ -18,6 +18,7 @@ mod moves;
 mod order;
 mod preview;
 pub(crate) mod readiness;
+mod recorded;
 mod selection;
 mod steps;
 
@@ -35,6 +36,7 @@ pub use differences::{compare, differences_of};
 pub(crate) use goal::{Goal, Kind, reversed};
 pub use moves::Move;
 use moves::Moves;
+pub(crate) use recorded::Recorded;
 pub use selection::Selection;
 
 use crate::progress::Preview;

@@ -1,12 +1,18 @@
 //! Holds a plan that was made again to what was shown of it: to a saved plan, or to one made before its imports were known.
 
+use std::collections::BTreeSet;
+
 use backstay_journal::ChangeType;
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::plan::Plan;
 use crate::progress::{Change, Preview};
 use crate::session::Refusal;
+use crate::value::is_within;
 
 /// The most that a saved plan lets be done to one logical id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,12 +23,14 @@ pub(crate) struct Allowance {
     loses_data: bool,
     /// What the resource was to be given, with markers for secrets and for what was not known.
     properties: Value,
+    /// A digest of each hand edit that was shown to be overwritten. A live value may be a secret.
+    overwrites: BTreeSet<String>,
 }
 
 impl Allowance {
     pub fn of(plan: &Plan, change: &Change) -> Self {
         let &Change { action, deletes_first, loses_data, .. } = change;
-        Self { action, deletes_first, loses_data, properties: properties(plan, change) }
+        Self { action, deletes_first, loses_data, properties: properties(plan, change), overwrites: overwrites(change) }
     }
 
     pub fn covers(&self, plan: &Plan, needed: &Change) -> bool {
@@ -30,6 +38,10 @@ impl Allowance {
         (self.action == needed.action || lesser)
             && risks_at_most(needed, self.deletes_first, self.loses_data)
             && foresees(&self.properties, &properties(plan, needed))
+    }
+
+    pub fn covers_overwrites(&self, needed: &Change) -> bool {
+        overwrites(needed).is_subset(&self.overwrites)
     }
 }
 
@@ -56,6 +68,15 @@ fn risks_at_most(change: &Change, deletes_first: bool, loses_data: bool) -> bool
 
 fn properties(plan: &Plan, change: &Change) -> Value {
     plan.steps.get(&change.id).map(|step| step.desired.properties.clone()).into()
+}
+
+fn overwrites(change: &Change) -> BTreeSet<String> {
+    let digest = |path: &String| {
+        let there = change.differences.iter().filter(|it| is_within(&it.path, path) || is_within(path, &it.path));
+        let found: Value = there.map(|difference| difference.expected.clone()).collect();
+        STANDARD.encode(Sha256::digest(format!("{path}={found}")))
+    };
+    change.overwrites.iter().map(digest).collect()
 }
 
 fn foresees(planned: &Value, now: &Value) -> bool {

@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use super::{Compiling, Input, Options, PlannedStack, StackRequest, commit, confirm, lock, pipeline, planning};
 use crate::execute::{self, Run, Stop};
 use crate::live::exports::{Exports, PendingExports};
-use crate::plan::{Goal, Kind, Plan, reversed};
+use crate::plan::{Goal, Kind, Plan, Recorded, reversed};
 use crate::progress::{Change, Report};
 use crate::provider::Signal;
 use crate::session::{Ending, Error, Refusal, RunFailure, Session};
@@ -157,7 +157,7 @@ async fn undo(stack: &mut PlannedStack<'_>, run: &Run<'_>, options: &Options<'_>
         }
         stack.plan = stack.request.input.review(planning::plan(stack.session, &now, goal, options).await?, &now)?;
         stack.state = now;
-        confirm::consent(stack, false, options).await?;
+        confirm::consent(&[stack], options).await?;
     };
     done.retain(|earlier| !closing.changes.contains_key(&earlier.id));
     closing.changes.extend(done.iter().map(|earlier| (earlier.id.clone(), earlier.action)));
@@ -205,9 +205,9 @@ fn deleted_by_hand(state: &State) -> Vec<String> {
 }
 
 fn way_back(state: &State, orphans: BTreeSet<String>) -> Result<Goal, Refusal> {
-    let restore = state.committed.objects.clone();
+    let last = Recorded::of(&state.committed, state)?;
     let gone =
-        restore.iter().filter(|(id, old)| !state.objects.contains_key(&old.generation) && !orphans.contains(*id));
+        last.objects.iter().filter(|(id, old)| !state.objects.contains_key(&old.generation) && !orphans.contains(*id));
     Refusal::of_any(gone.filter_map(|(id, _)| {
         let replaces = |step: &&Step| {
             step.logical_id == *id && step.operation == Operation::Create && step.change_type == ChangeType::Replace
@@ -216,7 +216,7 @@ fn way_back(state: &State, orphans: BTreeSet<String>) -> Result<Goal, Refusal> {
         let refusal = Diagnostic::general(format!("the old `{id}` cannot be created again: {reason}"));
         Some(refusal.with_hint(format!("nothing was changed; `backstay rollback --orphan {id}` goes on without it")))
     }))?;
-    let goal = Goal::recorded(Kind::Rollback { restore, orphans }, state.committed.target.as_deref())?;
+    let goal = last.goal(|restore| Kind::Rollback { restore, orphans });
     Ok(Goal { edits: state.run.as_ref().map(|run| reversed(&run.edits)).unwrap_or_default(), ..goal })
 }
 

@@ -183,6 +183,13 @@ impl From<JournalError> for Refusal {
                 "pass that place as `--state`; if it points back, run `state migrate` again"
             }
             JournalError::Damaged { .. } => "nothing was changed; restore the journal from a backup",
+            JournalError::Truncated { .. } => {
+                "nothing was changed; put the newest journal back (git may have rewound it), or delete that other file \
+                 to go on from this one, and then run `backstay drift`"
+            }
+            JournalError::Unreleased { .. } => {
+                "nothing was changed; `backstay import` takes its resources into a new state"
+            }
             JournalError::Full(_) => "free some space on that disk, and run the command again",
             JournalError::Newer { .. } => "nothing was changed; upgrade backstay",
             _ => "check the place that `--state` names, and the permission to use it",

@@ -133,6 +133,11 @@ impl Blueprint {
         BTreeMap::deserialize(&stored["parameters"]).map_err(|_| damaged("parameters", "it is not a map of texts"))
     }
 
+    /// They count even if the rest cannot be loaded.
+    pub(crate) fn stored_imports(stored: &Json) -> impl Iterator<Item = &str> {
+        stored["imports"].as_array().into_iter().flatten().filter_map(Json::as_str)
+    }
+
     pub(crate) fn stored_flagged_tags(stored: &Json) -> Result<Option<BTreeSet<String>>, Diagnostic> {
         Option::deserialize(&stored["flaggedTags"]).map_err(|_| damaged("flaggedTags", "it is not a list of texts"))
     }

@@ -1,5 +1,8 @@
-//! Gives a resource of a blueprint another logical id, in every place that names it.
+//! Gives a resource of a blueprint another logical id, or fixed values, in every place that names it.
 
+use serde_json::Value as Json;
+
+use super::stored::from_stored;
 use super::{Blueprint, Function, Node, Value};
 
 impl Blueprint {
@@ -11,11 +14,35 @@ impl Blueprint {
             if definition.depends_on.remove(from) {
                 definition.depends_on.insert(to.to_owned());
             }
-            rename_in(&mut definition.properties, from, to);
-            definition.readiness.iter_mut().for_each(|check| rename_in(check, from, to));
         }
-        let outputs = self.outputs.values_mut().flat_map(|output| output.export.iter_mut().chain([&mut output.value]));
-        outputs.for_each(|node| rename_in(node, from, to));
+        self.nodes_mut().for_each(|node| rename_in(node, from, to));
+    }
+
+    /// Puts what `answer` gives for a `Ref` or an attribute of `id` in the place of each, and waits for `id` no more.
+    pub(crate) fn freeze(&mut self, id: &str, answer: &dyn Fn(Option<&str>) -> Option<Json>) {
+        for definition in self.resources.values_mut() {
+            definition.depends_on.remove(id);
+        }
+        self.nodes_mut().for_each(|node| freeze_in(node, id, answer));
+    }
+
+    fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        let resources = self.resources.values_mut().flat_map(|it| it.readiness.iter_mut().chain([&mut it.properties]));
+        resources.chain(self.outputs.values_mut().flat_map(|it| it.export.iter_mut().chain([&mut it.value])))
+    }
+}
+
+fn freeze_in(node: &mut Node, id: &str, answer: &dyn Fn(Option<&str>) -> Option<Json>) {
+    let target = node.targets().into_iter().find(|(name, _)| *name == id);
+    if let Some(value) = target.and_then(|(_, attribute)| answer(attribute)) {
+        *node = from_stored(&value, &node.span);
+        return;
+    }
+    match &mut node.value {
+        Value::Call(_, argument) => freeze_in(argument, id, answer),
+        Value::List(items) => items.iter_mut().for_each(|item| freeze_in(item, id, answer)),
+        Value::Map(map) => map.values_mut().for_each(|entry| freeze_in(&mut entry.node, id, answer)),
+        _ => {}
     }
 }
 

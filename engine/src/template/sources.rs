@@ -73,7 +73,8 @@ pub(super) struct NoSources;
 impl Sources for NoSources {}
 
 /// A value of another stack.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Import {
     /// `Fn::ImportValue`.
     Export(String),

@@ -49,6 +49,8 @@ pub(super) struct Lease {
     pub volume: u64,
     /// The first free segment, once the last holder's last write has landed. 0 if that is not known.
     pub end: u64,
+    /// Every segment before this one was written by an earlier holder.
+    written: u64,
 }
 
 /// Where a holder leaves the journal. The fields are those of the [`Lease`].
@@ -99,7 +101,7 @@ impl Sighted {
 
 impl Lease {
     /// One that is absent or cannot be read only costs a longer look at the journal.
-    fn of(fetched: Option<&Fetched>) -> Self {
+    pub fn of(fetched: Option<&Fetched>) -> Self {
         match fetched {
             None => Self { clean: true, ..Self::default() },
             Some(fetched) => serde_json::from_slice(&fetched.body).unwrap_or_default(),
@@ -108,6 +110,22 @@ impl Lease {
 
     pub fn is_released(&self) -> bool {
         self.holder.is_none()
+    }
+
+    /// Every segment before this one is known to have been written.
+    pub fn written(&self) -> u64 {
+        self.written.max(self.end.saturating_sub(u64::from(!self.clean)))
+    }
+
+    /// Refuses a journal whose first free segment is `next`, if it once went further.
+    pub fn check_end(&self, objects: &dyn Objects, next: u64) -> Result<(), Error> {
+        if next < self.written() {
+            return Err(Error::Truncated {
+                place: objects.place(&super::volume::key(next)),
+                witness: objects.place(KEY),
+            });
+        }
+        Ok(())
     }
 
     /// Whether no holder has left word of a journal.
@@ -136,7 +154,13 @@ impl Held {
         id: String,
         sighted: &Sighted,
     ) -> Result<Option<Self>, Error> {
-        let lease = Lease { holder: Some(holder.clone()), id, volume: sighted.lease.volume, ..Lease::default() };
+        let lease = Lease {
+            holder: Some(holder.clone()),
+            id,
+            volume: sighted.lease.volume,
+            written: sighted.lease.written(),
+            ..Lease::default()
+        };
         let sent = Instant::now();
         let Some(version) = swap(&**objects, KEY, &lease.encode(), &sighted.precondition).await? else {
             return Ok(None);

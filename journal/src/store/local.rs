@@ -1,5 +1,5 @@
 //! The journal in a folder: one file that is appended to and synced, under a lock that dies with its process.
-//! Earlier volumes are numbered files in `history/`.
+//! Earlier volumes are numbered files in `history/`. `end` has the number of the last record that a writer left.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -11,11 +11,12 @@ use fs_err::{File, OpenOptions};
 use super::{Locked, Store, Writer, segment_name, segment_number};
 use crate::error::Error;
 use crate::event::Actor;
-use crate::record::Segment;
+use crate::record::{Segment, last_sequence};
 
 const JOURNAL: &str = "journal.jsonl";
 const HISTORY: &str = "history";
 const LOCK: &str = "lock";
+const END: &str = "end";
 /// A volume of this size takes less time to read than the process takes to start.
 const SMALL_VOLUME: u64 = 64 * 1024;
 
@@ -31,24 +32,36 @@ impl LocalStore {
 
     /// Whether anything has been journaled here. A folder that may not be read counts, or its stack would seem gone.
     pub fn exists(&self) -> bool {
-        let live = self.folder.join(JOURNAL).metadata();
-        live.map_or_else(|error| error.kind() == ErrorKind::PermissionDenied, |file| file.len() > 0)
-            || self.folder.join(HISTORY).exists()
+        let is_unreadable =
+            |error: std::io::Error| ![ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind());
+        self.folder.join(JOURNAL).metadata().map_or_else(is_unreadable, |file| file.len() > 0)
+            || [HISTORY, END].iter().any(|name| self.folder.join(name).exists())
     }
 
     fn segment(&self) -> Result<Segment, Error> {
+        // Before the journal, which only grows. A crash can leave it empty, and then it says nothing.
+        let end = String::from_utf8_lossy(&read_if_there(&self.folder.join(END))?).trim().parse().unwrap_or(0);
         let path = self.folder.join(JOURNAL);
-        let bytes = match fs_err::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read?,
-        };
-        let segment = Segment { place: path.display().to_string(), bytes };
+        let segment = Segment { place: path.display().to_string(), bytes: read_if_there(&path)? };
         // A checkpoint is written whole. Taken for a torn tail, its loss would make the stack look new.
         if segment.whole().is_empty() && (segment.starts_with("checkpoint") || !archived(&self.folder)?.is_empty()) {
             let reason = "its checkpoint is missing or cut short".to_owned();
             return Err(Error::Damaged { place: segment.place, line: 1, reason });
         }
+        let whole = segment.whole();
+        let last = if whole.is_empty() { Some(0) } else { last_sequence(whole) };
+        // A torn tail is cut off as ever, and other damage is for the fold to name.
+        if last.is_some_and(|last| last.saturating_add(u64::from(whole.len() < segment.bytes.len())) < end) {
+            let witness = self.folder.join(END).display().to_string();
+            return Err(Error::Truncated { place: segment.place, witness });
+        }
         Ok(segment)
+    }
+
+    /// A checkout or a revert would rewind the state, and not the cloud. A file that is there already stays.
+    fn keep_out_of_git(&self) -> std::io::Result<()> {
+        let path = self.folder.join(".gitignore");
+        if path.exists() { Ok(()) } else { write_whole(&path, b"*\n") }
     }
 
     fn take_lock(&self, holder: &Actor) -> Result<File, Error> {
@@ -93,6 +106,7 @@ impl Store for LocalStore {
     async fn lock(&self, holder: &Actor) -> Result<Locked, Error> {
         let lock = self.take_lock(holder)?;
         let segment = self.segment()?;
+        self.keep_out_of_git()?;
         let whole = segment.whole();
         let tail = Tail {
             folder: self.folder.clone(),
@@ -101,13 +115,15 @@ impl Store for LocalStore {
             lacks_line_feed: whole.last().is_some_and(|&byte| byte != b'\n'),
             file: None,
         };
-        Ok((Box::new(LocalWriter { lock, tail: Arc::new(Mutex::new(tail)) }), vec![segment]))
+        Ok((Box::new(LocalWriter { lock, tail: Arc::new(Mutex::new(tail)), end: None }), vec![segment]))
     }
 }
 
 struct LocalWriter {
     lock: File,
     tail: Arc<Mutex<Tail>>,
+    /// The number of the last record that it has made durable.
+    end: Option<u64>,
 }
 
 impl Drop for LocalWriter {
@@ -131,7 +147,8 @@ impl LocalWriter {
 #[async_trait]
 impl Writer for LocalWriter {
     async fn append(&mut self, lines: Vec<u8>) -> Result<(), Error> {
-        self.blocking(move |tail| tail.append(&lines)).await
+        let end = last_sequence(&lines);
+        self.blocking(move |tail| tail.append(&lines)).await.map(|()| self.end = end)
     }
 
     fn wants_checkpoint(&self) -> bool {
@@ -140,7 +157,8 @@ impl Writer for LocalWriter {
     }
 
     async fn start_volume(&mut self, lines: Vec<u8>) -> Result<(), Error> {
-        self.blocking(move |tail| tail.replace(&lines)).await
+        let end = last_sequence(&lines);
+        self.blocking(move |tail| tail.replace(&lines)).await.map(|()| self.end = end)
     }
 
     async fn discard_before(&mut self, first_kept: &Segment) -> Result<usize, Error> {
@@ -155,6 +173,23 @@ impl Writer for LocalWriter {
             Ok(doomed.len())
         })
         .await
+    }
+
+    async fn release(self: Box<Self>) {
+        let Some(end) = self.end else { return };
+        let note = move |tail: &mut Tail| {
+            let mut file = private_file().write(true).truncate(true).open(tail.folder.join(END))?;
+            file.write_all(format!("{end}\n").as_bytes())
+        };
+        // It is only a witness, so the run has lost nothing if it cannot be written.
+        let _ = self.blocking(note).await;
+    }
+}
+
+fn read_if_there(path: &Path) -> std::io::Result<Vec<u8>> {
+    match fs_err::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => read,
     }
 }
 

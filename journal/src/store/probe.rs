@@ -18,9 +18,11 @@ pub struct Probed {
 
 impl Probed {
     pub async fn new(objects: Arc<dyn Objects>) -> Result<Self, ObjectError> {
-        let (lease, has_journal) =
+        let (lease, has_segments) =
             try_join(retrying(|| objects.get(lease::KEY)), retrying(|| objects.has_any(volume::LOG))).await?;
-        Ok(Self { objects, has_journal, lease: Mutex::new(vec![lease]), has_segments: Mutex::new(vec![has_journal]) })
+        // One that has lost all its segments is damaged, and not new.
+        let has_journal = has_segments || lease::Lease::of(lease.as_ref()).written() > 0;
+        Ok(Self { objects, has_journal, lease: Mutex::new(vec![lease]), has_segments: Mutex::new(vec![has_segments]) })
     }
 }
 

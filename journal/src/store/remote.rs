@@ -86,6 +86,7 @@ impl RemoteStore {
             sleep(self.terms.renew_every / 10).await;
             volume = Volume::listed(objects, lease.volume).await?;
         }
+        lease.check_end(objects, volume.next)?;
         // A lease that knows nothing of the journal may have been deleted from under a live holder.
         log.unsure = !lease.clean || (lease.is_blank() && volume.next > 0);
         log.next = volume.next;
@@ -103,7 +104,11 @@ impl Store for RemoteStore {
     async fn read(&self) -> Result<Vec<Segment>, Error> {
         Ok(match self.look().await? {
             (_, Some(volume)) => volume.segments,
-            (sighted, None) => Volume::listed(&*self.objects, sighted.lease.volume).await?.segments,
+            (sighted, None) => {
+                let volume = Volume::listed(&*self.objects, sighted.lease.volume).await?;
+                sighted.lease.check_end(&*self.objects, volume.next)?;
+                volume.segments
+            }
         })
     }
 

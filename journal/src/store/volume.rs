@@ -53,8 +53,6 @@ impl Volume {
         let next = match lease.end {
             _ if !lease.is_released() => return Ok(None),
             0 if lease.is_blank() => return Ok((lease.clean && !has_segments).then(Self::default)),
-            // Before leases told the end, every run ended in a checkpoint.
-            0 if lease.clean => lease.volume.saturating_add(1),
             end => end,
         };
         if !(1..IN_FLIGHT as u64).contains(&next.saturating_sub(lease.volume)) {

@@ -1,0 +1,109 @@
+//! What compiling a template has folded in from elsewhere, so that a saved plan can ask again.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Environment, Import, Imports, Lookups, Offline};
+use crate::value::{Diagnostic, Vault, VaultError};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LookedUp {
+    imports: Vec<(Import, String)>,
+    /// SSM-valued parameters, by the name in SSM.
+    parameters: BTreeMap<String, String>,
+    /// By region.
+    zones: BTreeMap<String, Vec<String>>,
+}
+
+impl LookedUp {
+    /// For a file.
+    pub fn sealed(&self, vault: &Vault) -> Result<Self, VaultError> {
+        let seal = |(name, value): (&String, &String)| {
+            if vault.recognises(name) || vault.recognises(value) {
+                return Ok((vault.seal(&name.as_str().into())?, vault.seal(&value.as_str().into())?));
+            }
+            Ok((name.clone(), value.clone()))
+        };
+        Ok(Self { parameters: self.parameters.iter().map(seal).collect::<Result<_, VaultError>>()?, ..self.clone() })
+    }
+
+    /// Asks everything again, and names what has another answer now.
+    pub async fn changed(
+        &self,
+        cloud: &dyn Lookups,
+        imports: &dyn Imports,
+        vault: &Vault,
+    ) -> Result<Vec<String>, Diagnostic> {
+        let mut changed = Vec::new();
+        let mut compare = |subject: String, is_same: Result<bool, String>| {
+            let unread = |problem| Diagnostic::general(vault.redact(&format!("{subject} cannot be read: {problem}")));
+            changed.extend((!is_same.map_err(unread)?).then(|| vault.redact(&subject)));
+            Ok::<_, Diagnostic>(())
+        };
+        for (what, then) in &self.imports {
+            compare(what.subject(), imports.import(what).await.map(|now| now.as_ref() == Some(then)))?;
+        }
+        for (name, then) in &self.parameters {
+            let open = |text: &str| vault.open_text(text).map_err(|error| Diagnostic::general(error.to_string()));
+            let name = open(name)?;
+            let then = Some(open(then)?);
+            compare(format!("the SSM parameter `{name}`"), cloud.ssm_parameter(&name).await.map(|now| now == then))?;
+        }
+        for (region, then) in &self.zones {
+            compare("the list of zones".to_owned(), cloud.availability_zones(region).await.map(|now| now == *then))?;
+        }
+        Ok(changed)
+    }
+}
+
+/// Passes each question on to `source`, and notes the answer.
+pub(crate) struct Noting<'a, T: ?Sized> {
+    pub source: &'a T,
+    pub notes: &'a Mutex<LookedUp>,
+}
+
+impl<T: ?Sized> Noting<'_, T> {
+    fn notes(&self) -> MutexGuard<'_, LookedUp> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait(?Send)]
+impl<T: Imports + ?Sized> Imports for Noting<'_, T> {
+    async fn import(&self, what: &Import) -> Result<Option<String>, String> {
+        let value = self.source.import(what).await?;
+        self.notes().imports.extend(value.clone().map(|value| (what.clone(), value)));
+        Ok(value)
+    }
+}
+
+#[async_trait]
+impl<T: Lookups> Lookups for Noting<'_, T> {
+    fn environment(&self) -> &Environment {
+        self.source.environment()
+    }
+
+    fn offline(&self) -> Option<&Offline> {
+        self.source.offline()
+    }
+
+    async fn availability_zones(&self, region: &str) -> Result<Vec<String>, String> {
+        let zones = self.source.availability_zones(region).await?;
+        self.notes().zones.insert(region.to_owned(), zones.clone());
+        Ok(zones)
+    }
+
+    async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, String> {
+        let value = self.source.ssm_parameter(name).await?;
+        self.notes().parameters.extend(value.clone().map(|value| (name.to_owned(), value)));
+        Ok(value)
+    }
+
+    async fn fix_for_missing(&self, name: &str) -> Option<String> {
+        self.source.fix_for_missing(name).await
+    }
+}
