@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use backstay_engine::progress::Observer;
 use backstay_engine::provider::{
-    Candidate, Cloud, Create, Delete, Environment, Failure, Observed, Provider, Read, Recovery, Signal, Update,
+    CallContext, Candidate, Cloud, Create, Delete, Environment, Failure, Observed, Provider, Read, Recovery, Signal,
+    Update,
 };
 use backstay_engine::schema::Schema;
 use backstay_engine::session::Engine;
@@ -81,7 +82,7 @@ impl Cloud for Yielding {
         Ok(None)
     }
 
-    fn provider(&self, schema: &Arc<Schema>, _: Route) -> Option<Arc<dyn Provider>> {
+    fn provider(&self, schema: &Arc<Schema>, _: Route, _: &CallContext) -> Option<Arc<dyn Provider>> {
         Some(Arc::new(Anything(schema.clone())))
     }
 

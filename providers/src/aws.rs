@@ -8,7 +8,9 @@ use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::operation::describe_type::DescribeTypeError;
 use aws_sdk_cloudformation::types::RegistryType;
 use backstay_engine::provider::custom::Handlers;
-use backstay_engine::provider::{Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Missing, Provider};
+use backstay_engine::provider::{
+    CallContext, Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Missing, Provider,
+};
 use backstay_engine::schema::Schema;
 use backstay_engine::template::Import;
 use backstay_engine::value::Key;
@@ -89,11 +91,13 @@ impl Cloud for Aws {
         Ok(Some(schema))
     }
 
-    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
-        let native = native::provider(schema, &self.client, &self.environment);
+    fn provider(&self, schema: &Arc<Schema>, route: Route, context: &CallContext) -> Option<Arc<dyn Provider>> {
+        let native = native::provider(schema, &self.client.in_context(context), &self.environment);
         match route {
             Route::Native => native,
-            Route::CloudControl => Some(Arc::new(CloudControl::new(schema, &self.cloud_control, native)?)),
+            Route::CloudControl => {
+                Some(Arc::new(CloudControl::new(schema, &self.cloud_control.in_context(context), native)?))
+            }
         }
     }
 
@@ -118,8 +122,8 @@ impl Cloud for Aws {
         Ok(zones)
     }
 
-    async fn dynamic_value(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
-        secrets::dynamic_value(&self.client, reference).await
+    async fn dynamic_value(&self, reference: &str, context: &CallContext) -> Result<Option<DynamicValue>, Failure> {
+        secrets::dynamic_value(&self.client.in_context(context), reference).await
     }
 
     async fn explain_missing(&self, reference: &str) -> Option<Missing> {

@@ -14,7 +14,7 @@ use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, S
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use backstay_engine::provider::custom::Handlers;
-use backstay_engine::provider::{Cloud, Environment, Failure, Provider};
+use backstay_engine::provider::{CallContext, Cloud, Environment, Failure, Provider};
 use backstay_engine::schema::Schema;
 use backstay_engine::template::Offline;
 use backstay_engine::value::Key;
@@ -82,7 +82,7 @@ impl Cloud for OfflineAws {
         Some(&self.offline)
     }
 
-    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
+    fn provider(&self, schema: &Arc<Schema>, route: Route, _: &CallContext) -> Option<Arc<dyn Provider>> {
         let native = native::provider(schema, &Client::new(&self.config), &self.environment);
         match route {
             Route::Native => native,

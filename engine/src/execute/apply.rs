@@ -13,7 +13,7 @@ use super::walk::walk_on;
 use super::{Run, Stop};
 use crate::plan::{Action, Conflict, Desired, Plan, Staleness, Step, Task, are_distinct};
 use crate::progress::Card;
-use crate::provider::meter::{self, Use};
+use crate::provider::meter::{Meter, Use};
 use crate::provider::{Claim, Failure, Signal};
 use crate::session::Driver;
 use crate::session::retry::Circumstances;
@@ -52,9 +52,15 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     }
     let board = run.session.engine.observer.board();
     let card = |task: &Task| apply.card(task);
-    let mut stops =
-        walk_on(board, card, &plan.graph, IN_FLIGHT, |task| apply.journal_early(task), |task| apply.perform(task))
-            .await;
+    let mut stops = walk_on(
+        board,
+        card,
+        &plan.graph,
+        IN_FLIGHT,
+        |task| apply.journal_early(task),
+        |task, meter| apply.perform(task, meter),
+    )
+    .await;
     stops.extend(run.withdraw_early().err().map(Stop::from));
     if stops.is_empty() {
         stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
@@ -125,16 +131,17 @@ impl<'a> Apply<'a> {
         }
     }
 
-    async fn perform(&self, task: &'a Task) -> Result<(), Stop> {
+    async fn perform(&self, task: &'a Task, meter: Meter) -> Result<(), Stop> {
         if self.halt.is_raised() || self.run.is_interrupted() {
             return Err(Stop::Halted);
         }
         let outcome = match task {
             Task::Put(id) => {
-                super::trace::step(self.run.session.engine, id, pin!(self.put(&self.plan.steps[id]))).await
+                super::trace::step(self.run.session.engine, id, &meter, pin!(self.put(&self.plan.steps[id], &meter)))
+                    .await
             }
-            Task::DeleteFirst(generation) => self.clear(*generation).await,
-            Task::Prune(generation) => self.prune(*generation).await,
+            Task::DeleteFirst(generation) => self.clear(*generation, &meter).await,
+            Task::Prune(generation) => self.prune(*generation, &meter).await,
         };
         let undoes = self.plan.goal.undoes();
         outcome.inspect_err(|stop| {
@@ -147,30 +154,30 @@ impl<'a> Apply<'a> {
         })
     }
 
-    async fn clear(&self, generation: Generation) -> Result<(), Stop> {
+    async fn clear(&self, generation: Generation, meter: &Meter) -> Result<(), Stop> {
         let mut needed = false;
         for conflict in &self.plan.delete_first[&generation] {
             needed = needed || self.is_real(conflict).await?;
         }
-        if needed { self.delete(generation).await } else { Ok(()) }
+        if needed { self.delete(generation, meter).await } else { Ok(()) }
     }
 
     /// A route that might have been replaced may turn out to serve on.
-    async fn prune(&self, generation: Generation) -> Result<(), Stop> {
+    async fn prune(&self, generation: Generation, meter: &Meter) -> Result<(), Stop> {
         let serves = self.run.state(|state| {
             let object = state.objects.get(&generation);
             object.is_some_and(|object| state.is_current(object) && self.plan.goal.declares(object.logical_id()))
         });
-        if serves { Ok(()) } else { self.delete(generation).await }
+        if serves { Ok(()) } else { self.delete(generation, meter).await }
     }
 
-    async fn delete(&self, generation: Generation) -> Result<(), Stop> {
+    async fn delete(&self, generation: Generation, meter: &Meter) -> Result<(), Stop> {
         let disposal = self.plan.disposals.get(&generation).filter(|disposal| disposal.deletes());
         let (Some(object), Some(&disposal)) = (self.run.object(generation), disposal) else { return Ok(()) };
-        let driver = self.run.session.catalog.of(&object)?;
+        let driver = self.run.session.catalog.of(&object)?.metered(meter);
         let mut job = Job::new(self.run, driver, Circumstances::default(), &self.halt);
         let delete = pin!(job.delete(&object, disposal == Disposal::Snapshot));
-        super::trace::step(self.run.session.engine, object.logical_id(), delete).await
+        super::trace::step(self.run.session.engine, object.logical_id(), meter, delete).await
     }
 
     /// Whether an obstacle that hung on unknown values has turned out to be one.
@@ -189,9 +196,12 @@ impl<'a> Apply<'a> {
         Ok(!distinct || driver.schema.deletes_before_creating())
     }
 
-    async fn put(&self, step: &'a Step) -> Result<(), Stop> {
+    async fn put(&self, step: &'a Step, meter: &Meter) -> Result<(), Stop> {
         let id = step.desired.logical_id.as_str();
+        // Resolving waits only where it reads a missing attribute or a dynamic reference.
+        let calls = meter.start(Use::Calls);
         let desired = self.resolve(step).await?;
+        drop(calls);
         let subject = step.subject.as_ref().and_then(|subject| self.run.object(subject.generation));
         let is_stale = matches!(&step.staleness, Staleness::IfChanged(sources)
             if sources.iter().any(|source| self.changes.borrow().contains_key(source)));
@@ -215,18 +225,19 @@ impl<'a> Apply<'a> {
             apply: self,
             step,
             desired: &desired,
+            meter,
             circumstances,
             change_type: change_type.unwrap_or(ChangeType::Update),
         };
         match subject {
             Some(subject) if action == Action::Nothing => {
                 put.keep(&subject)?;
-                self.catch_up(step, &subject).await?;
+                self.catch_up(step, &subject, meter).await?;
             }
             Some(subject) if action == Action::Update => put.update(&subject).await?,
             _ => put.create().await?,
         }
-        self.await_readiness(id, action).await?;
+        self.await_readiness(id, action, meter).await?;
         // The handler of a custom resource may answer an update with a new resource.
         let replaced = action == Action::Update && self.serving(id).is_some_and(|now| !step.subject_is(now.generation));
         let change_type = if replaced { Some(ChangeType::Replace) } else { change_type };
@@ -235,7 +246,7 @@ impl<'a> Apply<'a> {
         Ok(())
     }
 
-    async fn await_readiness(&self, id: &str, action: Action) -> Result<(), Stop> {
+    async fn await_readiness(&self, id: &str, action: Action, meter: &Meter) -> Result<(), Stop> {
         let goal = &self.plan.goal;
         let session = &self.run.session;
         let Some(check) = self.plan.checks.get(id).filter(|check| action > Action::Nothing || check.is_owed) else {
@@ -243,8 +254,8 @@ impl<'a> Apply<'a> {
         };
         let source = |reference: &Reference| self.serving(&reference.resource);
         // A check may take long, and the write should not have to be looked up if the run dies meanwhile.
-        meter::spend(Use::Journal, self.run.journal.sync()).await?;
-        let _busy = meter::Busy::with(Use::Readiness);
+        meter.spend(Use::Journal, self.run.journal.sync()).await?;
+        let _busy = meter.start(Use::Readiness);
         tokio::select! {
             biased;
             () = self.halt.raised() => Err(Stop::Halted),

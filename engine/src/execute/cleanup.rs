@@ -53,7 +53,7 @@ pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
         &graph,
         IN_FLIGHT,
         journal_early,
-        |(object, snapshot)| async move {
+        |(object, snapshot), meter| async move {
             if let Some(reader) = readers.get(&object.generation) {
                 let message =
                     format!("the old `{}` was not deleted, because `{reader}` may still use it", object.logical_id());
@@ -61,11 +61,16 @@ pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
                     .with_hint("the next deploy moves it on, and deletes this")
                     .into());
             }
-            let driver = run.session.catalog.of(object)?;
+            let driver = run.session.catalog.of(object)?.metered(&meter);
             let mut job = Job::new(run, driver, Circumstances::default(), never);
             job.early = run.early_intent(object.generation).map(|intent| intent.generation);
-            super::trace::step(run.session.engine, object.logical_id(), std::pin::pin!(job.delete(object, *snapshot)))
-                .await
+            super::trace::step(
+                run.session.engine,
+                object.logical_id(),
+                &meter,
+                std::pin::pin!(job.delete(object, *snapshot)),
+            )
+            .await
         },
     );
     let mut stops = deletes.await;

@@ -10,7 +10,7 @@ use super::Stop;
 use super::job::Job;
 use crate::provider::ownership::{Verdict, judge};
 use crate::provider::{Effect, Failure, FailureKind, Recovery};
-use crate::session::retry::{LANDING_WINDOW, READ_LAG, with_retries};
+use crate::session::retry::{LANDING_WINDOW, READ_LAG};
 use crate::value::Diagnostic;
 
 /// Where an attempt to create has got to.
@@ -122,9 +122,7 @@ impl Job<'_> {
 
     async fn attempt(&mut self, draft: &Intent) -> Result<(Attempt, Arc<Intent>), Stop> {
         let intent = self.intend(draft).await?;
-        let create =
-            self.driver.skipping_wait(self.skips_wait, &intent.settings.properties, self.driver.create(&intent));
-        let outcome = self.retry.within(create).await;
+        let outcome = self.retry.within(Box::pin(self.driver.create(&intent, self.skips_wait))).await;
         let mut attempt = self.conclude(&intent, outcome).await?;
         if let Attempt::Open(failure) = &attempt {
             self.run.record(intent.failed(Outcome::Unknown, &failure.message))?;
@@ -180,7 +178,7 @@ impl Job<'_> {
 
     /// The resource that `intent` made, on evidence that is at least as good as `enough`.
     pub async fn look(&self, intent: &Intent, enough: Verdict) -> Result<Option<Physical>, Failure> {
-        let mut candidates = with_retries(|| self.driver.find(&intent.settings, &intent.token)).await?;
+        let mut candidates = self.driver.with_retries(|| self.driver.find(&intent.settings, &intent.token)).await?;
         candidates.retain(|each| self.run.holders(&intent.resource_type, &each.physical.identifier).is_empty());
         let with = |verdict| {
             let judged =
@@ -192,7 +190,8 @@ impl Job<'_> {
             _ if enough == Verdict::Proven => Ok(None),
             ([], [], []) => Ok(None),
             ([], [presumed], []) => {
-                let foreign = with_retries(|| self.driver.is_foreign(&intent.settings, &intent.token)).await?;
+                let foreign =
+                    self.driver.with_retries(|| self.driver.is_foreign(&intent.settings, &intent.token)).await?;
                 Ok((!foreign).then(|| presumed.clone()))
             }
             _ => Err(Failure::other("there is a resource that it may have made, but nothing proves it")),

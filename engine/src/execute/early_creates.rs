@@ -5,6 +5,7 @@ use backstay_journal::{ChangeType, Generation, Intent};
 use super::apply::Apply;
 use super::put::Put;
 use crate::plan::{Action, Step, Task};
+use crate::provider::meter::Meter;
 use crate::provider::{ClaimKind, Recovery};
 use crate::session::retry::Circumstances;
 use crate::value::marker;
@@ -38,7 +39,14 @@ impl<'a> Apply<'a> {
             return None;
         }
         let change_type = step.change_type(Action::Create).unwrap_or(ChangeType::Create);
-        let put = Put { apply: self, step, desired, circumstances: Circumstances::default(), change_type };
+        let put = Put {
+            apply: self,
+            step,
+            desired,
+            meter: &Meter::default(),
+            circumstances: Circumstances::default(),
+            change_type,
+        };
         let mut draft = put.creation(None);
         let all = draft.settings.properties.clone();
         draft.settings.properties.retain(|_, value| !marker::has_unknown(value));

@@ -7,7 +7,7 @@ use backstay_journal::{Event, Generation, Intent, Operation};
 use tokio::time::sleep;
 
 use super::{Run, Stop};
-use crate::provider::meter::{Use, spend};
+use crate::provider::meter::Use;
 use crate::provider::{Failure, Signal};
 use crate::session::Driver;
 use crate::session::retry::{Circumstances, Retry};
@@ -27,9 +27,9 @@ pub(super) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(run: &'a Run<'a>, driver: Driver, circumstances: Circumstances, halt: &Signal) -> Self {
-        let retry = Retry::new(driver.provider.deadline(), circumstances, run.session.random())
-            .stopped_by(vec![halt.clone(), run.session.engine.interrupt.clone()]);
+    pub fn new(run: &'a Run<'a>, mut driver: Driver, circumstances: Circumstances, halt: &Signal) -> Self {
+        driver.context = driver.context.stopped_by(vec![halt.clone(), run.session.engine.interrupt.clone()]);
+        let retry = Retry::new(&driver.context, driver.provider.deadline(), circumstances, run.session.random());
         Self { run, driver, retry, span: Span::default(), halt: halt.clone(), early: None, skips_wait: false }
     }
 
@@ -53,7 +53,7 @@ impl<'a> Job<'a> {
         };
         super::trace::intends(&intent);
         run.session.healer.rewriting(intent.generation);
-        spend(Use::Journal, run.journal.sync_through(sequence)).await?;
+        self.driver.context.meter.spend(Use::Journal, run.journal.sync_through(sequence)).await?;
         Ok(intent)
     }
 
@@ -76,7 +76,7 @@ impl<'a> Job<'a> {
             biased;
             () = self.halt.raised() => Err(Stop::Halted),
             () = engine.interrupt.raised() => Err(Stop::Halted),
-            () = spend(Use::Retries, sleep(pause)) => Ok(()),
+            () = self.driver.context.meter.spend(Use::Retries, sleep(pause)) => Ok(()),
         };
         board.inspect(|board| board.refused(id, None));
         waited

@@ -94,8 +94,8 @@ impl Job<'_> {
             }
             let mut physical = object.physical.clone();
             for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
-                let update = driver.update(&physical, previous, desired, format!("{}{pass}", intent.token));
-                match driver.skipping_wait(skips_wait, &desired.properties, update).await {
+                let token = format!("{}{pass}", intent.token);
+                match Box::pin(driver.update(&physical, previous, desired, token, skips_wait)).await {
                     Ok(updated) => physical = updated,
                     Err(failure) if is_denial(&failure) && !everything => {
                         return if never_applied(&driver, object, desired, &intent.token).await {
@@ -218,7 +218,9 @@ pub(super) fn deletion(object: &Arc<Object>, snapshot: bool) -> Intent {
 async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> Result<(), Failure> {
     for (pass, attempted) in other_slots(driver, object).enumerate() {
         let token = format!("{}{pass}", intent.token);
-        let Err(failure) = driver.update(&object.physical, attempted, &object.settings, token).await else { continue };
+        let Err(failure) = driver.update(&object.physical, attempted, &object.settings, token, false).await else {
+            continue;
+        };
         if failure.effect == Effect::Unknown || !matches!(failure.kind, FailureKind::Other | FailureKind::NotFound) {
             return Err(failure);
         }

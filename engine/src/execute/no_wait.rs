@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::apply::Apply;
 use super::{Run, Stop};
 use crate::plan::{Action, Plan, Step, Task};
-use crate::provider::meter::{self, Use};
+use crate::provider::meter::{Meter, Use};
 use crate::provider::no_wait::{self, NOT_AWAITED};
 use crate::session::retry::{Circumstances, Retry};
 use crate::value::Diagnostic;
@@ -43,7 +43,7 @@ pub(super) fn unneeded<'a>(plan: &'a Plan, state: &State, is_read: impl Fn(&str)
 
 impl Apply<'_> {
     /// Waits for an unchanged object that an earlier deploy did not wait for, if this one builds on it.
-    pub async fn catch_up(&self, step: &Step, object: &Object) -> Result<(), Stop> {
+    pub async fn catch_up(&self, step: &Step, object: &Object, meter: &Meter) -> Result<(), Stop> {
         let id = &step.desired.logical_id;
         let session = &self.run.session;
         let builds_on_it = |other: &Step| other.diff.action > Action::Nothing && other.dependencies.contains(id);
@@ -51,8 +51,9 @@ impl Apply<'_> {
         if !is_owed || !self.plan.steps.values().any(builds_on_it) {
             return Ok(());
         }
-        let driver = session.catalog.of(object)?;
-        let mut retry = Retry::new(driver.provider.deadline(), Circumstances::default(), session.random());
+        let driver = session.catalog.of(object)?.metered(meter);
+        let mut retry =
+            Retry::new(&driver.context, driver.provider.deadline(), Circumstances::default(), session.random());
         let ready = async {
             loop {
                 match retry.within(driver.await_ready(&object.physical, &object.settings.properties)).await {
@@ -65,7 +66,7 @@ impl Apply<'_> {
             biased;
             () = self.halt.raised() => return Err(Stop::Halted),
             () = session.engine.interrupt.raised() => return Err(Stop::Halted),
-            ready = Box::pin(meter::spend(Use::Readiness, ready)) => ready,
+            ready = Box::pin(meter.spend(Use::Readiness, ready)) => ready,
         };
         ready.map_err(|failure| {
             Diagnostic::error(

@@ -9,14 +9,14 @@ use super::mutate::other_slots;
 use crate::provider::ownership::{BIRTH, STACK_TAG};
 use crate::provider::{Candidate, Failure, FailureKind, Recovery};
 use crate::session::Driver;
-use crate::session::retry::{READ_LAG, with_retries};
+use crate::session::retry::READ_LAG;
 
 impl Job<'_> {
     /// Drops the record of an object whose create or delete stopped half way, if it is sure not to exist. Says whether.
     pub async fn forget_if_gone(&self, object: &Object) -> Result<bool, Stop> {
         let token = self.run.session.token();
         let gone = matches!(is_absent(&self.driver, object).await, Ok(true))
-            || matches!(with_retries(|| is_usurped(&self.driver, object, &token)).await, Ok(true));
+            || matches!(self.driver.with_retries(|| is_usurped(&self.driver, object, &token)).await, Ok(true));
         if gone {
             self.run.record(Event::Forgot { generation: object.generation })?;
         }
@@ -26,13 +26,13 @@ impl Job<'_> {
 
 /// One not-found may be a read that lags behind the create, or that looks where a half-applied update has left.
 pub(super) async fn is_absent(driver: &Driver, object: &Object) -> Result<bool, Failure> {
-    if !driver.provider.can_read() || with_retries(|| driver.read(object)).await?.is_some() {
+    if !driver.provider.can_read() || driver.with_retries(|| driver.read(object)).await?.is_some() {
         return Ok(false);
     }
     sleep(READ_LAG).await;
     for settings in other_slots(driver, object).chain([&object.settings]) {
         let there = Object { settings: settings.clone(), ..object.clone() };
-        if with_retries(|| driver.read(&there)).await?.is_some() {
+        if driver.with_retries(|| driver.read(&there)).await?.is_some() {
             return Ok(false);
         }
     }

@@ -12,6 +12,7 @@ use super::job::Job;
 use super::mutate::{Rewrite, Updated};
 use super::placement::placement;
 use crate::plan::{Desired, Step, is_capture};
+use crate::provider::meter::Meter;
 use crate::provider::ownership;
 use crate::session::Driver;
 use crate::session::retry::Circumstances;
@@ -21,6 +22,7 @@ pub(super) struct Put<'a, 'b> {
     pub apply: &'b Apply<'a>,
     pub step: &'a Step,
     pub desired: &'b Desired,
+    pub meter: &'b Meter,
     pub circumstances: Circumstances,
     pub change_type: ChangeType,
 }
@@ -177,6 +179,7 @@ impl Put<'_, '_> {
     }
 
     fn job(&self, driver: Driver) -> Job<'_> {
+        let driver = driver.metered(self.meter);
         let mut job = Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.desired.span);
         job.skips_wait = self.apply.unneeded.contains(self.desired.logical_id.as_str());
         job

@@ -22,7 +22,7 @@ pub(super) async fn give_way(run: &Run<'_>, driver: &Driver, leaving: &Object) -
         });
         if let Some(staying) = latest {
             let desired = driver.open_settings(&staying.settings)?.properties;
-            driver.call(driver.provider.give_way(&written, &desired)).await?;
+            driver.give_way(&written, &desired).await?;
         }
     }
     Ok(())

@@ -5,13 +5,14 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::Stop;
-use crate::provider::meter::{Ledger, Spent};
+use crate::provider::meter::{Meter, Spent};
 use crate::session::Engine;
 
-/// Runs the step for `logical_id`, traced and metered.
+/// Runs the step for `logical_id`, traced, and reports the time that it booked on `meter`.
 pub(super) async fn step<T>(
     engine: &Engine,
     logical_id: &str,
+    meter: &Meter,
     work: impl Future<Output = Result<T, Stop>> + Unpin,
 ) -> Result<T, Stop> {
     let span = tracing::info_span!(
@@ -22,13 +23,12 @@ pub(super) async fn step<T>(
         action = Empty,
         error = Empty
     );
-    let ledger = Ledger::current();
     let began = (engine.clock)();
-    let outcome = ledger.clone().over(work.instrument(span.clone())).await;
+    let outcome = work.instrument(span.clone()).await;
     if engine.observer.is_timing() {
         let stack = engine.stack_name.clone();
         let ended = (engine.clock)();
-        engine.observer.spent(Spent { stack, logical_id: logical_id.to_owned(), began, ended, times: ledger.times() });
+        engine.observer.spent(Spent { stack, logical_id: logical_id.to_owned(), began, ended, times: meter.times() });
     }
     if let Some(cause) = outcome.as_ref().err().and_then(|stop| stop.diagnostics().first()) {
         span.record("error", engine.vault.redact(&cause.message));

@@ -11,24 +11,25 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Stop;
 use crate::progress::{Board, Card};
+use crate::provider::meter::Meter;
 
-/// [`walk`], keeping `board` up to date.
+/// [`walk`], keeping `board` up to date. Each visit is given the meter that the board reads.
 pub(super) async fn walk_on<'g, Node, Visit>(
     board: Option<&Board>,
     card: impl Fn(&Node) -> Card,
     graph: &'g DiGraph<Node, ()>,
     width: usize,
     journal_early: impl Fn(&'g Node),
-    visit: impl Fn(&'g Node) -> Visit,
+    visit: impl Fn(&'g Node, Meter) -> Visit,
 ) -> Vec<Stop>
 where
     Visit: Future<Output = Result<(), Stop>>,
 {
     board.inspect(|board| board.lay_out(graph.map(|_, node| card(node), |_, ()| ())));
     let watched = |&node: &NodeIndex| match board {
-        None => visit(&graph[node]).left_future(),
+        None => visit(&graph[node], Meter::default()).left_future(),
         Some(board) => {
-            let work = board.start(node).over(visit(&graph[node]));
+            let work = visit(&graph[node], board.start(node));
             work.inspect(move |outcome| board.end(node, outcome.is_ok())).right_future()
         }
     };

@@ -14,7 +14,7 @@ use crate::plan::{Action, Goal, Kind, Plan, Selection, Step, is_known};
 use crate::provider::ownership::TOKEN_TAG;
 use crate::provider::unstated::POLICY;
 use crate::provider::{Claim, ClaimKind, Failure, FailureKind, Recovery};
-use crate::session::retry::{READ_LAG, with_retries};
+use crate::session::retry::READ_LAG;
 use crate::session::{Driver, Refusal, Session};
 use crate::value::{Diagnostic, marker};
 
@@ -138,7 +138,7 @@ impl<'a> Collisions<'a> {
         let mut settings = Settings { properties: desired.properties.clone(), tags: desired.tags.clone() };
         settings.tags.insert(TOKEN_TAG.to_owned(), token.clone());
         let asked = Instant::now();
-        let candidates = with_retries(|| driver.find(&settings, &token)).await?;
+        let candidates = driver.with_retries(|| driver.find(&settings, &token)).await?;
         if candidates.is_empty() {
             self.session.vacancies.note(&desired.logical_id, &step.claims, asked);
         }

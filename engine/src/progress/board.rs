@@ -7,7 +7,7 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use tokio::time::Instant;
 
-use crate::provider::meter::{Ledger, Use};
+use crate::provider::meter::{Meter, Use};
 
 /// Empty except while a plan is applied or cleaned up after.
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub(crate) struct Card {
 
 enum Stage {
     Waiting,
-    Working { since: Instant, ledger: Ledger, refusal: Option<String> },
+    Working { since: Instant, meter: Meter, refusal: Option<String> },
     Done,
     Stopped,
 }
@@ -95,10 +95,10 @@ impl Board {
         *self.cards() = cards;
     }
 
-    pub(crate) fn start(&self, node: NodeIndex) -> Ledger {
-        let ledger = Ledger::new();
-        self.set(node, Stage::Working { since: Instant::now(), ledger: ledger.clone(), refusal: None });
-        ledger
+    pub(crate) fn start(&self, node: NodeIndex) -> Meter {
+        let meter = Meter::default();
+        self.set(node, Stage::Working { since: Instant::now(), meter: meter.clone(), refusal: None });
+        meter
     }
 
     pub(crate) fn end(&self, node: NodeIndex, is_done: bool) {
@@ -129,8 +129,8 @@ impl Board {
 
 fn row(cards: &DiGraph<Card, ()>, node: NodeIndex) -> Row {
     let card = &cards[node];
-    let (at_work, wait) = if let Stage::Working { since, ledger, refusal } = &card.stage {
-        let wait = match ledger.doing() {
+    let (at_work, wait) = if let Stage::Working { since, meter, refusal } = &card.stage {
+        let wait = match meter.doing() {
             Some(Use::Journal) => Wait::Journal,
             Some(Use::Retries) => Wait::Retry(refusal.clone()),
             Some(Use::Readiness) => Wait::Readiness,
@@ -152,7 +152,6 @@ fn row(cards: &DiGraph<Card, ()>, node: NodeIndex) -> Row {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::provider::meter::Busy;
 
     #[tokio::test(start_paused = true)]
     async fn a_view_counts_every_step_and_says_what_the_first_few_wait_for() {
@@ -166,12 +165,9 @@ mod tests {
         }
         board.lay_out(cards);
         board.end(a, true);
-        let pausing = async {
-            let _busy = Busy::with(Use::Retries);
-            board.refused("B", Some("busy"));
-            board.view(3)
-        };
-        let view = board.start(b).over(pausing).await;
+        let _busy = board.start(b).start(Use::Retries);
+        board.refused("B", Some("busy"));
+        let view = board.view(3);
         assert_eq!((view.done, view.working, view.waiting), (1, 1, 5001));
         let waits: Vec<Wait> = view.rows.into_iter().map(|row| row.wait).collect();
         assert_eq!(waits, [Wait::Retry(Some("busy".into())), Wait::Dependencies(vec!["B".into()]), Wait::Turn]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use backstay_journal::{Properties, Route, WrappedKey};
 
-use super::{Failure, Provider};
+use super::{CallContext, Failure, Provider};
 use crate::schema::Schema;
 use crate::template::{DynamicValue, Environment, Import, Lookups};
 use crate::value::Key;
@@ -22,8 +22,10 @@ pub trait Cloud: Send + Sync {
     /// The schema of a type that the bundle lacks, or `None` if the cloud does not know the type either.
     async fn describe_type(&self, type_name: &str) -> Result<Option<Schema>, Failure>;
 
-    /// The provider of a type on one route, if the type can go that way.
-    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>>;
+    /// The provider of a type on one route, if the type can go that way. It makes its calls in `context`.
+    ///
+    /// The engine asks for a provider anew for each call, so what calls share belongs to the cloud.
+    fn provider(&self, schema: &Arc<Schema>, route: Route, context: &CallContext) -> Option<Arc<dyn Provider>>;
 
     /// The way to the handlers of custom resources.
     fn handlers(&self) -> Option<Arc<dyn crate::provider::custom::Handlers>> {
@@ -37,7 +39,7 @@ pub trait Cloud: Send + Sync {
     async fn ssm_parameter(&self, name: &str) -> Result<Option<String>, Failure>;
 
     /// The value of a dynamic reference, given as the text between `{{resolve:` and `}}`, or `None` if there is none.
-    async fn dynamic_value(&self, _reference: &str) -> Result<Option<DynamicValue>, Failure> {
+    async fn dynamic_value(&self, _reference: &str, _context: &CallContext) -> Result<Option<DynamicValue>, Failure> {
         Ok(None)
     }
 

@@ -1,16 +1,17 @@
 //! What the engine asks of a cloud: one [`Provider`] per resource type, found through a [`Cloud`].
 //!
 //! Providers see clear values, coerced by the type's schema. The engine owns retries, deadlines, secrets and the
-//! journal, so a provider makes its calls once, waits until the resource is ready, and says how it went.
+//! journal, so a provider makes its calls once, waits until the resource is ready, and says how it went. What else a
+//! call may do is in the [`CallContext`] that its provider was made with.
 
 mod cloud;
+mod context;
 pub mod custom;
 mod failure;
 pub mod meter;
 pub mod no_wait;
 pub mod ownership;
 mod signal;
-pub mod turn;
 pub mod unstated;
 
 use std::time::Duration;
@@ -20,6 +21,7 @@ pub use backstay_journal::Settings;
 use backstay_journal::{Identifier, Physical, Properties, Tags};
 
 pub use self::cloud::{Cloud, Declared, Missing};
+pub use self::context::{CallContext, DeadlinePause};
 pub use self::failure::{Effect, Failure, FailureKind};
 pub use self::signal::Signal;
 pub use crate::schema::Naming;
@@ -230,7 +232,7 @@ pub trait Provider: Send + Sync {
     /// Returns once the resource is ready for use.
     async fn update(&self, request: &Update) -> Result<Physical, Failure>;
 
-    /// Takes up the wait that a create or an update has [skipped](crate::provider::no_wait::skip).
+    /// Takes up the wait that a create or an update has [skipped](CallContext::skip_wait).
     async fn await_ready(&self, _request: &Read) -> Result<(), Failure> {
         Ok(())
     }

@@ -9,22 +9,23 @@ use futures::future::join_all;
 
 use super::Driver;
 use crate::provider::custom::Opaque;
-use crate::provider::{Claim, Cloud, Failure};
+use crate::provider::{CallContext, Claim, Cloud, Failure, Provider};
 use crate::schema::Schema;
 use crate::value::{Diagnostic, Span, Vault, is_custom};
 
 type Lookup = Result<Option<Arc<Schema>>, Failure>;
+type Routed = Option<Arc<dyn Provider>>;
 
 pub(crate) struct Catalog {
     cloud: Arc<dyn Cloud>,
     vault: Arc<Vault>,
     schemas: RefCell<BTreeMap<String, Lookup>>,
-    drivers: RefCell<BTreeMap<(String, Route), Option<Driver>>>,
+    providers: RefCell<BTreeMap<(String, Route), Routed>>,
 }
 
 impl Catalog {
     pub fn new(cloud: Arc<dyn Cloud>, vault: Arc<Vault>) -> Self {
-        Self { cloud, vault, schemas: RefCell::default(), drivers: RefCell::default() }
+        Self { cloud, vault, schemas: RefCell::default(), providers: RefCell::default() }
     }
 
     /// Fetches the schemas of `types`, and of everything that the state holds or may hold.
@@ -110,10 +111,19 @@ impl Catalog {
     }
 
     fn routed(&self, schema: &Arc<Schema>, route: Route) -> Option<Driver> {
+        let context = CallContext::default();
         let make = || {
-            let provider = if schema.is_custom() { Arc::new(Opaque) } else { self.cloud.provider(schema, route)? };
-            Some(Driver { schema: schema.clone(), route, provider, vault: self.vault.clone() })
+            if schema.is_custom() { Some(Arc::new(Opaque) as _) } else { self.cloud.provider(schema, route, &context) }
         };
-        self.drivers.borrow_mut().entry((schema.type_name.clone(), route)).or_insert_with(make).clone()
+        let provider =
+            self.providers.borrow_mut().entry((schema.type_name.clone(), route)).or_insert_with(make).clone()?;
+        Some(Driver {
+            schema: schema.clone(),
+            route,
+            provider,
+            cloud: self.cloud.clone(),
+            context,
+            vault: self.vault.clone(),
+        })
     }
 }

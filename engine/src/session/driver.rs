@@ -7,11 +7,13 @@ use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings, Ta
 use futures::FutureExt;
 use serde_json::Value;
 
-use crate::provider::meter::{Busy, Use};
+use super::retry::with_retries;
+use crate::provider::meter::{Meter, Use};
 use crate::provider::no_wait::NOT_AWAITED;
 use crate::provider::unstated::POLICY;
 use crate::provider::{
-    Candidate, Claim, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Recovery, Update,
+    CallContext, Candidate, Claim, Cloud, Create, Delete, Failure, FailureKind, Observed, Provider, Read, Recovery,
+    Update,
 };
 use crate::schema::{Handler, PropertyPath, Schema};
 use crate::value::marker::{self, assume_unchanged, without_recipes};
@@ -21,11 +23,33 @@ use crate::value::{Vault, VaultError};
 pub(crate) struct Driver {
     pub schema: Arc<Schema>,
     pub route: Route,
+    /// For the questions that need no call.
     pub provider: Arc<dyn Provider>,
+    pub cloud: Arc<dyn Cloud>,
+    pub context: CallContext,
     pub vault: Arc<Vault>,
 }
 
 impl Driver {
+    pub fn metered(mut self, meter: &Meter) -> Self {
+        self.context.meter = meter.clone();
+        self
+    }
+
+    /// The provider that makes its calls in `context`.
+    pub(super) fn provider_in(&self, context: &CallContext) -> Arc<dyn Provider> {
+        let bound = if self.schema.is_custom() { None } else { self.cloud.provider(&self.schema, self.route, context) };
+        bound.unwrap_or_else(|| self.provider.clone())
+    }
+
+    /// Repeats one of this driver's reads through throttling and passing faults.
+    pub async fn with_retries<T, Call>(&self, read: impl Fn() -> Call) -> Result<T, Failure>
+    where
+        Call: Future<Output = Result<T, Failure>>,
+    {
+        with_retries(&self.context, read).await
+    }
+
     /// `properties` with every secret opened that the key can open.
     pub fn clear(&self, properties: &Properties) -> Properties {
         let mut clear = properties.clone();
@@ -89,22 +113,26 @@ impl Driver {
         Settings { properties: fixed.map(|(key, value)| (key.clone(), value.clone())).collect(), ..Settings::default() }
     }
 
-    pub async fn create(&self, intent: &Intent) -> Result<Physical, Failure> {
+    pub async fn create(&self, intent: &Intent, may_skip_wait: bool) -> Result<Physical, Failure> {
         let request = self.create_request(&intent.settings, &intent.token)?;
-        let made = self.call(self.provider.create(&request)).await;
-        self.seal_outcome(made, &intent.settings.properties, None)
+        let context = self.context.allowing_skip(may_skip_wait);
+        let made = self.call(self.provider_in(&context).create(&request)).await;
+        let physical = self.seal_outcome(made, &intent.settings.properties, None)?;
+        Ok(self.mark_if_skipped(physical, &intent.settings.properties, &context))
     }
 
     pub async fn resume(&self, intent: &Intent) -> Result<Physical, Failure> {
         let undecided = |failure: Failure| Failure::unknown(failure.kind, failure.message);
         let request = self.create_request(&intent.settings, &intent.token).map_err(undecided)?;
-        let made = self.call(self.provider.resume(&request)).await;
+        let made = self.call(self.provider_in(&self.context).resume(&request)).await;
         self.seal_outcome(made, &intent.settings.properties, None)
     }
 
     pub async fn find(&self, settings: &Settings, token: &str) -> Result<Vec<Candidate>, Failure> {
         let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
-        let found = self.call(self.provider.find(&Create { settings: clear, token: token.to_owned() })).await?;
+        let found = self
+            .call(self.provider_in(&self.context).find(&Create { settings: clear, token: token.to_owned() }))
+            .await?;
         let seal = |found: Candidate| {
             Ok(Candidate { physical: self.seal(found.physical, &settings.properties, None)?, tags: found.tags })
         };
@@ -112,12 +140,13 @@ impl Driver {
     }
 
     pub async fn tags_of(&self, object: &Object) -> Result<Option<Tags>, Failure> {
-        self.call(self.provider.tags_of(&self.open(&object.physical)?)).await
+        self.call(self.provider_in(&self.context).tags_of(&self.open(&object.physical)?)).await
     }
 
     pub async fn is_foreign(&self, settings: &Settings, token: &str) -> Result<bool, Failure> {
         let clear = Settings { properties: self.clear(&settings.properties), tags: settings.tags.clone() };
-        self.call(self.provider.is_foreign(&Create { settings: clear, token: token.to_owned() })).await
+        self.call(self.provider_in(&self.context).is_foreign(&Create { settings: clear, token: token.to_owned() }))
+            .await
     }
 
     /// The physical part comes back sealed, and the properties in clear.
@@ -125,7 +154,7 @@ impl Driver {
         let properties = &object.settings.properties;
         self.await_rest(&object.physical, properties).await?;
         let request = Read { physical: self.open(&object.physical)?, properties: self.clear(properties) };
-        let Some(observed) = self.call(self.provider.read(&request)).await? else { return Ok(None) };
+        let Some(observed) = self.call(self.provider_in(&self.context).read(&request)).await? else { return Ok(None) };
         Ok(Some(Observed { physical: self.seal(observed.physical, properties, Some(&object.physical))?, ..observed }))
     }
 
@@ -135,6 +164,7 @@ impl Driver {
         previous: &Settings,
         desired: &Settings,
         token: String,
+        may_skip_wait: bool,
     ) -> Result<Physical, Failure> {
         self.await_rest(physical, &previous.properties).await?;
         let mut request = Update {
@@ -144,8 +174,10 @@ impl Driver {
             token,
         };
         request.physical.attributes.remove(NOT_AWAITED);
-        let updated = self.call(self.provider.update(&request)).await;
-        self.seal_outcome(updated, &desired.properties, Some(physical))
+        let context = self.context.allowing_skip(may_skip_wait);
+        let updated = self.call(self.provider_in(&context).update(&request)).await;
+        let physical = self.seal_outcome(updated, &desired.properties, Some(physical))?;
+        Ok(self.mark_if_skipped(physical, &desired.properties, &context))
     }
 
     pub async fn delete(&self, object: &Object, intent: &Intent) -> Result<(), Failure> {
@@ -157,14 +189,18 @@ impl Driver {
             snapshot: intent.snapshot,
             token: intent.token.clone(),
         };
-        match self.call(self.provider.delete(&request)).await {
+        match self.call(self.provider_in(&self.context).delete(&request)).await {
             Err(failure) if failure.kind == FailureKind::NotFound => Ok(()),
             deleted => deleted,
         }
     }
 
-    pub async fn call<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let _busy = Busy::with(Use::Calls);
+    pub async fn give_way(&self, leaving: &Properties, staying: &Properties) -> Result<(), Failure> {
+        self.call(self.provider_in(&self.context).give_way(leaving, staying)).await
+    }
+
+    pub(super) async fn call<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let _busy = self.context.meter.start(Use::Calls);
         let outcome = AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             let message =

@@ -9,7 +9,6 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::Driver;
-use super::retry::with_retries;
 use crate::schema::Schema;
 use crate::value::{Diagnostic, NESTED_STACK, Span, marker};
 
@@ -95,7 +94,7 @@ impl Healer {
 
 impl Reading {
     pub async fn take(driver: &Driver, object: &Object) -> Result<Self, Miss> {
-        let read = with_retries(|| driver.read(object)).await;
+        let read = driver.with_retries(|| driver.read(object)).await;
         let observed = read.map_err(|failure| Miss::ReadFailed(failure.message))?.ok_or(Miss::Gone)?;
         if observed.physical.identifier != object.physical.identifier {
             return Err(Miss::OtherResource);

@@ -1,37 +1,27 @@
-//! How a driver skips a resource's last wait, and takes it up again.
-
-use std::cell::RefCell;
+//! How a driver notes that a resource's last wait was skipped, and resumes it.
 
 use backstay_journal::{Physical, Properties};
 use serde_json::Value;
 
 use super::Driver;
-use crate::provider::no_wait::{LAST_WAIT, LastWait, NOT_AWAITED, handle};
-use crate::provider::{Failure, FailureKind, Read};
+use crate::provider::no_wait::{NOT_AWAITED, handle};
+use crate::provider::{CallContext, Failure, FailureKind, Read};
 
 impl Driver {
-    /// Runs a create or an update of `properties`, which skips its last wait if that is `allowed`.
-    pub async fn skipping_wait(
+    /// Marks the result of a create or an update of `properties`, if its call has skipped the last wait.
+    pub(super) fn mark_if_skipped(
         &self,
-        allowed: bool,
+        mut physical: Physical,
         properties: &Properties,
-        write: impl Future<Output = Result<Physical, Failure>>,
-    ) -> Result<Physical, Failure> {
-        let write = Box::pin(write);
-        if !allowed {
-            return write.await;
-        }
-        let noted = async { (write.await, LAST_WAIT.with(RefCell::take)) };
-        let (written, wait) = LAST_WAIT.scope(RefCell::new(LastWait::Optional), noted).await;
-        let mut physical = written?;
+        context: &CallContext,
+    ) -> Physical {
+        let Some(handle) = context.skipped() else { return physical };
         let clear = self.clear(properties);
-        if let LastWait::Skipped(handle) = wait {
-            // What may be different once it is ready is read when it is needed.
-            let is_passing = |name: &str| self.provider.changes_attribute(name, &clear, &clear);
-            physical.attributes.retain(|name, value| *value != "" && !is_passing(name));
-            physical.attributes.insert(NOT_AWAITED.to_owned(), Value::from(handle));
-        }
-        Ok(physical)
+        // An attribute that may differ once the resource is ready is dropped, and read when it is needed.
+        let may_change = |name: &str| self.provider.changes_attribute(name, &clear, &clear);
+        physical.attributes.retain(|name, value| *value != "" && !may_change(name));
+        physical.attributes.insert(NOT_AWAITED.to_owned(), Value::from(handle));
+        physical
     }
 
     /// Takes up the wait that was skipped, if one was.
@@ -40,8 +30,7 @@ impl Driver {
             return Ok(());
         }
         let request = Read { physical: self.open(physical)?, properties: self.clear(properties) };
-        // It may come before an update whose own wait is optional.
-        LAST_WAIT.scope(RefCell::default(), self.call(self.provider.await_ready(&request))).await
+        self.call(self.provider_in(&self.context).await_ready(&request)).await
     }
 
     /// Comes before a read or a write. A resource that has failed or gone can still be read, repaired or deleted.

@@ -1,12 +1,10 @@
 //! Which failures are tried again, how soon, and for how long.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::provider::turn::Caller;
-use crate::provider::{Failure, FailureKind, Signal};
+use crate::provider::{CallContext, Failure, FailureKind};
 
 /// How long a call that got no reply may take to land.
 pub const LANDING_WINDOW: Duration = Duration::from_secs(8);
@@ -37,7 +35,8 @@ pub(crate) struct Circumstances {
 /// The attempts at one resource, under one deadline. It stands still while a call queues for its turn.
 pub(crate) struct Retry {
     started: Instant,
-    caller: Arc<Caller>,
+    context: CallContext,
+    paused_before: Duration,
     limit: Duration,
     circumstances: Circumstances,
     pause: Duration,
@@ -46,11 +45,12 @@ pub(crate) struct Retry {
 }
 
 impl Retry {
-    pub fn new(limit: Duration, circumstances: Circumstances, seed: u64) -> Self {
+    pub fn new(context: &CallContext, limit: Duration, circumstances: Circumstances, seed: u64) -> Self {
         let jitter = fastrand::Rng::with_seed(seed);
         Self {
             started: Instant::now(),
-            caller: Arc::default(),
+            context: context.clone(),
+            paused_before: context.paused(),
             limit,
             circumstances,
             pause: FIRST_PAUSE,
@@ -59,15 +59,10 @@ impl Retry {
         }
     }
 
-    /// Once one of `stops` is raised, a write that is queued for a throttling service fails as throttled, unsent.
-    pub fn stopped_by(self, stops: Vec<Signal>) -> Self {
-        Self { caller: Arc::new(Caller::stopped_by(stops)), ..self }
-    }
-
     /// A call that the deadline cuts off may still be carried out.
     pub async fn within<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let mut call = std::pin::pin!(self.caller.scope(call));
-        let mut deadline = self.started + self.caller.excused() + self.limit;
+        let mut call = std::pin::pin!(call);
+        let mut deadline = self.started + self.paused() + self.limit;
         loop {
             if let Ok(outcome) = timeout_at(deadline, &mut call).await {
                 return outcome;
@@ -81,7 +76,11 @@ impl Retry {
     }
 
     fn spent(&self) -> Duration {
-        self.started.elapsed().saturating_sub(self.caller.excused())
+        self.started.elapsed().saturating_sub(self.paused())
+    }
+
+    fn paused(&self) -> Duration {
+        self.context.paused().saturating_sub(self.paused_before)
     }
 
     pub fn name_freed(&mut self) {
@@ -112,12 +111,12 @@ impl Retry {
     }
 }
 
-/// Repeats a read through throttling and passing faults.
-pub(crate) async fn with_retries<T, Call>(read: impl Fn() -> Call) -> Result<T, Failure>
+/// Repeats a read, which is made in `context`, through throttling and passing faults.
+pub(crate) async fn with_retries<T, Call>(context: &CallContext, read: impl Fn() -> Call) -> Result<T, Failure>
 where
     Call: Future<Output = Result<T, Failure>>,
 {
-    let mut retry = Retry::new(READ_DEADLINE, Circumstances::default(), 0);
+    let mut retry = Retry::new(context, READ_DEADLINE, Circumstances::default(), 0);
     loop {
         match retry.within(read()).await {
             Err(failure) => sleep(retry.pause_after(&failure).ok_or(failure)?).await,
@@ -131,10 +130,11 @@ mod tests {
     use futures::FutureExt;
 
     use super::*;
+    use crate::provider::Signal;
 
     /// How long one kind of failure is retried, in seconds.
     async fn patience(kind: FailureKind, circumstances: Circumstances) -> u64 {
-        let mut retry = Retry::new(Duration::from_mins(30), circumstances, 1);
+        let mut retry = Retry::new(&CallContext::default(), Duration::from_mins(30), circumstances, 1);
         let start = Instant::now();
         while let Some(pause) = retry.pause_after(&Failure::rejected(kind, "")) {
             sleep(pause).await;
@@ -164,10 +164,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn queueing_does_not_use_up_the_deadline_and_counts_once_for_calls_side_by_side() {
-        let retry = Retry::new(Duration::from_secs(5), Circumstances::default(), 1);
+        let retry = Retry::new(&CallContext::default(), Duration::from_secs(5), Circumstances::default(), 1);
         let start = Instant::now();
         let queue = async |seconds| {
-            let _excuse = crate::provider::turn::excuse();
+            let _pause = retry.context.pause_deadline();
             sleep(Duration::from_secs(seconds)).await;
         };
         retry.within(async { Ok(tokio::join!(queue(60), queue(40))) }).await.unwrap();
@@ -177,10 +177,23 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn earlier_queueing_does_not_lengthen_a_new_deadline() {
+        let context = CallContext::default();
+        let pause = context.pause_deadline();
+        sleep(Duration::from_secs(60)).await;
+        drop(pause);
+        let start = Instant::now();
+        let retry = Retry::new(&context, Duration::from_secs(5), Circumstances::default(), 1);
+        retry.within(std::future::pending::<Result<(), Failure>>()).await.unwrap_err();
+        assert_eq!(start.elapsed().as_secs(), 5);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_queued_call_hears_that_the_run_is_stopping() {
         let stops = vec![Signal::default(), Signal::default()];
-        let retry = || Retry::new(Duration::from_secs(5), Circumstances::default(), 1).stopped_by(stops.clone());
-        let heard = || crate::provider::turn::stopping().map(Ok);
+        let context = CallContext::default().stopped_by(stops.clone());
+        let retry = || Retry::new(&context, Duration::from_secs(5), Circumstances::default(), 1);
+        let heard = || context.stopping().map(Ok);
         retry().within(heard()).await.unwrap_err();
         stops[1].raise();
         retry().within(heard()).await.unwrap();
@@ -188,7 +201,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_call_that_outlasts_the_deadline_has_an_unknown_outcome() {
-        let retry = Retry::new(Duration::from_secs(5), Circumstances::default(), 1);
+        let retry = Retry::new(&CallContext::default(), Duration::from_secs(5), Circumstances::default(), 1);
         let failure = retry.within(std::future::pending::<Result<(), Failure>>()).await.unwrap_err();
         assert_eq!(failure.effect, crate::provider::Effect::Unknown);
     }

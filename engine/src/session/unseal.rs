@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Engine;
 use super::retry::with_retries;
-use crate::provider::{DynamicValue, Failure, FailureKind, Missing};
+use crate::provider::{CallContext, DynamicValue, Failure, FailureKind, Missing};
 use crate::template::{Blueprint, Fetched, Node};
 use crate::value::{Diagnostic, Key, Span, marker};
 
@@ -56,7 +56,7 @@ impl Engine {
         let fetch = async {
             let kept = recorded.filter(|recorded| wanted.is_none_or(|id| id == recorded.key_id));
             let key = match recorded {
-                Some(wrapped) => match with_retries(|| self.cloud.unwrap_key(wrapped)).await {
+                Some(wrapped) => match with_retries(&CallContext::default(), || self.cloud.unwrap_key(wrapped)).await {
                     // Naming another key is the way out when the old one has been deleted or disabled.
                     Err(gone) if kept.is_none() && matches!(gone.kind, FailureKind::NotFound | FailureKind::Other) => {
                         self.new_key()
@@ -67,7 +67,10 @@ impl Engine {
             };
             let wrapped = match kept {
                 Some(recorded) => recorded.clone(),
-                None => with_retries(|| self.cloud.wrap_key(wanted.unwrap_or_default(), &key)).await?,
+                None => {
+                    with_retries(&CallContext::default(), || self.cloud.wrap_key(wanted.unwrap_or_default(), &key))
+                        .await?
+                }
             };
             Ok((key, wrapped))
         };
@@ -81,7 +84,8 @@ impl Engine {
     }
 
     async fn read_reference(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
-        let fetched = with_retries(|| self.cloud.dynamic_value(reference)).await?;
+        let context = CallContext::default();
+        let fetched = with_retries(&context, || self.cloud.dynamic_value(reference, &context)).await?;
         if let Some(secret) = fetched.as_ref().filter(|_| !marker::is_plain_reference(reference)) {
             self.vault.remember(secret.value.expose());
         }

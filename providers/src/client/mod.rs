@@ -3,6 +3,7 @@
 //! A call is validated against the model, encoded in the service's protocol, sent to the endpoint that the service's
 //! rules choose, and decoded. Signing, credentials and connections are the smithy runtime's.
 
+mod batch;
 mod bundle;
 mod classify;
 mod config;
@@ -26,14 +27,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
-use backstay_engine::provider::FailureKind;
-use backstay_engine::provider::meter::{Busy, Use};
+use backstay_engine::provider::meter::Use;
+use backstay_engine::provider::{CallContext, FailureKind};
 use futures::future::BoxFuture;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+pub use self::batch::BatchCall;
+use self::batch::Batches;
 pub(crate) use self::classify::classify;
 pub use self::config::{assuming, in_region, load_config};
 use self::endpoint::Endpoint;
@@ -63,7 +66,7 @@ pub trait Tap: Send + Sync {
     fn hear(&self, service: &str, operation: &str, input: &Value, reply: &Result<Value, CallError>);
 }
 
-/// Clones share their connections and credentials.
+/// Clones share their connections, credentials and batches.
 #[derive(Clone)]
 pub struct Client {
     config: Arc<SdkConfig>,
@@ -71,6 +74,8 @@ pub struct Client {
     region: Arc<str>,
     tap: Option<Arc<dyn Tap>>,
     is_paced: bool,
+    batches: Arc<Batches>,
+    context: CallContext,
 }
 
 impl Client {
@@ -82,11 +87,21 @@ impl Client {
             region,
             tap: None,
             is_paced: true,
+            batches: Arc::default(),
+            context: CallContext::default(),
         }
     }
 
+    pub fn in_context(&self, context: &CallContext) -> Client {
+        Client { context: context.clone(), ..self.clone() }
+    }
+
+    pub fn context(&self) -> &CallContext {
+        &self.context
+    }
+
     pub fn tapped(self, tap: Arc<dyn Tap>) -> Client {
-        Client { tap: Some(tap), ..self }
+        Client { tap: Some(tap), batches: Arc::default(), ..self }
     }
 
     /// For calls that must never queue behind others, such as those that keep a lease.
@@ -158,11 +173,13 @@ impl Client {
             .map_err(|reason| CallError::refused(&operation.model.service, operation.name, reason))?;
         let (origin, service) = (endpoint.url.origin(), operation.model.service.as_str());
         let lane = self.is_paced.then(|| Lane::of(&origin, &endpoint.signing_region, service, operation.name));
-        let (mut resends, mut spent) = (0, Duration::ZERO);
+        let mut resends = 0;
+        let mut spent = Duration::ZERO;
         loop {
             let turn = match &lane {
                 Some(lane) => {
-                    Some(lane.turn(!error::is_read(operation)).await.ok_or_else(|| CallError::gave_up(operation))?)
+                    let turn = lane.turn(&self.context, !error::is_read(operation)).await;
+                    Some(turn.ok_or_else(|| CallError::gave_up(operation))?)
                 }
                 None => None,
             };
@@ -176,7 +193,7 @@ impl Client {
             if !error.is_some_and(CallError::can_resend) || resends + 1 == MAX_ATTEMPTS || spent >= RESEND_WINDOW {
                 return outcome;
             }
-            let _busy = Busy::with(Use::Retries);
+            let _busy = self.context.meter.start(Use::Retries);
             tokio::time::sleep((FIRST_BACKOFF * (1 << resends)).mul_f64(0.5 + fastrand::f64())).await;
             resends += 1;
         }

@@ -9,8 +9,8 @@ use aws_sdk_cloudcontrol::Client;
 use aws_sdk_cloudcontrol::config::retry::RetryConfig;
 use aws_sdk_cloudcontrol::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudcontrol::types::{OperationStatus, ProgressEvent, ResourceRequestStatusFilter};
-use backstay_engine::provider::meter::{Use, spend};
-use backstay_engine::provider::{Effect, Failure, FailureKind};
+use backstay_engine::provider::meter::Use;
+use backstay_engine::provider::{CallContext, Effect, Failure, FailureKind};
 use backstay_journal::Properties;
 use serde_json::Value;
 
@@ -31,6 +31,7 @@ pub(crate) struct Api {
     config: Arc<SdkConfig>,
     /// Made by the first call. Many stacks need none.
     client: Arc<OnceLock<Client>>,
+    context: CallContext,
 }
 
 /// A request that has come to its end.
@@ -70,7 +71,11 @@ pub(super) fn is_passing(failure: &Failure) -> bool {
 
 impl Api {
     pub fn new(config: &SdkConfig) -> Self {
-        Self { config: Arc::new(config.clone()), client: Arc::default() }
+        Self { config: Arc::new(config.clone()), client: Arc::default(), context: CallContext::default() }
+    }
+
+    pub fn in_context(&self, context: &CallContext) -> Self {
+        Self { context: context.clone(), ..self.clone() }
     }
 
     /// The SDK's own retries are off: after one, a refusal would hide that an earlier attempt may have landed.
@@ -94,7 +99,7 @@ impl Api {
         let lane = Lane::of(self.config.endpoint_url().unwrap_or_default(), region, "cloudcontrol", operation);
         let is_write = !operation.starts_with("Get") && !operation.starts_with("List");
         let gave_up = || Failure::rejected(FailureKind::Throttled, format!("cloudcontrol {operation}: {GAVE_UP}"));
-        let turn = lane.turn(is_write).await.ok_or_else(gave_up)?;
+        let turn = lane.turn(&self.context, is_write).await.ok_or_else(gave_up)?;
         let span = crate::client::call_span("cloudcontrol", operation);
         let outcome = tracing::Instrument::instrument(call, span.clone()).await;
         span.record("error", outcome.as_ref().err().map(|error| error.code().unwrap_or("no reply")));
@@ -204,7 +209,7 @@ impl Api {
                 return Err(Failure::unknown(FailureKind::Transient, message));
             };
             let pause = backoff.next().max(retry_after(&event, SystemTime::now()));
-            spend(Use::Readiness, tokio::time::sleep(pause)).await;
+            self.context.meter.spend(Use::Readiness, tokio::time::sleep(pause)).await;
             let request = self.client().get_resource_request_status().request_token(token);
             match self.paced("GetResourceRequestStatus", Box::pin(request.send())).await? {
                 Ok(reply) => {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::kit::*;
 
-pub const TYPES: Types = &[("Parameter", Own(|at| Arc::new(Parameter::new(at.kit(&PARAMETER)))))];
+pub const TYPES: Types = &[("Parameter", Own(|at| Arc::new(Parameter(at.kit(&PARAMETER)))))];
 
 pub const PARAMETER: Spec = Spec {
     operations: &["PutParameter"],
@@ -45,45 +45,36 @@ fn named(reply: &Value, name: &str) -> Option<Value> {
     reply["Parameters"].items().iter().find(|one| one["Name"] == name).cloned()
 }
 
-pub struct Parameter {
-    kit: Kit,
-    gets: Batcher,
-    descriptions: Batcher,
-    deletes: Batcher,
-}
+pub struct Parameter(Kit);
 
 impl Parameter {
-    fn new(kit: Kit) -> Self {
-        let [gets, descriptions, deletes] = [&GET, &DESCRIBE, &DELETE].map(|call| Batcher::new(&kit, call));
-        Self { kit, gets, descriptions, deletes }
-    }
-
     fn physical(&self, name: &str, parameter: &Value) -> Physical {
-        let arn = self.kit.arn(&format!("parameter/{}", name.trim_start_matches('/')));
+        let arn = self.0.arn(&format!("parameter/{}", name.trim_start_matches('/')));
         let settings = merged(&defaults(), parameter).pick(&["DataType", "Type", "Value"]);
         physical(&[name], name, merged(&settings, &json!({"Arn": arn, "Name": name})))
     }
 
     async fn get(&self, name: &str) -> Result<Option<Value>> {
-        if let Some(reply) = self.gets.ask(name).await? {
+        if let Some(reply) = self.0.batched(&GET, name).await? {
             let live = named(&reply, name);
             if live.is_some() || reply["InvalidParameters"].texts().contains(&name) {
                 return Ok(live);
             }
         }
-        Ok(self.kit.get("GetParameter", json!({"Name": name})).await?.map(|mut reply| reply.pull("Parameter")))
+        Ok(self.0.get("GetParameter", json!({"Name": name})).await?.map(|mut reply| reply.pull("Parameter")))
     }
 
     async fn describe(&self, name: &str) -> Result<Value> {
-        match self.descriptions.ask(name).await?.and_then(|reply| named(&reply, name)) {
+        match self.0.batched(&DESCRIBE, name).await?.and_then(|reply| named(&reply, name)) {
             Some(described) => Ok(described),
-            None => Ok(self.kit.list(DESCRIBE.operation, (DESCRIBE.input)(&[name])).await?["Parameters"][0].clone()),
+            None => Ok(self.0.list(DESCRIBE.operation, (DESCRIBE.input)(&[name])).await?["Parameters"][0].clone()),
         }
     }
 
     /// An image id is validated after the call has returned, and only then stored.
     async fn wait(&self, name: &str, properties: &Value, reply: &Value) -> Result<()> {
-        let (started, mut poll) = (Instant::now(), Poll::start());
+        let started = Instant::now();
+        let mut poll = Poll::start(&self.0);
         while properties["DataType"] == "aws:ec2:image"
             && self.get(name).await?.is_none_or(|live| live["Version"].as_u64() < reply["Version"].as_u64())
         {
@@ -113,7 +104,7 @@ impl Provider for Parameter {
     }
 
     fn unmapped(&self, properties: &Properties) -> Vec<String> {
-        self.kit.unmapped(properties)
+        self.0.unmapped(properties)
     }
 
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
@@ -121,21 +112,21 @@ impl Provider for Parameter {
     }
 
     async fn create(&self, request: &Create) -> Result<Physical> {
-        let new = self.kit.creation(request).new;
+        let new = self.0.creation(request).new;
         let name = new["Name"].text();
-        let reply = self.kit.call_with("PutParameter", &new).await?;
+        let reply = self.0.call_with("PutParameter", &new).await?;
         finish(self.physical(name, &new), self.wait(name, &new, &reply)).await
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
         let name = property(&request.settings.properties, "Name").text();
         let Some(live) = self.get(name).await? else { return Ok(Vec::new()) };
-        self.kit.candidate(self.physical(name, &live), target(name)).await
+        self.0.candidate(self.physical(name, &live), target(name)).await
     }
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let name = request.physical.identifier.part(0);
-        let (parameter, described, tags) = join!(self.get(name), self.describe(name), self.kit.tags(target(name)));
+        let (parameter, described, tags) = join!(self.get(name), self.describe(name), self.0.tags(target(name)));
         let Some(parameter) = parameter? else { return Ok(None) };
         let mut live = merged(&described?, &parameter);
         let policies: Value = live["Policies"].items().iter().map(|one| document::parse(&one["PolicyText"])).collect();
@@ -147,27 +138,28 @@ impl Provider for Parameter {
             live.set("Tier", "Intelligent-Tiering");
         }
         let defaults = merged(&defaults(), &json!({"Tier": ANY}));
-        Ok(Some(self.kit.observe(self.physical(name, &parameter), &live, &request.properties, &defaults)))
+        Ok(Some(self.0.observe(self.physical(name, &parameter), &live, &request.properties, &defaults)))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
-        let (name, change) = (request.physical.identifier.part(0), self.kit.change(request));
+        let (name, change) = (request.physical.identifier.part(0), self.0.change(request));
         if change.touches_any(SETTINGS) {
             let settings = merged(&change.delta(SETTINGS, &defaults()), &change.new.pick(SETTINGS));
             let input = merged(&settings, &json!({"Name": name, "Overwrite": true}));
-            let reply = self.kit.call_with("PutParameter", &input).await?;
+            let reply = self.0.call_with("PutParameter", &input).await?;
             self.wait(name, &change.new, &reply).await?;
         }
-        self.kit.retag(target(name), &change).await?;
+        self.0.retag(target(name), &change).await?;
         Ok(self.physical(name, &change.new))
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {
         let name = request.physical.identifier.part(0);
         // The reply does not say why it left a name out, and a call for that one does.
-        if self.deletes.ask(name).await?.is_some_and(|reply| reply["DeletedParameters"].texts().contains(&name)) {
+        if self.0.batched(&DELETE, name).await?.is_some_and(|reply| reply["DeletedParameters"].texts().contains(&name))
+        {
             return Ok(());
         }
-        self.kit.remove("DeleteParameter", json!({"Name": name})).await
+        self.0.remove("DeleteParameter", json!({"Name": name})).await
     }
 }

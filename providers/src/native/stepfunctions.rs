@@ -107,7 +107,7 @@ async fn await_revision(site: &Site, revision: &Value) -> Result<()> {
         let is_shown = revision.is_null() || site.get().await?["revisionId"] == *revision;
         if is_shown { Ok(()) } else { Err(absent()) }
     };
-    found(until_visible(look).await).map(drop)
+    found(until_visible(&site.kit, look).await).map(drop)
 }
 
 struct StateMachine;

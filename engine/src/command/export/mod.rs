@@ -17,7 +17,6 @@ use crate::live::adopt::{Known, is_absent, locate};
 use crate::plan::Desired;
 use crate::provider::Observed;
 use crate::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
-use crate::session::retry::with_retries;
 use crate::session::{Driver, Engine, Session};
 use crate::value::{NESTED_STACK, Span};
 
@@ -130,7 +129,7 @@ async fn read(object: Object, driver: Driver) -> Result<Live, String> {
     if !driver.provider.can_read() {
         return Err(format!("a {} cannot be read", object.resource_type));
     }
-    let observed = with_retries(|| driver.read(&object)).await.map_err(|failure| failure.message)?;
+    let observed = driver.with_retries(|| driver.read(&object)).await.map_err(|failure| failure.message)?;
     let observed = observed.ok_or("it has been deleted")?;
     Ok(Live { object, driver, observed, is_recorded: false, after: BTreeSet::new() })
 }

@@ -8,7 +8,6 @@ use super::{Known, check_unowned, live_tags, record};
 use crate::plan::Desired;
 use crate::provider::{Candidate, ClaimKind, Failure, FailureKind, Observed};
 use crate::schema::PropertyPath;
-use crate::session::retry::with_retries;
 use crate::session::{Driver, heal};
 use crate::value::{Diagnostic, is_own_tag, marker};
 
@@ -123,7 +122,7 @@ impl Search<'_> {
         let driver = self.driver;
         let id = self.id;
         // Where a provider makes up an id, it takes the token.
-        let found = self.note(with_retries(|| driver.find(&object.settings, id)).await).unwrap_or_default();
+        let found = self.note(driver.with_retries(|| driver.find(&object.settings, id)).await).unwrap_or_default();
         let properties = driver.clear(&object.settings.properties);
         let claims = driver.provider.claims(&properties);
         // Each tool has its own id for what fills a slot, but only one thing can fill it.
@@ -135,7 +134,7 @@ impl Search<'_> {
         let sure = called.into_iter().chain(others.into_iter().filter(|_| fills_slot)).map(|it| (it, true));
         for (Candidate { physical, tags }, is_sure) in sure.chain(guessed).collect::<Vec<_>>() {
             let there = Object { physical, ..object.clone() };
-            let live = self.note(with_retries(|| driver.read(&there)).await).flatten();
+            let live = self.note(driver.with_retries(|| driver.read(&there)).await).flatten();
             if let Some(live) = live.filter(|live| is_sure || is_called(&live.physical, id)) {
                 let tags = tags.unwrap_or_else(|| live_tags(driver, &live));
                 return Some((live, tags));

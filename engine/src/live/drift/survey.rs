@@ -12,7 +12,7 @@ use super::{Reason, Status};
 use crate::provider::Observed;
 use crate::provider::unstated::POLICY;
 use crate::schema::Difference;
-use crate::session::retry::{READ_LAG, with_retries};
+use crate::session::retry::READ_LAG;
 use crate::session::{Driver, Session};
 use crate::value::{is_own_tag, marker};
 
@@ -85,7 +85,7 @@ impl<'a> Survey<'a> {
             Ok(_) => return unseen(Reason::UnsupportedType, None),
             Err(diagnostic) => return unseen(Reason::ReadFailed, Some(diagnostic.message)),
         };
-        let mut live = match with_retries(|| driver.read(object)).await {
+        let mut live = match driver.with_retries(|| driver.read(object)).await {
             Ok(Some(live)) => live,
             Ok(None) => return ReadResult::Gone,
             Err(failure) => return ReadResult::Unseen(Status::from(&failure)),
@@ -147,7 +147,7 @@ impl<'a> Survey<'a> {
                 continue;
             }
             let Ok(driver) = self.session.catalog.of(role) else { continue };
-            let Ok(Some(now)) = with_retries(|| driver.read(role)).await else { continue };
+            let Ok(Some(now)) = driver.with_retries(|| driver.read(role)).await else { continue };
             if let Some(arn) = attribute(&now.physical, "Arn")
                 && attribute(&now.physical, "RoleId") == Some(id)
             {

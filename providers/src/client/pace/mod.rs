@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use backstay_engine::provider::meter::{Busy, Use};
-use backstay_engine::provider::turn;
+use backstay_engine::provider::CallContext;
+use backstay_engine::provider::meter::Use;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
@@ -69,7 +69,7 @@ impl Lane {
 
     /// `None` for a write that would have to queue for a throttling API while its run is stopping. A read always
     /// waits, as it may be what tells the outcome of a write.
-    pub async fn turn(&self, is_write: bool) -> Option<Turn<'_>> {
+    pub async fn turn(&self, context: &CallContext, is_write: bool) -> Option<Turn<'_>> {
         let is_moving = {
             let mut flow = self.flow();
             if flow.under_way == 0 && flow.last_sent.elapsed() > MEMORY {
@@ -77,10 +77,10 @@ impl Lane {
             }
             flow.last_accepted.elapsed() < STALLED
         };
-        let _excuse = is_moving.then(turn::excuse);
-        let _busy = self.flow().rate.is_some().then(|| Busy::with(Use::Retries));
+        let _pause = is_moving.then(|| context.pause_deadline());
+        let _busy = self.flow().rate.is_some().then(|| context.meter.start(Use::Retries));
         let give_up = async {
-            turn::stopping().await;
+            context.stopping().await;
             if self.flow().rate.is_none() {
                 std::future::pending::<()>().await;
             }

@@ -51,7 +51,7 @@ impl Api {
 
     async fn call(&self, lane: &Lane) {
         loop {
-            let turn = lane.turn(true).await.unwrap();
+            let turn = lane.turn(&CallContext::default(), true).await.unwrap();
             let is_throttled = self.is_throttled().await;
             turn.answered(is_throttled);
             if !is_throttled {

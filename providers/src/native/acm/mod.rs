@@ -93,7 +93,8 @@ async fn validate(site: &Site, new: &Value) -> Result<()> {
     if method(new) != "DNS" || new[OPTIONS].items().iter().all(|option| option["HostedZoneId"].is_blank()) {
         return Ok(());
     }
-    let (dns, mut poll) = (site.kit.with_spec(&ROUTE53), Poll::start());
+    let dns = site.kit.with_spec(&ROUTE53);
+    let mut poll = Poll::start(&site.kit);
     loop {
         let live = site.get_when_visible().await?;
         if live["Status"] != "PENDING_VALIDATION" {

@@ -46,9 +46,11 @@ fn obstacle(live: &Value) -> Option<&'static str> {
 impl Named<'_> {
     /// Waits until the group has its desired capacity, and gives it as it then is.
     pub async fn fill(&self) -> Result<Value> {
-        let (start, mut poll, mut earlier) = (Instant::now(), Poll::start(), None);
+        let start = Instant::now();
+        let mut poll = Poll::start(self.kit);
+        let mut earlier = None;
         loop {
-            let live = until_visible(|| self.get()).await?;
+            let live = until_visible(self.kit, || self.get()).await?;
             if is_full(&live) {
                 return Ok(live);
             }
@@ -69,7 +71,8 @@ impl Named<'_> {
 
     /// Scales to zero before the delete. A forced delete would skip lifecycle hooks and the draining of connections.
     pub async fn drain_and_delete(&self) -> Result<()> {
-        let (mut poll, mut is_deleted) = (Poll::start(), false);
+        let mut poll = Poll::start(self.kit);
+        let mut is_deleted = false;
         while let Some(live) = found(self.get().await)? {
             if !is_deleted && !is_deleting(&live) {
                 is_deleted = self.wind_down(&live).await?;

@@ -110,7 +110,7 @@ async fn set_time_to_live(kit: &Kit, table: &Value, stated: &Value) -> Result<()
 
 /// The streams that the table has written to, once none of them is changing.
 async fn destinations(kit: &Kit, table: &Value) -> Result<Value> {
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(kit);
     loop {
         let all =
             kit.call("DescribeKinesisStreamingDestination", table.clone()).await?.pull("KinesisDataStreamDestinations");

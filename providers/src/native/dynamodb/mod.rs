@@ -83,7 +83,7 @@ async fn describe(kit: &Kit, name: &str) -> Result<Value> {
 async fn settle(kit: &Kit, mut live: Value) -> Result<Value> {
     let is_changing =
         |status: &Value| matches!(status.text(), "CREATING" | "UPDATING" | "DELETING" | "ENABLING" | "DISABLING");
-    let mut poll = Poll::lasting(TAKES);
+    let mut poll = Poll::lasting(kit, TAKES);
     loop {
         let indexes = [GLOBAL_INDEXES, VECTOR_INDEXES].into_iter().flat_map(|key| live[key].items());
         let own = [&live["TableStatus"], &live["SSEDescription"]["Status"], &live["WarmThroughput"]["Status"]];
@@ -95,7 +95,7 @@ async fn settle(kit: &Kit, mut live: Value) -> Result<Value> {
             return Ok(live);
         }
         poll.pause().await;
-        live = until_visible(|| describe(kit, live["TableName"].text())).await?;
+        live = until_visible(kit, || describe(kit, live["TableName"].text())).await?;
     }
 }
 
@@ -158,7 +158,10 @@ impl Provider for Table {
         let mut change = self.0.creation(request);
         let reply =
             self.0.call("CreateTable", structure::creation(&self.0, &change.new)?).await?.pull("TableDescription");
-        if reply["TableStatus"] == "CREATING" && !features::follow_creation(&change.new) && no_wait::skip() {
+        if reply["TableStatus"] == "CREATING"
+            && !features::follow_creation(&change.new)
+            && self.0.call_context().skip_wait()
+        {
             return Ok(table(&reply));
         }
         change.old = change.new.pick(&["ResourcePolicy"]);
@@ -206,12 +209,13 @@ impl Provider for Table {
     }
 
     async fn await_ready(&self, request: &Read) -> Result<()> {
-        let live = until_visible(|| describe(&self.0, request.physical.identifier.part(0))).await?;
+        let live = until_visible(&self.0, || describe(&self.0, request.physical.identifier.part(0))).await?;
         settle(&self.0, live).await.map(drop)
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {
-        let (name, mut poll) = (request.physical.identifier.part(0), Poll::lasting(TAKES));
+        let name = request.physical.identifier.part(0);
+        let mut poll = Poll::lasting(&self.0, TAKES);
         self.0.remove("DeleteTable", json!({"TableName": name})).await?;
         while found(describe(&self.0, name).await)?.is_some() {
             poll.pause().await;

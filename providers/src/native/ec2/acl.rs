@@ -50,7 +50,7 @@ struct Entry;
 #[async_trait]
 impl Steps for Entry {
     async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
-        Ok(pending(&insist(|| site.create(new)).await?))
+        Ok(pending(&insist(&site.kit, || site.create(new)).await?))
     }
 
     async fn get(&self, site: &Site) -> Result<Value> {
@@ -107,7 +107,7 @@ impl Steps for Association {
     async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
         let subnet = &new["SubnetId"];
         let unlisted = || Failure::rejected(FailureKind::NotFound, format!("no network ACL lists the subnet {subnet}"));
-        let reply = insist(|| async {
+        let reply = insist(&site.kit, || async {
             let live = association_of(&site.kit, subnet).await?.ok_or_else(unlisted)?;
             move_to(&site.kit, &live, &new["NetworkAclId"]).await
         });

@@ -90,7 +90,7 @@ async fn attach(site: &Site, new: &Value) -> Result<()> {
         return Err(Failure::other("set exactly one of InternetGatewayId and VpnGatewayId"));
     }
     let operation = format!("Attach{}", attachable(new).1);
-    insist(|| site.kit.call_with(&operation, new)).await.map(drop)
+    insist(&site.kit, || site.kit.call_with(&operation, new)).await.map(drop)
 }
 
 /// Leaves alone a gateway that none of `ours` names.
@@ -176,7 +176,7 @@ impl Object for NatGateway {
 
     async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
         site.delete().await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         // One that failed holds nothing, and stays listed for an hour.
         while found(site.get().await)?.is_some_and(|live| state(&live) != "failed") {
             poll.pause().await;

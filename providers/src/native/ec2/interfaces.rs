@@ -10,7 +10,7 @@ pub const DEADLINE: Duration = Duration::from_hours(1);
 
 /// Deletes a subnet or a security group. `filter` is the name under which interfaces are listed by its id.
 pub async fn delete_when_free(site: &Site, filter: &str) -> Result<()> {
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(&site.kit);
     loop {
         let refusal = match site.delete().await {
             Err(refusal) if refusal.kind == FailureKind::Busy => refusal,

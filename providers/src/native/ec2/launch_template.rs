@@ -62,7 +62,7 @@ impl Object for LaunchTemplate {
             let mut input = site.request(operation, &change.new.pick(VERSIONED))?;
             input.set("ClientToken", site.token.as_str());
             let made = site.call(operation, input).await?["LaunchTemplateVersion"]["VersionNumber"].as_u64();
-            let mut poll = Poll::start();
+            let mut poll = Poll::start(&site.kit);
             while site.get().await?["LatestVersionNumber"].as_u64() < made {
                 poll.pause().await;
             }

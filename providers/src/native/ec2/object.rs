@@ -78,7 +78,7 @@ impl<O: Object> Steps for Ec2<O> {
             input.set(token, site.token.as_str());
         }
         self.0.prepare(&mut input, new);
-        let reply = insist(|| site.kit.call(operation, input.clone())).await?;
+        let reply = insist(&site.kit, || site.kit.call(operation, input.clone())).await?;
         // The new thing is the reply itself, its one structure, or the first of its one list.
         let inner = reply.entries().map(|(_, inner)| inner.get(0).unwrap_or(inner));
         let made = inner.chain([&reply]).find(|made| address.iter().all(|part| made[part.source].is_string()));
@@ -114,7 +114,7 @@ impl<O: Object> Steps for Ec2<O> {
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
-        insist(|| self.0.update(site, change)).await
+        insist(&site.kit, || self.0.update(site, change)).await
     }
 
     async fn delete(&self, site: &Site, deployed: &[&Properties]) -> Result<()> {
@@ -184,8 +184,8 @@ fn fate(live: &Value) -> String {
 }
 
 /// Repeats a write for a few seconds while it meets a not-found: it can, even after a `Describe` has shown the id.
-pub async fn insist<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
-    let mut poll = Poll::start();
+pub async fn insist<T, F: Future<Output = Result<T>>>(kit: &Kit, call: impl Fn() -> F) -> Result<T> {
+    let mut poll = Poll::start(kit);
     for _ in 0..9 {
         match found(call().await)? {
             Some(reply) => return Ok(reply),

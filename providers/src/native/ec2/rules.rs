@@ -147,7 +147,7 @@ impl Rules<'_> {
         let tags = json!([{"ResourceType": "security-group-rule", "Tags": [{"Key": DECLARED, "Value": "true"}]}]);
         let input = merged(&self.input(rules)?, &json!({"TagSpecifications": tags}));
         let operation = format!("Authorize{}", self.direction.noun());
-        Ok(insist(|| self.kit.call(&operation, input.clone())).await?.pull("SecurityGroupRules"))
+        Ok(insist(self.kit, || self.kit.call(&operation, input.clone())).await?.pull("SecurityGroupRules"))
     }
 
     /// Succeeds if the rule is gone already. It goes by id where it can, because a revoke by values misses a rule that

@@ -96,7 +96,7 @@ impl Provider for SeparateRule {
         }
         let made = identify(&rules.authorize(&[&rule]).await?[0]);
         let rest = async {
-            until_visible(|| self.get(&made)).await?;
+            until_visible(&self.kit, || self.get(&made)).await?;
             rules.revoke_defaults().await
         };
         finish(made.clone(), rest).await

@@ -31,10 +31,12 @@ fn patience(service: &Value) -> Duration {
 /// Follows the deployment that is primary in `started`, the reply to a create or an update. A service that has
 /// rolled back is steady too, so its state alone would not do.
 pub async fn wait(site: &Site, started: &Value) -> Result<()> {
-    if started["deploymentController"]["type"] == "EXTERNAL" || no_wait::skip() {
+    if started["deploymentController"]["type"] == "EXTERNAL" || site.kit.call_context().skip_wait() {
         return Ok(());
     }
-    let (id, start, mut poll) = (&primary(started)["id"], Instant::now(), Poll::start());
+    let id = &primary(started)["id"];
+    let start = Instant::now();
+    let mut poll = Poll::start(&site.kit);
     let (mut listed, mut reported, patience) = (start, 0, patience(started));
     loop {
         let service = site.get_when_visible().await?;

@@ -138,7 +138,7 @@ async fn reserve_capacity(site: &Site, change: &Change) -> Result<()> {
             if wanted.is_blank() { json!({"ResetCapacityReservation": true}) } else { json!({CAPACITY: wanted}) };
         site.call("ModifyCapacityReservation", input).await?;
     }
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(&site.kit);
     while change.touches_any(&[CAPACITY, AWAIT_CAPACITY]) && change.new[AWAIT_CAPACITY].is_true() {
         let reply = site.call("DescribeCapacityReservation", json!({})).await?;
         let mut states = reply["CapacityReservationState"].items().iter().map(|zone| &zone["State"]);

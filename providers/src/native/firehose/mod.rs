@@ -140,7 +140,7 @@ impl Steps for DeliveryStream {
 
     async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
         site.delete().await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         while let Some(live) = found(site.get().await)? {
             if live["DeliveryStreamStatus"] == "DELETING_FAILED" {
                 return Err(Failure::other(format!("it could not be deleted: {}", reason(&live))));

@@ -55,7 +55,8 @@ impl Provider for AccessKey {
         if key["Status"] == status(properties) {
             return Ok(access_key(&key));
         }
-        finish(access_key(&key), until_visible(|| self.set_status(key["AccessKeyId"].text(), properties))).await
+        finish(access_key(&key), until_visible(&self.0, || self.set_status(key["AccessKeyId"].text(), properties)))
+            .await
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {

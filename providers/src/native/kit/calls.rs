@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::mapper::Mapper;
-use super::{Failure, FailureKind, Kit, Result, Tree, found, merged};
+use super::{Arc, BatchCall, Failure, FailureKind, Kit, Result, Tree, found, merged};
 use crate::client::CallError;
 
 impl Kit {
@@ -20,6 +20,11 @@ impl Kit {
     /// Every page of a listing, joined.
     pub async fn list(&self, operation: &str, input: Value) -> Result<Value> {
         Ok(self.context.client.call_all(self.spec.service, operation, self.fit(operation, &input)?).await?)
+    }
+
+    /// The reply to a batch that held `key`, or `None` if the caller is to make a call of its own.
+    pub async fn batched(&self, call: &'static BatchCall, key: &str) -> Result<Option<Arc<Value>>> {
+        self.context.client.batched(self.spec.service, call, key).await
     }
 
     /// `None` if the service does not find the thing.

@@ -4,7 +4,6 @@
 //! by [`Kit::request`], and replies become properties again by [`Kit::observe`], both through the same renames.
 //! Most types need no provider of their own: they are a [`Resource`] table.
 
-mod batch;
 mod calls;
 mod change;
 mod defaults;
@@ -31,8 +30,8 @@ pub use async_trait::async_trait;
 pub use backstay_engine::provider::no_wait;
 use backstay_engine::provider::unstated::is_unstated;
 pub use backstay_engine::provider::{
-    Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed, Provider, Read,
-    Recovery, Update,
+    CallContext, Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed,
+    Provider, Read, Recovery, Update,
 };
 use backstay_engine::schema::Schema;
 pub use backstay_engine::value::is_within;
@@ -41,7 +40,6 @@ pub use backstay_journal::{Physical, Properties, Tags};
 pub use serde_json::{Value, json};
 
 pub use self::Native::{Own, Tabled};
-pub use self::batch::{BatchCall, Batcher};
 pub use self::change::Change;
 pub use self::defaults::ANY;
 use self::mapper::{Mapper, Renames};
@@ -52,6 +50,7 @@ pub use self::spelling::any_case;
 pub use self::tags::Tagging;
 pub use self::tree::{Tree, differing, leaves, merged, property};
 pub use self::wait::{Poll, until_visible};
+pub use crate::client::BatchCall;
 use crate::client::Client;
 use crate::client::model::{Model, Shape};
 
@@ -123,6 +122,10 @@ impl Kit {
     /// For calls on another service than the type's own.
     pub fn client(&self) -> &Client {
         &self.context.client
+    }
+
+    pub fn call_context(&self) -> &CallContext {
+        self.context.client.context()
     }
 
     pub fn schema(&self) -> &Schema {

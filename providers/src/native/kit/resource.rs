@@ -164,7 +164,7 @@ pub enum Status {
     Failed(String),
 }
 
-/// Whether the last wait of a create or an update may be [skipped](no_wait::skip).
+/// Whether the last wait of a create or an update may be [skipped](CallContext::skip_wait).
 #[derive(PartialEq, Eq)]
 pub enum Settles {
     Awaited,

@@ -176,7 +176,7 @@ impl Site {
 
     /// Waits until the resource is ready, starting from a reply that may say so already.
     pub async fn settle(&self, mut live: Value) -> Result<Value> {
-        let mut poll = Poll::lasting(self.resource.takes);
+        let mut poll = Poll::lasting(&self.kit, self.resource.takes);
         loop {
             match (self.resource.status)(&live) {
                 Status::Ready => return Ok(live),
@@ -190,12 +190,12 @@ impl Site {
     /// As [`settle`](Self::settle), where no call follows, so that the wait may be skipped.
     pub async fn settle_last(&self, live: Value) -> Result<Value> {
         let may_skip = self.resource.settles != Settles::Awaited && (self.resource.status)(&live) == Status::Changing;
-        if may_skip && no_wait::skip() { Ok(live) } else { self.settle(live).await }
+        if may_skip && self.kit.call_context().skip_wait() { Ok(live) } else { self.settle(live).await }
     }
 
     /// For a resource that was just written, which an eventually consistent service may not show at first.
     pub async fn get_when_visible(&self) -> Result<Value> {
-        until_visible(|| self.get()).await
+        until_visible(&self.kit, || self.get()).await
     }
 
     pub async fn delete(&self) -> Result<()> {
@@ -204,7 +204,7 @@ impl Site {
 
     /// For the types whose delete call only starts the deletion.
     pub async fn wait_until_gone(&self) -> Result<()> {
-        let mut poll = Poll::lasting(self.resource.takes);
+        let mut poll = Poll::lasting(&self.kit, self.resource.takes);
         while found(self.get().await)?.is_some() {
             poll.pause().await;
         }

@@ -26,7 +26,7 @@ struct Alias;
 impl Steps for Alias {
     /// The key may be too new to be seen.
     async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
-        until_visible(|| site.create(new)).await
+        until_visible(&site.kit, || site.create(new)).await
     }
 
     async fn get(&self, site: &Site) -> Result<Value> {
@@ -36,6 +36,6 @@ impl Steps for Alias {
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
-        until_visible(|| site.update(change)).await
+        until_visible(&site.kit, || site.update(change)).await
     }
 }

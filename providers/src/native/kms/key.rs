@@ -55,7 +55,7 @@ fn default_policy(kit: &Kit) -> Value {
 
 /// KMS is eventually consistent, so any call on a new key may fail to find it.
 async fn call(site: &Site, operation: &str, more: Value) -> Result<Value> {
-    until_visible(|| site.call(operation, more.clone())).await
+    until_visible(&site.kit, || site.call(operation, more.clone())).await
 }
 
 /// Null for a kind of key that does not rotate.
@@ -65,7 +65,7 @@ async fn rotation(site: &Site) -> Result<Value> {
 }
 
 async fn set_rotation(site: &Site, wanted: &Value) -> Result<()> {
-    let (live, period) = (until_visible(|| rotation(site)).await?, wanted.pick(&["RotationPeriodInDays"]));
+    let (live, period) = (until_visible(&site.kit, || rotation(site)).await?, wanted.pick(&["RotationPeriodInDays"]));
     match (live["KeyRotationEnabled"].is_true(), wanted["EnableKeyRotation"].is_true()) {
         (false, false) => Ok(()),
         (true, false) => call(site, "DisableKeyRotation", json!({})).await.map(drop),

@@ -85,10 +85,11 @@ impl EventSourceMapping {
     }
 
     async fn settle(&self, mut mapping: Value) -> Result<()> {
-        let (target, mut poll) = (mapping.pick(&["UUID"]), Poll::start());
-        while CHANGING.contains(&mapping["State"].text()) && !no_wait::skip() {
+        let target = mapping.pick(&["UUID"]);
+        let mut poll = Poll::start(&self.0);
+        while CHANGING.contains(&mapping["State"].text()) && !self.0.call_context().skip_wait() {
             poll.pause().await;
-            mapping = until_visible(|| self.0.call("GetEventSourceMapping", target.clone())).await?;
+            mapping = until_visible(&self.0, || self.0.call("GetEventSourceMapping", target.clone())).await?;
         }
         Ok(())
     }
@@ -174,11 +175,12 @@ impl Provider for EventSourceMapping {
 
     async fn await_ready(&self, request: &Read) -> Result<()> {
         let target = json!({"UUID": request.physical.identifier.part(0)});
-        self.settle(until_visible(|| self.0.call("GetEventSourceMapping", target.clone())).await?).await
+        self.settle(until_visible(&self.0, || self.0.call("GetEventSourceMapping", target.clone())).await?).await
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {
-        let (target, mut poll) = (json!({"UUID": request.physical.identifier.part(0)}), Poll::start());
+        let target = json!({"UUID": request.physical.identifier.part(0)});
+        let mut poll = Poll::start(&self.0);
         self.0.remove("DeleteEventSourceMapping", target.clone()).await?;
         while self.0.get("GetEventSourceMapping", target.clone()).await?.is_some() {
             poll.pause().await;

@@ -113,10 +113,11 @@ pub struct Function(pub Kit);
 impl Function {
     /// Starts from the reply of the call that made the change, which often says that it is complete.
     async fn settle(&self, mut configuration: Value) -> Result<Value> {
-        let (target, mut poll) = (configuration.pick(&["FunctionName"]), Poll::lasting(TAKES));
+        let target = configuration.pick(&["FunctionName"]);
+        let mut poll = Poll::lasting(&self.0, TAKES);
         while is_changing(&configuration) {
             poll.pause().await;
-            configuration = until_visible(|| self.0.call("GetFunctionConfiguration", target.clone())).await?;
+            configuration = until_visible(&self.0, || self.0.call("GetFunctionConfiguration", target.clone())).await?;
         }
         for status in ["LastUpdateStatus", "State"] {
             if configuration[status] == "Failed" {
@@ -134,7 +135,7 @@ impl Function {
 
     /// The wait may be skipped if it `is_last`.
     async fn settle_unless_last(&self, configuration: Value, is_last: bool) -> Result<Value> {
-        if is_last && is_changing(&configuration) && no_wait::skip() {
+        if is_last && is_changing(&configuration) && self.0.call_context().skip_wait() {
             return Ok(configuration);
         }
         self.settle(configuration).await
@@ -299,11 +300,14 @@ impl Provider for Function {
 
     async fn await_ready(&self, request: &Read) -> Result<()> {
         let target = json!({"FunctionName": request.physical.identifier.part(0)});
-        self.settle(until_visible(|| self.0.call("GetFunctionConfiguration", target.clone())).await?).await.map(drop)
+        self.settle(until_visible(&self.0, || self.0.call("GetFunctionConfiguration", target.clone())).await?)
+            .await
+            .map(drop)
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {
-        let (target, mut poll) = (json!({"FunctionName": request.physical.identifier.part(0)}), Poll::start());
+        let target = json!({"FunctionName": request.physical.identifier.part(0)});
+        let mut poll = Poll::start(&self.0);
         self.0.remove("DeleteFunction", target.clone()).await?;
         // These take a while to go, and until then hold their name and their capacity provider.
         let lingers =

@@ -156,7 +156,7 @@ async fn provision(kit: &Kit, target: &Value, change: &Change) -> Result<()> {
 
 /// The provisioned concurrency, once it has stopped changing.
 async fn allocation(kit: &Kit, target: &Value) -> Result<Value> {
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(kit);
     loop {
         let live = kit.get("GetProvisionedConcurrencyConfig", target.clone()).await?.unwrap_or_default();
         if live["Status"] != "IN_PROGRESS" {

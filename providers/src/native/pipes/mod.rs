@@ -89,7 +89,7 @@ impl Steps for Pipe {
 
     async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
         site.delete().await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         while let Some(live) = found(site.get().await)? {
             if matches!(live["CurrentState"].text(), "DELETE_FAILED" | "DELETE_ROLLBACK_FAILED") {
                 return Err(Failure::other(reason(&live)));

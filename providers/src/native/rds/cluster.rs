@@ -179,7 +179,7 @@ impl Kind for Cluster {
         }
         let input = json!({"GlobalClusterIdentifier": global, "DbClusterIdentifier": live["DBClusterArn"]});
         site.kit.remove("RemoveFromGlobalCluster", input).await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         while !ready(site).await?["GlobalClusterIdentifier"].is_blank() {
             poll.pause().await;
         }

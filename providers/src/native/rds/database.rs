@@ -74,7 +74,7 @@ pub async fn ready(site: &Site) -> Result<Value> {
 
 /// A database still says `available` for a while after it has accepted a modification.
 async fn applied(site: &Site) -> Result<Value> {
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(&site.kit);
     loop {
         let live = site.get().await?;
         // More storage is the cure for a full disk.

@@ -158,7 +158,7 @@ impl Kind for Instance {
     async fn before(site: &Site, change: &Change, live: &Value) -> Result<()> {
         if has_any(&change.old, PRIMARIES) && !has_any(&change.new, PRIMARIES) && is_replica(live) {
             site.call("PromoteReadReplica", json!({})).await?;
-            let mut poll = Poll::start();
+            let mut poll = Poll::start(&site.kit);
             while is_replica(&ready(site).await?) {
                 poll.pause().await;
             }

@@ -36,7 +36,8 @@ pub async fn change_records(kit: &Kit, zone: &str, batch: Value) -> Result<Value
 
 /// Waits until the change in `reply` has reached every name server.
 pub async fn in_sync(kit: &Kit, reply: &Value) -> Result<()> {
-    let (id, mut poll) = (&reply["ChangeInfo"]["Id"], Poll::start());
+    let id = &reply["ChangeInfo"]["Id"];
+    let mut poll = Poll::start(kit);
     let mut status = reply["ChangeInfo"]["Status"].clone();
     while status == "PENDING" {
         poll.pause().await;

@@ -152,7 +152,10 @@ impl RecordSets {
                 let reply = change_records(&self.kit, &zone, batch).await?;
                 left = made;
                 let info = &reply["ChangeInfo"];
-                if !(is_alone && info["Status"] == "PENDING" && no_wait::skip_with(info["Id"].text())) {
+                if !(is_alone
+                    && info["Status"] == "PENDING"
+                    && self.kit.call_context().skip_wait_with(info["Id"].text()))
+                {
                     in_sync(&self.kit, &reply).await?;
                 }
             }

@@ -123,7 +123,8 @@ impl Steps for HostedZone {
             input = merged(&input, &json!({"VPC": vpc, "HostedZoneConfig": {"PrivateZone": true}}));
         }
         let Some(reply) = site.kit.call_unless(&["HostedZoneAlreadyExists"], "CreateHostedZone", input).await? else {
-            let earlier = until_visible(|| async { self.find(site, new).await?.pop().ok_or_else(absent) }).await;
+            let earlier =
+                until_visible(&site.kit, || async { self.find(site, new).await?.pop().ok_or_else(absent) }).await;
             return earlier.map_err(|failure| Failure::unknown(failure.kind, failure.message));
         };
         let zone = merged(&reply, &bare(&reply["HostedZone"]));

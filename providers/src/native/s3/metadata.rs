@@ -69,7 +69,7 @@ pub async fn read(kit: &Kit, bucket: &str, template: &Value) -> Result<Value> {
 
 /// As [`read`], once the tables have been made.
 pub async fn settle(kit: &Kit, bucket: &str, template: &Value) -> Result<Value> {
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(kit);
     loop {
         let live = read(kit, bucket, template).await?;
         let tables = || live.entries().flat_map(|(_, form)| form.entries());

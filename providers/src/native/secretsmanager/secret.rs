@@ -102,7 +102,7 @@ async fn remove_replicas(site: &Site, gone: &[&Value]) -> Result<()> {
         return Ok(());
     }
     site.call("RemoveRegionsFromReplication", json!({"RemoveReplicaRegions": gone})).await?;
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(&site.kit);
     while regions(&site.describe(site.address.clone()).await?).iter().any(|region| gone.contains(region)) {
         poll.pause().await;
     }
@@ -171,7 +171,7 @@ impl Steps for Secret {
         let Some(live) = found(site.describe(site.address.clone()).await)? else { return Ok(()) };
         remove_replicas(site, &regions(&live)).await?;
         site.remove("DeleteSecret", json!({"ForceDeleteWithoutRecovery": true})).await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         while found(site.describe(site.address.clone()).await)?.is_some() {
             poll.pause().await;
         }

@@ -1,6 +1,6 @@
 //! Identifiers, `Ref`, attributes and claims.
 
-use backstay_engine::provider::{ClaimKind, Cloud};
+use backstay_engine::provider::{CallContext, ClaimKind, Cloud};
 use backstay_engine::schema::Schema;
 use backstay_journal::{Properties, Route};
 use backstay_providers::Aws;
@@ -93,7 +93,11 @@ async fn a_claim_is_a_slot_only_where_it_points_at_other_resources() {
         ("ECS::TaskDefinition", json!({"Family": "web"}), None),
         ("EC2::VPC", json!({"CidrBlock": "10.0.0.0/16"}), None),
     ] {
-        let provider = aws.provider(&Schema::bundled(&format!("AWS::{type_name}")).unwrap(), Route::CloudControl);
+        let provider = aws.provider(
+            &Schema::bundled(&format!("AWS::{type_name}")).unwrap(),
+            Route::CloudControl,
+            &CallContext::default(),
+        );
         let claim = provider.unwrap().claims(&properties(&given)).pop().map(|claim| (claim.kind, claim.key.join(" ")));
         assert_eq!(claim, expected.map(|(kind, key)| (kind, key.to_owned())), "{type_name}");
     }

@@ -10,7 +10,9 @@ mod stacks;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use backstay_engine::provider::{Cloud, Create, Delete, Failure, Observed, Provider, Read, Settings, Update};
+use backstay_engine::provider::{
+    CallContext, Cloud, Create, Delete, Failure, Observed, Provider, Read, Settings, Update,
+};
 use backstay_engine::schema::Schema;
 use backstay_journal::{Physical, Properties, Route, Tags};
 use backstay_providers::Aws;
@@ -97,7 +99,7 @@ impl Bench {
             Some(schema) => schema,
             None => Arc::new(aws.describe_type(type_name).await.unwrap().unwrap()),
         };
-        Self { provider: aws.provider(&schema, Route::CloudControl).unwrap(), lab, double }
+        Self { provider: aws.provider(&schema, Route::CloudControl, &CallContext::default()).unwrap(), lab, double }
     }
 
     async fn create(&self, value: &Value) -> Result<Physical, Failure> {

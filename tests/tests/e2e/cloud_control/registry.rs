@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use backstay_engine::provider::{Cloud, FailureKind};
+use backstay_engine::provider::{CallContext, Cloud, FailureKind};
 use backstay_engine::schema::Schema;
 use backstay_journal::Route;
 use backstay_providers::Aws;
@@ -32,8 +32,9 @@ async fn the_handlers_decide_the_route_and_whether_a_type_can_be_read() {
     let (lab, double) = lab_on_double().await;
     let aws = Aws::connect(&lab.config()).await.unwrap();
     let having = |handlers| with(&widget_schema(), json!({"handlers": handlers}));
-    let provider =
-        |schema: &serde_json::Value, route| aws.provider(&Arc::new(Schema::parse(&schema.to_string()).unwrap()), route);
+    let provider = |schema: &serde_json::Value, route| {
+        aws.provider(&Arc::new(Schema::parse(&schema.to_string()).unwrap()), route, &CallContext::default())
+    };
     assert!(provider(&widget_schema(), Route::Native).is_none());
     assert!(provider(&having(json!({})), Route::CloudControl).is_none());
     assert!(provider(&having(json!({"create": {}, "read": {}})), Route::CloudControl).is_none());

@@ -11,7 +11,7 @@ pub fn shown<'a>(live: &'a Value, region: &str) -> &'a Value {
 /// Polls until neither the table nor a replica is changing, and `is_done` holds.
 pub async fn settled(kit: &Kit, name: &str, is_done: impl Fn(&Value) -> bool) -> Result<Value> {
     let is_changing = |replica: &Value| matches!(replica["ReplicaStatus"].text(), "CREATING" | "UPDATING" | "DELETING");
-    let mut poll = Poll::start();
+    let mut poll = Poll::start(kit);
     loop {
         let live = settle(kit, describe(kit, name).await?).await?;
         if !live["Replicas"].items().iter().any(is_changing) && is_done(&live) {
@@ -89,7 +89,7 @@ pub async fn put(kit: &Kit, name: &str, region: &str, mut change: Change) -> Res
 }
 
 async fn write_own_settings(kit: &Kit, name: &str, mut change: Change) -> Result<()> {
-    let mut live = settle(kit, until_visible(|| describe(kit, name)).await?).await?;
+    let mut live = settle(kit, until_visible(kit, || describe(kit, name)).await?).await?;
     let (key, protected) = ("DeletionProtectionEnabled", change.new["DeletionProtectionEnabled"] == true);
     if change.touches(key) && protected != (live[key] == true) {
         let mut reply = kit.call("UpdateTable", json!({"TableName": name, key: protected})).await?;

@@ -107,7 +107,8 @@ async fn modify(site: &Site, attributes: &Value) -> Result<()> {
 }
 
 async fn wait_for(site: &Site, wanted: &str) -> Result<()> {
-    let (mut poll, mut was_pending) = (Poll::start(), false);
+    let mut poll = Poll::start(&site.kit);
+    let mut was_pending = false;
     loop {
         let live = site.get().await?;
         match state(&live).as_str() {
@@ -187,14 +188,14 @@ pub fn is_attached(live: &Value, volume: &Value) -> bool {
 async fn set_volumes(site: &Site, change: &Change, live: &Value) -> Result<()> {
     for volume in change.removed("Volumes").into_iter().filter(|volume| is_attached(live, volume)) {
         site.remove("DetachVolume", volume.clone()).await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         while is_attached(&site.get().await?, volume) {
             poll.pause().await;
         }
     }
     for volume in change.added("Volumes").into_iter().filter(|volume| !is_attached(live, volume)) {
         site.call("AttachVolume", volume.clone()).await?;
-        let mut poll = Poll::start();
+        let mut poll = Poll::start(&site.kit);
         while attachment(&site.get().await?, volume).is_none_or(|ebs| ebs["Status"] == "attaching") {
             poll.pause().await;
         }

@@ -3,14 +3,15 @@
 //! No task and no timer is involved: a batch closes once a turn of the runtime brings it no more keys, and is driven by
 //! whichever of its callers still wait.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use backstay_engine::provider::{Effect, turn};
+use backstay_engine::provider::{Effect, Failure, FailureKind};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use serde_json::Value;
 
-use super::{Failure, FailureKind, Kit, Result, Value};
+use super::Client;
 
 /// An operation that takes several keys.
 pub struct BatchCall {
@@ -19,53 +20,47 @@ pub struct BatchCall {
     pub input: fn(&[&str]) -> Value,
 }
 
-pub struct Batcher {
-    kit: Kit,
-    call: &'static BatchCall,
-    latest: Mutex<Weak<Batch>>,
-}
+/// The latest batch of each region, service and operation.
+pub(super) type Batches = Mutex<BTreeMap<(Arc<str>, &'static str, &'static str), Weak<Batch>>>;
 
 /// `None` once the batch has closed. The key of a caller that has given up by then is not sent.
 type Keys = Arc<Mutex<Option<Vec<Weak<str>>>>>;
-type Outcome = Result<Option<Arc<Value>>>;
+type Outcome = Result<Option<Arc<Value>>, Failure>;
 
-struct Batch {
+pub(super) struct Batch {
     keys: Keys,
     outcome: Shared<BoxFuture<'static, Outcome>>,
 }
 
-impl Batcher {
-    pub fn new(kit: &Kit, call: &'static BatchCall) -> Self {
-        Self { kit: kit.clone(), call, latest: Mutex::default() }
-    }
-
+impl Client {
     /// The reply to a batch that held `key`. With `None` the caller is to make its own call: it was alone, or the
     /// batch was refused for what may be another key's fault.
-    pub async fn ask(&self, key: &str) -> Outcome {
+    pub async fn batched(&self, service: &'static str, call: &'static BatchCall, key: &str) -> Outcome {
         let key = Arc::from(key);
-        let batch = self.join(&key);
-        // The batch may queue for its turn in another caller's name. The client's own timeouts bound the rest.
-        let _excuse = turn::excuse();
+        let batch = self.join(service, call, &key);
+        // The batch queues in the context of the call that opened it. The client's own timeouts bound the rest.
+        let _pause = self.context.pause_deadline();
         batch.outcome.clone().await
     }
 
-    fn join(&self, key: &Arc<str>) -> Arc<Batch> {
-        let mut latest = locked(&self.latest);
+    fn join(&self, service: &'static str, call: &'static BatchCall, key: &Arc<str>) -> Arc<Batch> {
+        let mut batches = locked(&self.batches);
+        let latest = batches.entry((self.region.clone(), service, call.operation)).or_default();
         if let Some(batch) = latest.upgrade()
-            && let Some(keys) = locked(&batch.keys).as_mut().filter(|keys| keys.len() < self.call.most)
+            && let Some(keys) = locked(&batch.keys).as_mut().filter(|keys| keys.len() < call.most)
         {
             keys.push(Arc::downgrade(key));
             return batch.clone();
         }
         let keys = Arc::new(Mutex::new(Some(vec![Arc::downgrade(key)])));
-        let outcome = send(self.kit.clone(), self.call, keys.clone()).boxed().shared();
+        let outcome = send(self.clone(), service, call, keys.clone()).boxed().shared();
         let batch = Arc::new(Batch { keys, outcome });
         *latest = Arc::downgrade(&batch);
         batch
     }
 }
 
-async fn send(kit: Kit, call: &'static BatchCall, keys: Keys) -> Outcome {
+async fn send(client: Client, service: &'static str, call: &'static BatchCall, keys: Keys) -> Outcome {
     let count = || locked(&keys).as_ref().map_or(0, Vec::len);
     let mut seen = 0;
     while seen < count() {
@@ -78,7 +73,7 @@ async fn send(kit: Kit, call: &'static BatchCall, keys: Keys) -> Outcome {
         return Ok(None);
     }
     let input = (call.input)(&keys.iter().map(|key| &**key).collect::<Vec<_>>());
-    match kit.list(call.operation, input).await {
+    match client.call_all(service, call.operation, input).await.map_err(Failure::from) {
         Ok(reply) => Ok(Some(Arc::new(reply))),
         Err(failure) if is_common(&failure) => Err(failure),
         Err(_) => Ok(None),

@@ -1,0 +1,98 @@
+//! What a provider's call may ask of the engine while it runs.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::future::select_all;
+use tokio::time::Instant;
+
+use super::Signal;
+use super::meter::Meter;
+
+/// The work that a call is made for. Clones are the same work. The default is never stopped, and skips no wait.
+#[derive(Clone, Default)]
+pub struct CallContext {
+    /// Where the call books its time.
+    pub meter: Meter,
+    stops: Vec<Signal>,
+    queueing: Arc<Mutex<Queueing>>,
+    /// Present if the last wait may be skipped, and filled with its handle once it has been.
+    skipped: Option<Arc<Mutex<Option<String>>>>,
+}
+
+/// Calls that queue side by side count once.
+#[derive(Default)]
+struct Queueing {
+    ended: Duration,
+    open: usize,
+    since: Option<Instant>,
+}
+
+impl CallContext {
+    /// Stops the deadline's clock while the guard is held: queueing for a service that throttles is no fault of the
+    /// resource.
+    pub fn pause_deadline(&self) -> DeadlinePause {
+        let mut queueing = locked(&self.queueing);
+        queueing.open += 1;
+        queueing.since.get_or_insert_with(Instant::now);
+        DeadlinePause(self.queueing.clone())
+    }
+
+    /// Ends once the run has failed or is interrupted. A write that still queues should then give up.
+    pub async fn stopping(&self) {
+        if self.stops.is_empty() {
+            return std::future::pending().await;
+        }
+        select_all(self.stops.iter().map(|stop| Box::pin(stop.raised()))).await;
+    }
+
+    /// Asked before a wait that no other call follows: whether to return now, although the resource is not ready.
+    /// If so, whatever needs the resource later calls [`await_ready`](super::Provider::await_ready) first.
+    pub fn skip_wait(&self) -> bool {
+        self.skip_wait_with("")
+    }
+
+    /// The same, where resuming the wait needs a [`handle`](super::no_wait::handle), such as the id of a change.
+    pub fn skip_wait_with(&self, handle: &str) -> bool {
+        self.skipped.as_ref().map(|skipped| locked(skipped).replace(handle.to_owned())).is_some()
+    }
+
+    /// For new work on the same meter, which any of `stops` ends.
+    pub(crate) fn stopped_by(&self, stops: Vec<Signal>) -> Self {
+        Self { meter: self.meter.clone(), stops, ..Self::default() }
+    }
+
+    pub(crate) fn allowing_skip(&self, is_allowed: bool) -> Self {
+        Self { skipped: is_allowed.then(Arc::default), ..self.clone() }
+    }
+
+    /// The handle of the wait that was skipped, if one was.
+    pub(crate) fn skipped(&self) -> Option<String> {
+        locked(self.skipped.as_ref()?).clone()
+    }
+
+    /// How long the deadline has been paused so far.
+    pub(crate) fn paused(&self) -> Duration {
+        let queueing = locked(&self.queueing);
+        queueing.ended + queueing.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+}
+
+#[must_use]
+pub struct DeadlinePause(Arc<Mutex<Queueing>>);
+
+impl Drop for DeadlinePause {
+    fn drop(&mut self) {
+        let mut queueing = locked(&self.0);
+        queueing.open -= 1;
+        if queueing.open == 0
+            && let Some(since) = queueing.since.take()
+        {
+            queueing.ended += since.elapsed();
+        }
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
