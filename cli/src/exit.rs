@@ -4,7 +4,9 @@ use backstay_engine::provider::Failure;
 use backstay_engine::session::{Error, ErrorKind, Refusal};
 use backstay_engine::value::Diagnostic;
 use backstay_local::emulator::EmulatorError;
-use serde_json::{Value, json};
+use serde::Serialize;
+
+use crate::document::{Document, Stacks, to_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -22,14 +24,20 @@ pub struct Outcome {
     pub text: String,
     /// Whether the text has a heading with its stack's name.
     pub is_titled: bool,
-    pub json: Value,
+    pub document: Document,
     /// What went wrong although there is a result.
     pub problem: Option<Problem>,
 }
 
 impl Outcome {
-    pub fn done(text: impl Into<String>, json: Value) -> Self {
-        Self { exit: Exit::Done, text: text.into(), is_titled: false, json, problem: None }
+    pub fn new(text: impl Into<String>, document: Document) -> Self {
+        Self { exit: Exit::Done, text: text.into(), is_titled: false, document, problem: None }
+    }
+
+    /// With a document that is only printed.
+    #[expect(clippy::needless_pass_by_value, reason = "callers build the document in place")]
+    pub fn done(text: impl Into<String>, document: impl Serialize) -> Self {
+        Self::new(text, Document::Other(to_json(&document)))
     }
 
     /// A lone outcome stays as it is, unless the command was for `several` stacks.
@@ -37,44 +45,32 @@ impl Outcome {
         if outcomes.len() == 1 && !several { outcomes.remove(0) } else { Self::merge(outcomes) }
     }
 
-    /// The outcomes of several stacks. Each is whole under `stacks`, and the lists and outputs are joined beside it.
+    /// One outcome for several stacks.
     pub fn merge(outcomes: impl IntoIterator<Item = Self>) -> Self {
-        let mut all = Self::done("", json!({"stacks": [], "changes": [], "outputs": {}}));
-        for Self { exit, text, is_titled, json, problem } in outcomes {
-            let stack = json["stack"].as_str().unwrap_or_default();
+        let mut all = Self::new("", Document::Empty {});
+        let mut stacks = Stacks::default();
+        for Self { exit, text, is_titled, document, problem } in outcomes {
             if !text.is_empty() {
-                let heading = if is_titled { ["", ""] } else { [stack, "\n"] };
+                let heading = if is_titled { ["", ""] } else { [document.stack().unwrap_or_default(), "\n"] };
                 all.text.extend(heading.into_iter().chain([text.trim_end(), "\n"]));
             }
-            for (key, items) in
-                ["changes", "resources"].into_iter().filter_map(|key| Some((key, json[key].as_array()?)))
-            {
-                let mut joined = all.json[key].as_array().cloned().unwrap_or_default();
-                joined.extend(items.iter().cloned().map(|mut item| {
-                    item["stack"] = stack.into();
-                    item
-                }));
-                all.json[key] = joined.into();
-            }
-            for (name, value) in json["outputs"].as_object().into_iter().flatten() {
-                all.json["outputs"][name] = value.clone();
-            }
-            all.json["stacks"] = all.json["stacks"].as_array().into_iter().flatten().cloned().chain([json]).collect();
+            stacks.push(document);
             // Differences outweigh a failed read, as they do in one stack.
             all.exit = if all.exit == Exit::Differences || exit == Exit::Done { all.exit } else { exit };
             all.problem = all.problem.or(problem);
         }
-        all
+        Self { document: Document::Stacks(stacks.into()), ..all }
     }
 
     /// This result, and then how things stand after it, which decides the exit code if this went well.
-    pub fn followed_by(mut self, mut next: Self) -> Self {
-        if let (Some(all), Some(more)) = (self.json.as_object_mut(), next.json.as_object_mut()) {
-            all.append(more);
+    pub fn followed_by(self, next: Self) -> Self {
+        Self {
+            exit: if self.exit == Exit::Done { next.exit } else { self.exit },
+            text: format!("{}\n{}", self.text.trim_end(), next.text),
+            is_titled: self.is_titled,
+            document: Document::Both { first: self.document.into(), second: next.document.into() },
+            problem: self.problem.or(next.problem),
         }
-        let text = format!("{}\n{}", self.text.trim_end(), next.text);
-        let exit = if self.exit == Exit::Done { next.exit } else { self.exit };
-        Self { exit, text, problem: self.problem.or(next.problem), ..self }
     }
 
     pub fn but(self, problem: Problem) -> Self {

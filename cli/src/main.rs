@@ -8,6 +8,7 @@ mod backend;
 mod ci;
 mod commands;
 mod config;
+mod document;
 mod exit;
 mod gate;
 mod input;
@@ -37,7 +38,8 @@ use crate::ci::Pipeline;
 use crate::ci::trace::{Collector, Exporter};
 use crate::commands::Command;
 use crate::config::Settings;
-use crate::exit::{Exit, Problem};
+use crate::document::Document;
+use crate::exit::{Exit, Outcome, Problem};
 use crate::render::Terminal;
 use crate::timings::Stopwatch;
 
@@ -109,7 +111,8 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
         let text = error.to_string();
         let problem =
             Problem::usage(text.lines().next().unwrap_or_default().trim_start_matches("error: "), "see --help");
-        Terminal::new(Arc::new(Vault::new(key::load)), true).print_failure(serde_json::json!({}), &problem);
+        Terminal::new(Arc::new(Vault::new(key::load)), true)
+            .print_json(&Outcome::new("", Document::Empty {}).but(problem), None);
     }
     ExitCode::from(Exit::Usage as u8)
 }

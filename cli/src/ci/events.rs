@@ -8,15 +8,137 @@ use backstay_engine::provider::Failure;
 use backstay_engine::provider::meter::Spent;
 use backstay_engine::value::Diagnostic;
 use backstay_engine::value::marker::mask_identifier;
-use backstay_journal::Event;
-use serde_json::{Value, json};
+use backstay_journal::{ChangeType, Event, Operation, Outcome, RunKind};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
 
+use super::Ending;
 use super::sink::Sink;
-use crate::exit::Exit;
-use crate::render::Terminal;
+use crate::document::{self, Document, Named, Plan, to_json};
+use crate::render::{Terminal, diagnostic_document, plan_document};
 
 /// Raised only when a field is taken away, or changes its meaning.
 const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Line {
+    v: u32,
+    at: Timestamp,
+    event: &'static str,
+    /// A [`Placed`], with secrets masked.
+    #[serde(flatten)]
+    fields: Value,
+}
+
+#[derive(Serialize)]
+struct Placed<'a> {
+    #[serde(flatten)]
+    place: Option<&'a Place>,
+    #[serde(flatten)]
+    details: &'a Details<'a>,
+}
+
+#[derive(Serialize)]
+struct Place {
+    stack: String,
+    region: String,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Details<'a> {
+    Started {
+        command: &'a str,
+        backstay: &'static str,
+    },
+    Planned {
+        plan: &'a Plan,
+    },
+    Recovering {
+        ids: &'a [&'a str],
+    },
+    Began {
+        kind: RunKind,
+    },
+    Working(Step),
+    Waiting {
+        id: &'a str,
+        seconds: u64,
+        command: &'a str,
+    },
+    Retrying {
+        id: &'a str,
+        error: &'a str,
+    },
+    Done {
+        #[serde(flatten)]
+        step: Step,
+        physical_id: String,
+    },
+    Failed {
+        #[serde(flatten)]
+        step: Step,
+        outcome: Outcome,
+        error: &'a str,
+    },
+    Diagnostic(document::Diagnostic),
+    Applied,
+    Committed {
+        revision: u64,
+    },
+    RolledBack {
+        revision: u64,
+    },
+    Finished {
+        exit_code: u8,
+        result: CommandResult<'a>,
+    },
+}
+
+impl Details<'_> {
+    fn event(&self) -> &'static str {
+        match self {
+            Self::Started { .. } => "started",
+            Self::Planned { .. } => "planned",
+            Self::Recovering { .. } => "settling",
+            Self::Began { .. } => "began",
+            Self::Working(_) => "working",
+            Self::Waiting { .. } => "waiting",
+            Self::Retrying { .. } => "retrying",
+            Self::Done { .. } => "done",
+            Self::Failed { .. } => "failed",
+            Self::Diagnostic(_) => "diagnostic",
+            Self::Applied => "applied",
+            Self::Committed { .. } => "committed",
+            Self::RolledBack { .. } => "rolled-back",
+            Self::Finished { .. } => "finished",
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Step {
+    #[serde(flatten)]
+    resource: Named,
+    operation: Operation,
+    action: ChangeType,
+}
+
+#[derive(Serialize)]
+struct CommandResult<'a> {
+    #[serde(flatten)]
+    subject: Subject<'a>,
+    #[serde(flatten)]
+    failure: Option<&'a document::Failure>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Subject<'a> {
+    Document(&'a Document),
+    NoDocument { stack: Option<&'a str> },
+}
 
 #[derive(Clone)]
 pub struct Events {
@@ -27,12 +149,14 @@ pub struct Events {
 impl Events {
     pub fn start(sink: Sink, command: &str, terminal: &Terminal) -> Self {
         let events = Self { sink: Arc::new(sink), terminal: terminal.clone() };
-        events.write("started", [json!({"command": command, "backstay": env!("CARGO_PKG_VERSION")})]);
+        events.write(None, &Details::Started { command, backstay: env!("CARGO_PKG_VERSION") });
         events
     }
 
-    pub fn finish(&self, exit: Exit, result: &Value) {
-        self.write("finished", [json!({"exitCode": exit as u8, "result": result})]);
+    pub(super) fn finish(&self, ending: &Ending<'_>) {
+        let subject = ending.document.map_or(Subject::NoDocument { stack: ending.stack }, Subject::Document);
+        let result = CommandResult { subject, failure: ending.failure.as_ref() };
+        self.write(None, &Details::Finished { exit_code: ending.exit as u8, result });
     }
 
     pub fn sink(&self) -> &Sink {
@@ -40,29 +164,26 @@ impl Events {
     }
 
     pub fn beside(&self, stack: &str, region: &str, inner: Box<dyn Observer>) -> Box<dyn Observer> {
-        Box::new(Tee { events: self.clone(), place: json!({"stack": stack, "region": region}), inner })
+        let place = Place { stack: stack.to_owned(), region: region.to_owned() };
+        Box::new(Tee { events: self.clone(), place, inner })
     }
 
-    fn write(&self, event: &str, parts: impl IntoIterator<Item = Value>) {
-        let mut line = json!({"v": VERSION, "at": jiff::Timestamp::now(), "event": event});
-        for part in parts {
-            for (key, value) in part.as_object().into_iter().flatten() {
-                line[key] = self.terminal.redacted(value);
-            }
-        }
+    fn write(&self, place: Option<&Place>, details: &Details<'_>) {
+        let fields = self.terminal.redacted(&to_json(&Placed { place, details }));
+        let line = to_json(&Line { v: VERSION, at: Timestamp::now(), event: details.event(), fields });
         self.sink.write(&format!("{line}\n"));
     }
 }
 
 struct Tee {
     events: Events,
-    place: Value,
+    place: Place,
     inner: Box<dyn Observer>,
 }
 
 impl Tee {
-    fn write(&self, event: &str, fields: Value) {
-        self.events.write(event, [self.place.clone(), fields]);
+    fn write(&self, details: &Details<'_>) {
+        self.events.write(Some(&self.place), details);
     }
 }
 
@@ -86,8 +207,7 @@ impl Observer for Tee {
     }
 
     fn planned(&self, preview: &Preview) {
-        let stack = self.place["stack"].as_str().unwrap_or_default();
-        self.write("planned", json!({"plan": self.events.terminal.planned(stack, preview).json}));
+        self.write(&Details::Planned { plan: &plan_document(&self.events.terminal, &self.place.stack, preview) });
         self.inner.planned(preview);
     }
 
@@ -96,29 +216,29 @@ impl Observer for Tee {
     }
 
     fn recorded(&self, event: &Event) {
-        if let Some((name, fields)) = told(event) {
-            self.write(name, fields);
+        if let Some(details) = details_of(event) {
+            self.write(&details);
         }
         self.inner.recorded(event);
     }
 
     fn recovering(&self, logical_ids: &[&str]) {
-        self.write("settling", json!({"ids": logical_ids}));
+        self.write(&Details::Recovering { ids: logical_ids });
         self.inner.recovering(logical_ids);
     }
 
     fn waiting(&self, wait: &LongWait<'_>) {
-        self.write("waiting", json!({"id": wait.id, "seconds": wait.at_most.as_secs(), "command": wait.way_out}));
+        self.write(&Details::Waiting { id: wait.id, seconds: wait.at_most.as_secs(), command: &wait.way_out });
         self.inner.waiting(wait);
     }
 
     fn retrying(&self, logical_id: &str, failure: &Failure) {
-        self.write("retrying", json!({"id": logical_id, "error": failure.message}));
+        self.write(&Details::Retrying { id: logical_id, error: &failure.message });
         self.inner.retrying(logical_id, failure);
     }
 
     fn diagnosed(&self, diagnostic: &Diagnostic) {
-        self.write("diagnostic", self.events.terminal.diagnostic_json(diagnostic));
+        self.write(&Details::Diagnostic(diagnostic_document(&self.events.terminal, diagnostic)));
         self.inner.diagnosed(diagnostic);
     }
 
@@ -127,27 +247,29 @@ impl Observer for Tee {
     }
 }
 
-fn told(event: &Event) -> Option<(&'static str, Value)> {
-    let step = |id: &str, kind: &str, operation, action| json!({"id": id, "type": kind, "operation": operation, "action": action});
+fn details_of(event: &Event) -> Option<Details<'_>> {
+    let step = |id: &str, resource_type: &str, operation, action| Step {
+        resource: Named::new(id, resource_type),
+        operation,
+        action,
+    };
     Some(match event {
-        Event::Began(began) => ("began", json!({"kind": began.kind})),
+        Event::Began(began) => Details::Began { kind: began.kind },
         Event::Intent(it) => {
-            ("working", step(&it.placement.logical_id, &it.resource_type, it.operation, it.change_type))
+            Details::Working(step(&it.placement.logical_id, &it.resource_type, it.operation, it.change_type))
         }
-        Event::Done(it) => {
-            let mut fields = step(&it.logical_id, &it.resource_type, it.operation, it.change_type);
-            fields["physicalId"] = mask_identifier(&it.physical.identifier).into();
-            ("done", fields)
-        }
-        Event::Failed(it) => {
-            let mut fields = step(&it.logical_id, &it.resource_type, it.operation, it.change_type);
-            fields["outcome"] = json!(it.outcome);
-            fields["error"] = json!(it.error);
-            ("failed", fields)
-        }
-        Event::Applied(_) | Event::Prepared(_) => ("applied", json!({})),
-        Event::Committed(closing) => ("committed", json!({"revision": closing.revision})),
-        Event::RolledBack(closing) => ("rolled-back", json!({"revision": closing.revision})),
+        Event::Done(it) => Details::Done {
+            step: step(&it.logical_id, &it.resource_type, it.operation, it.change_type),
+            physical_id: mask_identifier(&it.physical.identifier),
+        },
+        Event::Failed(it) => Details::Failed {
+            step: step(&it.logical_id, &it.resource_type, it.operation, it.change_type),
+            outcome: it.outcome,
+            error: &it.error,
+        },
+        Event::Applied(_) | Event::Prepared(_) => Details::Applied,
+        Event::Committed(closing) => Details::Committed { revision: closing.revision },
+        Event::RolledBack(closing) => Details::RolledBack { revision: closing.revision },
         _ => return None,
     })
 }

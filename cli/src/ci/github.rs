@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use backstay_engine::value::Diagnostic;
-use serde_json::Value;
 
 use crate::config::variable;
-use crate::render::{Terminal, screen, spelt_out};
+use crate::document;
+use crate::render::{Terminal, diagnostic_document, screen, spelt_out};
 
 static IS_ACTIONS: LazyLock<bool> = LazyLock::new(|| variable("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
 
@@ -16,7 +16,7 @@ static IS_ACTIONS: LazyLock<bool> = LazyLock::new(|| variable("GITHUB_ACTIONS").
 pub fn annotate(terminal: &Terminal, diagnostic: &Diagnostic) {
     if *IS_ACTIONS {
         let workspace = variable("GITHUB_WORKSPACE").map(PathBuf::from);
-        let line = annotation(&terminal.diagnostic_json(diagnostic), workspace.as_deref());
+        let line = annotation(&diagnostic_document(terminal, diagnostic), workspace.as_deref());
         screen::talk(&line);
     }
 }
@@ -35,22 +35,23 @@ fn without_commands(text: &str) -> String {
     text.split_inclusive('\n').map(line).collect::<String>().replace("##[", "## [")
 }
 
-fn annotation(diagnostic: &Value, workspace: Option<&Path>) -> String {
-    let text = |key: &str| diagnostic[key].as_str();
-    let mut line = format!("::{} title=backstay", text("severity").unwrap_or("error"));
-    if let (Some(file), Some(number)) = (text("file"), diagnostic["line"].as_u64()) {
+fn annotation(diagnostic: &document::Diagnostic, workspace: Option<&Path>) -> String {
+    let mut line = format!("::{} title=backstay", diagnostic.severity);
+    if let (Some(file), Some(number), Some(column)) = (&diagnostic.file, diagnostic.line, diagnostic.column) {
         let within = workspace.and_then(|workspace| within(workspace, Path::new(file)));
         let file = escaped(within.as_deref().unwrap_or(file)).replace(':', "%3A").replace(',', "%2C");
-        let _ = write!(line, ",file={file},line={number},col={}", diagnostic["column"]);
+        let _ = write!(line, ",file={file},line={number},col={column}");
     }
-    let construct = text("construct").map(|path| format!("in the construct {path}"));
-    let parts: Vec<&str> = [text("message"), construct.as_deref(), text("hint")].into_iter().flatten().collect();
+    let construct = diagnostic.construct.as_ref().map(|path| format!("in the construct {path}"));
+    let parts: Vec<&str> =
+        [Some(&*diagnostic.message), construct.as_deref(), diagnostic.hint.as_deref()].into_iter().flatten().collect();
     format!("{line}::{}\n", escaped(&parts.join("\n")))
 }
 
 /// GitHub finds a file only by its path from the repository's root.
 fn within(workspace: &Path, file: &Path) -> Option<String> {
-    let (workspace, file) = (workspace.canonicalize().ok()?, file.canonicalize().ok()?);
+    let workspace = workspace.canonicalize().ok()?;
+    let file = file.canonicalize().ok()?;
     let parts: Option<Vec<&str>> = file.strip_prefix(workspace).ok()?.iter().map(|part| part.to_str()).collect();
     Some(parts?.join("/"))
 }
@@ -62,16 +63,19 @@ fn escaped(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn an_annotation_is_one_command_whatever_its_text() {
-        let diagnostic = json!({
-            "severity": "warning", "message": "50%\r\n::error::x", "hint": "fix it",
-            "file": "a,b::c.yaml", "line": 3, "column": 7,
-        });
+        let diagnostic = document::Diagnostic {
+            severity: "warning",
+            message: "50%\r\n::error::x".to_owned(),
+            hint: Some("fix it".to_owned()),
+            construct: None,
+            file: Some("a,b::c.yaml".to_owned()),
+            line: Some(3),
+            column: Some(7),
+        };
         let line = "::warning title=backstay,file=a%2Cb%3A%3Ac.yaml,line=3,col=7::50%25\\r%0A::error::x%0Afix it\n";
         assert_eq!(annotation(&diagnostic, None), line);
     }

@@ -48,14 +48,13 @@ impl Page {
     }
 }
 
-/// Text, or any other value as JSON.
-pub fn code(value: &Value) -> String {
-    span(&cut(&text_of(value), LONGEST_TEXT))
+pub fn code(text: &str) -> String {
+    span(&cut(text, LONGEST_TEXT))
 }
 
 /// The same, for what must be read to its end.
-pub fn whole(value: &Value) -> String {
-    span(&text_of(value))
+pub fn whole(text: &str) -> String {
+    span(text)
 }
 
 /// Two values of a property, as JSON. Long ones are shown from just before they part.
@@ -76,10 +75,6 @@ pub fn by_part(old: &Value, new: &Value, depth: usize) -> Option<String> {
     let indent = "  ".repeat(depth);
     let entry = |(side, text): diff::Line| format!("\n{indent}- {}", span(&format!("{} {text}", side.sign())));
     Some(diff::by_part(old, new)?.into_iter().map(entry).collect())
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The lines of a code block. An indented one has no fence for the text to close.
@@ -106,9 +101,9 @@ mod tests {
 
     #[test]
     fn text_cannot_leave_its_span() {
-        assert_eq!(code(&json!("<b>@all</b>")), "`<b>@all</b>`");
-        assert_eq!(code(&json!("`a`` [x](y)\n\n# z\u{202e}")), "``` `a`` [x](y)\\n\\n# z\\u{202e} ```");
-        assert_eq!(code(&json!("")), "`  `");
+        assert_eq!(code("<b>@all</b>"), "`<b>@all</b>`");
+        assert_eq!(code("`a`` [x](y)\n\n# z\u{202e}"), "``` `a`` [x](y)\\n\\n# z\\u{202e} ```");
+        assert_eq!(code(""), "`  `");
     }
 
     #[test]

@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use backstay_engine::progress::Observer;
 use backstay_engine::value::{Diagnostic, Span};
-use serde_json::{Value, json};
 
 use crate::args::PipelineArgs;
-use crate::exit::{Outcome, Problem};
-use crate::render::Terminal;
+use crate::document::{Document, Failure};
+use crate::exit::{Exit, Outcome, Problem};
+use crate::render::{Terminal, failure_document};
 use events::Events;
 use sink::Sink;
 
@@ -27,6 +27,15 @@ pub struct Pipeline {
     command: String,
     events: Option<Events>,
     summary: Option<Arc<Sink>>,
+}
+
+/// How a command ended.
+struct Ending<'a> {
+    exit: Exit,
+    stack: Option<&'a str>,
+    /// `None` if it failed before it had a result.
+    document: Option<&'a Document>,
+    failure: Option<Failure>,
 }
 
 impl Pipeline {
@@ -40,7 +49,8 @@ impl Pipeline {
         }
         let [events, summary] =
             flags.map(|(flag, path)| path.as_deref().map(|path| Sink::open(flag, path, terminal)).transpose());
-        let (events, summary) = (events?, summary?.map(Arc::new));
+        let events = events?;
+        let summary = summary?.map(Arc::new);
         let events = events.map(|sink| Events::start(sink, command, terminal));
         Ok(Self { command: command.to_owned(), events, summary })
     }
@@ -58,21 +68,21 @@ impl Pipeline {
         if self.events.is_none() && self.summary.is_none() {
             return;
         }
-        let (exit, mut result, problem) = match &*ending {
-            Ok(outcome) => (outcome.exit, outcome.json.clone(), outcome.problem.as_ref()),
-            Err(problem) => (problem.exit, json!({"stack": stack}), Some(problem)),
+        let failure = |problem| failure_document(terminal, problem);
+        let ended = match &*ending {
+            Ok(outcome) => Ending {
+                exit: outcome.exit,
+                stack: outcome.document.stack(),
+                document: Some(&outcome.document),
+                failure: outcome.problem.as_ref().map(failure),
+            },
+            Err(problem) => Ending { exit: problem.exit, stack, document: None, failure: Some(failure(problem)) },
         };
-        if let Some(problem) = problem {
-            let all = problem.causes.iter().chain(&problem.diagnostics);
-            result["diagnostics"] = all.map(|each| terminal.diagnostic_json(each)).collect::<Value>();
-            result["rolledBack"] = problem.rolled_back.into();
-        }
-        let result = terminal.redacted(&result);
         if let Some(sink) = &self.summary {
             let text = ending.as_ref().map_or("", |outcome| &outcome.text);
-            sink.write(&summary::of(&self.command, exit, &result, text));
+            sink.write(&summary::of(terminal, &self.command, &ended, text));
         }
-        self.events.iter().for_each(|events| events.finish(exit, &result));
+        self.events.iter().for_each(|events| events.finish(&ended));
         let mut sinks = self.summary.as_deref().into_iter().chain(self.events.as_ref().map(Events::sink));
         if let Some(outcome) = ending.as_mut().ok().filter(|outcome| !outcome.text.is_empty())
             && sinks.any(Sink::is_stdout)

@@ -1,181 +1,250 @@
-//! `--summary`: a command's JSON document as Markdown, so that the two cannot disagree.
+//! `--summary`: a command's document as Markdown, so that it cannot disagree with `--json`.
 
+use backstay_journal::{ChangeType, Disposal};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::markdown::{Page, block, by_part, code, contrast, whole};
+use super::Ending;
+use super::markdown::{self, Page};
+use crate::document::{
+    AccessFact, Change, Deviation, Diagnostic, Document, Edit, Named, Observed, OutputChange, Outsider, Warning,
+};
 use crate::exit::Exit;
+use crate::render::Terminal;
 
 /// `text` is what the command prints, which stands in where the document is neither changes nor drift.
-pub fn of(command: &str, exit: Exit, result: &Value, text: &str) -> String {
+pub fn of(terminal: &Terminal, command: &str, ending: &Ending<'_>, text: &str) -> String {
+    let summary = Summary { terminal, command };
     let mut page = Page::default();
-    let stacks = result["stacks"].as_array().filter(|_| result.get("changes").is_some());
-    let verdict = match exit {
-        Exit::Done | Exit::Differences => None,
-        Exit::Failed if result["rolledBack"] == true => Some("failed, and was rolled back"),
-        Exit::Failed | Exit::Usage => Some("failed"),
-        Exit::Unsettled => Some("not settled"),
-        Exit::Held => Some("another run holds the stack"),
+    let verdict = verdict(ending);
+    if verdict.is_some() {
+        page.paragraph(&summary.heading(ending.stack, verdict));
+        let diagnostics = ending.failure.iter().flat_map(|failure| &failure.diagnostics);
+        page.section("Errors", diagnostics.flat_map(|each| summary.diagnostic(each)));
+    }
+    let (stacks, is_several): (Vec<&Document>, _) = match ending.document {
+        Some(Document::Stacks(stacks)) => (stacks.each.iter().collect(), true),
+        lone => (lone.into_iter().collect(), false),
     };
     let mut is_told = false;
-    if verdict.is_some() {
-        heading(&mut page, command, result, verdict);
-        page.section("Errors", list(result, "diagnostics").iter().flat_map(diagnostic));
-    }
-    for stack in stacks.map_or(std::slice::from_ref(result), Vec::as_slice) {
-        let Some(tally) = tally(stack) else { continue };
-        if verdict.is_none() || stacks.is_some() {
-            heading(&mut page, command, stack, Some(&tally));
+    for stack in stacks {
+        let parts = stack.parts();
+        let Some(tally) = parts.iter().find_map(|part| tally(part)) else { continue };
+        if verdict.is_none() || is_several {
+            page.paragraph(&summary.heading(stack.stack(), Some(&tally)));
         }
-        body(&mut page, stack);
+        for part in &parts {
+            summary.findings(&mut page, part);
+        }
+        for part in &parts {
+            summary.outputs_and_notes(&mut page, part);
+        }
         is_told = true;
     }
     if !is_told {
         if verdict.is_none() {
-            heading(&mut page, command, result, None);
+            page.paragraph(&summary.heading(ending.stack, None));
         }
-        page.section("Result", block(&anstream::adapter::strip_str(text).to_string()));
-        page.section("Warnings", list(result, "warnings").iter().flat_map(diagnostic));
+        page.section("Result", markdown::block(&anstream::adapter::strip_str(text).to_string()));
+        if let Some(Document::Validated { warnings, .. }) = ending.document {
+            page.section("Warnings", warnings.iter().flat_map(|each| summary.diagnostic(each)));
+        }
     }
     page.finish()
 }
 
-fn heading(page: &mut Page, command: &str, result: &Value, verdict: Option<&str>) {
-    let verdict = verdict.map(|verdict| format!(": {verdict}")).unwrap_or_default();
-    page.paragraph(&format!("## backstay {command}{}{verdict}", after(" ", &result["stack"])));
+/// `None` if the command went well.
+fn verdict(ending: &Ending<'_>) -> Option<&'static str> {
+    let is_rolled_back = ending.failure.as_ref().is_some_and(|failure| failure.rolled_back);
+    match ending.exit {
+        Exit::Done | Exit::Differences => None,
+        Exit::Failed if is_rolled_back => Some("failed, and was rolled back"),
+        Exit::Failed | Exit::Usage => Some("failed"),
+        Exit::Unsettled => Some("not settled"),
+        Exit::Held => Some("another run holds the stack"),
+    }
 }
 
 /// `None` unless the document is one of changes or of drift.
-fn tally(stack: &Value) -> Option<String> {
-    if let Some(summary) = stack["summary"].as_str() {
-        return Some(summary.to_owned());
-    }
-    stack["resources"].as_array().filter(|all| all.iter().all(|each| each.get("differences").is_some())).map(|all| {
-        let mut counts = IndexMap::<&str, usize>::new();
-        for each in all {
-            *counts.entry(word(each, "status")).or_default() += 1;
+fn tally(document: &Document) -> Option<String> {
+    match document {
+        Document::Plan(plan) => Some(plan.facts.summary.clone()),
+        Document::Run(run) => Some(run.summary.clone()),
+        Document::Drift { resources, .. } => {
+            let mut counts = IndexMap::<&str, usize>::new();
+            for each in resources {
+                *counts.entry(each.status).or_default() += 1;
+            }
+            let parts: Vec<String> = counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
+            Some(if parts.is_empty() { "no resources".to_owned() } else { parts.join(", ") })
         }
-        let parts: Vec<String> = counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
-        if parts.is_empty() { "no resources".to_owned() } else { parts.join(", ") }
-    })
-}
-
-/// What a reviewer must not miss comes first, where it is never cut off.
-fn body(page: &mut Page, stack: &Value) {
-    let items = |key| list(stack, key).iter();
-    if stack["committed"] == false {
-        page.paragraph(
-            "Not committed: `backstay commit` finishes this, and `backstay rollback --uncommitted` undoes it.",
-        );
+        _ => None,
     }
-    page.section("Data loss", items("dataLoss").map(warning));
-    page.section("Cannot be undone", items("irreversible").map(warning));
-    page.section("IAM and network access", items("access").map(access));
-    page.section("Changes", items("changes").flat_map(change));
-    page.section("Left over from earlier runs", items("leftovers").flat_map(change));
-    page.section("Deletes that are pending", items("pendingDeletes").map(|each| format!("- {}", resource(each))));
-    page.section("Not awaited", items("notAwaited").map(|id| format!("- {}", code(id))));
-    page.section("Edits for the template", items("edits").map(edit));
-    page.section("Drift", items("resources").filter(|each| each["status"] != "in-sync").flat_map(drift));
-    page.section("Outside the state", items("owned").map(outsider));
-    if stack.get("outputChanges").is_some() {
-        let line = |each: &Value| format!("- {}:{}", code(&each["name"]), arrow(each, 1));
-        page.section("Output changes", items("outputChanges").map(line));
-    } else {
-        let outputs = stack["outputs"].as_object().into_iter().flatten();
-        page.section("Outputs", outputs.map(|(name, value)| format!("- {}: {}", code(&name[..].into()), code(value))));
+}
+
+/// Any text that backstay did not choose itself goes through a method here that masks and escapes it.
+struct Summary<'a> {
+    terminal: &'a Terminal,
+    command: &'a str,
+}
+
+impl Summary<'_> {
+    fn heading(&self, stack: Option<&str>, verdict: Option<&str>) -> String {
+        let verdict = verdict.map(|verdict| format!(": {verdict}")).unwrap_or_default();
+        format!("## backstay {}{}{verdict}", self.command, self.after(" ", stack))
     }
-    page.section("Notes", items("notes").map(|note| format!("- {}", code(note))));
-}
 
-fn change(change: &Value) -> Vec<String> {
-    let fate = change["oldResource"].as_str();
-    let is_retained = matches!(fate, Some("release" | "keep"));
-    let action = if is_retained && change["action"] == "delete" { "retain" } else { word(change, "action") };
-    let may = if change["certain"] == false { "may " } else { "" };
-    let joined =
-        |key| Some(list(change, key).iter().map(code).collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty());
-    let mut details = Vec::new();
-    details.extend(change["movedFrom"].is_string().then(|| format!("was {}", code(&change["movedFrom"]))));
-    details.extend(joined("causes").map(|causes| format!("because of {causes}")));
-    details
-        .extend(list(change, "differences").iter().map(|each| format!("{}:{}", code(&each["path"]), arrow(each, 2))));
-    details.extend(joined("overwrites").map(|paths| format!("overwrites a change made by hand: {paths}")));
-    details.extend((is_retained && action != "retain").then(|| "the old resource is retained".to_owned()));
-    details.extend((fate == Some("snapshot")).then(|| "a final snapshot is taken".to_owned()));
-    details.extend(change["note"].is_string().then(|| code(&change["note"])));
-    item(&format!("**{may}{action}** {}{}", resource(change), after(" in ", &change["construct"])), details)
-}
+    /// What a reviewer must not miss comes first, where it is never cut off.
+    fn findings(&self, page: &mut Page, document: &Document) {
+        match document {
+            Document::Plan(plan) => {
+                page.section("Data loss", plan.facts.data_loss.iter().map(|each| self.warning(each)));
+                page.section("Cannot be undone", plan.facts.irreversible.iter().map(|each| self.warning(each)));
+                page.section("IAM and network access", plan.facts.access.iter().map(|each| self.access(each)));
+                page.section("Changes", plan.changes.iter().flat_map(|each| self.change(each)));
+                page.section("Left over from earlier runs", plan.leftovers.iter().flat_map(|each| self.change(each)));
+            }
+            Document::Run(run) => {
+                if !run.committed {
+                    page.paragraph(
+                        "Not committed: `backstay commit` finishes this, and `backstay rollback --uncommitted` undoes it.",
+                    );
+                }
+                page.section("Changes", run.changes.iter().flat_map(|each| self.change(each)));
+                let pending = run.pending_deletes.iter().map(|each| format!("- {}", self.resource(each)));
+                page.section("Deletes that are pending", pending);
+                page.section("Not awaited", self.list(&run.not_awaited));
+            }
+            Document::Accepted { edits, .. } => {
+                page.section("Edits for the template", edits.iter().map(|each| self.edit(each)));
+            }
+            Document::Drift { resources, .. } => {
+                let unsynced = resources.iter().filter(|each| each.status != "in-sync");
+                page.section("Drift", unsynced.flat_map(|each| self.drift(each)));
+            }
+            Document::Owned { owned } => page.section("Outside the state", owned.iter().map(|it| self.outsider(it))),
+            _ => {}
+        }
+    }
 
-fn drift(each: &Value) -> Vec<String> {
-    let difference = |it: &Value| {
-        let (path, place) = (code(&it["path"]), after(" at ", &it["place"]));
-        if let Some(lines) = by_part(&it["expected"], &it["actual"], 2) {
+    fn outputs_and_notes(&self, page: &mut Page, document: &Document) {
+        match document {
+            Document::Plan(plan) => {
+                let line = |OutputChange { name, before, after }: &OutputChange| {
+                    format!("- {}:{}", self.code(name), self.arrow(before, after, 1))
+                };
+                page.section("Output changes", plan.output_changes.iter().map(line));
+                page.section("Notes", self.list(&plan.notes));
+            }
+            Document::Run(run) => {
+                let outputs = run.outputs.iter().map(|(name, it)| format!("- {}: {}", self.code(name), self.code(it)));
+                page.section("Outputs", outputs);
+                page.section("Notes", self.list(&run.notes));
+            }
+            _ => {}
+        }
+    }
+
+    fn change(&self, change: &Change) -> Vec<String> {
+        let is_retained = change.old_resource.is_some_and(|disposal| !disposal.deletes());
+        let is_delete = change.action == ChangeType::Delete;
+        let action = if is_retained && is_delete { "retain" } else { change.action.name() };
+        let may = if change.certain { "" } else { "may " };
+        let joined = |paths: &[String]| {
+            (!paths.is_empty()).then(|| paths.iter().map(|path| self.code(path)).collect::<Vec<_>>().join(", "))
+        };
+        let mut details = Vec::new();
+        details.extend(change.moved_from.as_ref().map(|from| format!("was {}", self.code(from))));
+        details.extend(joined(&change.causes).map(|causes| format!("because of {causes}")));
+        for each in &change.differences {
+            details.push(format!("{}:{}", self.code(&each.path), self.arrow(&each.before, &each.after, 2)));
+        }
+        details.extend(joined(&change.overwrites).map(|paths| format!("overwrites a change made by hand: {paths}")));
+        details.extend((is_retained && !is_delete).then(|| "the old resource is retained".to_owned()));
+        details
+            .extend((change.old_resource == Some(Disposal::Snapshot)).then(|| "a final snapshot is taken".to_owned()));
+        details.extend(change.note.map(|note| self.code(note)));
+        let construct = self.after(" in ", change.construct.as_deref());
+        item(&format!("**{may}{action}** {}{construct}", self.resource(&change.resource)), details)
+    }
+
+    fn drift(&self, observed: &Observed) -> Vec<String> {
+        let why = self.after(": ", observed.reason) + &self.after(" ", observed.message.as_deref());
+        let head = format!("**{}** {}{why}", observed.status, self.resource(&observed.resource));
+        item(&head, observed.differences.iter().map(|each| self.deviation(each)))
+    }
+
+    fn deviation(&self, deviation: &Deviation) -> String {
+        let path = self.code(&deviation.path);
+        let place = self.after(" at ", deviation.place.as_deref());
+        let [expected, actual] = [&deviation.expected, &deviation.actual].map(|value| self.terminal.redacted(value));
+        if let Some(lines) = markdown::by_part(&expected, &actual, 2) {
             return format!("{path}: expected (-), found (+){place}{lines}");
         }
-        let (expected, actual) = contrast(&it["expected"], &it["actual"]);
+        let (expected, actual) = markdown::contrast(&expected, &actual);
         format!("{path}: expected {expected}, found {actual}{place}")
-    };
-    let why = after(": ", &each["reason"]) + &after(" ", &each["message"]);
-    let head = format!("**{}** {}{why}", word(each, "status"), resource(each));
-    item(&head, list(each, "differences").iter().map(difference))
-}
+    }
 
-fn diagnostic(each: &Value) -> Vec<String> {
-    let place = each["file"].as_str().map(|file| format!("{file}:{}:{}", each["line"], each["column"]));
-    let head = code(&each["message"]) + &after(" at ", &place.into());
-    item(&head, each["hint"].is_string().then(|| code(&each["hint"])))
-}
+    fn diagnostic(&self, diagnostic: &Diagnostic) -> Vec<String> {
+        let place = diagnostic.file.as_ref().map(|file| match diagnostic.line.zip(diagnostic.column) {
+            Some((line, column)) => format!("{file}:{line}:{column}"),
+            None => file.clone(),
+        });
+        let head = self.code(&diagnostic.message) + &self.after(" at ", place.as_deref());
+        item(&head, diagnostic.hint.as_ref().map(|hint| self.code(hint)))
+    }
 
-fn warning(each: &Value) -> String {
-    let doubt = if each["certain"] == false { " (in the worst case)" } else { "" };
-    format!("- {} {}{doubt}", code(&each["id"]), word(each, "text"))
-}
+    fn warning(&self, warning: &Warning) -> String {
+        let doubt = if warning.certain { "" } else { " (in the worst case)" };
+        format!("- {} {}{doubt}", self.code(&warning.id), warning.text)
+    }
 
-fn access(each: &Value) -> String {
-    let way = if each["added"] == true { "adds" } else { "removes" };
-    let broadens = if each["broadens"] == true { ", which **broadens access**" } else { "" };
-    format!("- {} {way} {}{broadens}", code(&each["id"]), whole(&each["text"]))
-}
+    fn access(&self, access: &AccessFact) -> String {
+        let way = if access.parts.added { "adds" } else { "removes" };
+        let broadens = if access.broadens { ", which **broadens access**" } else { "" };
+        format!("- {} {way} {}{broadens}", self.code(&access.id), markdown::whole(&self.terminal.redact(&access.text)))
+    }
 
-fn edit(each: &Value) -> String {
-    let advice = match (&each["path"], &each["value"]) {
-        (Value::Null, _) => "remove the resource".to_owned(),
-        (path, Value::Null) => format!("remove {}", code(path)),
-        (path, value) => format!("set {} to {}", code(path), whole(&value.to_string().into())),
-    };
-    format!("- {}: {advice}{}", code(&each["id"]), after(" at ", &each["place"]))
-}
+    fn edit(&self, edit: &Edit) -> String {
+        let advice = match (&edit.path, self.terminal.redacted(&edit.value)) {
+            (None, _) => "remove the resource".to_owned(),
+            (Some(path), Value::Null) => format!("remove {}", self.code(path)),
+            (Some(path), value) => format!("set {} to {}", self.code(path), markdown::whole(&value.to_string())),
+        };
+        format!("- {}: {advice}{}", self.code(&edit.resource.id), self.after(" at ", edit.place.as_deref()))
+    }
 
-fn outsider(each: &Value) -> String {
-    format!("- **{}**{}{}", word(each, "status"), after(" ", &each["arn"]), after(" ", &each["what"]))
+    fn outsider(&self, outsider: &Outsider) -> String {
+        let (Outsider::Tagged { arn: what, status, .. } | Outsider::Unread { what, status, .. }) = outsider;
+        format!("- **{status}** {}", self.code(what))
+    }
+
+    fn resource(&self, resource: &Named) -> String {
+        format!("{} ({})", self.code(&resource.id), self.code(&resource.resource_type))
+    }
+
+    fn arrow(&self, before: &Value, after: &Value, depth: usize) -> String {
+        let [before, after] = [before, after].map(|value| self.terminal.redacted(value));
+        markdown::by_part(&before, &after, depth).unwrap_or_else(|| {
+            let (before, after) = markdown::contrast(&before, &after);
+            format!(" {before} → {after}")
+        })
+    }
+
+    fn list(&self, texts: &[String]) -> Vec<String> {
+        texts.iter().map(|text| format!("- {}", self.code(text))).collect()
+    }
+
+    /// `words` and then `text`, or nothing if there is no text.
+    fn after(&self, words: &str, text: Option<&str>) -> String {
+        text.map(|text| format!("{words}{}", self.code(text))).unwrap_or_default()
+    }
+
+    fn code(&self, text: &str) -> String {
+        markdown::code(&self.terminal.redact(text))
+    }
 }
 
 fn item(head: &str, details: impl IntoIterator<Item = String>) -> Vec<String> {
     std::iter::once(format!("- {head}")).chain(details.into_iter().map(|line| format!("  - {line}"))).collect()
-}
-
-fn resource(each: &Value) -> String {
-    format!("{} ({})", code(&each["id"]), code(&each["type"]))
-}
-
-fn arrow(each: &Value, depth: usize) -> String {
-    by_part(&each["before"], &each["after"], depth).unwrap_or_else(|| {
-        let (before, after) = contrast(&each["before"], &each["after"]);
-        format!(" {before} → {after}")
-    })
-}
-
-/// Nothing, if there is no value.
-fn after(words: &str, value: &Value) -> String {
-    if value.is_null() { String::new() } else { format!("{words}{}", code(value)) }
-}
-
-fn list<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-    value[key].as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Only for words that backstay chose itself, since they are not escaped.
-fn word<'a>(value: &'a Value, key: &str) -> &'a str {
-    value[key].as_str().unwrap_or_default()
 }

@@ -5,6 +5,7 @@ use backstay_engine::command;
 use super::together::{chosen, for_writing, with_fellows};
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
+use crate::render;
 
 pub async fn run(app: &App, all: bool) -> Result<Outcome, Problem> {
     let site = app.site().await?;
@@ -17,6 +18,6 @@ pub async fn run(app: &App, all: bool) -> Result<Outcome, Problem> {
     let each = engines
         .iter()
         .zip(reports)
-        .map(|(engine, report)| app.terminal.reported(&engine.stack_name, "Committed", report));
+        .map(|(engine, report)| render::reported(&app.terminal, &engine.stack_name, "Committed", report));
     Ok(Outcome::of_stacks(each.collect(), all))
 }

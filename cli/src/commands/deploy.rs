@@ -16,6 +16,7 @@ use crate::approval::Approval;
 use crate::args::{Checks, Habits, PlanArgs, Timing};
 use crate::exit::{Exit, Outcome, Problem};
 use crate::gate::Verifier;
+use crate::render;
 
 #[derive(Args)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
@@ -104,7 +105,7 @@ pub fn deployed(app: &App, args: &DeployArgs, approval: &Approval<'_>, reports: 
     let written = args.habits.outputs_file.as_deref().map_or(Ok(()), |file| outputs_file::write(file, &reports));
     let is_empty = reports.iter().all(|(stack, report)| approval.changed_nothing(stack, report.revision));
     let mut each: Vec<_> =
-        reports.into_iter().map(|(stack, report)| app.terminal.reported(stack, "Deployed", report)).collect();
+        reports.into_iter().map(|(stack, report)| render::reported(&app.terminal, stack, "Deployed", report)).collect();
     let mut outcome = if each.len() == 1 { each.remove(0) } else { Outcome::merge(each) };
     match (written, &mut outcome.problem) {
         (Err(unwritten), Some(first)) => first.diagnostics.extend(unwritten.diagnostics),

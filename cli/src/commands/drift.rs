@@ -13,6 +13,7 @@ use crate::app::{App, Site};
 use crate::args::{Consent, Every, Replace};
 use crate::backend::StackKey;
 use crate::exit::{Exit, Outcome, Problem};
+use crate::render;
 
 #[derive(Args)]
 pub struct DriftArgs {
@@ -74,7 +75,8 @@ async fn revert(app: &App, engine: &Engine, scope: Scope, args: &DriftArgs) -> R
         refresh: Some(scope.clone()),
         ..Options::default()
     };
-    let done = app.terminal.reported(
+    let done = render::reported(
+        &app.terminal,
         &engine.stack_name,
         "Reverted the drift of",
         command::revert_drift(engine).run(&options).await?,
@@ -83,7 +85,7 @@ async fn revert(app: &App, engine: &Engine, scope: Scope, args: &DriftArgs) -> R
 }
 
 async fn accept(app: &App, engine: &Engine, scope: &Scope) -> Result<Outcome, Problem> {
-    let done = app.terminal.accepted(&engine.stack_name, &command::accept_drift(engine, scope).await?);
+    let done = render::accepted(&app.terminal, &engine.stack_name, &command::accept_drift(engine, scope).await?);
     let left = what_is_left(app, engine, scope).await?;
     if left.exit == Exit::Differences {
         app.terminal.say(
@@ -103,7 +105,7 @@ fn judged(app: &App, stack: &str, state: &State, observations: &[Observation]) -
     if state.run.is_some() {
         app.terminal.say("A run is unfinished. Drift is measured against what it has done so far.");
     }
-    let outcome = app.terminal.observed(stack, observations);
+    let outcome = render::observed(&app.terminal, stack, observations);
     let outcome = match observations.iter().find_map(read_failure) {
         None => outcome,
         Some(first) => outcome

@@ -5,6 +5,7 @@ use clap::Args;
 
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
+use crate::render;
 
 #[derive(Args)]
 pub struct EventsArgs {
@@ -41,5 +42,5 @@ pub async fn run(app: &App, &EventsArgs { revision, all }: &EventsArgs) -> Resul
     backstay_journal::replay(&segments, |record, _| {
         records.extend(wanted.contains(&record.seq).then(|| record.clone()));
     })?;
-    Ok(app.terminal.events(&key.name, &backstay_journal::timeline::as_worked(records)))
+    Ok(render::events(&app.terminal, &key.name, &backstay_journal::timeline::as_worked(records)))
 }

@@ -4,11 +4,12 @@ use backstay_journal::history;
 
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
+use crate::render;
 
 pub async fn run(app: &App) -> Result<Outcome, Problem> {
     let (site, key) = app.stack().await?;
     let (state, store) = (site.state(&key), site.backend.store(&key));
     let (state, segments) = tokio::join!(state, history::read_all(&*store));
     state?;
-    Ok(app.terminal.history(&key.name, &history::entries(&segments?)?))
+    Ok(render::history(&app.terminal, &key.name, &history::entries(&segments?)?))
 }

@@ -6,10 +6,10 @@ use backstay_engine::value::Diagnostic;
 use backstay_journal::{Event, State, Tags, history, replay};
 use backstay_providers::client::{self, Client};
 use backstay_providers::discovery::{self, Found, Tagged};
-use serde_json::json;
 
 use crate::app::Site;
 use crate::backend::StackKey;
+use crate::document::{Document, Outsider};
 use crate::exit::{Exit, Outcome, Problem};
 
 /// The report of `drift`, followed by the resources that the state does not know.
@@ -29,15 +29,23 @@ pub async fn after(
     for each in &tagged {
         let status = if retained.iter().any(|tags| same_resource(tags, &each.tags)) { "retained" } else { "untracked" };
         lines.push(format!("{status:<9}  {}", each.arn));
-        owned.push(json!({"arn": each.arn, "logicalId": each.tags.get(LOGICAL_ID_TAG), "status": status}));
+        owned.push(Outsider::Tagged {
+            arn: each.arn.clone(),
+            logical_id: each.tags.get(LOGICAL_ID_TAG).cloned(),
+            status,
+        });
     }
     for each in &unread {
         lines.push(format!("unknown    {}", each.what));
-        owned.push(json!({"what": each.what, "status": "unknown", "message": each.failure.message}));
+        owned.push(Outsider::Unread {
+            what: each.what.clone(),
+            status: "unknown",
+            message: each.failure.message.clone(),
+        });
     }
     let heading =
         if lines.is_empty() { "Nothing outside the state has the stack's tags." } else { "Outside the state:" };
-    let mut outcome = Outcome::done(format!("{heading}\n{}", lines.join("\n")), json!({"owned": owned}));
+    let mut outcome = Outcome::new(format!("{heading}\n{}", lines.join("\n")), Document::Owned { owned });
     if let Some(first) = unread.first() {
         let message = format!("who owns {} is unknown: {}", first.what, first.failure.message);
         outcome = outcome.but(Problem::new(Exit::Unsettled, Diagnostic::general(message)));

@@ -13,6 +13,7 @@ use crate::app::App;
 use crate::args::PlanArgs;
 use crate::exit::{Exit, Outcome, Problem};
 use crate::input::cdk::CdkStack;
+use crate::render;
 
 #[derive(Args)]
 pub struct PlanCommand {
@@ -52,7 +53,7 @@ pub async fn show_plan(
     };
     let planned = stacks.iter().zip(&previews).map(|(stack, preview)| {
         let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
-        Outcome { exit, ..app.terminal.planned(&stack.engine.stack_name, preview) }
+        Outcome { exit, ..render::planned(&app.terminal, &stack.engine.stack_name, preview) }
     });
     Ok(Outcome::of_stacks(planned.collect(), stacks.len() != 1))
 }

@@ -9,6 +9,7 @@ use crate::app::{App, Site};
 use crate::args::Every;
 use crate::backend::StackKey;
 use crate::exit::{Outcome, Problem};
+use crate::render;
 
 /// For the commands that only read.
 pub async fn each(
@@ -44,15 +45,15 @@ pub async fn carry_out(
     if requests.is_empty() && !all {
         // A stack that was never deployed has nothing to undo, and CI asks that after any failure.
         let report = Report { notes: vec![format!("Nothing to do: {}.", app.absence(site))], ..Report::default() };
-        return Ok(app.terminal.reported(&app.stack_name().unwrap_or_default(), "", report));
+        return Ok(render::reported(&app.terminal, &app.stack_name().unwrap_or_default(), "", report));
     }
     let names = requests.iter().map(|request| request.engine.stack_name.as_str());
     let outcomes = if let Some(verb) = verb {
         let reports = Box::pin(run::run(&requests, options)).await?;
-        names.zip(reports).map(|(name, report)| app.terminal.reported(name, verb, report)).collect()
+        names.zip(reports).map(|(name, report)| render::reported(&app.terminal, name, verb, report)).collect()
     } else {
         let previews = Box::pin(run::dry_run(&requests, options)).await?;
-        names.zip(&previews).map(|(name, preview)| app.terminal.planned(name, preview)).collect()
+        names.zip(&previews).map(|(name, preview)| render::planned(&app.terminal, name, preview)).collect()
     };
     Ok(Outcome::of_stacks(outcomes, all))
 }

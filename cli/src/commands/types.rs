@@ -12,7 +12,7 @@ use clap::Args;
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
 use crate::input::Input;
-use crate::render::Tally;
+use crate::render::{self, Tally};
 
 const EXTENSIONS: [&str; 4] = ["json", "template", "yaml", "yml"];
 
@@ -32,7 +32,7 @@ pub struct TypesArgs {
 pub async fn run(app: &App, args: &TypesArgs) -> Result<Outcome, Problem> {
     let routes = Routes::offline().await;
     if !args.coverage.is_empty() {
-        return Ok(app.terminal.coverage(&tally(&routes, &args.coverage)?));
+        return Ok(render::coverage(&app.terminal, &tally(&routes, &args.coverage)?));
     }
     let everything = args.all || args.filter.is_some();
     let mut names: Vec<String> =
@@ -46,7 +46,7 @@ pub async fn run(app: &App, args: &TypesArgs) -> Result<Outcome, Problem> {
     }
     names.sort();
     let support = |name: String| Schema::bundled(&name).map(|schema| (name, routes.support(&schema)));
-    Ok(app.terminal.types(&names.into_iter().filter_map(support).collect::<Vec<_>>()))
+    Ok(render::types(&names.into_iter().filter_map(support).collect::<Vec<_>>()))
 }
 
 fn tally(routes: &Routes, paths: &[PathBuf]) -> Result<Tally, Problem> {

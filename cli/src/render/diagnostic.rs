@@ -2,59 +2,65 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use backstay_engine::value::Diagnostic;
-use serde_json::{Value, json};
 
 use super::{Terminal, screen};
+use crate::document::{self, Failure};
+use crate::exit::Problem;
 
-impl Terminal {
-    pub fn diagnose(&self, diagnostic: &Diagnostic) {
-        crate::ci::github::annotate(self, diagnostic);
-        let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
-        let mut group = Group::with_title(level.primary_title(self.plain(&diagnostic.message)));
-        if let Some((source, (line, column))) = diagnostic.span.source.as_ref().zip(diagnostic.span.position()) {
-            let path = self.phrase(&source.name);
-            group = match self.excerpt(diagnostic).filter(|_| !source.is_private) {
-                Some((text, range)) => {
-                    let snippet = Snippet::source(text).line_start(line).path(path);
-                    group.element(snippet.annotation(AnnotationKind::Primary.span(range)))
-                }
-                None => group.element(Origin::path(path).line(line).char_column(column)),
-            };
-        }
-        if let Some(path) = super::construct::at(&diagnostic.span) {
-            group = group.element(Level::NOTE.message(format!("in the construct {}", self.plain(&path))));
-        }
-        if let Some(hint) = &diagnostic.hint {
-            group = group.element(Level::HELP.message(self.plain(hint)));
-        }
-        // Only the excerpt is fitted. A hint may hold a command, which a line break would spoil.
-        let renderer =
-            screen::talk_columns().map_or(Renderer::styled(), |columns| Renderer::styled().term_width(columns));
-        self.say(&renderer.render(&[group]));
+pub(super) fn diagnostic_text(terminal: &Terminal, diagnostic: &Diagnostic) -> String {
+    let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+    let mut group = Group::with_title(level.primary_title(terminal.plain(&diagnostic.message)));
+    if let Some((source, (line, column))) = diagnostic.span.source.as_ref().zip(diagnostic.span.position()) {
+        let path = terminal.phrase(&source.name);
+        group = match excerpt(terminal, diagnostic).filter(|_| !source.is_private) {
+            Some((text, range)) => {
+                let snippet = Snippet::source(text).line_start(line).path(path);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(range)))
+            }
+            None => group.element(Origin::path(path).line(line).char_column(column)),
+        };
     }
-
-    /// The first line of the span with secrets masked, and the span's place in it.
-    fn excerpt(&self, diagnostic: &Diagnostic) -> Option<(String, std::ops::Range<usize>)> {
-        let span = &diagnostic.span;
-        let (before, rest) = span.source.as_ref()?.text.split_at_checked(span.range.start)?;
-        let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or(""));
-        let (marked, after) = rest.split_at_checked(span.range.len()).unwrap_or((rest, ""));
-        let [before, marked, after] =
-            [before, marked, after].map(|part| self.phrase(&self.vault.redact(part).replace('\t', "    ")));
-        let range = before.len()..before.len() + marked.len();
-        Some((before + &marked + &after, range))
+    if let Some(path) = super::construct::at(&diagnostic.span) {
+        group = group.element(Level::NOTE.message(format!("in the construct {}", terminal.plain(&path))));
     }
+    if let Some(hint) = &diagnostic.hint {
+        group = group.element(Level::HELP.message(terminal.plain(hint)));
+    }
+    // Only the excerpt is fitted. A hint may hold a command, which a line break would spoil.
+    let renderer = screen::talk_columns().map_or(Renderer::styled(), |columns| Renderer::styled().term_width(columns));
+    renderer.render(&[group])
+}
 
-    pub fn diagnostic_json(&self, diagnostic: &Diagnostic) -> Value {
-        let position = diagnostic.span.position();
-        json!({
-            "severity": if diagnostic.is_error() { "error" } else { "warning" },
-            "message": self.vault.redact(&diagnostic.message),
-            "hint": diagnostic.hint.as_ref().map(|hint| self.vault.redact(hint)),
-            "construct": super::construct::at(&diagnostic.span),
-            "file": diagnostic.span.source.as_ref().map(|source| &source.name),
-            "line": position.map(|(line, _)| line),
-            "column": position.map(|(_, column)| column),
-        })
+/// The first line of the span with secrets masked, and the span's place in it.
+fn excerpt(terminal: &Terminal, diagnostic: &Diagnostic) -> Option<(String, std::ops::Range<usize>)> {
+    let span = &diagnostic.span;
+    let (before, rest) = span.source.as_ref()?.text.split_at_checked(span.range.start)?;
+    let before = before.rsplit('\n').next()?;
+    let rest = rest.lines().next().unwrap_or("");
+    let (marked, after) = rest.split_at_checked(span.range.len()).unwrap_or((rest, ""));
+    let [before, marked, after] =
+        [before, marked, after].map(|part| terminal.phrase(&terminal.redact(part).replace('\t', "    ")));
+    let range = before.len()..before.len() + marked.len();
+    Some((before + &marked + &after, range))
+}
+
+pub fn diagnostic_document(terminal: &Terminal, diagnostic: &Diagnostic) -> document::Diagnostic {
+    let (line, column) = diagnostic.span.position().unzip();
+    document::Diagnostic {
+        severity: if diagnostic.is_error() { "error" } else { "warning" },
+        message: terminal.redact(&diagnostic.message),
+        hint: diagnostic.hint.as_ref().map(|hint| terminal.redact(hint)),
+        construct: super::construct::at(&diagnostic.span),
+        file: diagnostic.span.source.as_ref().map(|source| source.name.clone()),
+        line,
+        column,
+    }
+}
+
+pub fn failure_document(terminal: &Terminal, problem: &Problem) -> Failure {
+    let all = problem.causes.iter().chain(&problem.diagnostics);
+    Failure {
+        diagnostics: all.map(|each| diagnostic_document(terminal, each)).collect(),
+        rolled_back: problem.rolled_back,
     }
 }

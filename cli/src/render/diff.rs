@@ -45,33 +45,36 @@ pub(super) enum Contrast {
     Whole(String, String),
 }
 
-impl Terminal {
-    pub(super) fn contrast(&self, old: &Value, new: &Value) -> Contrast {
-        let (old, new) = (self.redacted(old), self.redacted(new));
-        let Some(lines) = by_part(&old, &new) else {
-            let (old, new) = where_they_differ(&whole(&old), &whole(&new));
-            return Contrast::Whole(old, new);
+pub(super) fn contrast(terminal: &Terminal, old: &Value, new: &Value) -> Contrast {
+    let [old, new] = [old, new].map(|value| terminal.redacted(value));
+    let Some(lines) = by_part(&old, &new) else {
+        let (old, new) = where_they_differ(&whole(&old), &whole(&new));
+        return Contrast::Whole(old, new);
+    };
+    let styled = |(side, text): Line| {
+        let style = match side {
+            Side::Both => DIM,
+            Side::Old => RED,
+            Side::New => GREEN,
         };
-        let styled = |(side, text): Line| {
-            let style = match side {
-                Side::Both => DIM,
-                Side::Old => RED,
-                Side::New => GREEN,
-            };
-            format!("  {style}{} {text}{style:#}", side.sign())
-        };
-        Contrast::Parts(lines.into_iter().map(styled).collect())
-    }
+        format!("  {style}{} {text}{style:#}", side.sign())
+    };
+    Contrast::Parts(lines.into_iter().map(styled).collect())
+}
 
-    /// `origin` is what the new value will be made from, and `remark` ends the first line.
-    pub(super) fn difference(&self, difference: &Difference, origin: Option<&String>, remark: &str) -> Vec<String> {
-        let path = self.phrase(&difference.path);
-        match self.contrast(&difference.expected, &difference.actual) {
-            Contrast::Parts(lines) => [format!("{path}:{remark}")].into_iter().chain(lines).collect(),
-            Contrast::Whole(old, new) => {
-                let new = origin.map_or(new, |origin| format!("(known after apply, from {})", inert(origin)));
-                vec![format!("{path}: {RED}{old}{RED:#} -> {GREEN}{new}{GREEN:#}{remark}")]
-            }
+/// `origin` is what the new value will be made from, and `remark` ends the first line.
+pub(super) fn difference_lines(
+    terminal: &Terminal,
+    difference: &Difference,
+    origin: Option<&String>,
+    remark: &str,
+) -> Vec<String> {
+    let path = terminal.phrase(&difference.path);
+    match contrast(terminal, &difference.expected, &difference.actual) {
+        Contrast::Parts(lines) => [format!("{path}:{remark}")].into_iter().chain(lines).collect(),
+        Contrast::Whole(old, new) => {
+            let new = origin.map_or(new, |origin| format!("(known after apply, from {})", inert(origin)));
+            vec![format!("{path}: {RED}{old}{RED:#} -> {GREEN}{new}{GREEN:#}{remark}")]
         }
     }
 }
@@ -129,7 +132,8 @@ pub fn by_part(old: &Value, new: &Value) -> Option<Vec<Line>> {
 }
 
 fn shortened(all: Vec<Line>) -> Vec<Line> {
-    let (mut lines, mut counts) = (Vec::new(), [(Side::Old, 0), (Side::New, 0)]);
+    let mut lines = Vec::new();
+    let mut counts = [(Side::Old, 0), (Side::New, 0)];
     for (side, text) in all {
         let is_shown = match counts.iter_mut().find(|(counted, _)| *counted == side) {
             Some((_, count)) => {

@@ -6,74 +6,81 @@ use anstyle::Style;
 use backstay_engine::command::TemplateEdit;
 use backstay_engine::live::drift::{Observation, Reason, Status};
 use backstay_engine::schema::Difference;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::diff::Contrast;
+use super::diff::{Contrast, contrast};
 use super::{DIM, GREEN, RED, Terminal, YELLOW, inert};
+use crate::document::{Deviation, Document, Edit, Named, Observed};
 use crate::exit::Outcome;
 
-impl Terminal {
-    pub fn observed(&self, stack: &str, observations: &[Observation]) -> Outcome {
-        let mut text = String::new();
-        let width = observations.iter().map(|each| each.id.len()).max().unwrap_or(0);
-        for Observation { id, resource_type, status, place, places } in observations {
-            let ((name, style), id) = (label(status), inert(id));
-            let why = reason(status).map(|reason| format!("  ({reason})")).unwrap_or_default();
-            let at = at(place.as_ref().filter(|_| places.is_empty()));
-            let _ =
-                writeln!(text, "{style}{name:10}{style:#}  {id:width$}  {DIM}{}{DIM:#}{why}{at}", inert(resource_type));
-            for (Difference { path, expected, actual }, place) in differences(status).iter().zip(places) {
-                let (path, at) = (self.phrase(path), self::at(place.as_ref()));
-                let _ = match self.contrast(expected, actual) {
-                    Contrast::Parts(lines) => {
-                        writeln!(text, "    {path}: expected (-), found (+){at}\n    {}", lines.join("\n    "))
-                    }
-                    Contrast::Whole(expected, actual) => {
-                        writeln!(text, "    {path}: expected {expected}, found {actual}{at}")
-                    }
-                };
-            }
-        }
-        let count = |name| observations.iter().filter(|each| label(&each.status).0 == name).count();
-        let [synced, drifted, deleted, unobserved] = ["in-sync", "drifted", "deleted", "unobserved"].map(count);
-        let _ =
-            write!(text, "{stack}: {synced} in sync, {drifted} drifted, {deleted} deleted, {unobserved} unobserved.");
-        let resources = observations.iter().map(|Observation { id, resource_type, status, place, places }| {
-            let difference = |(each, place): (&Difference, _)| {
-                json!({"path": each.path, "expected": each.expected, "actual": each.actual, "place": place})
+pub fn observed(terminal: &Terminal, stack: &str, observations: &[Observation]) -> Outcome {
+    let mut text = String::new();
+    let width = observations.iter().map(|each| each.id.len()).max().unwrap_or(0);
+    for Observation { id, resource_type, status, place, places } in observations {
+        let (name, style) = label(status);
+        let id = inert(id);
+        let why = reason(status).map(|reason| format!("  ({reason})")).unwrap_or_default();
+        let at = at(place.as_ref().filter(|_| places.is_empty()));
+        let _ = writeln!(text, "{style}{name:10}{style:#}  {id:width$}  {DIM}{}{DIM:#}{why}{at}", inert(resource_type));
+        for (Difference { path, expected, actual }, place) in differences(status).iter().zip(places) {
+            let path = terminal.phrase(path);
+            let at = self::at(place.as_ref());
+            let _ = match contrast(terminal, expected, actual) {
+                Contrast::Parts(lines) => {
+                    writeln!(text, "    {path}: expected (-), found (+){at}\n    {}", lines.join("\n    "))
+                }
+                Contrast::Whole(expected, actual) => {
+                    writeln!(text, "    {path}: expected {expected}, found {actual}{at}")
+                }
             };
-            let message = if let Status::Unobserved(_, message) = status { message.as_ref() } else { None };
-            json!({
-                "id": id,
-                "type": resource_type,
-                "status": label(status).0,
-                "reason": reason(status),
-                "message": message,
-                "place": place,
-                "differences": differences(status).iter().zip(places).map(difference).collect::<Value>(),
-            })
-        });
-        Outcome::done(text, json!({"stack": stack, "resources": resources.collect::<Value>()}))
+        }
     }
+    let count = |name| observations.iter().filter(|each| label(&each.status).0 == name).count();
+    let [synced, drifted, deleted, unobserved] = ["in-sync", "drifted", "deleted", "unobserved"].map(count);
+    let _ = write!(text, "{stack}: {synced} in sync, {drifted} drifted, {deleted} deleted, {unobserved} unobserved.");
+    let resources = observations.iter().map(observed_document).collect();
+    Outcome::new(text, Document::Drift { stack: stack.to_owned(), resources })
+}
 
-    /// Values are whole and in JSON, which YAML reads too, so that they can be pasted.
-    pub fn accepted(&self, stack: &str, edits: &[TemplateEdit]) -> Outcome {
-        let mut text = match edits {
-            [] => format!("{stack} has nothing to accept.\n"),
-            _ => "Accepted. Edit the template to match, or the next deploy undoes this:\n".to_owned(),
+/// Values are whole and in JSON, which YAML reads too, so that they can be pasted.
+pub fn accepted(terminal: &Terminal, stack: &str, edits: &[TemplateEdit]) -> Outcome {
+    let mut text = match edits {
+        [] => format!("{stack} has nothing to accept.\n"),
+        _ => "Accepted. Edit the template to match, or the next deploy undoes this:\n".to_owned(),
+    };
+    let mut items = Vec::new();
+    for TemplateEdit { id, resource_type, place, change } in edits {
+        let (path, value) = change.as_ref().map(|change| (&change.path, terminal.redacted(&change.actual))).unzip();
+        let advice = match (path, &value) {
+            (Some(path), Some(Value::Null)) => format!("remove {path}"),
+            (Some(path), Some(value)) => format!("set {path}: {value}"),
+            _ => "remove the resource".to_owned(),
         };
-        let mut items = Vec::new();
-        for TemplateEdit { id, resource_type, place, change } in edits {
-            let (path, value) = change.as_ref().map(|change| (&change.path, self.redacted(&change.actual))).unzip();
-            let advice = match (path, &value) {
-                (Some(path), Some(Value::Null)) => format!("remove {path}"),
-                (Some(path), Some(value)) => format!("set {path}: {value}"),
-                _ => "remove the resource".to_owned(),
-            };
-            let _ = writeln!(text, "  {}: {}{}", inert(id), self.phrase(&advice), at(place.as_ref()));
-            items.push(json!({"id": id, "type": resource_type, "place": place, "path": path, "value": value}));
-        }
-        Outcome::done(text, json!({"stack": stack, "edits": items}))
+        let _ = writeln!(text, "  {}: {}{}", inert(id), terminal.phrase(&advice), at(place.as_ref()));
+        items.push(Edit {
+            resource: Named::new(id, resource_type),
+            place: place.clone(),
+            path: path.cloned(),
+            value: value.unwrap_or_default(),
+        });
+    }
+    Outcome::new(text, Document::Accepted { stack: stack.to_owned(), edits: items })
+}
+
+fn observed_document(Observation { id, resource_type, status, place, places }: &Observation) -> Observed {
+    let deviation = |(difference, place): (&Difference, &Option<String>)| Deviation {
+        path: difference.path.clone(),
+        expected: difference.expected.clone(),
+        actual: difference.actual.clone(),
+        place: place.clone(),
+    };
+    Observed {
+        resource: Named::new(id, resource_type),
+        status: label(status).0,
+        reason: reason(status),
+        message: if let Status::Unobserved(_, message) = status { message.clone() } else { None },
+        place: place.clone(),
+        differences: differences(status).iter().zip(places).map(deviation).collect(),
     }
 }
 

@@ -4,73 +4,43 @@
 
 use backstay_engine::progress::{Access, Change, Direction, Preview};
 use backstay_journal::{ChangeType, Disposal};
-use serde::Serialize;
 
 use super::Terminal;
+use crate::document::{AccessFact, Facts, Warning};
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Facts {
-    /// Such as "2 creates, 1 delete".
-    pub summary: String,
-    /// Empty for a destroy, which takes everything away.
-    pub access: Vec<AccessFact>,
-    pub data_loss: Vec<Warning>,
-    pub irreversible: Vec<Warning>,
+pub fn facts(terminal: &Terminal, preview: &Preview) -> Facts {
+    let warnings = |text: fn(&Change) -> Option<&'static str>| {
+        let warning =
+            |change: &Change| Some(Warning { id: change.id.clone(), certain: change.certain, text: text(change)? });
+        preview.changes.iter().chain(&preview.leftovers).filter_map(warning).collect()
+    };
+    let listed = preview.changes.iter().filter(|_| preview.direction != Direction::Destroy);
+    let access = listed.flat_map(|change| change.access.iter().map(|each| access_fact(terminal, &change.id, each)));
+    let summary = match preview.leftovers.len() {
+        0 => tally(&preview.changes),
+        count => format!("{}, {count} left over", tally(&preview.changes)),
+    };
+    Facts { summary, access: access.collect(), data_loss: warnings(loss), irreversible: warnings(finality) }
 }
 
-#[derive(Serialize)]
-pub struct AccessFact {
-    pub id: String,
-    pub broadens: bool,
-    /// All of `parts` in one line.
-    pub text: String,
-    #[serde(flatten)]
-    pub parts: Access,
-}
-
-#[derive(Serialize)]
-pub struct Warning {
-    pub id: String,
-    pub certain: bool,
-    pub text: &'static str,
-}
-
-impl Terminal {
-    pub fn facts(&self, preview: &Preview) -> Facts {
-        let warnings = |text: fn(&Change) -> Option<&'static str>| {
-            let warning =
-                |change: &Change| Some(Warning { id: change.id.clone(), certain: change.certain, text: text(change)? });
-            preview.changes.iter().chain(&preview.leftovers).filter_map(warning).collect()
-        };
-        let listed = preview.changes.iter().filter(|_| preview.direction != Direction::Destroy);
-        let access = listed.flat_map(|change| change.access.iter().map(|each| self.access(&change.id, each)));
-        let summary = match preview.leftovers.len() {
-            0 => tally(&preview.changes),
-            count => format!("{}, {count} left over", tally(&preview.changes)),
-        };
-        Facts { summary, access: access.collect(), data_loss: warnings(loss), irreversible: warnings(finality) }
-    }
-
-    fn access(&self, id: &str, access: &Access) -> AccessFact {
-        let mask = |texts: &[String]| texts.iter().map(|text| self.vault.redact(text)).collect();
-        let parts = Access {
-            actions: mask(&access.actions),
-            resources: mask(&access.resources),
-            principals: mask(&access.principals),
-            condition: access.condition.as_ref().map(|condition| self.vault.redact(condition)),
-            ..access.clone()
-        };
-        let lists = [
-            (parts.effect, &parts.actions[..]),
-            ("on", &parts.resources[..]),
-            ("for", &parts.principals[..]),
-            ("if", parts.condition.as_slice()),
-        ];
-        let said = lists.into_iter().filter(|(word, list)| *word == parts.effect || !list.is_empty());
-        let text = said.map(|(word, list)| format!("{word} {}", list.join(", "))).collect::<Vec<_>>().join(" ");
-        AccessFact { id: id.to_owned(), broadens: access.broadens(), text, parts }
-    }
+fn access_fact(terminal: &Terminal, id: &str, access: &Access) -> AccessFact {
+    let mask = |texts: &[String]| texts.iter().map(|text| terminal.redact(text)).collect();
+    let parts = Access {
+        actions: mask(&access.actions),
+        resources: mask(&access.resources),
+        principals: mask(&access.principals),
+        condition: access.condition.as_ref().map(|condition| terminal.redact(condition)),
+        ..access.clone()
+    };
+    let lists = [
+        (parts.effect, &parts.actions[..]),
+        ("on", &parts.resources[..]),
+        ("for", &parts.principals[..]),
+        ("if", parts.condition.as_slice()),
+    ];
+    let said = lists.into_iter().filter(|(word, list)| *word == parts.effect || !list.is_empty());
+    let text = said.map(|(word, list)| format!("{word} {}", list.join(", "))).collect::<Vec<_>>().join(" ");
+    AccessFact { id: id.to_owned(), broadens: access.broadens(), text, parts }
 }
 
 fn loss(change: &Change) -> Option<&'static str> {

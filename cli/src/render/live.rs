@@ -40,93 +40,94 @@ impl Live {
     }
 }
 
-impl Terminal {
-    /// A thread draws, so that the clocks go on while the run is busy.
-    pub(super) fn watch(&self, stack: &str, board: &Arc<Board>) {
-        let (mut boards, board) = (self.live.boards(), Arc::downgrade(board));
-        if boards.is_empty() {
-            let terminal = self.clone();
-            // Progress is no reason to fail a run.
-            let _ = std::thread::Builder::new().spawn(move || terminal.keep_showing());
-        }
-        if !boards.iter().any(|(_, known)| known.ptr_eq(&board)) {
-            boards.push((stack.to_owned(), board));
+/// A thread draws, so that the clocks go on while the run is busy.
+pub(super) fn watch(terminal: &Terminal, stack: &str, board: &Arc<Board>) {
+    let mut boards = terminal.live.boards();
+    let board = Arc::downgrade(board);
+    if boards.is_empty() {
+        let terminal = terminal.clone();
+        // Progress is no reason to fail a run.
+        let _ = std::thread::Builder::new().spawn(move || keep_showing(&terminal));
+    }
+    if !boards.iter().any(|(_, known)| known.ptr_eq(&board)) {
+        boards.push((stack.to_owned(), board));
+    }
+}
+
+/// A line of progress: on a terminal after the seconds since the command began, and in a log after the time too.
+pub(super) fn progress(terminal: &Terminal, text: &str) {
+    let line = format!("{DIM}{:6.1}s{DIM:#} {text}", terminal.started.elapsed().as_secs_f64());
+    if screen::is_live() {
+        terminal.say(&line);
+    } else {
+        terminal.say(&format!("{DIM}{:.0}{DIM:#} {line}", Timestamp::now()));
+    }
+}
+
+fn keep_showing(terminal: &Terminal) {
+    let is_live = screen::is_live();
+    loop {
+        std::thread::sleep(if is_live { REDRAW } else { REMINDER });
+        if is_live { screen::show(&frame(terminal, screen::size())) } else { remind(terminal) }
+    }
+}
+
+fn remind(terminal: &Terminal) {
+    for (stack, view) in terminal.live.views(MOST_REMINDED) {
+        progress(terminal, &format!("{}: {}", inert(&stack), counts(&view)));
+        for row in &view.rows {
+            let took = row.at_work.map(|took| format!(" ({})", span(took))).unwrap_or_default();
+            progress(terminal, &format!("  {} {}{took}: {}", row.action, inert(&row.id), reason(terminal, &row.wait)));
         }
     }
+}
 
-    /// A line of progress: on a terminal after the seconds since the command began, and in a log after the time too.
-    pub(super) fn progress(&self, text: &str) {
-        let line = format!("{DIM}{:6.1}s{DIM:#} {text}", self.started.elapsed().as_secs_f64());
-        if screen::is_live() {
-            self.say(&line);
-        } else {
-            self.say(&format!("{DIM}{:.0}{DIM:#} {line}", Timestamp::now()));
-        }
+/// At most half of the window, however many resources there are.
+fn frame(terminal: &Terminal, (columns, rows): (usize, usize)) -> Vec<String> {
+    let room = (rows / 2).min(MOST_ROWS + 2);
+    let columns = columns.saturating_sub(1);
+    let views = terminal.live.views(MOST_ROWS);
+    let each = (room / views.len().max(1)).saturating_sub(2);
+    let mut lines = Vec::new();
+    for (stack, view) in &views {
+        let elapsed = span(terminal.started.elapsed());
+        lines.push(format!(
+            "{BOLD}{}{BOLD:#} {DIM}{elapsed}{DIM:#} {}",
+            clip(&inert(stack), columns / 3),
+            counts(view)
+        ));
+        let shown = &view.rows[..each.min(view.rows.len())];
+        let ids = shown.iter().map(|row| width(&row.id)).max().unwrap_or(0).min(columns / 3);
+        lines.extend(shown.iter().map(|row| row_text(terminal, row, ids, columns >= 60)));
+        let hidden = view.working + view.waiting - shown.len();
+        lines.extend((hidden > 0 && each > 0).then(|| format!("  {DIM}and {hidden} more{DIM:#}")));
     }
+    lines.iter().take(room).map(|line| clip(line, columns)).collect()
+}
 
-    fn keep_showing(&self) {
-        let is_live = screen::is_live();
-        loop {
-            std::thread::sleep(if is_live { REDRAW } else { REMINDER });
-            if is_live { screen::show(&self.frame(screen::size())) } else { self.remind() }
-        }
+/// In a narrow window the reason matters most.
+fn row_text(terminal: &Terminal, row: &Row, ids: usize, is_wide: bool) -> String {
+    let id = pad(&clip(&inert(&row.id), ids), ids);
+    let reason = reason(terminal, &row.wait);
+    let took = row.at_work.map(span).unwrap_or_default();
+    let lead = if is_wide { format!("{:7} {id} {took:>5}", row.action) } else { id };
+    match row.wait {
+        Wait::Dependencies(_) | Wait::Turn => format!("  {DIM}{lead}  {reason}{DIM:#}"),
+        Wait::Retry(_) => format!("  {lead}  {YELLOW}{reason}{YELLOW:#}"),
+        _ => format!("  {lead}  {CYAN}{reason}{CYAN:#}"),
     }
+}
 
-    fn remind(&self) {
-        for (stack, view) in self.live.views(MOST_REMINDED) {
-            self.progress(&format!("{}: {}", inert(&stack), counts(&view)));
-            for row in &view.rows {
-                let took = row.at_work.map(|took| format!(" ({})", span(took))).unwrap_or_default();
-                self.progress(&format!("  {} {}{took}: {}", row.action, inert(&row.id), self.reason(&row.wait)));
-            }
-        }
-    }
-
-    /// At most half of the window, however many resources there are.
-    fn frame(&self, (columns, rows): (usize, usize)) -> Vec<String> {
-        let (room, columns) = ((rows / 2).min(MOST_ROWS + 2), columns.saturating_sub(1));
-        let views = self.live.views(MOST_ROWS);
-        let each = (room / views.len().max(1)).saturating_sub(2);
-        let mut lines = Vec::new();
-        for (stack, view) in &views {
-            let elapsed = span(self.started.elapsed());
-            lines.push(format!(
-                "{BOLD}{}{BOLD:#} {DIM}{elapsed}{DIM:#} {}",
-                clip(&inert(stack), columns / 3),
-                counts(view)
-            ));
-            let shown = &view.rows[..each.min(view.rows.len())];
-            let ids = shown.iter().map(|row| width(&row.id)).max().unwrap_or(0).min(columns / 3);
-            lines.extend(shown.iter().map(|row| self.row(row, ids, columns >= 60)));
-            let hidden = view.working + view.waiting - shown.len();
-            lines.extend((hidden > 0 && each > 0).then(|| format!("  {DIM}and {hidden} more{DIM:#}")));
-        }
-        lines.iter().take(room).map(|line| clip(line, columns)).collect()
-    }
-
-    /// In a narrow window the reason matters most.
-    fn row(&self, row: &Row, ids: usize, is_wide: bool) -> String {
-        let (id, reason) = (pad(&clip(&inert(&row.id), ids), ids), self.reason(&row.wait));
-        let took = row.at_work.map(span).unwrap_or_default();
-        let lead = if is_wide { format!("{:7} {id} {took:>5}", row.action) } else { id };
-        match row.wait {
-            Wait::Dependencies(_) | Wait::Turn => format!("  {DIM}{lead}  {reason}{DIM:#}"),
-            Wait::Retry(_) => format!("  {lead}  {YELLOW}{reason}{YELLOW:#}"),
-            _ => format!("  {lead}  {CYAN}{reason}{CYAN:#}"),
-        }
-    }
-
-    fn reason(&self, wait: &Wait) -> String {
-        match wait {
-            Wait::Dependencies(ids) => format!("waits for {}", inert(&some_of(ids, 3))),
-            Wait::Turn => "waits for its turn".to_owned(),
-            Wait::Journal => "writing the journal".to_owned(),
-            Wait::Answer => "calling the service".to_owned(),
-            Wait::Readiness => "waits until it is ready".to_owned(),
-            Wait::Retry(Some(reason)) => format!("retrying: {}", self.phrase(reason)),
-            Wait::Retry(None) => "retrying: throttled, or no answer".to_owned(),
-            Wait::Other => "working".to_owned(),
-        }
+fn reason(terminal: &Terminal, wait: &Wait) -> String {
+    match wait {
+        Wait::Dependencies(ids) => format!("waits for {}", inert(&some_of(ids, 3))),
+        Wait::Turn => "waits for its turn".to_owned(),
+        Wait::Journal => "writing the journal".to_owned(),
+        Wait::Answer => "calling the service".to_owned(),
+        Wait::Readiness => "waits until it is ready".to_owned(),
+        Wait::Retry(Some(reason)) => format!("retrying: {}", terminal.phrase(reason)),
+        Wait::Retry(None) => "retrying: throttled, or no answer".to_owned(),
+        Wait::Other => "working".to_owned(),
     }
 }
 

@@ -11,6 +11,7 @@ mod plan;
 mod progress;
 mod report;
 pub mod screen;
+mod state;
 mod text;
 mod timings;
 mod types;
@@ -20,17 +21,25 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
-use backstay_engine::value::Vault;
-use serde_json::{Value, json};
+use backstay_engine::value::{Diagnostic, Vault};
+use serde::Serialize;
+use serde_json::Value;
 
+use crate::document::{Document, Failure, to_json};
 use crate::exit::{Exit, Outcome, Problem};
 use crate::timings::{Stopwatch, Timings};
+pub use diagnostic::{diagnostic_document, failure_document};
+pub use drift::{accepted, observed};
+pub use history::{events, history};
+pub use plan::{plan_document, planned};
 pub use progress::Progress;
+pub use report::{outputs, reported, resources};
 use screen::print;
+pub use state::{stacks, state};
 pub use text::spelt_out;
 pub use text::{inert, inert_lines};
 use text::{inert_json, table};
-pub use types::Tally;
+pub use types::{Tally, coverage, types};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -38,6 +47,19 @@ const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const RED: Style = AnsiColor::Red.on_default();
 const CYAN: Style = AnsiColor::Cyan.on_default();
+
+/// A command's document, and what any command may add to it.
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    document: &'a Document,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timings: Option<timings::TimingsDocument<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(flatten)]
+    failure: Option<Failure>,
+}
 
 #[derive(Clone)]
 pub struct Terminal {
@@ -85,6 +107,11 @@ impl Terminal {
         screen::talk(&format!("{line}\n"));
     }
 
+    pub fn diagnose(&self, diagnostic: &Diagnostic) {
+        crate::ci::github::annotate(self, diagnostic);
+        self.say(&diagnostic::diagnostic_text(self, diagnostic));
+    }
+
     /// Without a terminal the answer is no, at once.
     pub async fn confirm(&self, question: &str) -> bool {
         if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
@@ -100,12 +127,12 @@ impl Terminal {
     /// Prints how the command ended.
     pub fn conclude(&self, ending: Result<Outcome, Problem>, stack: Option<&str>, timings: Option<&Timings>) -> Exit {
         screen::close();
-        let mut outcome = ending.unwrap_or_else(|problem| {
-            let json = stack.map_or(json!({}), |stack| json!({"stack": stack, "changes": []}));
-            Outcome::done("", json).but(problem)
+        let outcome = ending.unwrap_or_else(|problem| {
+            let failed = |stack: &str| Document::Failed { stack: stack.to_owned(), changes: [] };
+            Outcome::new("", stack.map_or(Document::Empty {}, failed)).but(problem)
         });
         if let Some(timings) = timings {
-            outcome.json["timings"] = self.timings(timings);
+            timings::print_tables(self, timings);
         }
         if !self.json && !outcome.text.is_empty() {
             print(outcome.text.trim_end());
@@ -113,30 +140,33 @@ impl Terminal {
         for diagnostic in outcome.problem.iter().flat_map(|problem| &problem.diagnostics) {
             self.diagnose(diagnostic);
         }
-        match &outcome.problem {
-            Some(problem) => self.print_failure(outcome.json, problem),
-            None if self.json => print(&inert_json(&outcome.json)),
-            None => {}
+        if self.json {
+            self.print_json(&outcome, timings);
         }
         outcome.exit
     }
 
     /// For a process that is about to exit without an outcome.
     pub fn abort(&self, stack: &str, message: &str) {
-        let problem = Problem::new(Exit::Unsettled, backstay_engine::value::Diagnostic::general(message));
+        let problem = Problem::new(Exit::Unsettled, Diagnostic::general(message));
         self.conclude(Err(problem), Some(stack), None);
     }
 
-    pub fn print_failure(&self, mut document: Value, problem: &Problem) {
-        if self.json {
-            let all = || problem.causes.iter().chain(&problem.diagnostics);
-            let errors: Vec<String> =
-                all().filter(|each| each.is_error()).map(|each| self.vault.redact(&each.to_string())).collect();
-            document["error"] = errors.join("\n").into();
-            document["diagnostics"] = all().map(|each| self.diagnostic_json(each)).collect();
-            document["rolledBack"] = problem.rolled_back.into();
-            print(&inert_json(&document));
-        }
+    pub fn print_json(&self, outcome: &Outcome, timings: Option<&Timings>) {
+        let errors = |problem: &Problem| {
+            let errors = problem.causes.iter().chain(&problem.diagnostics).filter(|each| each.is_error());
+            errors.map(|each| self.redact(&each.to_string())).collect::<Vec<_>>().join("\n")
+        };
+        print(&inert_json(&to_json(&Printed {
+            document: &outcome.document,
+            timings: timings.map(timings::timings_document),
+            error: outcome.problem.as_ref().map(errors),
+            failure: outcome.problem.as_ref().map(|problem| failure_document(self, problem)),
+        })));
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.vault.redact(text)
     }
 
     pub fn redacted(&self, value: &Value) -> Value {

@@ -12,9 +12,9 @@ use backstay_engine::value::Diagnostic;
 use backstay_engine::value::marker::mask_identifier;
 use backstay_journal::{ChangeType, Event, Operation, Outcome};
 
-use super::plan::symbol;
+use super::plan::{plan_text, symbol};
 use super::text::some_of;
-use super::{DIM, Terminal, inert, screen};
+use super::{DIM, Terminal, inert, live, screen};
 use crate::backend::StackKey;
 use crate::readiness::Prober;
 
@@ -44,7 +44,7 @@ impl Progress {
     }
 
     fn line(&self, text: &str) {
-        self.terminal.progress(&(self.terminal.live.prefix(&self.stack) + text));
+        live::progress(&self.terminal, &(self.terminal.live.prefix(&self.stack) + text));
     }
 }
 
@@ -63,14 +63,14 @@ impl Observer for Progress {
     }
 
     fn board(&self) -> Option<&Board> {
-        self.terminal.watch(&self.stack, &self.board);
+        live::watch(&self.terminal, &self.stack, &self.board);
         Some(&self.board)
     }
 
     fn planned(&self, preview: &Preview) {
-        self.terminal.watch(&self.stack, &self.board);
+        live::watch(&self.terminal, &self.stack, &self.board);
         self.terminal.stopwatch.planned();
-        self.terminal.say(&self.terminal.plan_text(&self.heading, preview, screen::talk_columns()));
+        self.terminal.say(&plan_text(&self.terminal, &self.heading, preview, screen::talk_columns()));
     }
 
     async fn consents(&self, losses: &[&Change]) -> bool {
@@ -90,8 +90,8 @@ impl Observer for Progress {
                     Operation::Update => (ChangeType::Update, "updated"),
                     Operation::Delete => (ChangeType::Delete, "deleted"),
                 };
-                let (style, name) =
-                    (symbol(action).1, self.terminal.phrase(&mask_identifier(&done.physical.identifier)));
+                let (_, style) = symbol(action);
+                let name = self.terminal.phrase(&mask_identifier(&done.physical.identifier));
                 self.line(&format!("{style}{verb}{style:#} {}  {DIM}{name}{DIM:#}", inert(&done.logical_id)));
             }
             Event::Failed(failed) if failed.outcome == Outcome::Abandoned => {

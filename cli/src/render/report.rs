@@ -4,103 +4,95 @@ use backstay_engine::progress::{Change, Report};
 use backstay_engine::value::Diagnostic;
 use backstay_engine::value::marker::{mask_identifier, mask_output, mask_text};
 use backstay_journal::{ChangeType, Condition, Object, Outputs, State};
-use serde_json::{Value, json};
 
 use super::facts::{is_retained, tally};
+use super::plan::changes_document;
 use super::text::{some_of, wrap};
 use super::{BOLD, GREEN, Terminal, inert, screen, table};
+use crate::document::{self, Document, Named, Resource, Run};
 use crate::exit::{Exit, Outcome, Problem};
 
-impl Terminal {
-    pub fn reported(&self, stack: &str, verb: &str, report: Report) -> Outcome {
-        let json = json!({
-            "stack": stack,
-            "revision": report.revision,
-            "changes": self.changes_json(stack, &report.changes),
-            "outputs": outputs_json(&report.outputs),
-            "summary": tally(&report.changes),
-            "committed": !report.uncommitted,
-            "pendingDeletes": report.pending.iter().map(|each| json!({"id": each.id, "type": each.resource_type})).collect::<Value>(),
-            "notAwaited": report.not_awaited,
-            "notes": report.notes,
-        });
-        let (stack, say) = (inert(stack), |line: &str| self.say(&wrap(line, screen::talk_columns())));
-        if report.uncommitted {
-            say(&format!(
-                "{BOLD}Applied {stack}{BOLD:#}: {}. Nothing old has been cleaned up.",
-                tally(&report.changes)
-            ));
-            say("`backstay commit` finishes the deploy, and `backstay rollback --uncommitted` undoes it.");
-        } else if !report.changes.is_empty() || report.notes.is_empty() {
-            say(&format!(
-                "{GREEN}{BOLD}{verb} {stack}{BOLD:#}: {}. Revision {}.",
-                tally(&report.changes),
-                report.revision
-            ));
-        }
-        let retained = report.changes.iter().filter(|change| is_retained(change) && !report.uncommitted);
-        let name = |change: &Change| match change.action {
-            ChangeType::Replace => format!("the old {}", change.id),
-            _ => change.id.clone(),
-        };
-        let retained: Vec<String> = retained.map(name).collect();
-        if !retained.is_empty() {
-            say(&format!("Retained, and still in the account: {}.", inert(&some_of(&retained, 20))));
-        }
-        if !report.not_awaited.is_empty() {
-            let ids = inert(&report.not_awaited.join(", "));
-            say(&format!("Not awaited: {ids}. A failure to become ready will not be rolled back."));
-        }
-        for note in &report.notes {
-            say(&self.plain(note));
-        }
-        let outcome = Outcome::done(outputs_text(&report.outputs), json);
-        let pending = (!report.pending.is_empty()).then(|| {
-            Diagnostic::general(report.pending_summary()).with_hint("fix the cause; every later run tries again")
-        });
-        let diagnostics: Vec<_> = pending.into_iter().chain(report.stranded).collect();
-        if diagnostics.is_empty() {
-            return outcome;
-        }
-        outcome.but(Problem { exit: Exit::Unsettled, causes: report.causes, diagnostics, rolled_back: false })
+pub fn reported(terminal: &Terminal, stack: &str, verb: &str, report: Report) -> Outcome {
+    let run = Run {
+        stack: stack.to_owned(),
+        revision: report.revision,
+        changes: changes_document(terminal, stack, &report.changes),
+        outputs: outputs_document(&report.outputs),
+        summary: tally(&report.changes),
+        committed: !report.uncommitted,
+        pending_deletes: report.pending.iter().map(|each| Named::new(&each.id, &each.resource_type)).collect(),
+        not_awaited: report.not_awaited.clone(),
+        notes: report.notes.clone(),
+    };
+    let stack = inert(stack);
+    let say = |line: &str| terminal.say(&wrap(line, screen::talk_columns()));
+    if report.uncommitted {
+        say(&format!("{BOLD}Applied {stack}{BOLD:#}: {}. Nothing old has been cleaned up.", tally(&report.changes)));
+        say("`backstay commit` finishes the deploy, and `backstay rollback --uncommitted` undoes it.");
+    } else if !report.changes.is_empty() || report.notes.is_empty() {
+        say(&format!("{GREEN}{BOLD}{verb} {stack}{BOLD:#}: {}. Revision {}.", tally(&report.changes), report.revision));
     }
+    let retained = report.changes.iter().filter(|change| is_retained(change) && !report.uncommitted);
+    let name = |change: &Change| match change.action {
+        ChangeType::Replace => format!("the old {}", change.id),
+        _ => change.id.clone(),
+    };
+    let retained: Vec<String> = retained.map(name).collect();
+    if !retained.is_empty() {
+        say(&format!("Retained, and still in the account: {}.", inert(&some_of(&retained, 20))));
+    }
+    if !report.not_awaited.is_empty() {
+        let ids = inert(&report.not_awaited.join(", "));
+        say(&format!("Not awaited: {ids}. A failure to become ready will not be rolled back."));
+    }
+    for note in &report.notes {
+        say(&terminal.plain(note));
+    }
+    let outcome = Outcome::new(outputs_text(&report.outputs), Document::Run(run.into()));
+    let pending = (!report.pending.is_empty())
+        .then(|| Diagnostic::general(report.pending_summary()).with_hint("fix the cause; every later run tries again"));
+    let diagnostics: Vec<_> = pending.into_iter().chain(report.stranded).collect();
+    if diagnostics.is_empty() {
+        return outcome;
+    }
+    outcome.but(Problem { exit: Exit::Unsettled, causes: report.causes, diagnostics, rolled_back: false })
+}
 
-    /// In a commit window, the outputs are those of the deploy that waits.
-    pub fn outputs(&self, stack: &str, state: &State) -> Outcome {
-        let outputs = state.window().map_or(&state.committed.outputs, |window| &window.outputs);
-        if outputs.is_empty() {
-            self.say("The stack has no outputs.");
-        }
-        Outcome::done(outputs_text(outputs), json!({"stack": stack, "outputs": outputs_json(outputs)}))
+/// In a commit window, the outputs are those of the deploy that waits.
+pub fn outputs(terminal: &Terminal, stack: &str, state: &State) -> Outcome {
+    let outputs = state.window().map_or(&state.committed.outputs, |window| &window.outputs);
+    if outputs.is_empty() {
+        terminal.say("The stack has no outputs.");
     }
+    Outcome::new(
+        outputs_text(outputs),
+        Document::Outputs { stack: stack.to_owned(), outputs: outputs_document(outputs) },
+    )
+}
 
-    pub fn resources(&self, stack: &str, state: &State) -> Outcome {
-        let mut objects: Vec<&Object> = state.objects.values().map(|object| &**object).collect();
-        objects.sort_by_key(|object| (!state.is_current(object), object.logical_id()));
-        if objects.is_empty() {
-            self.say("The stack has no resources.");
-        }
-        let row = |object: &&Object| {
-            let remark = Some(standing(state, object)).filter(|standing| *standing != "serving").unwrap_or_default();
-            [object.logical_id(), &object.resource_type, &mask_identifier(&object.physical.identifier), remark]
-                .map(inert)
-                .to_vec()
-        };
-        let entry = |object: &&Object| {
-            json!({
-                "id": object.logical_id(),
-                "type": object.resource_type,
-                "physicalId": mask_identifier(&object.physical.identifier),
-                "ref": mask_text(&object.physical.reference.0),
-                "route": object.provisioned_by,
-                "status": standing(state, object),
-            })
-        };
-        let (serving, others) = objects.split_at(state.current.len());
-        let list = |objects: &[&Object]| objects.iter().map(entry).collect::<Value>();
-        let json = json!({"stack": stack, "resources": list(serving), "leftovers": list(others)});
-        Outcome::done(table("", &objects.iter().map(row).collect::<Vec<_>>()), json)
+pub fn resources(terminal: &Terminal, stack: &str, state: &State) -> Outcome {
+    let mut objects: Vec<&Object> = state.objects.values().map(|object| &**object).collect();
+    objects.sort_by_key(|object| (!state.is_current(object), object.logical_id()));
+    if objects.is_empty() {
+        terminal.say("The stack has no resources.");
     }
+    let row = |object: &&Object| {
+        let remark = Some(standing(state, object)).filter(|standing| *standing != "serving").unwrap_or_default();
+        [object.logical_id(), &object.resource_type, &mask_identifier(&object.physical.identifier), remark]
+            .map(inert)
+            .to_vec()
+    };
+    let entry = |object: &&Object| Resource {
+        name: Named::new(object.logical_id(), &object.resource_type),
+        physical_id: mask_identifier(&object.physical.identifier),
+        reference: mask_text(&object.physical.reference.0).to_owned(),
+        route: object.provisioned_by,
+        status: standing(state, object),
+    };
+    let (serving, others) = objects.split_at(state.current.len());
+    let [resources, leftovers] = [serving, others].map(|objects| objects.iter().map(entry).collect());
+    let text = table("", &objects.iter().map(row).collect::<Vec<_>>());
+    Outcome::new(text, Document::Resources { stack: stack.to_owned(), resources, leftovers })
 }
 
 pub(super) fn standing(state: &State, object: &Object) -> &'static str {
@@ -114,8 +106,8 @@ pub(super) fn standing(state: &State, object: &Object) -> &'static str {
     }
 }
 
-pub(super) fn outputs_json(outputs: &Outputs) -> Value {
-    outputs.iter().map(|(name, output)| (name.clone(), Value::from(mask_output(output)))).collect()
+pub(super) fn outputs_document(outputs: &Outputs) -> document::Outputs {
+    outputs.iter().map(|(name, output)| (name.clone(), mask_output(output).to_owned())).collect()
 }
 
 fn outputs_text(outputs: &Outputs) -> String {

@@ -3,30 +3,75 @@
 use std::time::Duration;
 
 use backstay_engine::provider::meter::Use;
-use serde_json::{Value, json};
+use backstay_journal::Operation;
+use backstay_journal::timeline::Fate;
+use indexmap::IndexMap;
+use serde::Serialize;
 
 use super::history::word;
 use super::{BOLD, Terminal, inert, table};
+use crate::document::Named;
 use crate::timings::{Stretch, Timings, between};
 
 const PARTS: [&str; 6] = ["queued", "journal", "calls", "readiness", "retries", "other"];
 
-impl Terminal {
-    /// Prints the tables, and gives the same as JSON.
-    pub(super) fn timings(&self, timings: &Timings) -> Value {
-        let stack = |(name, stretches): &(String, Vec<Stretch>)| {
-            let all = |part| stretches.iter().filter_map(parts).map(|parts| parts[part]).sum();
-            let sums: [Duration; PARTS.len()] = std::array::from_fn(all);
-            let heading = ["START", "TOOK", "PHASE", "STEP"].into_iter().chain(PARTS).map(str::to_uppercase).collect();
-            let total = [String::new(), shown(timings.total), "total".to_owned(), String::new()];
-            let total = total.into_iter().chain(sums.map(shown)).collect();
-            let rows: Vec<_> = [heading].into_iter().chain(stretches.iter().map(row)).chain([total]).collect();
-            self.say(&format!("{BOLD}Critical path of {}{BOLD:#}, in seconds:", inert(name)));
-            self.say(table("  ", &rows).trim_end());
-            json!({"stack": name, "path": stretches.iter().map(entry).collect::<Value>(), "spent": named(sums)})
-        };
-        json!({"seconds": seconds(timings.total), "stacks": timings.stacks.iter().map(stack).collect::<Value>()})
+/// Seconds for each of [`PARTS`].
+type Parts = IndexMap<&'static str, f64>;
+
+#[derive(Serialize)]
+pub struct TimingsDocument<'a> {
+    seconds: f64,
+    stacks: Vec<CriticalPath<'a>>,
+}
+
+#[derive(Serialize)]
+struct CriticalPath<'a> {
+    stack: &'a str,
+    path: Vec<Entry>,
+    spent: Parts,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    phase: &'static str,
+    start: f64,
+    seconds: f64,
+    #[serde(flatten)]
+    work: Option<Work>,
+}
+
+#[derive(Serialize)]
+struct Work {
+    #[serde(flatten)]
+    resource: Named,
+    operation: Operation,
+    result: Fate,
+    attempts: u32,
+    spent: Parts,
+}
+
+pub fn print_tables(terminal: &Terminal, timings: &Timings) {
+    for (name, stretches) in &timings.stacks {
+        let heading = ["START", "TOOK", "PHASE", "STEP"].into_iter().chain(PARTS).map(str::to_uppercase).collect();
+        let total = [String::new(), shown(timings.total), "total".to_owned(), String::new()];
+        let total = total.into_iter().chain(sums(stretches).map(shown)).collect();
+        let rows: Vec<_> = [heading].into_iter().chain(stretches.iter().map(row)).chain([total]).collect();
+        terminal.say(&format!("{BOLD}Critical path of {}{BOLD:#}, in seconds:", inert(name)));
+        terminal.say(table("  ", &rows).trim_end());
     }
+}
+
+pub fn timings_document(timings: &Timings) -> TimingsDocument<'_> {
+    let stacks = timings.stacks.iter().map(|(stack, stretches)| CriticalPath {
+        stack,
+        path: stretches.iter().map(entry).collect(),
+        spent: named(sums(stretches)),
+    });
+    TimingsDocument { seconds: seconds(timings.total), stacks: stacks.collect() }
+}
+
+fn sums(stretches: &[Stretch]) -> [Duration; PARTS.len()] {
+    std::array::from_fn(|part| stretches.iter().filter_map(parts).map(|parts| parts[part]).sum())
 }
 
 /// As [`PARTS`] names them. They add up to the stretch.
@@ -50,21 +95,18 @@ fn row(stretch: &Stretch) -> Vec<String> {
     first.into_iter().chain(parts(stretch).into_iter().flatten().map(shown)).collect()
 }
 
-fn entry(stretch: &Stretch) -> Value {
-    let mut entry =
-        json!({"phase": stretch.phase, "start": seconds(stretch.start), "seconds": seconds(stretch.length)});
-    if let Some(((bar, _), parts)) = stretch.work.as_ref().zip(parts(stretch)) {
-        entry["id"] = json!(bar.logical_id);
-        entry["type"] = json!(bar.resource_type);
-        entry["operation"] = json!(bar.operation);
-        entry["result"] = json!(bar.result);
-        entry["attempts"] = json!(bar.attempts);
-        entry["spent"] = named(parts);
-    }
-    entry
+fn entry(stretch: &Stretch) -> Entry {
+    let work = stretch.work.as_ref().zip(parts(stretch)).map(|((bar, _), parts)| Work {
+        resource: Named::new(&bar.logical_id, &bar.resource_type),
+        operation: bar.operation,
+        result: bar.result,
+        attempts: bar.attempts,
+        spent: named(parts),
+    });
+    Entry { phase: stretch.phase, start: seconds(stretch.start), seconds: seconds(stretch.length), work }
 }
 
-fn named(parts: [Duration; PARTS.len()]) -> Value {
+fn named(parts: [Duration; PARTS.len()]) -> Parts {
     PARTS.into_iter().zip(parts.map(seconds)).collect()
 }
 

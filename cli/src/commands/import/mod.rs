@@ -18,6 +18,7 @@ use crate::app::App;
 use crate::args::{Paths, PlanArgs, SourceArgs};
 use crate::exit::{Outcome, Problem};
 use crate::input;
+use crate::render;
 
 #[derive(Args)]
 pub struct ImportArgs {
@@ -123,5 +124,5 @@ fn reported(app: &App, stack: &str, report: Report, dry_run: bool) -> Outcome {
         let _ = writeln!(listed, "  > adopt {}  {}", change.id, change.resource_type);
     }
     listed.lines().for_each(|line| app.terminal.say(&app.terminal.plain(line)));
-    app.terminal.reported(stack, if dry_run { "Would import into" } else { "Imported into" }, report)
+    render::reported(&app.terminal, stack, if dry_run { "Would import into" } else { "Imported into" }, report)
 }

@@ -8,6 +8,7 @@ use clap::Args;
 use crate::app::App;
 use crate::commands::together::engine;
 use crate::exit::{Outcome, Problem};
+use crate::render;
 
 #[derive(Args)]
 pub struct MoveArgs {
@@ -22,5 +23,5 @@ pub async fn run(app: &App, MoveArgs { old, new }: &MoveArgs) -> Result<Outcome,
     let ids = Move { from: old.clone(), to: new.clone() };
     let mut report = command::move_resource(&engine, ids).run(&Options::default()).await?;
     report.notes.push(format!("Rename {old} to {new} in the template too, before the next deploy."));
-    Ok(app.terminal.reported(&engine.stack_name, "Changed", report))
+    Ok(render::reported(&app.terminal, &engine.stack_name, "Changed", report))
 }

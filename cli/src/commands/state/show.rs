@@ -5,6 +5,7 @@ use clap::Args;
 
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
+use crate::render;
 
 #[derive(Args)]
 pub struct ShowArgs {
@@ -22,5 +23,5 @@ pub async fn run(app: &App, args: &ShowArgs) -> Result<Outcome, Problem> {
             .with_near_miss(id, known())
             .into());
     }
-    Ok(app.terminal.state(&key, &state, id))
+    Ok(render::state(&app.terminal, &key, &state, id))
 }

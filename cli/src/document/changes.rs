@@ -1,0 +1,123 @@
+//! What a command would change, and what it did change. Secrets are masked, and nothing is escaped.
+
+use backstay_engine::progress::Access;
+use backstay_journal::{ChangeType, Disposal, Operation, Route};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Outputs;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub stack: String,
+    pub revision: u64,
+    pub changes: Vec<Change>,
+    pub outputs: Outputs,
+    pub leftovers: Vec<Change>,
+    pub output_changes: Vec<OutputChange>,
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+    #[serde(flatten)]
+    pub facts: Facts,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub stack: String,
+    pub revision: u64,
+    pub changes: Vec<Change>,
+    pub outputs: Outputs,
+    pub summary: String,
+    pub committed: bool,
+    pub pending_deletes: Vec<Named>,
+    pub not_awaited: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    #[serde(flatten)]
+    pub resource: Named,
+    pub construct: Option<String>,
+    pub action: ChangeType,
+    pub certain: bool,
+    pub route: Route,
+    pub previous_type: Option<String>,
+    pub moved_from: Option<String>,
+    pub causes: Vec<String>,
+    pub differences: Vec<Difference>,
+    pub overwrites: Vec<String>,
+    pub old_resource: Option<Disposal>,
+    pub deletes_first: bool,
+    pub loses_data: bool,
+    pub note: Option<&'static str>,
+}
+
+/// A resource, by its logical id.
+#[derive(Clone, Serialize)]
+pub struct Named {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub resource_type: String,
+}
+
+impl Named {
+    pub fn new(id: &str, resource_type: &str) -> Self {
+        Self { id: id.to_owned(), resource_type: resource_type.to_owned() }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Difference {
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+#[derive(Serialize)]
+pub struct OutputChange {
+    pub name: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+/// A journaled step, and what a rollback makes of it.
+#[derive(Serialize)]
+pub struct Step {
+    #[serde(flatten)]
+    pub resource: Named,
+    pub operation: Operation,
+    pub becomes: &'static str,
+}
+
+/// What a plan says apart from its list of changes.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Facts {
+    /// Such as "2 creates, 1 delete".
+    pub summary: String,
+    /// Empty for a destroy, which takes everything away.
+    pub access: Vec<AccessFact>,
+    pub data_loss: Vec<Warning>,
+    pub irreversible: Vec<Warning>,
+}
+
+#[derive(Serialize)]
+pub struct AccessFact {
+    pub id: String,
+    pub broadens: bool,
+    /// All of `parts` in one line.
+    pub text: String,
+    #[serde(flatten)]
+    pub parts: Access,
+}
+
+#[derive(Serialize)]
+pub struct Warning {
+    pub id: String,
+    pub certain: bool,
+    pub text: &'static str,
+}
