@@ -19,6 +19,8 @@ pub enum Event {
     /// The first record.
     Opened(Stack),
     Began(Began),
+    /// The run goes on to a later stage, which has more of its template compiled.
+    Retargeted(Arc<Target>),
     /// Durable before the operation's first call.
     Intent(Arc<Intent>),
     /// All the settings of a create whose intent was journaled ahead, before they were known.
@@ -139,6 +141,9 @@ pub struct Began {
     /// A rollback keeps that of the run which it undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<Group>,
+    /// The exports that the stack imported until now, if this takes up an unfinished run. Resources may still use them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub imported: BTreeSet<String>,
 }
 
 /// The stacks of one command, which end together.

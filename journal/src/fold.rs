@@ -66,10 +66,12 @@ impl State {
                 let run = self.run.get_or_insert_default();
                 run.window = None;
                 run.target.clone_from(&began.target);
+                run.imported.clone_from(&began.imported);
                 if began.kind != RunKind::Rollback {
                     run.group.clone_from(&began.group);
                 }
             }
+            Event::Retargeted(target) => self.run()?.target = Some(target.clone()),
             Event::Intent(intent) => self.intend(intent, at)?,
             Event::Restated(intent) => self.restate(intent)?,
             Event::Withdrawn { generation } => self.take_back(*generation)?,

@@ -78,6 +78,9 @@ pub struct Run {
     pub prepared: Option<Closing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<Group>,
+    /// The exports that its earlier targets imported.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub imported: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edits: HandEdits,
 }

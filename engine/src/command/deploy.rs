@@ -52,6 +52,7 @@ impl TemplateInput<'_> {
             remembered: &remembered.unwrap_or_default(),
             cloud: &Noting { source: &at.session.engine.cloud, notes: &notes },
             vault: &at.session.engine.vault,
+            planned: at.session,
             imports: &Noting { source: at.imports, notes: &notes },
         };
         let mut blueprint = self.template.compile(&inputs).await?;
@@ -60,6 +61,7 @@ impl TemplateInput<'_> {
         let tags: Tags = self.tags.settings.clone().into_iter().chain(of_flags.clone()).collect();
         blueprint.flagged_tags = (!tags.is_empty()).then(|| of_flags.into_keys().collect());
         let looked_up = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        blueprint.import_digests = looked_up.import_digests();
         Ok(Goal { looked_up, ..Goal::new(kind, blueprint, tags) })
     }
 }

@@ -6,11 +6,13 @@ use async_trait::async_trait;
 use backstay_journal::{Condition, Object, Revision, RunKind, State, history};
 use futures::future::try_join_all;
 
+use crate::live::exports::imports_of;
 use crate::plan::{Goal, Kind, Plan, Recorded, Selection, reversed};
 use crate::provider::FailureKind;
 use crate::provider::ownership::TOKEN_TAG;
 use crate::run::{Compiling, Input, StackRequest};
 use crate::session::{Engine, Refusal, Session};
+use crate::value::Diagnostic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
@@ -29,6 +31,13 @@ impl Input for Destination {
         let Compiling { session, state, .. } = at;
         let revision = revision(session.engine, state, *self).await?;
         let recorded = Recorded::of(&revision, state)?;
+        // The stack waits for those that it imports from now, and for no others.
+        let outdated = recorded.blueprint.outdated_imports(at.imports, &imports_of(state)).await?;
+        Refusal::of_any(outdated.into_iter().map(|name| {
+            let message =
+                format!("revision {} imported a value of `{name}` that is no longer exported", revision.number);
+            Diagnostic::general(message).with_hint("deploy that revision's template, which imports what there is now")
+        }))?;
         let retained = retained(session, state, &recorded).await?;
         let mut goal = recorded.goal(|objects| Kind::RollbackTo {
             revision: revision.number,

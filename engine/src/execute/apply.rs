@@ -46,6 +46,8 @@ pub(super) struct Apply<'a> {
 /// all that it can. `halt` is raised by that failure, or by one in another stack.
 pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing, Vec<Stop>> {
     let apply = Apply::new(run, plan, halt.clone());
+    let steps_in_group = || run.state(|state| state.group().and(state.run.as_ref()).map(|run| run.steps.len()));
+    let steps_before = steps_in_group();
     let cloud = &run.session.engine.cloud;
     if let Some(target) = run.state(|state| state.run.as_ref()?.target.clone()) {
         cloud.start_publishing(&target.blueprint);
@@ -62,6 +64,10 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     )
     .await;
     stops.extend(run.withdraw_early().err().map(Stop::from));
+    if steps_before.is_some() && steps_in_group() == steps_before {
+        // No intent has made the group durable, and the stacks that come next are about to use this one's outputs.
+        stops.extend(run.journal.sync().await.err().map(Stop::from));
+    }
     if stops.is_empty() {
         stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
         if stops.is_empty() {
@@ -217,8 +223,12 @@ impl<'a> Apply<'a> {
             self.await_assets(self.run.session.engine.cloud.published(&desired.properties), &desired.span).await?;
         }
         let upstream = step.dependencies.iter().any(|id| self.finished.borrow().get(id.as_str()) == Some(&true));
-        let circumstances =
-            Circumstances { new_principal: upstream, freed_name: self.freed_types.contains(&desired.resource_type) };
+        // Another stack of the command may have made the role that this one imports.
+        let imports = !self.plan.goal.blueprint.imports.is_empty() && self.run.state(|state| state.group().is_some());
+        let circumstances = Circumstances {
+            new_principal: upstream || imports,
+            freed_name: self.freed_types.contains(&desired.resource_type),
+        };
         let fresh = action > Action::Nothing || subject.as_ref().is_some_and(|subject| !subject.established);
         let change_type = step.change_type(action);
         let put = Put {

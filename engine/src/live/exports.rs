@@ -22,7 +22,16 @@ pub(crate) struct PendingExports {
     /// By region and name, as planned and then as applied.
     outputs: RefCell<BTreeMap<(String, String), Outputs>>,
     vaults: RefCell<BTreeMap<(String, String), Arc<Vault>>>,
+    taken: RefCell<Vec<Taken>>,
     ledger: Ledger,
+}
+
+/// A value that one stack of the command has imported from another.
+struct Taken {
+    exporter: (String, String),
+    importer: String,
+    name: String,
+    value: String,
 }
 
 /// One stack's view of the others.
@@ -80,6 +89,13 @@ impl<'a> Exports<'a> {
             }
         }
         let own = key(self.region(), &self.engine.stack_name);
+        // A stack of the command has the old value only if nothing said that it comes after this one.
+        for Taken { importer, name, value, .. } in self.pending.taken.borrow().iter().filter(|it| it.exporter == own) {
+            if old.get(name.as_str()) == Some(&value.as_str()) && !may_stay(name, value) {
+                let message = format!("the export `{name}` cannot change, because the stack `{importer}` imports it");
+                errors.push(Diagnostic::general(message).with_hint(format!("deploy `{importer}` after this stack")));
+            }
+        }
         let outsiders = self.outsiders().await?.iter().map(|(name, state)| (name, &state.committed.outputs));
         let pending = self.pending.outputs.borrow();
         let fellows = pending
@@ -152,9 +168,11 @@ impl<'a> Exports<'a> {
         let in_command = |name: &str| {
             let pending = self.pending.outputs.borrow();
             let mut fellows = pending.iter().filter(|(other, _)| other.0 == own.0 && **other != own);
-            fellows.find_map(|(_, outputs)| exports(outputs).get(name).map(|value| (*value).to_owned()))
+            fellows.find_map(|(other, outputs)| Some((other.clone(), (*exports(outputs).get(name)?).to_owned())))
         };
-        if let Some(value) = in_command(name) {
+        if let Some((exporter, value)) = in_command(name) {
+            let taken = Taken { exporter, importer: own.1, name: name.to_owned(), value: value.clone() };
+            self.pending.taken.borrow_mut().push(taken);
             return Ok(Some(value));
         }
         let mut outsiders = self.outsiders().await?.iter();
@@ -252,5 +270,7 @@ pub(crate) fn exports(outputs: &Outputs) -> BTreeMap<&str, &str> {
 
 /// Those of its last commit, and of a run that is under way.
 pub(crate) fn imports_of(state: &State) -> Vec<String> {
-    state.targets().flat_map(|target| Blueprint::stored_imports(&target.blueprint)).map(str::to_owned).collect()
+    let earlier = state.run.iter().flat_map(|run| run.imported.iter().cloned());
+    let targets = state.targets().flat_map(|target| Blueprint::stored_imports(&target.blueprint));
+    targets.map(str::to_owned).chain(earlier).collect()
 }

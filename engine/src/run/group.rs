@@ -57,23 +57,21 @@ async fn require_whole(engines: &[&Engine], states: &[State]) -> Result<(), Refu
 }
 
 async fn left_out(engines: &[&Engine], states: &[State]) -> Result<Vec<StackKey>, Refusal> {
-    let held: Vec<StackKey> = engines.iter().map(|engine| engine.key()).collect();
-    let mut found = Vec::new();
-    for (engine, state) in engines.iter().zip(states) {
-        let Some(directory) = &engine.directory else { continue };
-        let members = state.group().into_iter().flat_map(|group| &group.members);
-        for member in members.filter(|member| !held.contains(member)) {
-            if found.contains(member) {
-                continue;
-            }
-            // Its group may have a newer id, if a later run on both stacks was killed before it got to this one.
-            let theirs = fold(&directory.store(&member.region, &member.name).read().await?)?;
-            if theirs.group().is_some_and(|group| group.members.contains(&engine.key())) {
-                found.push(member.clone());
+    let Some(directory) = engines.iter().find_map(|engine| engine.directory.as_ref()) else { return Ok(Vec::new()) };
+    let members = |state: &State| state.group().map(|group| group.members.clone()).unwrap_or_default();
+    let mut known: Vec<_> = engines.iter().zip(states).map(|(engine, state)| (engine.key(), members(state))).collect();
+    // A later run on more stacks may have been killed before it got to all, so a fellow can have fellows of its own.
+    let mut next = 0;
+    while let Some((stack, fellows)) = known.get(next).cloned() {
+        for fellow in fellows {
+            if known.iter().all(|(key, _)| *key != fellow) {
+                let theirs = members(&fold(&directory.store(&fellow.region, &fellow.name).read().await?)?);
+                known.extend(theirs.contains(&stack).then_some((fellow, theirs)));
             }
         }
+        next += 1;
     }
-    Ok(found)
+    Ok(known.into_iter().skip(engines.len()).map(|(key, _)| key).collect())
 }
 
 /// A run that was killed while its group committed ends as the deciding stack's journal says.

@@ -8,6 +8,7 @@ use futures::future::{join_all, select_all, try_join_all};
 
 use super::group;
 use crate::execute::{self, Run, Stop};
+use crate::live::exports::imports_of;
 use crate::plan::Selection;
 use crate::session::{Ending, Engine, Error, ErrorKind, Refusal, RunFailure, Session};
 use crate::value::Diagnostic;
@@ -153,7 +154,8 @@ pub(crate) fn begin(
     if let Some(key) = engine.vault.wrapped_key().filter(|key| run.state(|it| it.wrapped_key.as_ref() != Some(key))) {
         run.write(Event::Keyed(key.clone()))?;
     }
-    Ok(run.write(Event::Began(Began { kind, actor: engine.actor.clone(), target, group }))?)
+    let imported = run.state(|state| state.run.iter().flat_map(|_| imports_of(state)).collect());
+    Ok(run.write(Event::Began(Began { kind, actor: engine.actor.clone(), target, group, imported }))?)
 }
 
 /// The causes among `stops`. An interrupt or a failed journal ends the command instead.

@@ -20,8 +20,12 @@ pub struct Blueprint {
     pub outputs: IndexMap<String, Output>,
     /// The names of the exports whose values are folded in.
     pub imports: BTreeSet<String>,
+    /// A digest of each of those values, where it was known and recorded.
+    pub import_digests: BTreeMap<String, String>,
     /// The keys of the stack's tags that flags gave. `None` if it has no tags, or their origin is not known.
     pub flagged_tags: Option<BTreeSet<String>>,
+    /// Not stored.
+    pub deferred: super::Deferred,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +64,8 @@ struct StoredBlueprint {
     outputs: IndexMap<String, StoredOutput>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     imports: BTreeSet<String>,
+    #[serde(default, rename = "importDigests", skip_serializing_if = "BTreeMap::is_empty")]
+    import_digests: BTreeMap<String, String>,
     #[serde(default, rename = "flaggedTags", skip_serializing_if = "Option::is_none")]
     flagged_tags: Option<BTreeSet<String>>,
 }
@@ -100,6 +106,7 @@ impl Blueprint {
         let stored = StoredBlueprint {
             parameters: self.parameters.clone(),
             imports: self.imports.clone(),
+            import_digests: self.import_digests.clone(),
             flagged_tags: self.flagged_tags.clone(),
             resources: map_values(&self.resources, |_, definition| definition.store(vault))?,
             outputs: map_values(&self.outputs, |_, output| {
@@ -124,7 +131,9 @@ impl Blueprint {
             })?,
             parameters: stored.parameters,
             imports: stored.imports,
+            import_digests: stored.import_digests,
             flagged_tags: stored.flagged_tags,
+            ..Self::default()
         })
     }
 

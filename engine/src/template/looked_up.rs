@@ -1,13 +1,16 @@
-//! What compiling a template has folded in from elsewhere, so that a saved plan can ask again.
+//! What compiling a template has folded in from elsewhere, so that a saved plan or an old revision can ask again.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::{Environment, Import, Imports, Lookups, Offline};
-use crate::value::{Diagnostic, Vault, VaultError};
+use super::{Blueprint, Environment, Import, Imports, Lookups, Offline};
+use crate::value::{Diagnostic, Vault, VaultError, marker};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +23,14 @@ pub(crate) struct LookedUp {
 }
 
 impl LookedUp {
+    pub fn import_digests(&self) -> BTreeMap<String, String> {
+        let exports = self.imports.iter().filter_map(|(what, value)| match what {
+            Import::Export(name) if value != marker::UNKNOWN => Some((name.clone(), digest(value))),
+            _ => None,
+        });
+        exports.collect()
+    }
+
     /// For a file.
     pub fn sealed(&self, vault: &Vault) -> Result<Self, VaultError> {
         let seal = |(name, value): (&String, &String)| {
@@ -58,6 +69,38 @@ impl LookedUp {
         }
         Ok(changed)
     }
+}
+
+impl Blueprint {
+    /// The exports that are gone, or have another value than the one that is folded in. One that is not known yet is
+    /// among them, unless it is `awaited`, and so will be asked for again.
+    pub(crate) async fn outdated_imports(
+        &self,
+        imports: &dyn Imports,
+        awaited: &[String],
+    ) -> Result<Vec<&str>, Diagnostic> {
+        let mut outdated = Vec::new();
+        for name in &self.imports {
+            let what = Import::Export(name.clone());
+            let unread = |problem| Diagnostic::general(format!("{} cannot be read: {problem}", what.subject()));
+            let then = self.import_digests.get(name);
+            let may_stay = |now: String| {
+                if now == marker::UNKNOWN {
+                    awaited.contains(name)
+                } else {
+                    then.is_none_or(|then| *then == digest(&now))
+                }
+            };
+            if !imports.import(&what).await.map_err(unread)?.is_some_and(may_stay) {
+                outdated.push(name.as_str());
+            }
+        }
+        Ok(outdated)
+    }
+}
+
+fn digest(value: &str) -> String {
+    STANDARD.encode(Sha256::digest(value))
 }
 
 /// Passes each question on to `source`, and notes the answer.

@@ -26,7 +26,13 @@ fn stack(id: &str) -> Event {
 
 fn began(kind: RunKind, blueprint: Value) -> Event {
     let target = (kind != RunKind::Rollback).then(|| Arc::new(Target { blueprint, ..Target::default() }));
-    Event::Began(Began { kind, actor: Actor { name: "ada".into(), ..Actor::default() }, target, group: None })
+    Event::Began(Began {
+        kind,
+        actor: Actor { name: "ada".into(), ..Actor::default() },
+        target,
+        group: None,
+        imported: [].into(),
+    })
 }
 
 fn closing(revision: u64) -> Closing {

@@ -176,7 +176,13 @@ async fn commit(journal: &Journal) -> Result<(), Error> {
         journal.record(Event::Opened(Stack { name, id, account, region }))?;
     }
     let target = Some(Arc::new(Target { blueprint: "x".repeat(40_000).into(), ..Target::default() }));
-    journal.record(Event::Began(Began { kind: RunKind::Deploy, actor: Actor::default(), target, group: None }))?;
+    journal.record(Event::Began(Began {
+        kind: RunKind::Deploy,
+        actor: Actor::default(),
+        target,
+        group: None,
+        imported: [].into(),
+    }))?;
     journal.record(Event::Committed(Closing { revision, ..Closing::default() }))?;
     journal.sync().await
 }
