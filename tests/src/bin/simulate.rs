@@ -8,7 +8,7 @@ use std::time::Instant;
 use backstay_tests::sim::{Batch, Scale, Shape, block_on};
 use clap::Parser;
 
-/// Plays generated histories of a stack against a faulty cloud, and shrinks the first that violates a property.
+/// Plays generated histories of one stack or several against a faulty cloud, and shrinks the first that violates a property.
 #[derive(Parser)]
 struct Arguments {
     #[arg(long, default_value_t = 100_000)]

@@ -41,6 +41,8 @@ pub struct Resource {
     pub edition: u64,
     pub tags: Tags,
     pub owner: Owner,
+    /// The stack that made it, or that it is a stranger to.
+    pub stack: usize,
     /// The token of the create that made it.
     pub token: String,
     pub born: Instant,
@@ -86,7 +88,7 @@ impl Resource {
         LINKS.iter().filter_map(|link| self.text(link)).any(|value| other.answers_to(value))
     }
 
-    fn answers_to(&self, value: &str) -> bool {
+    pub(super) fn answers_to(&self, value: &str) -> bool {
         let address = value.split('#').next().unwrap_or_default();
         address.split_once('/') == Some((self.kind.space(), &self.id))
     }
@@ -111,6 +113,7 @@ pub(super) fn locate(kind: Kind, identifier: &Identifier, properties: &Propertie
 /// One mutating call.
 #[derive(Clone, Debug)]
 pub(super) struct Request {
+    pub stack: usize,
     pub kind: Kind,
     pub token: String,
     pub action: Action,
@@ -246,7 +249,8 @@ impl Account {
     fn make(&mut self, request: &Request, properties: &Properties, tags: &Tags, at: Instant) -> Reply {
         let kind = request.kind;
         self.accept(kind, properties, at)?;
-        let mut made = self.fresh(kind, properties.clone(), tags, &request.token, at);
+        let mut made =
+            Resource { stack: request.stack, ..self.fresh(kind, properties.clone(), tags, &request.token, at) };
         let key = made.key();
         match self.resources.get(&key) {
             Some(held) if kind.overwrites() => made = Resource { properties: made.properties, ..held.clone() },
@@ -342,6 +346,7 @@ impl Account {
             properties,
             tags,
             owner: Owner::Stack,
+            stack: 0,
             token: token.to_owned(),
             born,
         }

@@ -9,11 +9,16 @@ use backstay_journal::{
 };
 
 use super::account::{Action, Request, locate};
+use super::runner::STACKS;
 use super::verdict::{Verdict, require};
 use super::{Account, Call, Design, Kind, Owner, Resource, Violation, World};
 
+/// The resource that serves each logical id.
+pub(super) type Served = BTreeMap<String, Resource>;
+
 #[derive(Default)]
 pub(super) struct Audit {
+    pub stack: usize,
     /// The fold of the records that are durable.
     pub state: State,
     pub command: Given,
@@ -24,7 +29,7 @@ pub(super) struct Audit {
     pub committed: Design,
     pub revisions: BTreeMap<u64, Design>,
     /// The resources that served each logical id when the last run ended.
-    pub served: BTreeMap<String, Resource>,
+    pub served: Served,
     /// What the last run to end was, and what had served before it.
     pub ended: Option<Ended>,
     /// The objects that some plan has said that it would delete, each with whether before the commit.
@@ -48,13 +53,17 @@ pub(super) struct Given {
     pub allows_data_loss: bool,
     pub adopts: bool,
     pub orphans: BTreeSet<String>,
+    /// It is `rollback --uncommitted`.
+    pub gives_up_window: bool,
     pub previews: Vec<Preview>,
+    /// The first of them was shown before any fault.
+    pub planned_in_calm: bool,
     pub began: bool,
 }
 
 pub(super) struct Ended {
     pub undone: bool,
-    pub before: BTreeMap<String, Resource>,
+    pub before: Served,
 }
 
 pub(super) fn resource_of<'a>(account: &'a Account, object: &Object) -> Option<&'a Resource> {
@@ -79,52 +88,30 @@ fn hand_over(account: &mut Account, object: &Object, from: Owner, to: Owner) {
 
 impl World {
     /// Takes in records that have become durable.
-    pub(super) fn observe(&mut self, lines: &[u8]) {
+    pub(super) fn observe(&mut self, stack: usize, lines: &[u8]) {
         for line in lines.split_inclusive(|&byte| byte == b'\n') {
-            let verdict = self.fold(&serde_json::from_slice(line).expect("the journal writes records"));
+            let record: Record = serde_json::from_slice(line).expect("the journal writes records");
+            self.describe(stack, &record.event);
+            if matches!(record.event, Event::Prepared(_) | Event::Committed(_) | Event::Applied(_)) {
+                self.process.boundaries_in_commit.get_or_insert(0);
+            }
+            let had_window = self.audits[stack].state.window().is_some();
+            let verdict = self.audits[stack].fold(&record, &mut self.account);
+            let verdict = verdict.and_then(|()| self.follow_cohort(stack, &record.event, had_window));
             self.judge(verdict);
         }
     }
 
-    fn fold(&mut self, record: &Record) -> Verdict {
-        self.describe(&record.event);
-        if let Event::Committed(closing) | Event::RolledBack(closing) = &record.event {
-            self.audit.release(closing, &mut self.account)?;
-        }
-        match &record.event {
-            Event::Reclaimed(object) => hand_over(&mut self.account, object, Owner::Released, Owner::Stack),
-            Event::Adopted(object) if self.audit.command.adopts => {
-                hand_over(&mut self.account, object, Owner::Stranger, Owner::Stack);
-            }
-            Event::Forgot { generation } if self.audit.state.disposals.get(generation) == Some(&Disposal::Keep) => {
-                hand_over(&mut self.account, &self.audit.state.objects[generation], Owner::Stack, Owner::Released);
-            }
-            _ => {}
-        }
-        let audit = &mut self.audit;
-        let applied = audit.state.apply(record);
-        require!(ReplayOnce, applied.is_ok(), "a stored record does not fold: {applied:?}");
-        match &record.event {
-            Event::Began(began) => audit.begin(began.kind),
-            Event::Intent(intent) if intent.operation == Operation::Delete && audit.state.run.is_some() => {
-                audit.meant_to_delete.insert(intent.placement.logical_id.clone());
-            }
-            Event::Committed(_) => audit.end(false, &self.account),
-            Event::RolledBack(_) => audit.end(true, &self.account),
-            _ => {}
-        }
-        integrity(&audit.state)
-    }
-
-    fn describe(&mut self, event: &Event) {
+    fn describe(&mut self, stack: usize, event: &Event) {
+        let name = STACKS[stack];
         let what = match event {
             Event::Intent(it) => {
                 let (id, generation) = (&it.placement.logical_id, it.generation.0);
-                self.log(format_args!("    intent {:?} {id} g{generation} {}", it.operation, it.resource_type));
+                self.log(format_args!("    {name}: intent {:?} {id} g{generation} {}", it.operation, it.resource_type));
                 return;
             }
             Event::Done(it) => {
-                self.log(format_args!("    done {:?} g{} {}", it.operation, it.generation.0, it.physical_id));
+                self.log(format_args!("    {name}: done {:?} g{} {}", it.operation, it.generation.0, it.physical_id));
                 let retyped = it.previous_resource_type.as_ref().is_some_and(|old| *old != it.resource_type);
                 match (it.operation, it.change_type) {
                     (Operation::Create, _) if retyped => "type change",
@@ -135,30 +122,30 @@ impl World {
                 }
             }
             Event::Failed(it) => {
-                return self.log(format_args!("    {:?} g{}: {}", it.outcome, it.generation.0, it.error));
+                return self.log(format_args!("    {name}: {:?} g{}: {}", it.outcome, it.generation.0, it.error));
             }
             Event::Began(began) => {
-                self.log(format_args!("    began {:?}", began.kind));
+                self.log(format_args!("    {name}: began {:?}", began.kind));
                 if began.kind == RunKind::Revert { "rollback --to" } else { "run" }
             }
             Event::Reclaimed(it) => {
-                self.log(format_args!("    reclaimed g{} {}", it.generation.0, it.physical.identifier));
+                self.log(format_args!("    {name}: reclaimed g{} {}", it.generation.0, it.physical.identifier));
                 "reclaimed"
             }
             Event::Restated(it) => {
-                self.log(format_args!("    restated g{}", it.generation.0));
+                self.log(format_args!("    {name}: restated g{}", it.generation.0));
                 "intent restated"
             }
             Event::Withdrawn { generation } => {
-                self.log(format_args!("    withdrawn g{}", generation.0));
+                self.log(format_args!("    {name}: withdrawn g{}", generation.0));
                 "intent withdrawn"
             }
             Event::Checkpoint(_) => "checkpoint",
             Event::Placed { generation, placement } => {
-                return self.log(format_args!("    placed g{} as {}", generation.0, placement.logical_id));
+                return self.log(format_args!("    {name}: placed g{} as {}", generation.0, placement.logical_id));
             }
             Event::Found { generation, physical, condition } => {
-                self.log(format_args!("    found g{} {} {condition:?}", generation.0, physical.identifier));
+                self.log(format_args!("    {name}: found g{} {} {condition:?}", generation.0, physical.identifier));
                 if *condition == Condition::Broken { "remnant" } else { "create found again" }
             }
             Event::Committed(closing) | Event::RolledBack(closing) | Event::Applied(closing) => {
@@ -167,11 +154,11 @@ impl World {
                     Event::RolledBack(_) => "rollback",
                     _ => "commit window",
                 };
-                self.log(format_args!("    {what} {:?} {:?}", closing.changes, closing.disposals));
+                self.log(format_args!("    {name}: {what} {:?} {:?}", closing.changes, closing.disposals));
                 self.count_closing(closing);
                 what
             }
-            other => return self.log(format_args!("    {other:?}")),
+            other => return self.log(format_args!("    {name}: {other:?}")),
         };
         self.tally.count(what);
     }
@@ -195,9 +182,38 @@ impl World {
 }
 
 impl Audit {
-    pub fn shown(&mut self, preview: &Preview) {
+    pub fn new(stack: usize) -> Self {
+        Self { stack, ..Self::default() }
+    }
+
+    pub fn shown(&mut self, preview: &Preview, in_calm: bool) {
         self.recovering = false;
+        self.command.planned_in_calm |= in_calm;
         self.command.previews.push(preview.clone());
+    }
+
+    fn fold(&mut self, record: &Record, account: &mut Account) -> Verdict {
+        match &record.event {
+            Event::Committed(closing) | Event::RolledBack(closing) => self.release(closing, account)?,
+            Event::Reclaimed(object) => hand_over(account, object, Owner::Released, Owner::Stack),
+            Event::Adopted(object) if self.command.adopts => hand_over(account, object, Owner::Stranger, Owner::Stack),
+            Event::Forgot { generation } if self.state.disposals.get(generation) == Some(&Disposal::Keep) => {
+                hand_over(account, &self.state.objects[generation], Owner::Stack, Owner::Released);
+            }
+            _ => {}
+        }
+        let applied = self.state.apply(record);
+        require!(ReplayOnce, applied.is_ok(), "a stored record does not fold: {applied:?}");
+        match &record.event {
+            Event::Began(began) => self.begin(began.kind),
+            Event::Intent(intent) if intent.operation == Operation::Delete && self.state.run.is_some() => {
+                self.meant_to_delete.insert(intent.placement.logical_id.clone());
+            }
+            Event::Committed(_) => self.end(false, account),
+            Event::RolledBack(_) => self.end(true, account),
+            _ => {}
+        }
+        integrity(&self.state)
     }
 
     /// The plan that was shown last has been accepted.
@@ -319,6 +335,7 @@ impl Audit {
                 continue;
             }
             require!(OthersUntouched, before.owner == Owner::Stack, "{address} belongs to {:?}", before.owner);
+            require!(OthersUntouched, before.stack == self.stack, "{address} belongs to {}", STACKS[before.stack]);
             if !account.resources.contains_key(&mutation.key) && self.state.run.is_none() {
                 let dependent = self.dependent_of(before, account).map(Resource::address);
                 require!(DependentsFirst, dependent.is_none(), "{address} is deleted before {dependent:?}");

@@ -3,13 +3,16 @@
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use proptest::strategy::{Strategy, ValueTree};
+use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
+use super::project::ProjectHistory;
 use super::{History, Property, Sim, Tally, Violation, block_on, generate};
 
 /// One history in so many is played twice, and the traces compared.
 const REPLAY_EVERY: u64 = 16;
+/// One seed in so many gives a history of several stacks.
+const PROJECT_EVERY: u64 = 3;
 const MOST_SHRINKS: usize = 4000;
 
 /// The histories whose seeds are `seed`, `seed + 1` and so on.
@@ -30,6 +33,17 @@ pub struct Counterexample {
     pub trace: String,
 }
 
+#[derive(Clone, Debug)]
+enum Life {
+    Stack(History),
+    Project(ProjectHistory),
+}
+
+struct Strategies {
+    stack: BoxedStrategy<Life>,
+    project: BoxedStrategy<Life>,
+}
+
 struct Played {
     violation: Option<Violation>,
     trace: String,
@@ -40,14 +54,15 @@ impl Batch {
     pub fn run(self) -> Result<Tally, Box<Counterexample>> {
         let (next, end) = (AtomicU64::new(0), AtomicU64::new(self.histories));
         let work = || {
-            let (strategy, mut tally) = (generate::history(), Tally::default());
+            let strategies = Strategies::new();
+            let mut tally = Tally::default();
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 if index >= end.load(Ordering::Relaxed) {
                     return tally;
                 }
                 let seed = self.seed.wrapping_add(index);
-                let played = judge(&grow(&strategy, seed).current(), seed);
+                let played = judge(&strategies.grow(seed).current(), seed);
                 tally.add(&played.tally);
                 if played.violation.is_some() {
                     end.fetch_min(index, Ordering::Relaxed);
@@ -68,15 +83,32 @@ impl Batch {
     }
 }
 
-fn grow<S: Strategy>(strategy: &S, seed: u64) -> S::Tree {
-    let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
-    strategy.new_tree(&mut TestRunner::new_with_rng(Config::default(), random)).expect("the strategies reject nothing")
+impl Strategies {
+    fn new() -> Self {
+        Self {
+            stack: generate::history().prop_map(Life::Stack).boxed(),
+            project: generate::project_history().prop_map(Life::Project).boxed(),
+        }
+    }
+
+    fn grow(&self, seed: u64) -> Box<dyn ValueTree<Value = Life>> {
+        let strategy = if seed.is_multiple_of(PROJECT_EVERY) { &self.project } else { &self.stack };
+        let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
+        let mut runner = TestRunner::new_with_rng(Config::default(), random);
+        strategy.new_tree(&mut runner).expect("the strategies reject nothing")
+    }
 }
 
-fn play(history: &History) -> Played {
+fn play(life: &Life) -> Played {
     block_on(async {
-        let sim = if history.is_remote { Sim::with_remote_store() } else { Sim::default() };
-        history.play(&sim).await;
+        let sim = match life {
+            Life::Stack(history) => Sim::new(1, history.is_remote),
+            Life::Project(history) => Sim::new(history.first.len(), history.is_remote),
+        };
+        match life {
+            Life::Stack(history) => history.play(&sim).await,
+            Life::Project(history) => history.play(&sim).await,
+        }
         let mut world = sim.world();
         Played {
             violation: world.violation.take(),
@@ -86,7 +118,7 @@ fn play(history: &History) -> Played {
     })
 }
 
-fn judge(history: &History, seed: u64) -> Played {
+fn judge(history: &Life, seed: u64) -> Played {
     let mut played = play(history);
     if played.violation.is_none() && seed.is_multiple_of(REPLAY_EVERY) {
         played.tally.count("played twice");
@@ -100,7 +132,7 @@ fn judge(history: &History, seed: u64) -> Played {
 }
 
 fn shrink(seed: u64, after: u64) -> Counterexample {
-    let mut tree = grow(&generate::history(), seed);
+    let mut tree = Strategies::new().grow(seed);
     let Played { violation, trace, .. } = judge(&tree.current(), seed);
     let flaky = || Violation { property: Property::Deterministic, detail: "it fails only at times".to_owned() };
     let mut smallest = Counterexample { seed, after, violation: violation.unwrap_or_else(flaky), trace };

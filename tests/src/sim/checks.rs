@@ -4,31 +4,91 @@ use backstay_engine::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG};
 use backstay_journal::{Condition, Policy};
 use serde_json::Value;
 
-use super::audit::{Ended, is_recorded_as, resource_of};
-use super::runner::{STACK, STACK_TAG_KEY};
+use super::audit::{Audit, Ended, Served, is_recorded_as, resource_of};
+use super::design::{Source, exporter};
+use super::runner::{STACK_TAG_KEY, STACKS};
 use super::verdict::{Verdict, require};
-use super::{Design, Kind, Node, Owner, Property, Resource, Violation, World};
+use super::{Account, Design, Kind, Node, Owner, Property, Resource, Violation, World};
+
+/// One stack in its world.
+struct Inspection<'a> {
+    world: &'a World,
+    account: &'a Account,
+    audit: &'a Audit,
+}
 
 impl World {
-    /// The resource that serves a logical id now.
+    /// The resource that serves a logical id of the first stack now.
     pub fn serving(&self, id: &str) -> Option<&Resource> {
-        resource_of(&self.account, self.audit.state.serving(id)?)
+        self.inspect(0).serving(id)
     }
 
     pub(super) fn check(&mut self) -> Verdict {
-        self.nothing_leaks()?;
-        if self.audit.state.window().is_some() {
-            self.matches(&self.audit.attempted)?;
+        self.imports_hold()?;
+        for stack in 0..self.audits.len() {
+            let inspection = self.inspect(stack);
+            inspection.nothing_leaks()?;
+            let audit = inspection.audit;
+            if audit.state.window().is_some() && inspection.knows_imports(&audit.attempted) {
+                inspection.matches(&audit.attempted)?;
+            }
+            if audit.state.run.is_none()
+                && !audit.orphaned
+                && !audit.drifted
+                && inspection.knows_imports(&audit.committed)
+            {
+                let ended = self.audits[stack].ended.take();
+                self.inspect(stack).is_at_its_commit(ended.as_ref())?;
+            }
         }
-        if self.audit.state.run.is_some() || self.audit.orphaned || self.audit.drifted {
-            return Ok(());
+        Ok(())
+    }
+
+    /// What a serving resource names of another stack exists.
+    pub(super) fn imports_hold(&self) -> Verdict {
+        for audit in &self.audits[1..] {
+            let inspection = self.inspect(audit.stack);
+            for reader in audit.state.current.keys().filter_map(|id| inspection.serving(id)) {
+                let is_named = |other: &&Resource| {
+                    other.stack != reader.stack
+                        && reader.properties.values().filter_map(Value::as_str).any(|value| other.answers_to(value))
+                };
+                let mut ever = self.account.mutations.iter().filter_map(|it| it.before.as_ref()).filter(is_named);
+                let gone = ever.find(|it| !self.account.resources.contains_key(&it.key())).map(Resource::address);
+                require!(ImportsHold, gone.is_none(), "{} reads {gone:?}, which is deleted", reader.address());
+            }
         }
-        let ended = self.audit.ended.take();
-        let undone = ended.as_ref().is_some_and(|ended| ended.undone);
+        Ok(())
+    }
+
+    pub(super) fn policies_are_honoured(&self, stack: usize, before: &Design, served: &Served) -> Verdict {
+        self.inspect(stack).policies_are_honoured(before, served)
+    }
+
+    fn inspect(&self, stack: usize) -> Inspection<'_> {
+        Inspection { world: self, account: &self.account, audit: &self.audits[stack] }
+    }
+}
+
+impl<'a> Inspection<'a> {
+    fn serving(&self, id: &str) -> Option<&'a Resource> {
+        resource_of(self.account, self.audit.state.serving(id)?)
+    }
+
+    /// Whether the cloud shows the values that the stack imports. It does not while another run is changing them.
+    fn knows_imports(&self, design: &Design) -> bool {
+        let shares_window = |other: &Audit| {
+            other.state.window().is_some() && self.world.cohorts.mates(self.audit.stack).contains(&other.stack)
+        };
+        design.producers().map(|stack| &self.world.audits[stack]).all(|it| it.state.run.is_none() || shares_window(it))
+    }
+
+    fn is_at_its_commit(&self, ended: Option<&Ended>) -> Verdict {
+        let undone = ended.is_some_and(|ended| ended.undone);
         let property = if undone { Property::RollbackRestores } else { Property::CommitMatches };
         self.matches(&self.audit.committed).map_err(|violation| Violation { property, ..violation })?;
         self.outputs_match().map_err(|violation| Violation { property, ..violation })?;
-        match &ended {
+        match ended {
             Some(ended) if undone => self.data_is_back(ended),
             _ => Ok(()),
         }
@@ -38,7 +98,7 @@ impl World {
     fn nothing_leaks(&self) -> Verdict {
         let state = &self.audit.state;
         let sought = || state.open.values().chain(state.suspects.values()).map(|dated| &dated.intent);
-        for resource in self.account.resources.values() {
+        for resource in self.account.resources.values().filter(|it| it.stack == self.audit.stack) {
             let object = state.objects.values().find(|object| is_recorded_as(resource, object));
             let address = resource.address();
             if resource.owner == Owner::Stack {
@@ -62,15 +122,16 @@ impl World {
     }
 
     fn is_as_declared(&self, resource: &Resource, node: &Node, design: &Design) -> Verdict {
-        let (id, mut expected) = (&node.id, node.resolve(|id, attribute| self.read(id, attribute).into()));
+        let (id, mut expected) = (&node.id, node.resolve(|source| self.value(source).into()));
+        let stack = STACKS[self.audit.stack];
         require!(CommitMatches, resource.kind == node.kind, "`{id}` is a {:?}", resource.kind);
-        if node.kind.is_named() && resource.id.starts_with(STACK) {
+        if node.kind.is_named() && resource.id.starts_with(stack) {
             expected.entry("Name").or_insert_with(|| resource.id.clone().into());
         }
         let [actual, expected] = [resource.properties.clone(), expected].map(Value::from);
         require!(CommitMatches, actual == expected, "`{id}` is {actual}, not {expected}");
         let tags = [STACK_TAG, LOGICAL_ID_TAG, STACK_TAG_KEY].map(|key| resource.tags.get(key).map(String::as_str));
-        let tagged = tags == [Some(STACK), Some(id), design.tag.as_deref()];
+        let tagged = tags == [Some(stack), Some(id), design.tag.as_deref()];
         require!(CommitMatches, tagged || !node.kind.is_taggable(), "`{id}` has the tags {tags:?}");
         let same_slot = |other: &&Resource| other.kind == Kind::Policy && other.token == resource.token;
         require!(NoLeak, self.account.resources.values().filter(same_slot).count() < 2, "`{id}` fills two slots");
@@ -81,7 +142,13 @@ impl World {
         let (design, stored) = (&self.audit.committed, &self.audit.state.committed);
         let ids: Vec<&String> = stored.objects.keys().filter(|id| design.node(id).is_none()).collect();
         require!(CommitMatches, ids.is_empty(), "the stack has {ids:?}, which its template does not");
-        require!(CommitMatches, stored.outputs.len() == design.outputs.len(), "the outputs are {:?}", stored.outputs);
+        let declared = design.outputs.len() + design.exports.len();
+        require!(CommitMatches, stored.outputs.len() == declared, "the outputs are {:?}", stored.outputs);
+        for (name, export) in &design.exports {
+            let actual = stored.outputs.get(name).map(|it| &it.value);
+            let expected = self.read(&export.id, export.attribute);
+            require!(CommitMatches, actual == Some(&expected), "{name} is {actual:?}, not {expected}");
+        }
         for (name, id, attribute) in &design.outputs {
             let (actual, expected) = (stored.outputs.get(name).map(|it| &it.value), self.read(id, Some(attribute)));
             // An attribute that only a scripted read gives is not the account's to answer.
@@ -89,6 +156,17 @@ impl World {
             require!(CommitMatches, !answerable || actual == Some(&expected), "{name} is {actual:?}, not {expected}");
         }
         Ok(())
+    }
+
+    fn value(&self, source: Source<'_>) -> String {
+        let name = match source {
+            Source::Resource(id, attribute) => return self.read(id, attribute),
+            Source::Import(name) => name,
+        };
+        let producer = self.world.inspect(exporter(name));
+        let Audit { state, committed, attempted, .. } = producer.audit;
+        let export = if state.run.is_some() { attempted } else { committed }.exports.get(name);
+        export.map(|export| producer.read(&export.id, export.attribute)).unwrap_or_default()
     }
 
     fn read(&self, id: &str, attribute: Option<&str>) -> String {
@@ -110,7 +188,7 @@ impl World {
 
     /// After a run from `before` that began and ended with nothing left over: each resource that no longer
     /// serves has met the fate that its policy names.
-    pub(super) fn policies_are_honoured(&self, before: &Design, served: &[(String, Resource)]) -> Verdict {
+    fn policies_are_honoured(&self, before: &Design, served: &Served) -> Verdict {
         let after = &self.audit.committed;
         for (id, old) in served.iter().filter(|(_, old)| old.kind != Kind::Policy) {
             if self.audit.served.values().any(|now| now.serial == old.serial) {

@@ -1,11 +1,12 @@
 //! A stack as its author thinks of it, and the template that says so.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use backstay_journal::{Policy, Properties};
 use serde_json::{Value, json};
 
 use super::Kind;
+use super::runner::STACKS;
 
 /// How one resource depends on another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +26,38 @@ pub enum Link {
     /// The create-only `Zone` is such an attribute.
     FixedEdition,
     DependsOn,
+    /// `Uses` is the export of this name.
+    Import,
+    /// So is the create-only `Zone`.
+    FixedImport,
+    /// So is the property that its kind is anchored with.
+    AnchorImport,
+}
+
+impl Link {
+    pub(super) fn is_import(self) -> bool {
+        matches!(self, Self::Import | Self::FixedImport | Self::AnchorImport)
+    }
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    /// An attribute of a logical id, or else its `Ref`.
+    Resource(&'a str, Option<&'a str>),
+    Import(&'a str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Export {
+    pub id: String,
+    /// `None` for its `Ref`.
+    pub attribute: Option<&'static str>,
+}
+
+/// The stack of an export, whose name starts with the stack's.
+pub(super) fn exporter(export: &str) -> usize {
+    STACKS.iter().position(|stack| export.starts_with(stack)).expect("an export is named after its stack")
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,13 +99,14 @@ impl Node {
         Self { replace_policy: Some(policy), ..self }
     }
 
-    /// The properties, with `read(logical id, attribute)` for each value that comes from another resource.
-    pub(super) fn resolve(&self, read: impl Fn(&str, Option<&str>) -> Value) -> Properties {
+    /// The properties, with `read` for each value that comes from another resource.
+    pub(super) fn resolve(&self, read: impl Fn(Source<'_>) -> Value) -> Properties {
         let mut properties = self.properties.clone();
         for (link, to) in &self.links {
             let (property, attribute) = match link {
-                Link::Anchor => (self.kind.anchor(), None),
-                Link::Ref => (Some("Uses"), None),
+                Link::Anchor | Link::AnchorImport => (self.kind.anchor(), None),
+                Link::Ref | Link::Import => (Some("Uses"), None),
+                Link::FixedImport => (Some("Zone"), None),
                 Link::Uid => (Some("Peer"), Some("Uid")),
                 Link::Echo => (Some("Peer"), Some("Echo")),
                 Link::FixedEcho => (Some("Zone"), Some("Echo")),
@@ -80,7 +114,8 @@ impl Node {
                 Link::FixedEdition => (Some("Zone"), Some("Edition")),
                 Link::DependsOn => (None, None),
             };
-            properties.extend(property.map(|property| (property.to_owned(), read(to, attribute))));
+            let source = if link.is_import() { Source::Import(to) } else { Source::Resource(to, attribute) };
+            properties.extend(property.map(|property| (property.to_owned(), read(source))));
         }
         properties
     }
@@ -103,6 +138,8 @@ pub struct Design {
     pub nodes: Vec<Node>,
     /// Each output's name, logical id and attribute.
     pub outputs: Vec<(String, String, String)>,
+    /// Outputs too, each exported under its own name.
+    pub exports: BTreeMap<String, Export>,
     /// The value of the one stack tag.
     pub tag: Option<String>,
 }
@@ -119,6 +156,18 @@ impl Design {
         self
     }
 
+    /// `name` starts with that of the stack.
+    pub fn export(mut self, name: &str, id: &str) -> Self {
+        self.exports.insert(name.to_owned(), Export { id: id.to_owned(), attribute: None });
+        self
+    }
+
+    /// The stacks that it imports from.
+    pub(super) fn producers(&self) -> impl Iterator<Item = usize> {
+        let links = self.nodes.iter().flat_map(|node| &node.links);
+        links.filter(|(link, _)| link.is_import()).map(|(_, name)| exporter(name))
+    }
+
     pub fn node(&self, id: &str) -> Option<&Node> {
         self.nodes.iter().find(|node| node.id == id)
     }
@@ -126,7 +175,8 @@ impl Design {
     pub(super) fn rename(&mut self, from: &str, to: &str) {
         let nodes =
             self.nodes.iter_mut().flat_map(|node| node.links.iter_mut().map(|(_, to)| to).chain([&mut node.id]));
-        for id in nodes.chain(self.outputs.iter_mut().map(|(_, id, _)| id)).filter(|id| *id == from) {
+        let exported = self.exports.values_mut().map(|export| &mut export.id);
+        for id in nodes.chain(self.outputs.iter_mut().map(|(_, id, _)| id)).chain(exported).filter(|id| *id == from) {
             to.clone_into(id);
         }
     }
@@ -136,7 +186,8 @@ impl Design {
         let (mut readable, mut claimed) = (BTreeSet::new(), BTreeSet::new());
         self.nodes.retain_mut(|node| {
             let anchors = node.kind.anchor().is_some();
-            node.links.retain(|(link, to)| readable.contains(to) && (anchors || *link != Link::Anchor));
+            node.links.retain(|(link, to)| link.is_import() || readable.contains(to));
+            node.links.retain(|(link, _)| anchors || !matches!(link, Link::Anchor | Link::AnchorImport));
             if node.kind.has_server_id() || node.kind == Kind::Policy {
                 node.properties.shift_remove("Name");
             }
@@ -150,15 +201,17 @@ impl Design {
             stays
         });
         self.outputs.retain(|(_, id, _)| readable.contains(id));
+        self.exports.retain(|_, export| readable.contains(&export.id));
         if self.nodes.is_empty() {
             self.nodes.push(Node::new("A", Kind::Bucket));
         }
     }
 
     pub fn template(&self) -> String {
-        let read = |id: &str, attribute: Option<&str>| match attribute {
-            Some(attribute) => json!({"Fn::GetAtt": [id, attribute]}),
-            None => json!({"Ref": id}),
+        let read = |source: Source<'_>| match source {
+            Source::Resource(id, Some(attribute)) => json!({"Fn::GetAtt": [id, attribute]}),
+            Source::Resource(id, None) => json!({"Ref": id}),
+            Source::Import(name) => json!({"Fn::ImportValue": name}),
         };
         let resources = self.nodes.iter().map(|node| {
             let after = node.links.iter().filter(|(link, _)| *link == Link::DependsOn).map(|(_, to)| to);
@@ -171,8 +224,14 @@ impl Design {
             ];
             (&node.id, fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>())
         });
-        let outputs =
-            self.outputs.iter().map(|(name, id, attribute)| (name, json!({"Value": read(id, Some(attribute))})));
-        json!({"Resources": resources.collect::<Value>(), "Outputs": outputs.collect::<Value>()}).to_string()
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|(name, id, attribute)| (name, json!({"Value": read(Source::Resource(id, Some(attribute)))})));
+        let exports = self.exports.iter().map(|(name, Export { id, attribute })| {
+            (name, json!({"Value": read(Source::Resource(id, *attribute)), "Export": {"Name": name}}))
+        });
+        json!({"Resources": resources.collect::<Value>(), "Outputs": outputs.chain(exports).collect::<Value>()})
+            .to_string()
     }
 }

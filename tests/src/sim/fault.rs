@@ -76,9 +76,13 @@ pub struct Weather {
     pub crash_at: Option<u32>,
     /// As `crash_at`, but counts only the boundaries within a rollback.
     pub crash_in_rollback_at: Option<u32>,
+    /// As `crash_at`, but counts from the first record that prepares, commits or opens a window.
+    pub crash_in_commit_at: Option<u32>,
     pub interrupt_at: Option<u32>,
     /// The first write to the journal from this boundary on fails, with any part of it stored.
     pub write_fails_at: Option<u32>,
+    /// A dry run comes first, with no fault, and the run is compared with it.
+    pub rehearsed: bool,
 }
 
 /// AWS takes a request for as long as its signature is valid, which is a little more than this.

@@ -7,8 +7,10 @@ use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::history::{Act, Calm, Edit, IDS, Step};
+use super::edit::{Edit, IDS};
+use super::history::{Act, Calm, Step};
 use super::meddling::{Answer, Meddling, Touch};
+use super::project::{Change, ProjectAct, ProjectHistory, ProjectStep};
 use super::{Deploy, Ending, History, Kind, Link, Mix, Weather};
 
 /// So few that they collide, within a type and across types.
@@ -26,12 +28,15 @@ const LINKS: [Link; 10] = [
     Link::DependsOn,
 ];
 
+/// Those that are never deleted first, and that one stack cannot take for another's.
+const PROJECT_KINDS: [Kind; 8] =
+    [Kind::Bucket, Kind::Queue, Kind::Volume, Kind::Database, Kind::Function, Kind::Role, Kind::Alarm, Kind::Network];
+
 pub(super) fn history() -> impl Strategy<Value = History> {
-    let calm = select(&[Calm::Deploy, Calm::Rollback, Calm::Destroy][..]);
     // Few kinds to a history, so that its resources compete for names and slots.
     let kinds = vec(select(&Kind::ALL[..]), 1..6);
     let (is_remote, meddlings) = (prop::bool::weighted(0.3), vec(meddling(), 0..3));
-    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm, any::<u64>(), is_remote, meddlings).prop_map(
+    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm(), any::<u64>(), is_remote, meddlings).prop_map(
         |(kinds, first, steps, mix, calm, seed, is_remote, meddlings)| History {
             kinds,
             first,
@@ -43,6 +48,87 @@ pub(super) fn history() -> impl Strategy<Value = History> {
             is_remote,
         },
     )
+}
+
+pub(super) fn project_history() -> impl Strategy<Value = ProjectHistory> {
+    let kinds = vec(select(&PROJECT_KINDS[..]), 1..4);
+    let template = (vec(addition().prop_map(Change::Edit), 1..3), vec(export(), 1..3), vec(import(), 0..3))
+        .prop_map(|(nodes, exports, imports)| [nodes, exports, imports].concat());
+    let deployed = prop_oneof![1 => Just(0_usize), 2 => Just(1), 2 => Just(2), 3 => Just(3)];
+    let is_remote = prop::bool::weighted(0.3);
+    (kinds, vec(template, 2..4), deployed, vec(project_steps(), 1..4), mix(), calm(), any::<u64>(), is_remote).prop_map(
+        |(kinds, first, deployed, steps, mix, calm, seed, is_remote)| ProjectHistory {
+            kinds,
+            first,
+            deployed,
+            steps: steps.concat(),
+            mix,
+            calm,
+            seed,
+            is_remote,
+        },
+    )
+}
+
+fn export() -> impl Strategy<Value = Change> {
+    let attribute = select(&[None, Some("Uid"), Some("Echo")][..]);
+    (0..2_usize, index(), attribute).prop_map(|(slot, node, attribute)| Change::Export { slot, node, attribute })
+}
+
+fn import() -> impl Strategy<Value = Change> {
+    let link = select(&[Link::Import, Link::Import, Link::FixedImport, Link::AnchorImport][..]);
+    (index(), link, index()).prop_map(|(node, link, export)| Change::Import { node, link, export })
+}
+
+/// One step, or a commit window with a command after it and then its `commit`.
+fn project_steps() -> impl Strategy<Value = Vec<ProjectStep>> {
+    let any_step = || {
+        let ending = prop_oneof![4 => Just(Ending::Commit), 1 => Just(Ending::Window), 2 => Just(Ending::FailedCheck)];
+        project_step(prop_oneof![
+            14 => project_deploy(ending),
+            3 => any::<bool>().prop_map(|uncommitted| ProjectAct::Rollback { uncommitted }),
+            2 => Just(ProjectAct::RollbackTo),
+            1 => Just(ProjectAct::Commit),
+            2 => Just(ProjectAct::Destroy),
+        ])
+    };
+    let opening = project_step(project_deploy(Just(Ending::Window)));
+    let window = (opening, weighted(0.5, any_step()), project_step(Just(ProjectAct::Commit)))
+        .prop_map(|(opening, between, commit)| [opening].into_iter().chain(between).chain([commit]).collect());
+    prop_oneof![3 => any_step().prop_map(|step| vec![step]), 1 => window]
+}
+
+fn project_deploy(ending: impl Strategy<Value = Ending>) -> impl Strategy<Value = ProjectAct> {
+    let change = prop_oneof![
+        5 => edit().prop_map(Change::Edit),
+        4 => (index(), 0..3_u8).prop_map(|(at, zone)| Change::Edit(Edit::Set(at, "Zone", Some(zone)))),
+        2 => export(),
+        1 => (0..2_usize).prop_map(Change::Unexport),
+        3 => import(),
+    ];
+    (vec((index(), change), 0..7), prop::bool::weighted(0.95), prop::bool::weighted(0.25), ending).prop_map(
+        |(changes, allow_data_loss, no_rollback, ending)| {
+            ProjectAct::Deploy(changes, Deploy { allow_data_loss, no_rollback, ending, ..Deploy::default() })
+        },
+    )
+}
+
+fn project_step(act: impl Strategy<Value = ProjectAct>) -> impl Strategy<Value = ProjectStep> {
+    let stacks = prop_oneof![Just(vec![0, 1, 2]).prop_shuffle(), vec(0..6_usize, 1..3)];
+    // Fewer storms and early crashes than one stack gets, so that more runs come as far as their commit.
+    let is_rough = (prop::bool::weighted(0.5), prop::bool::weighted(0.6));
+    (act, stacks, weather(), is_rough, weighted(0.4, 0..8_u32)).prop_map(
+        |(act, stacks, (stormy, weather), (may_storm, may_crash), crash_in_commit_at)| ProjectStep {
+            act,
+            stacks,
+            stormy: stormy && may_storm,
+            weather: Weather { crash_at: weather.crash_at.filter(|_| may_crash), crash_in_commit_at, ..weather },
+        },
+    )
+}
+
+fn calm() -> impl Strategy<Value = Calm> {
+    select(&[Calm::Deploy, Calm::Rollback, Calm::Destroy][..])
 }
 
 fn index() -> impl Strategy<Value = usize> + Clone {
@@ -155,8 +241,9 @@ fn meddling() -> impl Strategy<Value = Meddling> {
 
 fn weather() -> impl Strategy<Value = (bool, Weather)> {
     let boundary = |chance| weighted(chance, prop_oneof![0..12_u32, 0..40_u32]);
-    let weather = (boundary(0.35), weighted(0.35, 0..10_u32), boundary(0.08), boundary(0.06)).prop_map(
-        |(crash_at, crash_in_rollback_at, interrupt_at, write_fails_at)| Weather {
+    let weather = (boundary(0.35), weighted(0.35, 0..10_u32), boundary(0.08), boundary(0.06), any::<bool>()).prop_map(
+        |(crash_at, crash_in_rollback_at, interrupt_at, write_fails_at, rehearsed)| Weather {
+            rehearsed,
             crash_at,
             crash_in_rollback_at,
             interrupt_at,

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use backstay_engine::plan::{Move, Selection};
 use backstay_engine::progress::Report;
-use backstay_engine::provider::Signal;
 use backstay_engine::provider::ownership::STACK_TAG;
 use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
 use backstay_engine::session::{Error, ErrorKind};
@@ -15,12 +14,10 @@ use tokio::time::{sleep, sleep_until};
 
 use super::account::PROPAGATION;
 use super::audit::resource_of;
+use super::edit::{Edit, free_id};
 use super::meddling::Meddling;
 use super::verdict::{Verdict, require};
-use super::{Call, Command, Deploy, Design, Kind, Link, Mix, Node, Owner, Sim, Weather};
-
-pub(super) const IDS: [&str; 8] = ["A", "B", "C", "D", "E", "F", "G", "H"];
-const MOST_NODES: usize = 6;
+use super::{Call, Command, Deploy, Design, Kind, Mix, Owner, Sim, Weather};
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -66,32 +63,6 @@ pub(super) enum Calm {
     Deploy,
     Rollback,
     Destroy,
-}
-
-/// Nodes and kinds are named by numbers that wrap around, so that any edit fits any design.
-#[derive(Clone, Debug)]
-pub(super) enum Edit {
-    Add {
-        kind: usize,
-        name: Option<&'static str>,
-        links: Vec<(Link, usize)>,
-        policies: (Option<Policy>, Option<Policy>),
-    },
-    Remove(usize),
-    Set(usize, &'static str, Option<u8>),
-    Name(usize, Option<&'static str>),
-    SwapNames(usize, usize),
-    Retype(usize, usize),
-    /// Gives it another logical id.
-    Rename(usize),
-    Relink(usize, Vec<(Link, usize)>),
-    /// Makes the earlier of two nodes depend on the later one.
-    Reverse(usize, usize),
-    Policies(usize, (Option<Policy>, Option<Policy>)),
-    Output(usize),
-    Tag(Option<u8>),
-    /// Goes back to the template that was committed last.
-    Revert,
 }
 
 impl History {
@@ -142,7 +113,7 @@ impl History {
             Act::Deploy(edits, options) => {
                 self.edit(design, edits, sim);
                 let says_so = edits.iter().any(|edit| matches!(edit, Edit::Rename(at) if at % 3 != 0));
-                let moves = if says_so { renames(&sim.world().audit.committed, design) } else { Vec::new() };
+                let moves = if says_so { renames(&sim.world().audit().committed, design) } else { Vec::new() };
                 Command::Deploy(design.clone(), Deploy { moves, ..options.clone() })
             }
             &Act::Rollback { uncommitted, allow_data_loss } => {
@@ -165,63 +136,7 @@ impl History {
 
     pub(super) fn edit(&self, design: &mut Design, edits: &[Edit], sim: &Sim) {
         for edit in edits {
-            match edit {
-                Edit::Revert => design.clone_from(&sim.world().audit.committed),
-                edit => self.apply(design, edit),
-            }
-            design.mend();
-        }
-    }
-
-    fn apply(&self, design: &mut Design, edit: &Edit) {
-        let count = design.nodes.len().max(1);
-        let links = |design: &Design, before: usize, links: &[(Link, usize)]| -> Vec<(Link, String)> {
-            let target = |to: usize| Some(design.nodes.get(to.checked_rem(before)?)?.id.clone());
-            links.iter().filter_map(|&(link, to)| Some((link, target(to)?))).collect()
-        };
-        let set = |node: &mut Node, property: &str, value: Option<serde_json::Value>| match value {
-            Some(value) => node.properties.insert(property.to_owned(), value),
-            None => node.properties.shift_remove(property),
-        };
-        match *edit {
-            Edit::Add { kind, name, links: ref wanted, policies } if count < MOST_NODES => {
-                let mut node = Node::new(&free_id(design, 0), self.kind(kind));
-                set(&mut node, "Name", name.map(Into::into));
-                (node.deletion_policy, node.replace_policy) = policies;
-                node.links = links(design, design.nodes.len(), wanted);
-                design.nodes.push(node);
-            }
-            Edit::Add { .. } | Edit::Revert => {}
-            Edit::Remove(at) => drop(design.nodes.remove(at % count)),
-            Edit::Set(at, "Size", value) => drop(set(&mut design.nodes[at % count], "Size", value.map(Into::into))),
-            Edit::Set(at, property, value) => {
-                set(&mut design.nodes[at % count], property, value.map(|value| format!("v{value}").into()));
-            }
-            Edit::Name(at, name) => drop(set(&mut design.nodes[at % count], "Name", name.map(Into::into))),
-            Edit::SwapNames(one, other) => {
-                let name = design.nodes[one % count].properties.get("Name").cloned();
-                let name = set(&mut design.nodes[other % count], "Name", name);
-                set(&mut design.nodes[one % count], "Name", name);
-            }
-            Edit::Retype(at, kind) => design.nodes[at % count].kind = self.kind(kind),
-            Edit::Rename(at) => design.rename(&design.nodes[at % count].id.clone(), &free_id(design, at)),
-            Edit::Relink(at, ref wanted) => design.nodes[at % count].links = links(design, at % count, wanted),
-            Edit::Reverse(one, other) => {
-                let (early, late) = ((one % count).min(other % count), (one % count).max(other % count));
-                design.nodes.swap(early, late);
-                let link =
-                    (if one.is_multiple_of(2) { Link::Ref } else { Link::Anchor }, design.nodes[early].id.clone());
-                design.nodes[late].links.push(link);
-            }
-            Edit::Policies(at, policies) => {
-                let node = &mut design.nodes[at % count];
-                (node.deletion_policy, node.replace_policy) = policies;
-            }
-            Edit::Output(at) => {
-                let attribute = ["Uid", "Echo", "Edition"][at % 3];
-                design.outputs = vec![("Out".to_owned(), design.nodes[at % count].id.clone(), attribute.to_owned())];
-            }
-            Edit::Tag(tag) => design.tag = tag.map(|tag| format!("team{tag}")),
+            edit.apply(design, &self.kinds, &sim.world().audit().committed);
         }
     }
 }
@@ -233,18 +148,13 @@ fn renames(before: &Design, after: &Design) -> Vec<Move> {
     removed.zip(added).map(|(old, new)| Move { from: old.id.clone(), to: new.id.clone() }).collect()
 }
 
-pub(super) fn free_id(design: &Design, from: usize) -> String {
-    let mut ids = IDS.iter().cycle().skip(from % IDS.len());
-    ids.find(|id| design.node(id).is_none()).map(|id| (*id).to_owned()).unwrap_or_default()
-}
-
 /// Someone else makes a resource, unless nothing could then tell it from the stack's own.
 async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
     // Calls that are under way cannot be called back, whoever gets to the name before they land.
     sleep(LANDING_WINDOW).await;
     {
         let mut world = sim.world();
-        let state = &world.audit.state;
+        let state = &world.audit().state;
         let of_space = |type_name: &str| Kind::of(type_name).is_some_and(|other| other.space() == kind.space());
         let unmarked = |it: &&Arc<Object>| !kind.is_taggable() || it.condition == Condition::Broken;
         let mut unmarked = state.objects.values().filter(|it| of_space(&it.resource_type)).filter(unmarked);
@@ -282,7 +192,7 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
     let options = Deploy { allow_data_loss: true, replace: Selection::all(), ..Deploy::default() };
     lift_protection(sim).await?;
     let calm = if settle_by_hand(sim).await && calm == Calm::Rollback { Calm::Deploy } else { calm };
-    let in_window = sim.world().audit.state.window().is_some();
+    let in_window = sim.world().audit().state.window().is_some();
     if in_window && calm != Calm::Rollback {
         succeed(sim, &Command::Commit).await?;
     }
@@ -299,7 +209,7 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
         let again = world.calls[calls..].iter().find(|(call, ..)| !matches!(call, Call::Find | Call::Read));
         require!(ReplayOnce, again.is_none(), "the same command again makes the call {again:?}");
     }
-    if sim.world().audit.state.window().is_some() {
+    if sim.world().audit().state.window().is_some() {
         succeed(sim, &Command::Commit).await?;
     }
     Ok(())
@@ -309,19 +219,26 @@ async fn leave_nothing(sim: &Sim) -> Verdict {
     // What a destroy retains may hang on something else, which can go once the user has cleared it away.
     for _ in 0..3 {
         // An abandoned create is looked for until it can no longer land.
-        if !sim.world().audit.state.suspects.is_empty() {
+        if !sim.world().audit().state.suspects.is_empty() {
             sleep(Duration::from_hours(1)).await;
         }
-        if !sim.world().audit.state.is_vacant() {
+        if !sim.world().audit().state.is_vacant() {
             succeed(sim, &Command::Destroy).await?;
         }
     }
-    let folded = backstay_journal::fold(&sim.store_for(Signal::default()).read().await.unwrap_or_default());
+    nothing_is_left(sim).await
+}
+
+pub(super) async fn nothing_is_left(sim: &Sim) -> Verdict {
+    for (stack, engine) in sim.engines(Weather::default()).iter().enumerate() {
+        let folded = backstay_journal::fold(&engine.store.read().await.unwrap_or_default());
+        let state = &sim.world().audits[stack].state;
+        require!(ReplayOnce, folded.is_ok_and(|folded| folded == *state), "the journal folds to another state");
+        require!(Converges, state.is_vacant(), "`{}` cannot be destroyed", engine.stack_name);
+    }
     let world = sim.world();
-    require!(ReplayOnce, folded.is_ok_and(|state| state == world.audit.state), "the journal folds to another state");
-    require!(Converges, world.audit.state.is_vacant(), "the stack cannot be destroyed");
     let left = world.account.resources.values().find(|resource| resource.owner == Owner::Stack);
-    require!(NoLeak, left.is_none(), "{:?} outlives the stack", left.map(super::Resource::address));
+    require!(NoLeak, left.is_none(), "{:?} outlives its stack", left.map(super::Resource::address));
     Ok(())
 }
 
@@ -383,7 +300,7 @@ pub(super) async fn prevail(sim: &Sim, command: &Command) -> Result<bool, super:
 fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> bool {
     let mut world = sim.world();
     world.tally.count("held back by a policy");
-    let state = &world.audit.state;
+    let state = &world.audit().state;
     let kept = |generation| state.disposals.get(generation) == Some(&Disposal::Keep);
     if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Refused) {
         let mut recorded =
@@ -400,7 +317,7 @@ fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> 
         return true;
     }
     // A plan cannot refuse a replacement that may not come, so one that would need a retained name fails at apply.
-    let mut planned = world.audit.command.previews.iter().take(1).flat_map(|preview| &preview.changes);
+    let mut planned = world.audit().command.previews.iter().take(1).flat_map(|preview| &preview.changes);
     let may_collide = planned.any(|it| !it.certain && it.disposal.is_some_and(|disposal| !disposal.deletes()));
     if may_collide && outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::RolledBack) {
         return true;

@@ -1,6 +1,6 @@
 //! What people do to a stack at rest behind its back, and the commands that deal with it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use backstay_engine::live::drift::{Scope, Status};
 use backstay_engine::plan::Selection;
@@ -9,10 +9,12 @@ use backstay_journal::Tags;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::history::{Edit, IDS, free_id, prevail, quiet, settle_by_hand};
+use super::audit::Served;
+use super::edit::{Edit, IDS, free_id};
+use super::history::{prevail, quiet, settle_by_hand};
 use super::runner::is_tidy;
 use super::verdict::{Verdict, require};
-use super::{Command, Deploy, Design, Ending, History, Kind, Link, Mix, Node, Resource, Sim, Violation, Weather};
+use super::{Command, Deploy, Design, Ending, History, Kind, Link, Mix, Node, Sim, Violation, Weather, World};
 
 /// The properties that can be changed by hand.
 const EDITABLE: [&str; 2] = ["Size", "Note"];
@@ -47,14 +49,20 @@ pub(super) enum Answer {
     Adopt(usize, (Link, usize), Ending),
 }
 
-/// The resource that serves each logical id.
-type Live = BTreeMap<String, Resource>;
-
 /// How a command came out, once whatever it left unfinished is rolled back.
 struct Ended {
     committed: bool,
     /// No read of its failed, so it knew of every edit.
     saw_all: bool,
+}
+
+impl World {
+    /// Deletes what serves a logical id. The stack is no longer compared with its template after that.
+    pub fn delete_by_hand(&mut self, id: &str) {
+        let serial = self.serving(id).map(|resource| resource.serial);
+        self.account.purge(|resource| Some(resource.serial) == serial);
+        self.audit_mut().drifted = true;
+    }
 }
 
 impl History {
@@ -64,7 +72,8 @@ impl History {
             quiet(sim).await;
             sleep(READ_LAG).await;
             let design = {
-                let audit = &sim.world().audit;
+                let world = sim.world();
+                let audit = world.audit();
                 if !is_tidy(&audit.state) || audit.orphaned || audit.drifted || audit.committed.nodes.is_empty() {
                     return Ok(());
                 }
@@ -93,9 +102,9 @@ impl History {
     }
 }
 
-fn live(sim: &Sim) -> Live {
+fn live(sim: &Sim) -> Served {
     let world = sim.world();
-    world.audit.state.current.keys().filter_map(|id| Some((id.clone(), world.serving(id)?.clone()))).collect()
+    world.audit().state.current.keys().filter_map(|id| Some((id.clone(), world.serving(id)?.clone()))).collect()
 }
 
 /// Gives the logical ids that have drifted.
@@ -127,7 +136,7 @@ fn touch(sim: &Sim, design: &Design, touches: &[Touch], may_delete: bool) -> BTr
         world.tally.count("edited by hand");
     }
     let after = live(sim);
-    sim.world().audit.drifted = true;
+    sim.world().audit_mut().drifted = true;
     before.into_iter().filter(|(id, resource)| after.get(id) != Some(resource)).map(|(id, _)| id).collect()
 }
 
@@ -156,13 +165,13 @@ async fn weather_out(sim: &Sim, command: &Command, weather: Weather) -> Result<O
 }
 
 /// What was changed by hand goes with a resource that is replaced.
-fn still_serving(sim: &Sim, mut found: Live) -> Live {
+fn still_serving(sim: &Sim, mut found: Served) -> Served {
     let now = live(sim);
     found.retain(|id, it| now.get(id).is_some_and(|now| now.serial == it.serial));
     found
 }
 
-fn is_restored(sim: &Sim, found: &Live) -> Verdict {
+fn is_restored(sim: &Sim, found: &Served) -> Verdict {
     let now = live(sim);
     for (id, found) in found {
         let [now, found] = [now.get(id), Some(found)].map(|it| EDITABLE.map(|name| it?.properties.get(name)));
@@ -202,18 +211,18 @@ async fn accept(sim: &Sim, weather: Weather, design: &Design) -> Verdict {
     // Until the template is edited, a deploy puts its values back.
     let options = Deploy { refresh: true, ..consenting(Ending::Commit) };
     let deployed = prevail(sim, &Command::Deploy(design.clone(), options)).await?;
-    sim.world().audit.orphaned |= !deployed;
+    sim.world().audit_mut().orphaned |= !deployed;
     Ok(())
 }
 
 async fn deploy_over(sim: &Sim, weather: Weather, [old, new]: [&Design; 2], ending: Ending) -> Verdict {
     let found = live(sim);
-    sim.world().audit.meant_to_delete.clear();
+    sim.world().audit_mut().meant_to_delete.clear();
     let ended = weather_out(sim, &Command::Deploy(new.clone(), consenting(ending)), weather).await?;
     let Some(Ended { committed, saw_all: true }) = ended else { return Ok(()) };
     // What a run has tried to delete first comes back as its record has it, and so may its readers.
     let (now, mut kept) = (live(sim), still_serving(sim, found));
-    let meant = sim.world().audit.meant_to_delete.clone();
+    let meant = sim.world().audit().meant_to_delete.clone();
     let reads_one = |id: &str| old.node(id).is_some_and(|node| node.links.iter().any(|(_, to)| meant.contains(to)));
     kept.retain(|id, _| !meant.contains(id) && (committed || !reads_one(id)));
     if !committed {
@@ -271,13 +280,14 @@ async fn adopt(
 
 /// In calm weather one revert leaves no drift, and the cloud as the template has it.
 async fn clear(sim: &Sim) -> Verdict {
-    let is_at_rest = is_tidy(&sim.state()) && !sim.world().audit.orphaned;
+    let is_at_rest = is_tidy(&sim.state()) && !sim.world().audit().orphaned;
     if !is_at_rest || !prevail(sim, &Command::RevertDrift).await? {
         return Ok(());
     }
     reports(sim, &BTreeSet::new()).await?;
     let mut world = sim.world();
-    (world.audit.drifted, world.audit.ended) = (false, None);
+    world.audit_mut().drifted = false;
+    world.audit_mut().ended = None;
     world.check()
 }
 

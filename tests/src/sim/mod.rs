@@ -2,19 +2,25 @@
 //!
 //! A [`Sim`] runs commands on a [`Design`]. Its cloud is an `account` of resources of a few [`Kind`]s, reached by a
 //! `provider` through a `world` that injects [`Fault`]s. `audit` judges each call as it is made, and `checks` the
-//! cloud after each command. A [`History`] is a generated life of one stack, and a [`Batch`] runs many.
+//! cloud after each command. `cohort` judges how stacks end together, and `rehearsal` a dry run. A [`History`] is a
+//! generated life of one stack, a `project` history that of several, and a [`Batch`] runs many of both.
 
 mod account;
 mod audit;
 mod batch;
 mod checks;
+mod cohort;
+mod command;
 mod design;
+mod edit;
 mod fault;
 mod generate;
 mod history;
 mod kind;
 mod meddling;
+mod project;
 mod provider;
+mod rehearsal;
 mod remote;
 mod runner;
 mod scale;
@@ -24,12 +30,12 @@ mod world;
 
 pub use account::{Account, Key, Owner, Resource};
 pub use batch::{Batch, Counterexample};
-pub use design::{Design, Link, Node};
+pub use command::{Command, Deploy, Ending, Order};
+pub use design::{Design, Export, Link, Node};
 pub use fault::{Call, Fault, Mix, Weather};
 pub use history::History;
 pub use kind::Kind;
-pub use runner::{Command, Deploy, Ending, Sim, block_on};
+pub use runner::{Outcome, Sim, block_on};
 pub use scale::{Cost, Scale, Shape};
-pub use store::MemoryStore;
 pub use verdict::{Property, Tally, Violation};
 pub use world::World;

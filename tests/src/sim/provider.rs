@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use backstay_engine::provider::{
-    Candidate, Claim, Cloud, Create, Delete, Environment, Failure, Naming, Observed, Provider, Read, Recovery, Update,
+    CallContext, Candidate, Claim, Cloud, Create, Delete, Environment, Failure, Naming, Observed, Provider, Read,
+    Recovery, Update,
 };
 use backstay_engine::schema::Schema;
 use backstay_journal::{Physical, Properties, Route};
@@ -16,14 +17,15 @@ use super::world::Shared;
 use super::{Call, Kind, Resource};
 
 pub(super) struct SimCloud {
+    stack: usize,
     world: Shared,
     environment: Environment,
 }
 
 impl SimCloud {
-    pub fn new(world: Shared) -> Self {
+    pub fn new(world: Shared, stack: usize) -> Self {
         let [account, region, partition, url_suffix] = ["111122223333", "sim-1", "aws", "test"].map(str::to_owned);
-        Self { world, environment: Environment { account, region, partition, url_suffix } }
+        Self { stack, world, environment: Environment { account, region, partition, url_suffix } }
     }
 }
 
@@ -37,9 +39,10 @@ impl Cloud for SimCloud {
         Kind::of(type_name).map(|kind| Schema::parse(&kind.schema()).map_err(Failure::other)).transpose()
     }
 
-    fn provider(&self, schema: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
+    fn provider(&self, schema: &Arc<Schema>, route: Route, _: &CallContext) -> Option<Arc<dyn Provider>> {
         let kind = Kind::of(&schema.type_name).filter(|kind| kind.route() == route)?;
-        Some(Arc::new(SimProvider { kind, careless: self.world.now().account.careless, world: self.world.clone() }))
+        let careless = self.world.now().account.careless;
+        Some(Arc::new(SimProvider { stack: self.stack, kind, careless, world: self.world.clone() }))
     }
 
     async fn availability_zones(&self, _region: &str) -> Result<Vec<String>, Failure> {
@@ -52,6 +55,7 @@ impl Cloud for SimCloud {
 }
 
 struct SimProvider {
+    stack: usize,
     kind: Kind,
     careless: bool,
     world: Shared,
@@ -59,7 +63,7 @@ struct SimProvider {
 
 impl SimProvider {
     async fn send(&self, call: Call, id: &str, token: &str, action: Action) -> Reply {
-        let request = Request { kind: self.kind, token: token.to_owned(), action, breaks: false };
+        let request = Request { stack: self.stack, kind: self.kind, token: token.to_owned(), action, breaks: false };
         let mut reply = self.world.send(call, id, request).await?;
         reply.iter_mut().for_each(self.world.now().on_write);
         Ok(reply)

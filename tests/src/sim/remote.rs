@@ -7,22 +7,22 @@ use async_trait::async_trait;
 use backstay_engine::provider::Signal;
 use backstay_journal::{Actor, Fetched, Journal, LeaseTerms, ObjectError, Objects, Precondition, RemoteStore};
 use futures::FutureExt;
+use futures::future::{join_all, try_join_all};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{sleep, timeout};
 
 use super::verdict::{Verdict, require};
 use super::world::Shared;
-use super::{Call, Mix};
+use super::{Mix, Property, Violation};
 use crate::bucket::MemoryBucket;
 
 #[derive(Clone)]
 pub(super) struct Remote {
+    stack: usize,
     world: Shared,
     bucket: MemoryBucket,
     /// Puts to the log that their sender has stopped waiting for.
     stragglers: Arc<Mutex<Vec<Put>>>,
-    /// Lets the requests of the last process go on, after it was frozen.
-    woken: Arc<Mutex<Signal>>,
 }
 
 struct Put {
@@ -35,15 +35,52 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Another runner takes the stacks, racing with whatever the last process left on its way. If that process was cut off,
+/// `stopped` is the rest of its command: half the time it was only frozen, and wakes once it has been fenced.
+pub(super) async fn take_over(world: &Shared, remotes: &[Remote], stopped: Option<impl Future>) -> Verdict {
+    if stopped.is_none() && remotes.iter().all(|remote| locked(&remote.stragglers).is_empty()) {
+        return Ok(());
+    }
+    let frozen = stopped.filter(|_| world.now().process.random.bool());
+    // Until its run begins a process may still read, for its plan. Its last write goes beside the release and may be
+    // sent again, so only the fence keeps that out.
+    let begun: Vec<&Remote> = remotes.iter().filter(|it| world.now().audits[it.stack].command.began).collect();
+    let is_running = !begun.is_empty() && !join_all(begun.iter().map(|it| it.is_free())).await.contains(&true);
+    world.now().process.weather.mix = Mix::default();
+    let successors = try_join_all(remotes.iter().map(Remote::succeed)).await?;
+
+    let effects = || {
+        let world = world.now();
+        (world.writes(), is_running.then_some(world.process.boundaries))
+    };
+    let before = effects();
+    for remote in remotes {
+        remote.deliver_stragglers(|| true);
+    }
+    if let Some(frozen) = frozen {
+        world.now().tally.count("stale writer");
+        world.now().process.woken.raise();
+        require!(Terminates, timeout(Duration::from_secs(15), frozen).await.is_ok(), "a woken process hangs");
+    }
+    for (stack, successor) in successors.into_iter().enumerate() {
+        let is_alone = effects() == before && successor.lost().now_or_never().is_none();
+        require!(OneWriter, is_alone, "a process that has been taken over goes on");
+        let sees_all = successor.state().clone() == world.now().audits[stack].state;
+        require!(OneWriter, sees_all, "the journal has records that its holder does not know");
+        require!(OneWriter, successor.close().await.is_ok(), "the new holder has lost the stack");
+    }
+    Ok(())
+}
+
 impl Remote {
-    pub fn new(world: Shared) -> Self {
-        Self { world, bucket: MemoryBucket::default(), stragglers: Arc::default(), woken: Arc::default() }
+    pub fn new(world: Shared, stack: usize) -> Self {
+        Self { stack, world, bucket: MemoryBucket::default(), stragglers: Arc::default() }
     }
 
     /// For a process that sends nothing once it is `stopped`, unless it is woken.
     pub fn store(&self, stopped: Signal) -> RemoteStore {
-        let (woken, world) = (Signal::default(), self.world.clone());
-        *locked(&self.woken) = woken.clone();
+        let world = self.world.clone();
+        let woken = world.now().process.woken.clone();
         RemoteStore {
             objects: Arc::new(Link { remote: self.clone(), stopped, woken }),
             terms: LeaseTerms::default(),
@@ -51,49 +88,21 @@ impl Remote {
         }
     }
 
-    /// Another runner takes the stack, racing with whatever the last process left on its way. If that process was cut
-    /// off, `stopped` is the rest of its command: half the time it was only frozen, and wakes once it has been fenced.
-    pub async fn take_over(&self, stopped: Option<impl Future>) -> Verdict {
-        if stopped.is_none() && locked(&self.stragglers).is_empty() {
-            return Ok(());
-        }
-        let frozen = stopped.filter(|_| self.world.now().process.random.bool());
-        let woken = locked(&self.woken).clone();
-        // Until its run begins a process may still read, for its plan. Its last write goes beside the release and may be
-        // sent again, so only the fence keeps that out.
-        let is_free = self.bucket.get("lease.json").await.ok().flatten().is_none_or(|lease| {
+    async fn is_free(&self) -> bool {
+        self.bucket.get("lease.json").await.ok().flatten().is_none_or(|lease| {
             serde_json::from_slice::<serde_json::Value>(&lease.body).is_ok_and(|lease| lease["holder"].is_null())
-        });
+        })
+    }
+
+    async fn succeed(&self) -> Result<Journal, Violation> {
         // The clocks of the service's own hosts may differ by as much as a lease allows for.
         let skew = self.world.now().process.random.i64(-60..=9);
         self.bucket.contents().skew = SignedDuration::from_secs(skew);
-        self.world.now().process.weather.mix = Mix::default();
-
-        let (store, actor) = (self.store(Signal::default()), Actor::default());
-        let opening =
-            timeout(Duration::from_secs(45), Journal::open(&store, &actor, Arc::new(|| Timestamp::UNIX_EPOCH)));
-        let opened = opening.await;
-        require!(OneWriter, matches!(opened, Ok(Ok(_))), "the stack is not taken over within 45 s");
-        let Ok(Ok(successor)) = opened else { return Ok(()) };
-
-        let effects = || {
-            let world = self.world.now();
-            let writes = world.calls.iter().filter(|(call, ..)| !matches!(call, Call::Find | Call::Read));
-            (writes.count(), (!is_free && world.audit.command.began).then_some(world.process.boundaries))
-        };
-        let before = effects();
-        self.deliver_stragglers(|| true);
-        if let Some(frozen) = frozen {
-            self.world.now().tally.count("stale writer");
-            woken.raise();
-            require!(Terminates, timeout(Duration::from_secs(15), frozen).await.is_ok(), "a woken process hangs");
-        }
-        let is_alone = effects() == before && successor.lost().now_or_never().is_none();
-        require!(OneWriter, is_alone, "a process that has been taken over goes on");
-        let sees_all = successor.state().clone() == self.world.now().audit.state;
-        require!(OneWriter, sees_all, "the journal has records that its holder does not know");
-        require!(OneWriter, successor.close().await.is_ok(), "the new holder has lost the stack");
-        Ok(())
+        let store = self.store(Signal::default());
+        let clock = Arc::new(|| Timestamp::UNIX_EPOCH);
+        let opened = timeout(Duration::from_secs(45), Journal::open(&store, &Actor::default(), clock)).await;
+        let detail = "the stack is not taken over within 45 s".to_owned();
+        opened.ok().and_then(Result::ok).ok_or(Violation { property: Property::OneWriter, detail })
     }
 
     fn deliver_stragglers(&self, mut is_due: impl FnMut() -> bool) {
@@ -107,7 +116,7 @@ impl Remote {
     fn land(&self, put: &Put) -> Result<String, ObjectError> {
         let version = self.bucket.land(&put.key, &put.body, &put.precondition)?;
         if put.is_to_log() {
-            self.world.now().observe(&put.body);
+            self.world.now().observe(self.stack, &put.body);
         }
         Ok(version)
     }
@@ -149,6 +158,7 @@ impl Link {
             let world = &mut *remote.world.now();
             let dies = has_records && !world.survives();
             let process = &mut world.process;
+            process.touched_store = true;
             let fails = has_records && process.weather.write_fails_at.is_some_and(|at| at < process.boundaries);
             (dies, fails, (process.weather.mix != Mix::default()).then(|| process.random.u8(..100)))
         };
@@ -166,6 +176,7 @@ impl Link {
             }
         };
         remote.world.now().tally.count(what);
+        remote.world.now().process.disturbed |= fails;
         match roll {
             Some(0..8) => {}
             Some(8..16) => drop(remote.land(&put)),

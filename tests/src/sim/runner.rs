@@ -1,82 +1,37 @@
 //! Runs the engine's commands, each as a process of its own that may die at any effect boundary.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backstay_engine::command;
-use backstay_engine::command::{Destination, TemplateInput};
-use backstay_engine::live::drift::Scope;
-use backstay_engine::plan::{Move, Selection};
-use backstay_engine::progress::{Gate, Observer, Preview, Report};
-use backstay_engine::provider::Signal;
-use backstay_engine::run::{Finish, Options};
-use backstay_engine::session::{Engine, Error, ErrorKind};
-use backstay_engine::template::Template;
-use backstay_engine::value::{Diagnostic, Vault};
-use backstay_journal::{Actor, Outputs, State, Store};
+use backstay_engine::plan::Selection;
+use backstay_engine::progress::{Observer, Preview, Report};
+use backstay_engine::run;
+use backstay_engine::session::{Engine, Error, ErrorKind, Refusal, StackDirectory};
+use backstay_engine::value::Vault;
+use backstay_journal::{Actor, State, Store};
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
-use super::audit::{Audit, Given};
+use super::audit::{Given, Served};
+use super::command::{describe, dry_run, execute, given};
 use super::provider::SimCloud;
-use super::remote::Remote;
+use super::rehearsal::Rehearsal;
+use super::remote::{Remote, take_over};
+use super::store::MemoryStore;
 use super::verdict::{Verdict, require};
 use super::world::{Process, Shared};
-use super::{Design, MemoryStore, Property, Violation, Weather, World};
+use super::{Command, Deploy, Design, Order, Property, Violation, Weather, World};
 
-pub(super) const STACK: &str = "sim";
+/// A stack imports only from those before it.
+pub(super) const STACKS: [&str; 3] = ["sim", "two", "three"];
 pub(super) const STACK_TAG_KEY: &str = "team";
 /// In seconds. Most services refuse the calls of a runner whose clock is further off.
 const MOST_SKEW: i64 = 300;
 const LONGEST_COMMAND: Duration = Duration::from_hours(24);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Command {
-    Deploy(Design, Deploy),
-    Rollback {
-        uncommitted: bool,
-        allow_data_loss: bool,
-        orphans: BTreeSet<String>,
-    },
-    RollbackTo {
-        revision: u64,
-        allow_data_loss: bool,
-    },
-    Commit,
-    RevertDrift,
-    AcceptDrift,
-    Destroy,
-    Move {
-        from: String,
-        to: String,
-    },
-    /// Of one logical id, or of the stack.
-    Protect(Option<String>, bool),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Deploy {
-    pub allow_data_loss: bool,
-    pub replace: Selection,
-    pub adopt: Selection,
-    pub moves: Vec<Move>,
-    pub refresh: bool,
-    pub no_rollback: bool,
-    pub ending: Ending,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
-    #[default]
-    Commit,
-    Window,
-    /// Everything is applied, and then a check fails.
-    FailedCheck,
-}
 
 /// Runs `work` on a clock that moves only when nothing else can.
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
@@ -84,46 +39,51 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     runtime.expect("a runtime without I/O needs nothing").block_on(work)
 }
 
-/// One stack in one simulated account. Needs paused time.
+/// `None` if the process died.
+pub type Outcome<T> = Option<Result<T, Error>>;
+
+/// Up to three stacks in one simulated account. Where no stack is named, the first is meant. Needs paused time.
 pub struct Sim {
-    pub store: MemoryStore,
-    /// Where there is one, it holds the journal instead.
-    remote: Option<Remote>,
+    stores: Vec<MemoryStore>,
+    /// Where there are any, they hold the journals instead.
+    remotes: Vec<Remote>,
     world: Shared,
 }
 
 impl Default for Sim {
     fn default() -> Self {
-        let world = Shared::new();
-        Self { store: MemoryStore::new(world.clone()), remote: None, world }
+        Self::new(1, false)
     }
 }
 
 impl Sim {
-    pub fn with_remote_store() -> Self {
-        let sim = Self::default();
-        Self { remote: Some(Remote::new(sim.world.clone())), ..sim }
-    }
-
-    pub(super) fn store_for(&self, stopped: Signal) -> Arc<dyn Store> {
-        match &self.remote {
-            Some(remote) => Arc::new(remote.store(stopped)),
-            None => Arc::new(self.store.clone()),
-        }
+    pub fn new(stacks: usize, is_remote: bool) -> Self {
+        let world = Shared::new(stacks);
+        let stores = (0..stacks).map(|stack| MemoryStore::new(world.clone(), stack)).collect();
+        let remotes = (0..stacks).filter(|_| is_remote).map(|stack| Remote::new(world.clone(), stack)).collect();
+        Self { stores, remotes, world }
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.world.now()
     }
 
+    pub fn journal(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.stores[0].bytes()
+    }
+
     /// What the durable records fold to.
     pub fn state(&self) -> State {
-        self.world().audit.state.clone()
+        self.state_of(0)
+    }
+
+    pub fn state_of(&self, stack: usize) -> State {
+        self.world().audits[stack].state.clone()
     }
 
     /// The plans that the last command showed.
     pub fn previews(&self) -> Vec<Preview> {
-        self.world().audit.command.previews.clone()
+        self.world().audit().command.previews.clone()
     }
 
     pub fn violation(&self) -> Option<Violation> {
@@ -132,34 +92,35 @@ impl Sim {
 
     /// What a deploy would do.
     pub async fn plan(&self, design: &Design, replace: &Selection) -> Result<Preview, Error> {
-        let template = parse(design)?;
-        let options = Options { replace: replace.clone(), ..Options::default() };
-        Ok(command::deploy(&self.engine(Weather::default()), input(design, &template), Vec::new())
-            .dry_run(&options)
-            .await?)
+        let deploy = Command::Deploy(design.clone(), Deploy { replace: replace.clone(), ..Deploy::default() });
+        Ok(dry_run(&self.engines(Weather::default()), &[(0, deploy)]).await?.remove(0))
     }
 
-    /// Runs a command, and checks every property that can be checked after it. `None` if the process died.
-    pub async fn run(&self, command: &Command, weather: Weather) -> Option<Result<Report, Error>> {
-        let engine = self.engine(weather);
-        let (crashed, tidy) = {
-            let mut world = self.world();
-            world.log(format_args!("$ {}", describe(command)));
-            world.audit.command = given(command, &world.audit);
-            world.audit.recovering = !world.audit.state.open.is_empty();
-            let audit = &world.audit;
-            let served = || audit.served.iter().map(|(id, it)| (id.clone(), it.clone())).collect::<Vec<_>>();
-            (
-                world.process.crashed.clone(),
-                (is_tidy(&audit.state) && !audit.orphaned && !audit.drifted)
-                    .then(|| (audit.committed.clone(), served())),
-            )
-        };
+    /// The command for `stacks`, and for those that the engine says must end with them.
+    pub async fn with_fellows(&self, stacks: &[usize], command: &Command) -> Vec<(usize, Command)> {
+        let engines = self.engines(Weather::default());
+        let named: Vec<&Engine> = stacks.iter().map(|&stack| &engines[stack]).collect();
+        let fellows = run::fellows(&named).await.expect("a journal can be read in calm weather");
+        let fellows = fellows.iter().filter_map(|key| STACKS.iter().position(|name| *name == key.name));
+        stacks.iter().copied().chain(fellows).map(|stack| (stack, command.clone())).collect()
+    }
+
+    pub async fn run(&self, command: &Command, weather: Weather) -> Outcome<Report> {
+        Some(self.run_all(&[(0, command.clone())], weather).await?.map(|mut reports| reports.remove(0)))
+    }
+
+    /// Runs a command, and checks every property that can be checked after it.
+    pub async fn run_all(&self, order: &Order, weather: Weather) -> Outcome<Vec<Report>> {
+        let at_rest = self.world().announce(order);
+        let is_rehearsed = weather.rehearsed && order[0].1.has_dry_run();
+        let rehearsal = if is_rehearsed { Some(Box::pin(Rehearsal::of(self, order)).await) } else { None };
+        let engines = self.engines(weather);
+        let crashed = self.world().process.crashed.clone();
         let stuck = |detail: &str| {
             self.world().judge(Err(Violation { property: Property::Terminates, detail: detail.to_owned() }));
             None
         };
-        let mut work = AssertUnwindSafe(Box::pin(execute(&engine, command))).catch_unwind();
+        let mut work = AssertUnwindSafe(Box::pin(execute(&engines, order))).catch_unwind();
         let mut ended = false;
         let outcome = tokio::select! {
             biased;
@@ -173,17 +134,21 @@ impl Sim {
         let outcome = outcome.filter(|_| !crashed.is_raised());
         crashed.raise();
         let stopped = Some(work).filter(|_| !ended);
-        if let Some(remote) = &self.remote {
-            let verdict = remote.take_over(stopped).await;
-            self.world().judge(verdict);
-        } else {
+        if self.remotes.is_empty() {
             drop(stopped);
+        } else {
+            let verdict = take_over(&self.world, &self.remotes, stopped).await;
+            self.world().judge(verdict);
         }
         let mut world = self.world();
-        let mut verdict = world.conclude(outcome.as_ref()).and_then(|()| world.check());
-        let committed = matches!(outcome, Some(Ok(_))) && is_tidy(&world.audit.state);
-        if let Some((before, served)) = tidy.filter(|_| committed) {
-            verdict = verdict.and_then(|()| world.policies_are_honoured(&before, &served));
+        let mut verdict = world.conclude(&outcome).and_then(|()| world.check());
+        if let Some(rehearsal) = rehearsal {
+            verdict = verdict.and_then(|()| rehearsal.compare(&mut world, order, &outcome));
+        }
+        for (stack, before, served) in at_rest {
+            if matches!(outcome, Some(Ok(_))) && is_tidy(&world.audits[stack].state) {
+                verdict = verdict.and_then(|()| world.policies_are_honoured(stack, &before, &served));
+            }
         }
         world.judge(verdict);
         outcome
@@ -191,24 +156,43 @@ impl Sim {
 
     /// An engine in a new process.
     pub fn engine(&self, weather: Weather) -> Engine {
+        self.engines(weather).remove(0)
+    }
+
+    /// An engine for each stack, in one new process.
+    pub(super) fn engines(&self, weather: Weather) -> Vec<Engine> {
         let mut world = self.world();
         // No two processes draw the same tokens, however their seeds shrink.
         let seed = weather.seed ^ (world.trace.len() as u64).rotate_left(32) ^ world.calls.len() as u64;
         world.process = Process { weather, random: fastrand::Rng::with_seed(seed), ..Process::default() };
-        let (started, entropy) = (tokio::time::Instant::now() - world.elapsed(), self.world.clone());
-        let skew = self.remote.as_ref().map_or(0, |_| world.process.random.i64(-MOST_SKEW..=MOST_SKEW));
-        Engine {
-            directory: None,
-            stack_name: STACK.to_owned(),
-            cloud: Arc::new(SimCloud::new(self.world.clone())),
-            store: self.store_for(world.process.crashed.clone()),
-            vault: Arc::new(Vault::new(|| Ok([7; 32]))),
-            clock: Arc::new(move || Timestamp::UNIX_EPOCH + started.elapsed() + SignedDuration::from_secs(skew)),
-            entropy: Box::new(move || entropy.now().process.random.u64(..)),
-            actor: Actor::default(),
-            observer: Box::new(Watcher(self.world.clone())),
-            interrupt: world.process.interrupt.clone(),
-        }
+        let started = tokio::time::Instant::now() - world.elapsed();
+        let skew = if self.remotes.is_empty() { 0 } else { world.process.random.i64(-MOST_SKEW..=MOST_SKEW) };
+        let crashed = world.process.crashed.clone();
+        let interrupt = world.process.interrupt.clone();
+        drop(world);
+        let store = |stack: usize| -> Arc<dyn Store> {
+            match self.remotes.get(stack) {
+                Some(remote) => Arc::new(remote.store(crashed.clone())),
+                None => Arc::new(self.stores[stack].clone()),
+            }
+        };
+        let directory = Rc::new(Directory((0..self.stores.len()).map(store).collect()));
+        let engine = |(stack, store): (usize, &Arc<dyn Store>)| {
+            let entropy = self.world.clone();
+            Engine {
+                directory: Some(directory.clone()),
+                stack_name: STACKS[stack].to_owned(),
+                cloud: Arc::new(SimCloud::new(self.world.clone(), stack)),
+                store: store.clone(),
+                vault: Arc::new(Vault::new(|| Ok([7; 32]))),
+                clock: Arc::new(move || Timestamp::UNIX_EPOCH + started.elapsed() + SignedDuration::from_secs(skew)),
+                entropy: Box::new(move || entropy.now().process.random.u64(..)),
+                actor: Actor::default(),
+                observer: Box::new(Watcher { world: self.world.clone(), stack }),
+                interrupt: interrupt.clone(),
+            }
+        };
+        directory.0.iter().enumerate().map(engine).collect()
     }
 }
 
@@ -217,13 +201,37 @@ pub(super) fn is_tidy(state: &State) -> bool {
 }
 
 impl World {
-    /// The way in which a command ends must be true of the stack.
-    fn conclude(&mut self, outcome: Option<&Result<Report, Error>>) -> Verdict {
+    /// Tells the audits of a command. Gives those of its stacks that are as their template says, with what serves them.
+    fn announce(&mut self, order: &Order) -> Vec<(usize, Design, Served)> {
+        self.cohorts.next_command();
+        for audit in &mut self.audits {
+            audit.command = Given::default();
+            audit.recovering = false;
+        }
+        let mut at_rest = Vec::new();
+        for (stack, command) in order {
+            self.log(format_args!("$ {}: {}", STACKS[*stack], describe(command)));
+            let audit = &mut self.audits[*stack];
+            audit.command = given(command, audit);
+            audit.recovering = !audit.state.open.is_empty();
+            if is_tidy(&audit.state) && !audit.orphaned && !audit.drifted {
+                at_rest.push((*stack, audit.committed.clone(), audit.served.clone()));
+            }
+        }
+        at_rest
+    }
+
+    /// The way in which a command ends must be true of the stacks.
+    fn conclude(&mut self, outcome: &Outcome<Vec<Report>>) -> Verdict {
         let kind = match outcome {
-            None => return Ok(()),
-            Some(Ok(report)) => {
-                self.log(format_args!("= ok, {} pending", report.pending.len()));
-                if !report.pending.is_empty() {
+            None => {
+                self.count_split_cohorts();
+                return Ok(());
+            }
+            Some(Ok(reports)) => {
+                let pending: usize = reports.iter().map(|report| report.pending.len()).sum();
+                self.log(format_args!("= ok, {pending} pending"));
+                if pending > 0 {
                     self.tally.count("pending delete");
                 }
                 return Ok(());
@@ -239,119 +247,48 @@ impl World {
             ErrorKind::Unsettled => "left unsettled",
             ErrorKind::Held => "held by a window",
         });
-        let (began, state) = (self.audit.command.began, &self.audit.state);
         let refused = matches!(kind, ErrorKind::Refused | ErrorKind::Held);
-        require!(WithinPlan, !(refused && began), "a command that says it changed nothing began a run");
-        require!(RollbackRestores, kind != ErrorKind::RolledBack || is_tidy(state), "the rollback is not complete");
+        let begun: Vec<&State> = self.audits.iter().filter(|it| it.command.began).map(|it| &it.state).collect();
+        require!(WithinPlan, !refused || begun.is_empty(), "a command that says it changed nothing began a run");
+        let is_undone = !begun.is_empty() && begun.into_iter().all(is_tidy);
+        require!(RollbackRestores, kind != ErrorKind::RolledBack || is_undone, "the rollback is not complete");
         Ok(())
     }
 }
 
-fn given(command: &Command, audit: &Audit) -> Given {
-    let given = Given::default();
-    match command {
-        Command::Deploy(design, options) => {
-            let adopts = options.adopt != Selection::default();
-            Given { design: design.clone(), adopts, allows_data_loss: options.allow_data_loss, ..given }
-        }
-        Command::Rollback { allow_data_loss, orphans, .. } => {
-            Given { allows_data_loss: *allow_data_loss, orphans: orphans.clone(), ..given }
-        }
-        Command::RollbackTo { revision, allow_data_loss } => {
-            let design = audit.revisions.get(revision).cloned().unwrap_or_default();
-            Given { design, allows_data_loss: *allow_data_loss, ..given }
-        }
-        Command::RevertDrift | Command::AcceptDrift => {
-            Given { design: audit.committed.clone(), allows_data_loss: true, ..given }
-        }
-        Command::Destroy => Given { allows_data_loss: true, ..given },
-        Command::Move { from, to } => {
-            let mut design = audit.committed.clone();
-            design.rename(from, to);
-            Given { design, ..given }
-        }
-        Command::Commit | Command::Protect(..) => given,
+struct Directory(Vec<Arc<dyn Store>>);
+
+#[async_trait(?Send)]
+impl StackDirectory for Directory {
+    async fn names(&self, _region: &str) -> Result<Vec<String>, Refusal> {
+        Ok(STACKS[..self.0.len()].iter().map(|&name| name.to_owned()).collect())
+    }
+
+    fn store(&self, _region: &str, name: &str) -> Arc<dyn Store> {
+        self.0[STACKS.iter().position(|stack| *stack == name).expect("the engine asks for a stack that exists")].clone()
     }
 }
 
-fn describe(command: &Command) -> String {
-    match command {
-        Command::Deploy(design, options) => format!("{options:?} {:?}\n{}", design.tag, design.template()),
-        other => format!("{other:?}"),
-    }
+struct Watcher {
+    world: Shared,
+    stack: usize,
 }
-
-fn parse(design: &Design) -> Result<Template, Error> {
-    Ok(Template::parse("template.json", design.template().as_bytes())?)
-}
-
-fn input<'a>(design: &Design, template: &'a Template) -> TemplateInput<'a> {
-    let tags: BTreeMap<_, _> = design.tag.iter().map(|value| (STACK_TAG_KEY.to_owned(), value.clone())).collect();
-    TemplateInput { template, parameters: BTreeMap::new(), tags: tags.into() }
-}
-
-async fn execute(engine: &Engine, command: &Command) -> Result<Report, Error> {
-    let consenting =
-        |all: bool| Options { allow_data_loss: Selection { all, ..Selection::default() }, ..Options::default() };
-    match command {
-        Command::Deploy(design, deploy) => {
-            let options = Options {
-                refresh: deploy.refresh.then(Scope::default),
-                adopt: deploy.adopt.clone(),
-                replace: deploy.replace.clone(),
-                no_rollback: deploy.no_rollback,
-                finish: match deploy.ending {
-                    Ending::Commit => Finish::Commit,
-                    Ending::Window => Finish::Wait,
-                    Ending::FailedCheck => Finish::Check(&Shut),
-                },
-                ..consenting(deploy.allow_data_loss)
-            };
-            command::deploy(engine, input(design, &parse(design)?), deploy.moves.clone()).run(&options).await
-        }
-        Command::Rollback { uncommitted, allow_data_loss, orphans } => {
-            let orphans = Selection { all: false, named: orphans.clone() };
-            command::rollback(engine, *uncommitted).run(&Options { orphans, ..consenting(*allow_data_loss) }).await
-        }
-        &Command::RollbackTo { revision, allow_data_loss } => {
-            command::rollback_to(engine, Destination::Revision(revision)).run(&consenting(allow_data_loss)).await
-        }
-        Command::Commit => Ok(command::commit(&[engine]).await?.remove(0)),
-        Command::RevertDrift => {
-            let options = Options { replace: Selection::all(), refresh: Some(Scope::default()), ..consenting(true) };
-            command::revert_drift(engine).run(&options).await
-        }
-        Command::AcceptDrift => command::accept_drift(engine, &Scope::default()).await.map(|_| Report::default()),
-        Command::Destroy => command::destroy(engine).run(&consenting(true)).await,
-        Command::Move { from, to } => {
-            command::move_resource(engine, Move { from: from.clone(), to: to.clone() }).run(&Options::default()).await
-        }
-        Command::Protect(id, on) => command::protect(engine, id.as_slice(), *on).await.map(|()| Report::default()),
-    }
-}
-
-struct Watcher(Shared);
 
 impl Observer for Watcher {
     fn planned(&self, preview: &Preview) {
-        let mut world = self.0.now();
+        let world = &mut *self.world.now();
         for change in preview.changes.iter().chain(&preview.leftovers) {
-            let (first, sure) =
-                (if change.deletes_first { " first" } else { "" }, if change.certain { "" } else { "?" });
-            world.log(format_args!("  plan {} {:?}{sure} {:?}{first}", change.id, change.action, change.disposal));
+            let first = if change.deletes_first { " first" } else { "" };
+            let sure = if change.certain { "" } else { "?" };
+            let name = STACKS[self.stack];
+            world.log(format_args!(
+                "  plan {name}:{} {:?}{sure} {:?}{first}",
+                change.id, change.action, change.disposal
+            ));
             if change.deletes_first {
                 world.tally.count("delete first");
             }
         }
-        world.audit.shown(preview);
-    }
-}
-
-struct Shut;
-
-#[async_trait(?Send)]
-impl Gate for Shut {
-    async fn admits(&self, _outputs: &Outputs) -> Result<(), Diagnostic> {
-        Err(Diagnostic::general("the check failed"))
+        world.audits[self.stack].shown(preview, !world.process.disturbed);
     }
 }

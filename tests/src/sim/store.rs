@@ -11,14 +11,15 @@ use tokio::time::sleep;
 use super::world::Shared;
 
 #[derive(Clone)]
-pub struct MemoryStore {
+pub(super) struct MemoryStore {
+    stack: usize,
     world: Shared,
     bytes: Arc<Mutex<Vec<u8>>>,
 }
 
 impl MemoryStore {
-    pub(super) fn new(world: Shared) -> Self {
-        Self { world, bytes: Arc::default() }
+    pub(super) fn new(world: Shared, stack: usize) -> Self {
+        Self { stack, world, bytes: Arc::default() }
     }
 
     pub fn bytes(&self) -> MutexGuard<'_, Vec<u8>> {
@@ -33,7 +34,7 @@ impl MemoryStore {
     fn store(&self, lines: &[u8]) {
         let written = Segment { place: String::new(), bytes: lines.to_vec() };
         self.bytes().extend(lines);
-        self.world.now().observe(written.whole());
+        self.world.now().observe(self.stack, written.whole());
     }
 }
 
@@ -44,6 +45,7 @@ impl Store for MemoryStore {
     }
 
     async fn lock(&self, _holder: &Actor) -> Result<(Box<dyn Writer>, Vec<Segment>), Error> {
+        self.world.now().process.touched_store = true;
         let (segment, dead) = (self.segment(), self.world.now().process.crashed.clone());
         Ok((Box::new(MemoryWriter { store: self.clone(), dead, whole: Some(segment.whole().len()) }), vec![segment]))
     }
@@ -91,6 +93,7 @@ impl Writer for MemoryWriter {
             let lengths = [0, lines.len() - 1, lines.len(), process.random.usize(..lines.len())];
             let length = lengths[process.random.usize(..6).min(3)];
             (fails || !alive).then(|| {
+                world.process.disturbed = true;
                 world.tally.count(if alive { "failed journal write" } else { "torn journal write" });
                 world.log(format_args!("*** {length} of {} bytes are written", lines.len()));
                 length

@@ -25,6 +25,14 @@ pub enum Property {
     DriftIsTrue,
     /// What is adopted keeps its data, and a rollback leaves it as it was found.
     AdoptionIsSafe,
+    /// Stacks that began together are all committed or all undone.
+    EndsTogether,
+    /// No resource that serves a stack names a resource of another stack that has been deleted.
+    ImportsHold,
+    /// Once all the commit windows of a run are open, only a commit or `rollback --uncommitted` ends one.
+    WindowKept,
+    /// A dry run writes nothing, refuses what its run refuses, and shows the same plan.
+    DryRunIsTrue,
     /// The state is consistent after every record.
     Integrity,
     /// The journal folds to the state of the live run, and a command that is repeated does nothing more.

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use backstay_engine::provider::{Failure, FailureKind, Signal};
-use backstay_journal::Physical;
+use backstay_journal::{Physical, State};
 use tokio::time::{Instant, sleep};
 
 use super::account::{Reply, Request};
 use super::audit::Audit;
+use super::cohort::Cohorts;
 use super::verdict::Verdict;
 use super::{Account, Call, Fault, Key, Kind, Property, Resource, Tally, Violation, Weather};
 
@@ -29,7 +30,9 @@ pub struct World {
     pub tally: Tally,
     pub trace: String,
     pub(super) violation: Option<Violation>,
-    pub(super) audit: Audit,
+    /// One for each stack.
+    pub(super) audits: Vec<Audit>,
+    pub(super) cohorts: Cohorts,
     pub(super) process: Process,
     /// Calls on their way, by when they land and in which order they were sent.
     flights: BTreeMap<(Instant, usize), Request>,
@@ -44,14 +47,22 @@ pub(super) struct Process {
     pub random: fastrand::Rng,
     pub boundaries: u32,
     pub boundaries_in_rollback: u32,
+    /// `None` until a record prepares, commits or opens a window.
+    pub boundaries_in_commit: Option<u32>,
     /// Some read has failed.
     pub misread: bool,
+    /// It has met a fault, or been stopped.
+    pub disturbed: bool,
+    /// It has locked a journal, or put something into its bucket.
+    pub touched_store: bool,
     pub crashed: Signal,
+    /// Lets its requests to the bucket go on, after it was frozen.
+    pub woken: Signal,
     pub interrupt: Signal,
 }
 
 impl World {
-    pub(super) fn new() -> Self {
+    fn new(stacks: usize) -> Self {
         Self {
             account: Account::default(),
             script: Vec::new(),
@@ -61,12 +72,31 @@ impl World {
             tally: Tally::default(),
             trace: String::new(),
             violation: None,
-            audit: Audit::default(),
+            audits: (0..stacks).map(Audit::new).collect(),
+            cohorts: Cohorts::default(),
             process: Process::default(),
             flights: BTreeMap::new(),
             replies: BTreeMap::new(),
             started: Instant::now(),
         }
+    }
+
+    /// That of the first stack, which many histories have alone.
+    pub(super) fn audit(&self) -> &Audit {
+        &self.audits[0]
+    }
+
+    pub(super) fn audit_mut(&mut self) -> &mut Audit {
+        &mut self.audits[0]
+    }
+
+    /// How many mutating calls have been sent.
+    pub(super) fn writes(&self) -> usize {
+        self.calls.iter().filter(|(call, ..)| !matches!(call, Call::Find | Call::Read)).count()
+    }
+
+    fn any_state(&self, holds: impl Fn(&State) -> bool) -> bool {
+        self.audits.iter().any(|audit| holds(&audit.state))
     }
 
     pub(super) fn elapsed(&self) -> Duration {
@@ -101,27 +131,29 @@ impl World {
         if at == weather.interrupt_at {
             self.stop(Fault::Interrupt);
         }
-        let undoes = self.audit.state.run.as_ref().is_some_and(|run| run.target.is_none());
+        let undoes = self.any_state(is_undoing);
         let in_rollback = Some(self.process.boundaries_in_rollback).filter(|_| undoes);
         self.process.boundaries_in_rollback += u32::from(undoes);
-        if at == weather.crash_at || (undoes && in_rollback == weather.crash_in_rollback_at) {
+        let in_commit = self.process.boundaries_in_commit;
+        self.process.boundaries_in_commit = in_commit.map(|passed| passed + 1);
+        if at == weather.crash_at
+            || (undoes && in_rollback == weather.crash_in_rollback_at)
+            || (in_commit.is_some() && in_commit == weather.crash_in_commit_at)
+        {
             self.stop(Fault::Crash);
         }
         !self.process.crashed.is_raised()
     }
 
     fn stop(&mut self, how: Fault) {
-        let state = &self.audit.state;
-        let (signal, what) = match how {
-            Fault::Interrupt => (&self.process.interrupt, "interrupt"),
-            _ if self.audit.recovering => (&self.process.crashed, "crash in recovery"),
-            _ if state.run.as_ref().is_some_and(|run| run.target.is_none()) => {
-                (&self.process.crashed, "crash in rollback")
-            }
-            _ if state.run.is_none() && state.pending_deletes().next().is_some() => {
-                (&self.process.crashed, "crash in cleanup")
-            }
-            _ => (&self.process.crashed, "crash in apply"),
+        self.process.disturbed = true;
+        let signal = if how == Fault::Interrupt { &self.process.interrupt } else { &self.process.crashed };
+        let what = match how {
+            Fault::Interrupt => "interrupt",
+            _ if self.audits.iter().any(|audit| audit.recovering) => "crash in recovery",
+            _ if self.any_state(is_undoing) => "crash in rollback",
+            _ if self.any_state(|it| it.run.is_none() && it.pending_deletes().next().is_some()) => "crash in cleanup",
+            _ => "crash in apply",
         };
         if !signal.is_raised() {
             signal.raise();
@@ -139,6 +171,7 @@ impl World {
         };
         self.log(format_args!("{call:?} {kind:?} {id} {}", fault.map(|it| format!("{it:?}")).unwrap_or_default()));
         self.tally.count(fault.map_or("call", Fault::name));
+        self.process.disturbed |= fault.is_some();
         if let Some(how @ (Fault::Crash | Fault::Interrupt)) = fault {
             self.stop(how);
         }
@@ -169,7 +202,7 @@ impl World {
                 }
             }
             self.replies.insert(ticket, reply);
-            let verdict = self.audit.landed(&self.account, seen);
+            let verdict = self.audits[request.stack].landed(&self.account, seen).and_then(|()| self.imports_hold());
             self.judge(verdict);
         }
     }
@@ -179,8 +212,8 @@ impl World {
 pub(super) struct Shared(Arc<Mutex<World>>);
 
 impl Shared {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(World::new())))
+    pub fn new(stacks: usize) -> Self {
+        Self(Arc::new(Mutex::new(World::new(stacks))))
     }
 
     /// The world, with every call carried out that is due.
@@ -202,7 +235,7 @@ impl Shared {
         self.boundary().await;
         let (fault, ticket, latency) = {
             let world = &mut *self.now();
-            let admitted = world.audit.admit(call, &request, &world.account);
+            let admitted = world.audits[request.stack].admit(call, &request, &world.account);
             let provable = admitted == Ok(true);
             let (fault, latency) = (world.draw(call, request.kind, id, provable), world.latency());
             world.judge(admitted.map(drop));
@@ -243,6 +276,10 @@ impl Shared {
         self.boundary().await;
         suffer(fault).map(|()| seen)
     }
+}
+
+pub(super) fn is_undoing(state: &State) -> bool {
+    state.run.as_ref().is_some_and(|run| run.target.is_none())
 }
 
 fn suffer(fault: Option<Fault>) -> Result<(), Failure> {

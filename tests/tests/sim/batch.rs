@@ -66,14 +66,3 @@ fn generated_histories_violate_no_property_and_exercise_everything() {
     let missing: Vec<_> = EXERCISED.iter().filter(|what| tally.of(what) == 0).collect();
     assert!(missing.is_empty(), "{missing:?} never happened: {tally:?}");
 }
-
-/// Each has found a fault: a retained resource taken back with the settings of an older revision; a call of a recovered
-/// create landing on its successor; the deletion of what an orphan still reads; a deleted resource taken back on a
-/// stale read; a reader pointed back at a deleted resource; a deleted reader made again from a stale record; a
-/// rollback that replaced a reader which its run had not touched.
-#[test]
-fn rare_histories_beyond_the_quick_batch_violate_no_property() {
-    for seed in [2520, 3703, 4011, 4513, 6039, 7154, 25868, 76741] {
-        Batch { seed, histories: 1, threads: 1 }.run().unwrap_or_else(|failure| panic!("{failure}"));
-    }
-}

@@ -9,10 +9,10 @@ fn keeper() -> Node {
 #[tokio::test(start_paused = true)]
 async fn without_consent_to_lose_data_nothing_is_changed() {
     let stack = Stack::of([keeper(), node("B", Bucket)]).await;
-    let journal = stack.store.bytes().clone();
+    let journal = stack.journal().clone();
     for design in [Design::from([keeper().with("Size", 1)]), [keeper(), node("B", Bucket).with("Zone", "b")].into()] {
         assert_ends(stack.deploy_with(design, Deploy::default()).await, ErrorKind::Refused, "--allow-data-loss=B");
-        assert!(stack.writes().is_empty() && *stack.store.bytes() == journal);
+        assert!(stack.writes().is_empty() && *stack.journal() == journal);
     }
 }
 

@@ -119,8 +119,8 @@ async fn a_failed_journal_write_stops_the_run_before_any_call() {
 #[tokio::test(start_paused = true)]
 async fn a_malformed_record_is_refused_and_plans_no_replacement() {
     let stack = Stack::of([node("B", Bucket).named("x")]).await;
-    let journal = String::from_utf8(stack.store.bytes().clone()).unwrap();
-    *stack.store.bytes() = journal.replace(r#""properties":{"Name":"x"}"#, r#""properties":"x""#).into();
+    let journal = String::from_utf8(stack.journal().clone()).unwrap();
+    *stack.journal() = journal.replace(r#""properties":{"Name":"x"}"#, r#""properties":"x""#).into();
     assert_ends(stack.deploy([node("B", Bucket).named("x")]).await, ErrorKind::Refused, "damaged");
     assert_eq!(stack.writes(), []);
 }

@@ -110,10 +110,10 @@ async fn a_value_from_before_a_rewrite_reaches_neither_readers_nor_the_new_recor
 #[tokio::test(start_paused = true)]
 async fn a_plan_uses_the_value_and_stores_nothing() {
     let stack = without_attributes().await;
-    let journal = stack.store.bytes().clone();
+    let journal = stack.journal().clone();
     let preview = stack.plan(&Design::from([source()]).output("Out", "V", "Uid"), &Selection::default()).await.unwrap();
     assert_eq!(preview.outputs["Out"].value, stack.get("V").attribute("Uid"));
-    assert!(stack.reads() == 1 && *stack.store.bytes() == journal);
+    assert!(stack.reads() == 1 && *stack.journal() == journal);
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,9 +3,11 @@
 mod batch;
 mod consent;
 mod crashes;
+mod groups;
 mod healing;
 mod ordering;
 mod ownership;
+mod rare;
 mod replacement;
 mod rollback;
 mod scale;

@@ -12,7 +12,7 @@ async fn a_changed_type_is_a_replacement_and_each_half_goes_through_its_own_prov
     let planned = change(&preview, "A");
     assert_eq!((planned.action, planned.previous_type.as_deref()), (ChangeType::Replace, Some(Volume.type_name())));
     assert_eq!(stack.writes(), [(Create, Function), (Delete, Volume)]);
-    let journal = String::from_utf8(stack.store.bytes().clone()).unwrap();
+    let journal = String::from_utf8(stack.journal().clone()).unwrap();
     assert!(journal.contains(r#""previousResourceType":"Sim::Data::Volume""#));
 }
 

@@ -109,7 +109,7 @@ async fn the_old_type_must_be_recorded_beyond_doubt_for_the_old_half_to_be_made_
                 intent["previousState"] = if has_state { intent["previousState"].take() } else { Value::Null };
             }
         });
-        let journal = stack.store.bytes().clone();
+        let journal = stack.journal().clone();
         let outcome = stack.command(undo(&[])).await;
         let Some(refusal) = refusal else {
             assert_eq!((outcome.is_ok(), stack.get("A").kind), (true, Alarm));
@@ -117,7 +117,7 @@ async fn the_old_type_must_be_recorded_beyond_doubt_for_the_old_half_to_be_made_
         };
         assert_ends(outcome.clone(), ErrorKind::Refused, refusal);
         assert_ends(outcome, ErrorKind::Refused, "rollback --orphan A");
-        assert!(stack.writes().is_empty() && *stack.store.bytes() == journal);
+        assert!(stack.writes().is_empty() && *stack.journal() == journal);
         stack.command(undo(&["A"])).await.unwrap();
         assert_eq!((stack.writes(), stack.state().run), (vec![], None));
     }
@@ -156,12 +156,12 @@ async fn a_resource_that_someone_else_deleted_is_skipped_and_reported() {
 async fn a_dry_run_says_what_each_journaled_step_becomes_and_writes_nothing() {
     let stack = Stack::of([node("F", Function)]).await;
     stack.leave_unfinished([node("F", Function).with("Size", 2), node("Q", Queue).link(Link::DependsOn, "F")]).await;
-    let journal = stack.store.bytes().clone();
+    let journal = stack.journal().clone();
     let preview =
         command::rollback(&stack.engine(Weather::default()), false).dry_run(&Options::default()).await.unwrap();
     let steps: Vec<_> = preview.undoing.iter().map(|step| (step.id.as_str(), step.becomes)).collect();
     assert_eq!(steps, [("Q", "deleted"), ("F", "reverted")]);
-    assert!(*stack.store.bytes() == journal);
+    assert!(*stack.journal() == journal);
 }
 
 #[tokio::test(start_paused = true)]
@@ -173,10 +173,10 @@ async fn a_rollback_that_is_killed_goes_on_where_it_was_and_only_appends() {
     stack.leave_unfinished(design(2)).await;
     stack.inject(Update, Queue, Fault::Crash);
     assert!(stack.weather(&undo(&[]), Weather::default()).await.is_none());
-    let journal = stack.store.bytes().clone();
+    let journal = stack.journal().clone();
     stack.command(undo(&[])).await.unwrap();
     assert_eq!((stack.writes(), stack.all()), (vec![(Update, Queue)], before));
-    assert!(stack.store.bytes().starts_with(&journal));
+    assert!(stack.journal().starts_with(&journal));
 }
 
 #[tokio::test(start_paused = true)]

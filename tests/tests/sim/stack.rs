@@ -127,7 +127,7 @@ impl Stack {
 
     /// Changes the stored records, as an older or a faulty backstay might have written them.
     pub fn rewrite_journal(&self, edit: impl Fn(&mut serde_json::Value)) {
-        let mut bytes = self.store.bytes();
+        let mut bytes = self.journal();
         let records = bytes.split_inclusive(|&byte| byte == b'\n').map(|line| {
             let mut record = serde_json::from_slice(line).unwrap();
             edit(&mut record);

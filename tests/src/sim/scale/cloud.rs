@@ -8,8 +8,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use backstay_engine::progress::Observer;
 use backstay_engine::provider::{
-    Candidate, Claim, Cloud, Create, Delete, Environment, Failure, FailureKind, Observed, Provider, Read, Recovery,
-    Settings, Signal, Update,
+    CallContext, Candidate, Claim, Cloud, Create, Delete, Environment, Failure, FailureKind, Observed, Provider, Read,
+    Recovery, Settings, Signal, Update,
 };
 use backstay_engine::schema::Schema;
 use backstay_engine::session::Engine;
@@ -95,7 +95,7 @@ impl Cloud for Values {
         Schema::parse(&schema.to_string()).map(Some).map_err(Failure::other)
     }
 
-    fn provider(&self, _: &Arc<Schema>, route: Route) -> Option<Arc<dyn Provider>> {
+    fn provider(&self, _: &Arc<Schema>, route: Route, _: &CallContext) -> Option<Arc<dyn Provider>> {
         (route == Route::Native).then(|| Arc::new(self.clone()) as _)
     }
 

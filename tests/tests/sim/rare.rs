@@ -1,0 +1,104 @@
+//! Faults that only long runs of the simulator have found.
+
+use std::time::Duration;
+
+use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
+use tokio::time::sleep;
+
+use crate::stack::*;
+
+fn back_to(revision: u64) -> Command {
+    Command::RollbackTo { revision, allow_data_loss: true }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_resource_that_is_taken_back_gets_the_settings_of_the_revision_returned_to() {
+    let bucket = |size| node("B", Bucket).named("x").with("Size", size).on_delete(Policy::Retain);
+    let stack = Stack::of([bucket(1)]).await;
+    let serial = stack.get("B").serial;
+    stack.deploy([bucket(2)]).await.unwrap();
+    stack.deploy([node("Q", Queue)]).await.unwrap();
+    stack.command(back_to(1)).await.unwrap();
+    assert_eq!(stack.get("B").serial, serial);
+    assert_eq!(stack.get("B").properties["Size"], 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_call_of_a_create_that_is_found_again_does_not_land_on_what_is_written_next() {
+    let stack = Stack::default();
+    stack.inject(Call::Update, Bucket, Fault::Late(LANDING_WINDOW));
+    stack.deploy([node("B", Bucket).with("Size", 1)]).await.unwrap();
+    stack.deploy([node("B", Bucket).with("Size", 2)]).await.unwrap();
+    sleep(LANDING_WINDOW).await;
+    assert_eq!(stack.get("B").properties["Size"], 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_an_orphan_still_reads_is_not_deleted() {
+    let design = |zone| [node("V", Volume).with("Zone", zone), node("F", Function).link(Link::Ref, "V")];
+    let stack = Stack::of(design("a")).await;
+    stack.leave_unfinished(design("b")).await;
+    let new = stack.get("V");
+    let report = stack.command(undo(&["F"])).await.unwrap();
+    assert!(report.pending.len() == 1 && stack.all().contains(&new));
+    stack.deploy(design("a")).await.unwrap();
+    assert!(!stack.all().contains(&new));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_resource_that_a_stale_read_shows_is_not_taken_back() {
+    let stack = Stack::of([node("B", Bucket)]).await;
+    let serial = stack.get("B").serial;
+    sleep(Duration::from_mins(1)).await;
+    stack.deploy([node("V", Volume)]).await.unwrap();
+    stack.inject(Call::Find, Bucket, Fault::Stale(READ_LAG));
+    stack.command(back_to(1)).await.unwrap();
+    assert_ne!(stack.get("B").serial, serial);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_killed_revert_of_a_deletion_is_undone_and_spares_readers_if_it_reached_none() {
+    let design = [
+        node("V", Volume),
+        node("F", Function).link(Link::Ref, "V"),
+        node("Q", Queue).link(Link::FixedEcho, "V").link(Link::DependsOn, "F"),
+    ];
+    for boundary in 0.. {
+        let stack = Stack::of(design.clone()).await;
+        let queue = stack.get("Q");
+        stack.world().delete_by_hand("V");
+        if stack
+            .weather(&Command::RevertDrift, Weather { crash_at: Some(boundary), ..Weather::default() })
+            .await
+            .is_some()
+        {
+            assert!(boundary > 10);
+            break;
+        }
+        let state = stack.state();
+        let is_untouched = state.run.is_some_and(|run| run.steps.iter().all(|step| step.logical_id == "V"));
+        stack.command(undo(&[])).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        assert!(!is_untouched || stack.get("Q") == queue);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_reader_is_made_again_from_its_template_and_not_from_a_stale_record() {
+    let design = [node("V", Volume), node("F", Function).link(Link::Ref, "V"), node("Q", Queue).link(Link::Ref, "V")];
+    for boundary in 0.. {
+        let stack = Stack::of(design.clone()).await;
+        stack.world().delete_by_hand("F");
+        stack.world().delete_by_hand("V");
+        if stack
+            .weather(&Command::RevertDrift, Weather { crash_at: Some(boundary), ..Weather::default() })
+            .await
+            .is_some()
+        {
+            assert!(boundary > 10);
+            break;
+        }
+        stack.command(undo(&[])).await.unwrap();
+        stack.command(Command::RevertDrift).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        assert_eq!(stack.get("F").text("Uses"), Some(&*stack.get("V").address()));
+    }
+}
