@@ -9,7 +9,7 @@ mod resources;
 mod stacks;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 pub use self::changes::{AccessFact, Change, Difference, Facts, Named, OutputChange, Plan, Run, Step, Warning};
@@ -53,9 +53,9 @@ pub enum Document {
     Stacks(Box<Stacks>),
     /// The keys of both in one object, such as a revert and the drift that it left.
     Both {
-        #[serde(flatten)]
+        #[serde(flatten, serialize_with = "through_json")]
         first: Box<Self>,
-        #[serde(flatten)]
+        #[serde(flatten, serialize_with = "through_json")]
         second: Box<Self>,
     },
     /// A command failed before it had a result.
@@ -93,6 +93,11 @@ impl Document {
             _ => vec![self],
         }
     }
+}
+
+/// A type that is flattened into itself would nest serializers without end, which does not compile.
+fn through_json<S: Serializer>(document: &Document, serializer: S) -> Result<S::Ok, S::Error> {
+    to_json(document).serialize(serializer)
 }
 
 /// A key that comes twice keeps its first place and its last value.
