@@ -15,6 +15,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     pub outputs: Outputs,
     pub leftovers: Vec<Change>,
+    /// The logical ids that a later stage plans.
+    pub deferred: Vec<String>,
     pub output_changes: Vec<OutputChange>,
     pub steps: Vec<Step>,
     pub notes: Vec<String>,

@@ -46,6 +46,7 @@ pub fn plan_document(terminal: &Terminal, stack: &str, preview: &Preview) -> Pla
         changes: changes_document(terminal, stack, &preview.changes),
         outputs: outputs_document(&preview.outputs),
         leftovers: changes_document(terminal, stack, &preview.leftovers),
+        deferred: preview.deferred.clone(),
         output_changes: preview.output_changes.iter().map(output_change).collect(),
         steps: preview.undoing.iter().map(step).collect(),
         notes: preview.notes.clone(),

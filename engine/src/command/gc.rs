@@ -75,6 +75,7 @@ impl Declared {
                 self.was_handed_over |= began.kind == RunKind::Export;
                 began.target.iter().for_each(|target| self.value(&target.blueprint));
             }
+            Event::Retargeted(target) => self.value(&target.blueprint),
             Event::Intent(intent) | Event::Restated(intent) => self.settings(&intent.settings),
             Event::Adopted(object) | Event::Reclaimed(object) => self.object(object),
             Event::Noticed { edit, .. } => self.settings(&edit.before),

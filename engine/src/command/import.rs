@@ -63,7 +63,12 @@ impl Input for Import<'_> {
     fn review(&self, plan: Plan, state: &State) -> Result<Plan, Refusal> {
         let Plan { mut goal, preview: rest, .. } = plan;
         let last = &state.committed;
-        let left: Vec<String> = rest.changes.iter().map(|it| format!("{} {}", it.action.name(), it.id)).collect();
+        if let Some(id) = self.known.keys().find(|id| goal.defers(id)) {
+            let message = format!("`{id}` cannot be imported: its nested stack hangs on a value that is not known yet");
+            return Err(Refusal::new(message, "import the resources that its parameters come from too, as they are"));
+        }
+        let changes = rest.changes.iter().map(|it| format!("{} {}", it.action.name(), it.id));
+        let left: Vec<String> = changes.chain(rest.deferred.iter().map(|id| format!("plan {id}"))).collect();
         let preview = Preview {
             revision: last.number,
             changes: goal.adopted.iter().map(|object| Change::adoption(object)).collect(),
@@ -104,8 +109,10 @@ async fn gather(
 ) -> Result<Vec<Arc<Object>>, Vec<Diagnostic>> {
     let resources = &goal.blueprint.resources;
     session.catalog.load(state, resources.values().map(|each| each.type_name.as_str())).await;
+    // What is deferred is compiled, and then read, once the resources that it hangs on have been.
+    let compiled = known.iter().filter(|(id, _)| !goal.defers(id));
     let mut errors: Vec<_> =
-        known.iter().filter_map(|(id, known)| check_known(session, state, goal, id, known).err()).collect();
+        compiled.filter_map(|(id, known)| check_known(session, state, goal, id, known).err()).collect();
     let unanswered = unanswered(state, &goal.blueprint, known);
     if !unanswered.is_empty() {
         return Err(errors.into_iter().chain(unanswered).collect());
@@ -140,9 +147,7 @@ async fn gather(
 
 /// Only its handler knows a custom resource's attributes, and an import calls none.
 fn unanswered(state: &State, blueprint: &Blueprint, known: &BTreeMap<String, Known>) -> Vec<Diagnostic> {
-    let properties = blueprint.resources.values().map(|definition| &definition.properties);
-    let outputs = blueprint.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
-    let lacking = properties.chain(outputs).flat_map(Node::references).filter_map(|reference| {
+    let lacking = blueprint.nodes().flat_map(Node::references).filter_map(|reference| {
         let id = &reference.resource;
         let name = reference.attribute.as_ref()?;
         let is_new = state.serving(id).is_none() && is_custom(&blueprint.resources.get(id)?.type_name);

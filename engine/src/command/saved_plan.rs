@@ -42,6 +42,11 @@ impl SavedPlan {
     fn new(planned: &PlannedStack<'_>, place: &str) -> Result<Self, Refusal> {
         let PlannedStack { request, session, stack, state, plan, .. } = planned;
         let engine = session.engine;
+        if !plan.deferred().is_empty() {
+            let ids = plan.preview.deferred.join(", ");
+            let message = format!("this plan cannot be saved: {ids} can be planned only once the rest is applied");
+            return Err(Refusal::new(message, "run `backstay deploy`, which shows the plan of each stage"));
+        }
         Ok(Self {
             backstay_plan: FORMAT,
             stack: stack.clone(),

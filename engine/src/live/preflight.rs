@@ -89,9 +89,7 @@ impl<'a> Watched<'a> {
     }
 
     fn findings(&self, blueprint: &Blueprint) -> Vec<Diagnostic> {
-        let outputs = blueprint.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
-        let nodes = blueprint.resources.values().map(|definition| &definition.properties).chain(outputs);
-        let standing = nodes.flat_map(crate::template::Node::standing_imports);
+        let standing = blueprint.nodes().flat_map(crate::template::Node::standing_imports);
         standing.filter(|(what, _)| self.missing.borrow().contains(what)).map(|(what, at)| what.missing(at)).collect()
     }
 }
@@ -125,10 +123,13 @@ impl Check<'_> {
         let id = &step.desired.logical_id;
         let is_running_handler =
             |each: &&Step| each.diff.action > Action::Nothing && is_custom(&each.desired.resource_type);
-        let maker = step.dependencies.iter().filter_map(|id| self.plan.steps.get(id)).find(is_running_handler);
+        let upstream = self.plan.goal.blueprint.upstream(step.dependencies.iter().map(String::as_str));
+        let own = upstream.into_iter().filter_map(|id| self.plan.steps.get(id)).find(is_running_handler);
+        let is_earlier = self.session.references.earlier.borrow().iter().any(|writer| writer.is_handler());
+        let maker = own.map(|maker| format!("the handler of `{}`", maker.desired.logical_id));
+        let maker = maker.or_else(|| is_earlier.then(|| "a custom resource of an earlier stack".to_owned()));
         if let Some(maker) = maker.filter(|_| missing.is_certain) {
-            let problem =
-                format!("{}, unless the handler of `{}` sees to that", missing.problem, maker.desired.logical_id);
+            let problem = format!("{}, unless {maker} sees to that", missing.problem);
             missing = Missing { problem, is_certain: false, ..missing };
         }
         let definition = self.plan.goal.blueprint.resources.get(id);

@@ -204,7 +204,8 @@ impl Planner<'_> {
     /// A route that leaves the template.
     fn dropped<'s>(&self, capture: &Capture, desired: &Desired, spares: &'s Spares) -> Option<&'s str> {
         let owner = desired.properties.get(capture.kind.owner);
-        let removed = spares.iter().filter(|(id, _)| !self.goal.declares(id)).flat_map(|(_, objects)| objects.values());
+        let removed = spares.iter().filter(|(id, _)| !self.goal.declares(id) && !self.goal.defers(id));
+        let removed = removed.flat_map(|(_, objects)| objects.values());
         let mut routes = removed.filter(|object| capture.kind.is_route_of(object, owner));
         let goes = |object: &Object| self.disposal(object, &IndexMap::new()).is_ok_and(Disposal::deletes);
         routes.find(|object| goes(object)).map(|object| object.logical_id())

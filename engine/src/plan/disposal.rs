@@ -21,7 +21,9 @@ impl Planner<'_> {
         let staying: BTreeSet<Generation> = staying.chain(orphaned).map(|object| object.generation).collect();
         let mut disposals = BTreeMap::new();
         let mut errors = Vec::new();
-        for object in self.state.objects.values().filter(|object| !staying.contains(&object.generation)) {
+        let is_decided =
+            |object: &Object| !self.goal.defers(object.logical_id()) || delete_first.contains_key(&object.generation);
+        for object in self.state.objects.values().filter(|it| !staying.contains(&it.generation) && is_decided(it)) {
             let checked = self.disposal(object, steps).and_then(|disposal| {
                 self.check_disposal(object, disposal, steps, delete_first)?;
                 Ok(disposal)

@@ -48,7 +48,7 @@ impl Moves {
         if goal.undoes() {
             return Ok(moves);
         }
-        goal.moves().iter().try_for_each(|asked| moves.ask(planner, asked))?;
+        goal.moves().iter().filter(|it| !goal.defers(&it.to)).try_for_each(|asked| moves.ask(planner, asked))?;
         let spoken_for: BTreeSet<Generation> = moves.asked.values().map(|(generation, _)| *generation).collect();
         let removed = state.objects.values().filter(|object| object.is_usable() && !goal.declares(object.logical_id()));
         for object in removed.filter(|object| !spoken_for.contains(&object.generation)) {

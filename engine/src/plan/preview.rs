@@ -63,14 +63,16 @@ impl Planner<'_> {
             let new = change.likely_rename.as_ref()?;
             Some(format!("{new} starts empty. If it is {old} under a new id, `--move {old}={new}` keeps the data."))
         };
+        let outputs = self.with_deferred(&draft.outputs);
         Preview {
             direction: self.goal.direction(),
             revision: self.state.committed.number,
             notes: changes.iter().filter_map(suggest).collect(),
             changes,
             leftovers,
-            outputs: draft.outputs.clone(),
-            output_changes: output_changes(&self.state.committed.outputs, &draft.outputs),
+            deferred: self.goal.blueprint.deferred.ids.iter().cloned().collect(),
+            output_changes: output_changes(&self.state.committed.outputs, &outputs),
+            outputs,
             undoing: if self.goal.undoes() { self.undoing(draft, disposals) } else { Vec::new() },
         }
     }

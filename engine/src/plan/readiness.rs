@@ -22,11 +22,16 @@ pub(crate) struct Scheduled {
     is_from_template: bool,
 }
 
-/// Gives the plan of a deploy its checks, and notes those that are going to run.
-pub(crate) fn schedule(session: &Session<'_>, state: &State, plan: &mut Plan) -> Result<(), Diagnostic> {
+/// Gives the plan of a deploy its checks, and notes those that are going to run. An earlier stage has seen to `passed`.
+pub(crate) fn schedule(
+    session: &Session<'_>,
+    state: &State,
+    plan: &mut Plan,
+    passed: &BTreeSet<String>,
+) -> Result<(), Diagnostic> {
     let empty = BTreeMap::new();
     let configured = session.engine.observer.checker().map_or(&empty, Checker::configured);
-    for id in configured.keys().filter(|id| !plan.goal.declares(id)) {
+    for id in configured.keys().filter(|id| !plan.goal.declares(id) && !plan.goal.defers(id)) {
         plan.preview.notes.push(format!("The settings have a readiness check for {id}, which is not in this stack."));
     }
     for (id, step) in &plan.steps {
@@ -35,7 +40,7 @@ pub(crate) fn schedule(session: &Session<'_>, state: &State, plan: &mut Plan) ->
         let Some(node) = own.or_else(|| plan.goal.blueprint.resources.get(id)?.readiness.clone()) else { continue };
         check_references(&plan.goal.blueprint, id, &node)?;
         let shown = Check::shown(&node)?;
-        let is_owed = is_owed(state, step);
+        let is_owed = is_owed(state, step) && !passed.contains(id);
         if is_owed || step.diff.action > Action::Nothing {
             plan.preview.notes.push(format!("{id} is checked for readiness with: {shown}"));
         }
@@ -92,15 +97,10 @@ fn is_owed(state: &State, step: &Step) -> bool {
 
 /// Only the resource and what it waits for are sure to be there when the check runs.
 fn check_references(blueprint: &Blueprint, id: &str, check: &Node) -> Result<(), Diagnostic> {
-    let mut upstream = BTreeSet::new();
-    let mut pending = vec![id.to_owned()];
-    while let Some(next) = pending.pop() {
-        if let Some(definition) = blueprint.resources.get(&next).filter(|_| upstream.insert(next.clone())) {
-            pending.extend(definition.depends_on.iter().cloned());
-            pending.extend(definition.properties.references().into_iter().map(|reference| reference.resource));
-        }
-    }
-    let Some(stray) = check.references().into_iter().find(|it| !upstream.contains(&it.resource)) else { return Ok(()) };
+    let upstream = blueprint.upstream([id]);
+    let Some(stray) = check.references().into_iter().find(|it| !upstream.contains(it.resource.as_str())) else {
+        return Ok(());
+    };
     let other = &stray.resource;
     let (problem, hint) = if blueprint.resources.contains_key(other) {
         ("which it does not depend on", format!("add `{other}` to the `DependsOn` of `{id}`"))

@@ -103,7 +103,7 @@ impl Planner<'_> {
     }
 
     /// The object whose record will still answer `reference` once its step is done.
-    fn answerer(&self, steps: &IndexMap<String, Step>, reference: &Reference) -> Option<Arc<Object>> {
+    pub(super) fn answerer(&self, steps: &IndexMap<String, Step>, reference: &Reference) -> Option<Arc<Object>> {
         let Some(step) = steps.get(&reference.resource) else {
             return self.goal.orphan(self.state, &reference.resource);
         };

@@ -26,6 +26,8 @@ pub struct Preview {
     pub changes: Vec<Change>,
     /// Objects from earlier runs that serve no logical id, and go too.
     pub leftovers: Vec<Change>,
+    /// The logical ids that can be planned only once the rest is applied. That plan is confirmed by itself.
+    pub deferred: Vec<String>,
     pub outputs: Outputs,
     pub output_changes: Vec<OutputChange>,
     /// For a rollback: what it makes of each step in the journal, the last step first.
@@ -80,7 +82,10 @@ pub struct Undoing {
 
 impl Preview {
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.leftovers.is_empty() && self.output_changes.is_empty()
+        self.changes.is_empty()
+            && self.leftovers.is_empty()
+            && self.deferred.is_empty()
+            && self.output_changes.is_empty()
     }
 
     /// For a command that would only finish cleaning up.

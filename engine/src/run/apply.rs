@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use backstay_journal::{ChangeType, Closing, Event, Group, Output, Outputs, Target};
 use futures::future::{join_all, try_join_all};
+use tokio::sync::Mutex;
 
-use super::allowance::check_within;
 use super::lock::{self, interrupted};
-use super::{Finish, Options, PlannedStack, group};
-use crate::execute::{self, Run};
+use super::stages::Stages;
+use super::{Finish, Options, PlannedStack, group, origin};
+use crate::execute::Run;
 use crate::plan::Kind;
 use crate::progress::Gate;
 use crate::provider::Signal;
@@ -21,7 +22,8 @@ pub(super) async fn apply(
     runs: &[&Run<'_>],
     options: &Options<'_>,
 ) -> Result<(), Error> {
-    let halt = &Signal::default();
+    let stages = &Stages { options, halt: Signal::default(), asking: Mutex::new(()) };
+    let halt = &stages.halt;
     let ended: &Vec<Signal> = &runs.iter().map(|_| Signal::default()).collect();
     let awaited: &BTreeSet<usize> = &stacks.iter().flat_map(|stack| stack.waits_for.iter().copied()).collect();
     let group = &group::of(runs);
@@ -35,13 +37,9 @@ pub(super) async fn apply(
             if halt.is_raised() {
                 return Ok(());
             }
-            if stack.exports.waits.take() {
-                let plan = Box::pin(stack.make_plan(options)).await?;
-                check_within(&plan.preview, &stack.plan.preview)?;
-                stack.plan = plan;
-            }
+            Box::pin(stages.catch_up(stack)).await?;
             stack.plan.no_wait = options.no_wait && !is_needed;
-            apply_one(stack, runs[stack.index], group.clone(), halt).await
+            apply_one(stack, runs[stack.index], group.clone(), stages).await
         };
         let outcome = outcome.await.inspect_err(|_| halt.raise());
         ended[stack.index].raise();
@@ -64,18 +62,20 @@ async fn apply_one(
     stack: &mut PlannedStack<'_>,
     run: &Run<'_>,
     group: Option<Group>,
-    halt: &Signal,
+    stages: &Stages<'_>,
 ) -> Result<(), Error> {
-    let PlannedStack { state, plan, exports, .. } = &*stack;
+    let PlannedStack { state, plan, .. } = &*stack;
     let last = &state.committed;
     let target = target(stack)?;
     let is_recorded = last.target.as_deref().map_or(matches!(plan.goal.kind, Kind::Destroy), |last| *last == target);
-    if plan.is_idle(state) && (stack.is_import() || (is_recorded && state.run.is_none())) {
-        return Ok(());
+    if plan.is_idle(state) && plan.deferred().is_empty() && (stack.is_import() || (is_recorded && state.run.is_none()))
+    {
+        return Ok(origin::record(run, stack.request, true)?);
     }
     if state.stack.is_none() {
         run.write(Event::Opened(stack.stack.clone()))?;
     }
+    origin::record(run, stack.request, false)?;
     lock::begin(run, plan.goal.run_kind(), Some(Arc::new(target)), group)?;
     record_findings(stack, run)?;
     let mut closing = if stack.is_import() {
@@ -83,11 +83,10 @@ async fn apply_one(
         let (outputs, disposals) = (plan.preview.outputs.clone(), plan.disposals.clone());
         Closing { revision: last.number, outputs, disposals, changes, ..Closing::default() }
     } else {
-        match execute::apply(run, plan, halt).await {
-            Ok(closing) => closing,
-            Err(stops) => return Err(RunFailure::of_steps(lock::causes(run, &stops)?).into()),
-        }
+        Box::pin(stages.apply(stack, run)).await?
     };
+    let PlannedStack { state, exports, .. } = &*stack;
+    let last = &state.committed;
     exports.check(&last.outputs, &closing.outputs).await?;
     exports.post(&closing.outputs);
     // A template that is only written another way makes no new revision.
@@ -97,7 +96,7 @@ async fn apply_one(
     Ok(())
 }
 
-fn target(stack: &PlannedStack<'_>) -> Result<Target, Error> {
+pub(super) fn target(stack: &PlannedStack<'_>) -> Result<Target, Error> {
     let goal = &stack.plan.goal;
     let last = stack.state.committed.target.as_deref();
     let moves = stack.plan.preview.changes.iter().filter(|change| change.action == ChangeType::Move);
@@ -112,7 +111,7 @@ fn target(stack: &PlannedStack<'_>) -> Result<Target, Error> {
 }
 
 /// Brings the journal to the state that the plan [started from](crate::plan::Goal::start).
-fn record_findings(stack: &PlannedStack<'_>, run: &Run<'_>) -> Result<(), RunFailure> {
+pub(super) fn record_findings(stack: &PlannedStack<'_>, run: &Run<'_>) -> Result<(), RunFailure> {
     let goal = &stack.plan.goal;
     if let Kind::Import { stale } = &goal.kind {
         stale.iter().try_for_each(|&generation| run.write(Event::Forgot { generation }))?;

@@ -15,14 +15,17 @@ mod confirm;
 mod group;
 pub(crate) mod lock;
 pub(crate) mod order;
+mod origin;
 mod planning;
 mod request;
 mod rollback;
+mod stages;
 
 use backstay_journal::State;
 use futures::future::try_join_all;
 
 pub use self::group::fellows;
+pub use self::origin::{Lookout, Signs};
 pub(crate) use self::planning::PlannedStack;
 pub(crate) use self::request::{Compiling, Input};
 pub use self::request::{Finish, Options, StackRequest};
@@ -62,7 +65,7 @@ pub(crate) async fn rehearse<T>(
     planning::admit(requests, &states, options)?;
     let sessions: Vec<Session<'_>> = engines.iter().map(|engine| Session::new(engine)).collect();
     let pending = PendingExports::default();
-    let mut stacks = planning::plan_all(requests, sessions.iter().collect(), states, &pending, options).await?;
+    let mut stacks = origin::plan_and_look_out(requests, sessions.iter().collect(), states, &pending, options).await?;
     stacks.sort_by_key(|stack| stack.index);
     stacks.iter().map(describe).collect()
 }
@@ -82,7 +85,7 @@ async fn pipeline(
 
     let pending = PendingExports::default();
     let sessions = runs.iter().map(|run| &run.session).collect();
-    let mut stacks = planning::plan_all(requests, sessions, states, &pending, options).await?;
+    let mut stacks = origin::plan_and_look_out(requests, sessions, states, &pending, options).await?;
     if stacks.iter().any(|stack| !stack.plan.is_idle(&stack.state)) {
         try_join_all(runs.iter().map(|run| run.journal.locked())).await?;
     }

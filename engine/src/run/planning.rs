@@ -1,17 +1,25 @@
 //! From requests to checked plans. It only reads, so a dry run and a run share all of it.
 
-use backstay_journal::{ChangeType, Closing, Stack, State};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use backstay_journal::{ChangeType, Closing, Output, Stack, State};
 
 use super::order::order;
-use super::{Compiling, Options, StackRequest};
+use super::{Compiling, Options, StackRequest, origin};
 use crate::live::collisions::Collisions;
 use crate::live::edits::Edits;
 use crate::live::exports::{Exports, PendingExports};
 use crate::live::preflight::{self, Watched};
-use crate::plan::{Goal, Kind, Plan, Selection, readiness};
+use crate::plan::{Action, Goal, Kind, Plan, Selection, Step, readiness};
 use crate::progress::{Change, Direction, Preview};
-use crate::session::{Engine, Refusal, Session};
+use crate::session::{Engine, Refusal, Session, Writer};
 use crate::value::Diagnostic;
+use crate::value::marker::UNKNOWN;
+
+const OWN_CONSENT: &str = "That plan is shown then, and needs its own consent.";
+const READ_AGAIN: &str = "An earlier stack may write parameters or secrets that this one reads, so they are read again after \
+    it. If that calls for more than this plan shows, the new plan is shown and needs its own consent.";
 
 /// One request on its way through the pipeline.
 pub(crate) struct PlannedStack<'a> {
@@ -27,6 +35,8 @@ pub(crate) struct PlannedStack<'a> {
     /// The requests that are applied before it.
     pub waits_for: Vec<usize>,
     pub plan: Plan,
+    /// The logical ids that the stages before that plan have applied.
+    pub applied: BTreeSet<String>,
     /// What its last record is to say, once it has been applied. `None` if there was nothing to apply.
     pub closing: Option<Closing>,
 }
@@ -35,6 +45,7 @@ pub(crate) struct PlannedStack<'a> {
 pub(super) fn admit(requests: &[StackRequest<'_>], states: &[State], options: &Options<'_>) -> Result<(), Refusal> {
     let stacks = || requests.iter().map(|request| request.engine).zip(states);
     requests.iter().zip(states).try_for_each(|(request, state)| request.input.admit(request.engine, state))?;
+    requests.iter().zip(states).try_for_each(|(request, state)| origin::admit(request, state))?;
     let known = stacks().flat_map(|(engine, state)| state.known_ids().map(move |id| (engine, id)));
     let known: Vec<(&Engine, &str)> = known.filter(|_| !options.orphans.named.is_empty()).collect();
     for orphan in options.orphans.named.iter().filter(|_| states.iter().any(|state| state.run.is_some())) {
@@ -68,12 +79,25 @@ pub(super) async fn plan_all<'a>(
             state,
             waits_for,
             plan: Plan::only_showing(Goal::nothing(), Preview::default()),
+            applied: BTreeSet::new(),
             closing: None,
         })
         .collect();
     stacks.sort_by_key(|stack| order.places[stack.index]);
+    // For each request: the writers in it and in all that it waits for, by the request that has them.
+    let mut writers = vec![BTreeMap::<usize, Rc<[Rc<Writer>]>>::new(); stacks.len()];
     for stack in &mut stacks {
+        let mut earlier: BTreeMap<_, _> = stack.waits_for.iter().flat_map(|&index| writers[index].clone()).collect();
+        let region = |index: usize| &engines[index].cloud.environment().region;
+        let reaching = earlier.iter().flat_map(|(&index, writers)| {
+            let is_near = region(index) == region(stack.index);
+            writers.iter().filter(move |writer| is_near || writer.is_handler()).cloned()
+        });
+        stack.session.references.earlier.replace(reaching.collect());
         stack.plan = Box::pin(stack.make_plan(options)).await?;
+        let own = Some(stack.plan.writers()).filter(|own| !own.is_empty() && !stack.plan.goal.undoes());
+        earlier.extend(own.map(|own| (stack.index, own.into())));
+        writers[stack.index] = earlier;
     }
     check_selections(&stacks, options)?;
     Ok(stacks)
@@ -86,32 +110,88 @@ impl PlannedStack<'_> {
             let preview = Preview { notes: vec![reason.to_owned()], ..Preview::of_cleanup(state) };
             return Ok(Plan { disposals: state.disposals.clone(), ..Plan::only_showing(Goal::nothing(), preview) });
         }
-        let imports = Watched::new(exports);
-        let at = Compiling {
-            session,
-            state,
-            stack: &self.stack,
-            imports: &imports,
-            replace: options.replace.in_stack(&self.stack.name),
-            orphans: options.orphans.in_stack(&self.stack.name).named,
-        };
-        let (goal, mut findings) = imports.compiling(async || request.input.goal(&at).await).await?;
-        let (plan, unreadable) = session.references.collecting(Box::pin(plan(session, state, goal, options))).await;
-        findings.extend(unreadable);
+        let (plan, mut findings) = Box::pin(self.compile_and_plan(options)).await?;
         if let Some(plan) = plan.as_ref().ok().filter(|plan| reads_the_cloud(session, &plan.goal)) {
             preflight::check(session, state, plan, exports.ledger(), &mut findings).await;
         }
         exports.ledger().judge(session, findings)?;
         let mut plan = request.input.review(plan?, state)?;
+        plan.preview.notes.extend(session.references.waits.get().then(|| READ_AGAIN.to_owned()));
         if matches!(plan.goal.kind, Kind::Deploy { .. }) {
-            readiness::schedule(session, state, &mut plan)?;
+            self.check_progress(&plan)?;
+            let later = plan.preview.deferred.join(", ");
+            let note = format!("Planned later, once the values that they need are known: {later}. {OWN_CONSENT}");
+            plan.preview.notes.extend((!plan.deferred().is_empty()).then_some(note));
+            readiness::schedule(session, state, &mut plan, &self.applied)?;
             options.approver.map_or(Ok(()), |approver| approver.accepts(&plan.goal.blueprint))?;
         }
         if !plan.goal.undoes() {
-            exports.check(&state.committed.outputs, &plan.preview.outputs).await?;
-            exports.post(&plan.preview.outputs);
+            exports.check(&state.committed.outputs, &plan.forecast(&state.committed.outputs)).await?;
+            let mut outputs = plan.preview.outputs.clone();
+            // What is deferred may export anything.
+            let any = Output { value: UNKNOWN.to_owned(), export: Some(UNKNOWN.to_owned()), clear: None };
+            outputs.extend((!plan.deferred().is_empty()).then(|| (String::new(), any)));
+            exports.post(&outputs);
         }
         Ok(plan)
+    }
+
+    /// Compiling may need values of resources, and only a plan can tell which of those stay as they are. So the goal is
+    /// planned without what needs them, and compiled again for as long as that tells more. Also gives what is missing.
+    async fn compile_and_plan(
+        &self,
+        options: &Options<'_>,
+    ) -> Result<(Result<Plan, Refusal>, Vec<Diagnostic>), Refusal> {
+        let Self { session, state, .. } = self;
+        session.learnt.take();
+        let mut compiled = self.compile(options).await?;
+        loop {
+            let (goal, mut findings) = compiled;
+            let (plan, unreadable) = session.references.collecting(Box::pin(plan(session, state, goal, options))).await;
+            findings.extend(unreadable);
+            let mut next: Option<(Goal, _)> = None;
+            if let Ok(plan) = &plan {
+                let start = plan.goal.start(state);
+                while plan.tell(next.as_ref().map_or(&plan.goal, |(goal, _)| goal), session, &start).await? {
+                    next = Some(self.compile(options).await?);
+                }
+            }
+            let Some(next) = next else { return Ok((plan, findings)) };
+            compiled = next;
+        }
+    }
+
+    /// The goal, and an error for each import that is missing.
+    async fn compile(&self, options: &Options<'_>) -> Result<(Goal, Vec<Diagnostic>), Refusal> {
+        let Self { request, session, state, stack, exports, applied, .. } = self;
+        let imports = Watched::new(exports);
+        let mut replace = options.replace.in_stack(&stack.name);
+        replace.named.retain(|id| !applied.contains(id));
+        let orphans = options.orphans.in_stack(&stack.name).named;
+        let at = Compiling { session, state, stack, imports: &imports, replace, orphans };
+        let (mut goal, findings) = imports.compiling(async || request.input.goal(&at).await).await?;
+        // What an earlier stage has put right is not written again.
+        for generation in applied.iter().filter_map(|id| state.current.get(id)) {
+            if let Some(mut edit) = state.run.as_ref().and_then(|run| run.edits.get(generation)).cloned() {
+                edit.before = edit.after.clone();
+                goal.edits.insert(*generation, edit);
+            }
+        }
+        Ok((goal, findings))
+    }
+
+    /// Refuses to defer anything if nothing that comes first could decide it.
+    fn check_progress(&self, plan: &Plan) -> Result<(), Refusal> {
+        let Self { session, exports, applied, .. } = self;
+        let is_next = |(id, step): (&String, &Step)| step.diff.action > Action::Nothing && !applied.contains(id);
+        let may_learn = exports.waits.get() || session.references.waits.get() || plan.steps.iter().any(is_next);
+        if plan.deferred().is_empty() || may_learn || session.engine.cloud.offline().is_some() {
+            return Ok(());
+        }
+        let at = plan.deferred().needs.values().next().map(|need| need.value.span.clone()).unwrap_or_default();
+        let ids = plan.preview.deferred.join(", ");
+        let error = Diagnostic::error(&at, format!("this value is needed to plan {ids}, but hangs on one of those"));
+        Err(error.with_hint("name the stack that exports what is imported in the importer's `DependsOn`").into())
     }
 
     pub(super) fn is_import(&self) -> bool {
@@ -162,7 +242,10 @@ fn reads_the_cloud(session: &Session<'_>, goal: &Goal) -> bool {
 
 fn check_selections(stacks: &[PlannedStack<'_>], options: &Options<'_>) -> Result<(), Refusal> {
     let declared = || stacks.iter().flat_map(|stack| stack.plan.steps.keys().map(String::as_str));
-    let is_declared = |id: &&String| declared().any(|declared| id.rsplit(':').next() == Some(declared));
+    let is_declared = |id: &&String| {
+        let id = id.rsplit(':').next().unwrap_or_default();
+        stacks.iter().any(|stack| stack.plan.steps.contains_key(id) || stack.plan.goal.defers(id))
+    };
     if let Some(stray) = options.adopt.named.iter().find(|id| !is_declared(id)) {
         let error = Diagnostic::general(format!("`{stray}` cannot be adopted: the template has no such resource"));
         return Err(error.with_near_miss(stray, declared()).into());
@@ -170,7 +253,9 @@ fn check_selections(stacks: &[PlannedStack<'_>], options: &Options<'_>) -> Resul
     let changed = |counts: fn(&Change) -> bool| {
         stacks.iter().flat_map(move |stack| {
             let changes = stack.plan.preview.changes.iter().filter(move |change| counts(change));
-            changes.map(|change| (stack.request.engine, change.id.as_str()))
+            // A later stage may do anything to what is deferred.
+            let deferred = stack.state.current.keys().filter(|id| stack.plan.goal.defers(id));
+            changes.map(|change| &change.id).chain(deferred).map(|id| (stack.request.engine, id.as_str()))
         })
     };
     refuse_ambiguous("--allow-data-loss", &options.allow_data_loss, changed(|change| change.loses_data))?;

@@ -5,10 +5,14 @@ mod driver;
 mod engine;
 mod error;
 pub(crate) mod heal;
+mod needs;
 mod no_wait;
+mod references;
 pub mod retry;
 mod unseal;
+mod upstream;
 mod vacancies;
+mod writers;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -24,10 +28,12 @@ pub use self::engine::{Engine, StackDirectory};
 pub(crate) use self::error::Ending;
 pub use self::error::{Error, ErrorKind, Refusal, RunFailure};
 use self::heal::Healer;
-use self::unseal::{Freshness, References};
+use self::references::References;
+use self::upstream::Upstream;
 use self::vacancies::Vacancies;
+pub(crate) use self::writers::Writer;
 use crate::template::{Blueprint, Node, Reference};
-use crate::value::{Diagnostic, Span, marker};
+use crate::value::{Diagnostic, marker};
 
 const TOKEN_LENGTH: usize = 25;
 
@@ -37,6 +43,8 @@ pub(crate) struct Session<'a> {
     pub healer: Healer,
     pub references: References,
     pub vacancies: Vacancies,
+    /// The values that compiling needs, as far as the plan that is being made has told them.
+    pub learnt: RefCell<BTreeMap<String, Value>>,
     journal: Option<&'a Journal>,
     random: RefCell<fastrand::Rng>,
 }
@@ -51,8 +59,8 @@ impl<'a> Session<'a> {
     pub fn new(engine: &'a Engine) -> Self {
         let catalog = Catalog::new(engine.cloud.clone(), engine.vault.clone());
         let random = RefCell::new(fastrand::Rng::with_seed((engine.entropy)()));
-        let (healer, references, vacancies) = Default::default();
-        Self { engine, catalog, healer, references, vacancies, journal: None, random }
+        let (healer, references, vacancies, learnt) = Default::default();
+        Self { engine, catalog, healer, references, vacancies, learnt, journal: None, random }
     }
 
     pub fn writing_to(self, journal: &'a Journal) -> Self {
@@ -84,7 +92,7 @@ impl<'a> Session<'a> {
         let definition = &blueprint.resources[logical_id];
         let read = definition.properties.references().into_iter().map(|reference| reference.resource);
         let upstream: Vec<String> = read.chain(definition.depends_on.iter().cloned()).collect();
-        self.resolve(&definition.properties, source, &Upstream::of(blueprint, &upstream, source)).await
+        self.resolve(&definition.properties, source, &Upstream::of(blueprint, upstream, source)).await
     }
 
     /// A value that may read the resource `logical_id`, which has been written, and all that this waited for.
@@ -98,14 +106,14 @@ impl<'a> Session<'a> {
         let read = node.references().into_iter().map(|reference| reference.resource);
         let awaited = blueprint.resources[logical_id].depends_on.iter().cloned();
         let upstream: Vec<String> = read.chain(awaited).chain([logical_id.to_owned()]).collect();
-        self.resolve(node, source, &Upstream::of(blueprint, &upstream, source)).await
+        self.resolve(node, source, &Upstream::of(blueprint, upstream, source)).await
     }
 
-    async fn resolve(&self, node: &Node, source: Source<'_>, upstream: &Upstream) -> Result<Node, Diagnostic> {
+    async fn resolve(&self, node: &Node, source: Source<'_>, upstream: &Upstream<'_>) -> Result<Node, Diagnostic> {
         self.evaluate(node, &self.answers(node, source, upstream).await?, upstream).await
     }
 
-    async fn answers(&self, node: &Node, source: Source<'_>, upstream: &Upstream) -> Result<Answers, Diagnostic> {
+    async fn answers(&self, node: &Node, source: Source<'_>, upstream: &Upstream<'_>) -> Result<Answers, Diagnostic> {
         let references = node.references();
         let may_yet_change = |reference: &Reference, object: &Object| {
             let by_others =
@@ -122,11 +130,11 @@ impl<'a> Session<'a> {
         Ok(try_join_all(answers).await?.into_iter().collect())
     }
 
-    async fn evaluate(&self, node: &Node, answers: &Answers, upstream: &Upstream) -> Result<Node, Diagnostic> {
+    async fn evaluate(&self, node: &Node, answers: &Answers, upstream: &Upstream<'_>) -> Result<Node, Diagnostic> {
         let key = |resource: &str, attribute: Option<&str>| (resource.to_owned(), attribute.map(str::to_owned));
         let mut resolved =
             node.resolve(&|resource, attribute| answers.get(&key(resource, attribute)).cloned(), &self.engine.vault)?;
-        self.references.resolve(self.engine, &mut resolved, upstream.freshness).await?;
+        self.references.resolve(self.engine, &mut resolved, upstream).await?;
         Ok(resolved)
     }
 
@@ -148,7 +156,7 @@ impl<'a> Session<'a> {
 
     pub async fn outputs(&self, blueprint: &Blueprint, source: Source<'_>) -> Result<Outputs, Diagnostic> {
         let mut outputs = Outputs::new();
-        let upstream = Upstream::of(blueprint, &blueprint.resources.keys().cloned().collect::<Vec<_>>(), source);
+        let upstream = Upstream::of(blueprint, blueprint.resources.keys().cloned().collect(), source);
         for (name, output) in &blueprint.outputs {
             let Some((value, clear)) = self.published(name, &output.value, source, &upstream).await? else { continue };
             let export = match &output.export {
@@ -168,7 +176,7 @@ impl<'a> Session<'a> {
         name: &str,
         node: &Node,
         source: Source<'_>,
-        upstream: &Upstream,
+        upstream: &Upstream<'_>,
     ) -> Result<Option<(String, Option<String>)>, Diagnostic> {
         let vault = &self.engine.vault;
         let open_if_plain = |text: &str| marker::is_from_plain_ssm(text).then(|| vault.open_text(text).ok()).flatten();
@@ -197,33 +205,5 @@ impl<'a> Session<'a> {
             _ => Err(Diagnostic::error(&node.span, format!("the output `{output}` must be text, not a list or a map"))
                 .with_hint("join a list with Fn::Join")),
         }
-    }
-}
-
-/// How far the resources that a value waits for have got.
-struct Upstream {
-    is_done: bool,
-    /// Dynamic references may name what the stack's own parameters and secrets among them hold.
-    freshness: Freshness,
-}
-
-impl Upstream {
-    fn of(blueprint: &Blueprint, ids: &[String], source: Source<'_>) -> Self {
-        let holds_values = |id: &String| {
-            let type_name = blueprint.resources.get(id).map_or("", |definition| &definition.type_name);
-            type_name == "AWS::SSM::Parameter" || type_name.starts_with("AWS::SecretsManager::")
-        };
-        // An attribute that no record has is answered only once nothing is left to do to the resource.
-        let is_done = |resource| {
-            let attribute = Some(String::new());
-            source(&Reference { resource, attribute, path: Vec::new(), span: Span::default() }).is_some()
-        };
-        let all = || ids.iter().flat_map(|id| blueprint.with_nested(id.clone()));
-        let freshness = match all().filter(holds_values).map(is_done).min() {
-            None => Freshness::Stable,
-            Some(true) => Freshness::Reread,
-            Some(false) => Freshness::Unknown,
-        };
-        Self { is_done: all().all(is_done), freshness }
     }
 }

@@ -11,7 +11,7 @@ use super::Engine;
 use super::retry::with_retries;
 use crate::provider::{CallContext, DynamicValue, Failure, FailureKind, Missing};
 use crate::template::{Blueprint, Fetched, Node};
-use crate::value::{Diagnostic, Key, Span, marker};
+use crate::value::{Key, marker};
 
 impl Engine {
     /// What cannot be had is no error here. Whatever needs it says so.
@@ -92,7 +92,7 @@ impl Engine {
         Ok(fetched)
     }
 
-    async fn dynamic_value(&self, reference: &str) -> Result<DynamicValue, Missing> {
+    pub(super) async fn dynamic_value(&self, reference: &str) -> Result<DynamicValue, Missing> {
         let subject = self.vault.redact(&format!("`{{{{resolve:{reference}}}}}`"));
         let (problem, is_certain, fix) = match self.read_reference(reference).await {
             Ok(Some(fetched)) => return Ok(fetched),
@@ -130,76 +130,6 @@ impl Engine {
         };
         values.into_iter().filter_map(Result::err).map(worded).collect()
     }
-}
-
-/// The dynamic references that one command has read. Each is read once, so that apply uses what the plan showed.
-#[derive(Default)]
-pub(crate) struct References {
-    fetched: RefCell<Fetched>,
-    /// Those that could not be read, while they are being [collected](Self::collecting).
-    unreadable: RefCell<Option<Vec<Diagnostic>>>,
-}
-
-/// How the references in a value stand to the stack's own parameters and secrets.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Freshness {
-    /// The value depends on none of them.
-    Stable,
-    /// It depends on some that this run may have written.
-    Reread,
-    /// It depends on some that this run has yet to write.
-    Unknown,
-}
-
-impl References {
-    /// During `work`, a reference that cannot be read is an unknown value, so that all of them are found.
-    pub async fn collecting<T>(&self, work: impl Future<Output = T>) -> (T, Vec<Diagnostic>) {
-        self.unreadable.replace(Some(Vec::new()));
-        let outcome = work.await;
-        let mut errors = self.unreadable.take().unwrap_or_default();
-        let mut seen = BTreeSet::new();
-        errors.retain(|error| seen.insert(error.to_string()));
-        (outcome, errors)
-    }
-
-    pub async fn resolve(&self, engine: &Engine, node: &mut Node, freshness: Freshness) -> Result<(), Diagnostic> {
-        let references = node.dynamic_references(&engine.vault)?;
-        if references.is_empty() {
-            return Ok(());
-        }
-        if let Some(offline) = engine.cloud.offline() {
-            for (reference, _) in &references {
-                offline.lacks(&format!("`{{{{resolve:{reference}}}}}`"));
-            }
-            return node.resolve_dynamic(&Fetched::new(), &engine.vault);
-        }
-        let fetch = |(reference, span): (String, Span)| async move {
-            let known = self.fetched.borrow().get(&reference).filter(|_| freshness == Freshness::Stable).cloned();
-            let value = match known {
-                Some(known) => known,
-                None => engine.dynamic_value(&reference).await.map_err(|missing| unreadable(&missing, &span))?,
-            };
-            if freshness == Freshness::Stable {
-                self.fetched.borrow_mut().insert(reference.clone(), value.clone());
-            }
-            Ok::<_, Diagnostic>((reference, value))
-        };
-        let mut fetched = Fetched::new();
-        for outcome in join_all(references.into_iter().filter(|_| freshness != Freshness::Unknown).map(fetch)).await {
-            match (outcome, self.unreadable.borrow_mut().as_mut()) {
-                (Ok((reference, value)), _) => drop(fetched.insert(reference, value)),
-                (Err(error), Some(collected)) => collected.push(error),
-                (Err(error), None) => return Err(error),
-            }
-        }
-        node.resolve_dynamic(&fetched, &engine.vault)
-    }
-}
-
-fn unreadable(missing: &Missing, span: &Span) -> Diagnostic {
-    let hint =
-        missing.fix.as_ref().map(|fix| format!("{fix}; or, if this stack makes it, name that resource in DependsOn"));
-    Diagnostic { hint, ..Diagnostic::error(span, format!("{} {}", missing.subject, missing.problem)) }
 }
 
 fn recipes(state: &State) -> BTreeSet<String> {

@@ -35,6 +35,10 @@ fn split(mut text: &str) -> Result<Pieces<'_>, String> {
     Ok((found, text))
 }
 
+pub(super) fn is_in(node: &Node) -> bool {
+    node.descendants().filter_map(Node::scalar).any(|text| text.contains(OPENING))
+}
+
 fn substitute(text: &str, with: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let (found, rest) = split(text).ok()?;
     let pieces = found.into_iter().map(|(before, reference)| Some(before.to_owned() + &with(reference)?));
@@ -54,6 +58,18 @@ impl Node {
         };
         let (found, _) = split(&text).map_err(|message| Diagnostic::error(&self.span, message))?;
         Ok(found.into_iter().map(|(_, reference)| (reference.to_owned(), self.span.clone())).collect())
+    }
+
+    /// The references that are spelt out in values which also hang on something unknown.
+    pub(crate) fn references_beside_unknowns(&self) -> Vec<(String, Span)> {
+        let mut references = Vec::new();
+        for join in self.descendants().filter(|it| matches!(it.value, Value::Call(Function::Join, _)) && it.waits()) {
+            let pattern = join.pattern();
+            let found = split(&pattern).into_iter().flat_map(|(found, _)| found);
+            references
+                .extend(found.filter(|(_, it)| !it.contains('*')).map(|(_, it)| (it.to_owned(), join.span.clone())));
+        }
+        references
     }
 
     /// Puts a marker in the place of each value with references. One whose references are not all `fetched` becomes

@@ -1,7 +1,9 @@
 //! Finding the names that a value refers to.
 
+use std::collections::BTreeSet;
+
 use super::evaluate::sub::{self, Piece};
-use super::{Function, Node, Value};
+use super::{Blueprint, Function, Node, Value};
 use crate::value::Span;
 
 #[derive(Clone, Debug)]
@@ -12,6 +14,27 @@ pub struct Reference {
     /// Map keys and list indexes, down to the outermost call.
     pub path: Vec<String>,
     pub span: Span,
+}
+
+impl Blueprint {
+    /// The properties of its resources, and the values and export names of its outputs.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let outputs = self.outputs.values().flat_map(|output| output.export.iter().chain([&output.value]));
+        self.resources.values().map(|definition| &definition.properties).chain(outputs)
+    }
+
+    /// These logical ids, and all that they wait for.
+    pub(crate) fn upstream<'a>(&'a self, ids: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let mut found = BTreeSet::new();
+        let mut pending = Vec::from_iter(ids);
+        while let Some(id) = pending.pop() {
+            if let Some(definition) = found.insert(id).then(|| self.resources.get(id)).flatten() {
+                pending.extend(definition.depends_on.iter().map(String::as_str));
+                pending.extend(definition.properties.names().map(|(id, _)| id));
+            }
+        }
+        found
+    }
 }
 
 impl Node {
@@ -72,6 +95,22 @@ impl Node {
         let is_import =
             |node: &Node| matches!(node.value, Value::Call(Function::ImportValue | Function::GetStackOutput, _));
         self.names().next().is_some() || self.descendants().any(is_import)
+    }
+
+    /// The text that this comes to, with `*` for each part that is not known.
+    pub(crate) fn pattern(&self) -> String {
+        self.pattern_with(&|_| None)
+    }
+
+    /// The same, where `part` may know more of a call.
+    pub(crate) fn pattern_with(&self, part: &dyn Fn(&Node) -> Option<String>) -> String {
+        if let Value::Call(Function::Join, argument) = &self.value
+            && let Some([delimiter, list]) = argument.items()
+            && let Some((delimiter, items)) = delimiter.scalar().zip(list.items())
+        {
+            return items.iter().map(|item| item.pattern_with(part)).collect::<Vec<_>>().join(delimiter);
+        }
+        self.scalar().map(str::to_owned).or_else(|| part(self)).unwrap_or("*".to_owned())
     }
 
     /// The condition that this call itself names.

@@ -55,10 +55,10 @@ pub(in crate::template) async fn parameters(
     let (mut bound, mut choices, mut errors) = (Bound::default(), Vec::new(), Vec::new());
     for (name, entry) in template.section("Parameters") {
         let chosen = Parameter::read(name, entry).and_then(|parameter| {
-            let Some((values, stack)) = nesting.passed else {
+            let Some(given) = nesting.passed else {
                 return choose(parameter, inputs).map(|choice| choices.push(choice));
             };
-            match passed::value(&parameter, values, stack)? {
+            match passed::value(&parameter, given, inputs, nesting)? {
                 passed::Value::Known { text, secret } => choices.push(checked(parameter, text, secret, true, inputs)?),
                 passed::Value::Waiting(value) => drop(bound.values.insert(name.to_owned(), value)),
             }
@@ -76,7 +76,13 @@ pub(in crate::template) async fn parameters(
 
     let texts = join_all(choices.iter().map(|choice| choice.fetch(inputs))).await;
     let budget = Budget::new("parameters");
-    let bind = |(choice, text): (&Choice<'_>, Result<String, _>)| bound.add(choice, &text?, inputs, &budget);
+    let bind = |(choice, text): (&Choice<'_>, Result<Option<String>, _>)| {
+        let Some(text) = text? else {
+            bound.values.insert(choice.parameter.name.to_owned(), unknown(&choice.parameter));
+            return Ok(());
+        };
+        bound.add(choice, &text, inputs, &budget)
+    };
     all_clear(choices.iter().zip(texts).map(bind).filter_map(Result::err).collect())?;
     Ok(bound)
 }
@@ -128,18 +134,19 @@ fn checked<'a>(
 }
 
 impl Choice<'_> {
-    /// The value itself, which for an SSM-valued parameter is read anew on every run.
-    async fn fetch(&self, inputs: &Inputs<'_>) -> Result<String, Diagnostic> {
+    /// The value itself, which for an SSM-valued parameter is read anew on every run. `None` if it has yet to be written.
+    async fn fetch(&self, inputs: &Inputs<'_>) -> Result<Option<String>, Diagnostic> {
         let Parameter { name, span, kind, .. } = &self.parameter;
         if !kind.is_in_ssm {
-            return Ok(self.text.clone());
+            return Ok(Some(self.text.clone()));
         }
         let shown = concealed(Node::text(&self.text, span), self.secret).describe();
         let error = |problem: &str| {
             Diagnostic::error(span, format!("parameter `{name}` names the SSM parameter {shown}, which {problem}"))
         };
         match inputs.cloud.ssm_parameter(&self.text).await {
-            Ok(Some(value)) => Ok(value),
+            Ok(found) if inputs.planned.is_pending(&self.text, found.is_some()) => Ok(None),
+            Ok(Some(value)) => Ok(Some(value)),
             Ok(None) => {
                 let fix = if self.secret { None } else { inputs.cloud.fix_for_missing(&self.text).await };
                 let fix = fix.unwrap_or("create it".to_owned());

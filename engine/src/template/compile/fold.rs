@@ -1,15 +1,17 @@
 //! One pass over a well-formed template: conditions, rules, resources and outputs.
 
+use std::collections::BTreeSet;
+
 use backstay_journal::{Policy, Tags};
 use indexmap::IndexMap;
 
 use super::nested::Request;
 use super::scope::Stack;
-use super::{all_clear, directives};
-use crate::template::evaluate::Evaluated;
+use super::{all_clear, directives, is_undecided};
+use crate::template::evaluate::{Evaluated, Scope, can_wait};
 use crate::template::limits::{self, Budget, MAX_DEPTH, MAX_DIAGNOSTICS};
 use crate::template::{
-    Blueprint, Check, Definition, Entry, Function, Node, Output, Value, check, suggest, unsupported,
+    Blueprint, Check, Deferred, Definition, Entry, Function, Node, Output, Value, check, suggest, unsupported,
 };
 use crate::value::{Diagnostic, NESTED_STACK};
 
@@ -18,10 +20,26 @@ pub(super) fn blueprint(stack: &Stack<'_>) -> Result<Blueprint, Vec<Diagnostic>>
     let mut errors = Vec::new();
     stack.each("Rules", &mut errors, |name, rule| stack.enforce(name, &rule.node).map(|()| None::<()>));
     all_clear(std::mem::take(&mut errors))?;
-    let resources = stack.each("Resources", &mut errors, |id, resource| stack.resource(id, resource).map(Some));
-    let outputs = stack.each("Outputs", &mut errors, |name, output| stack.output(name, &output.node));
+    let mut deferred = Deferred::default();
+    let resources = stack.each("Resources", &mut errors, |id, resource| {
+        deferring(stack.resource(id, resource).map(Some), &mut deferred.ids, || stack.nesting.qualified(id))
+    });
+    let outputs = stack.each("Outputs", &mut errors, |name, output| {
+        deferring(stack.output(name, &output.node), &mut deferred.outputs, || name.to_owned())
+    });
     all_clear(errors)?;
-    stack.assemble(resources, outputs).map_err(|error| vec![error])
+    stack.assemble(resources, outputs, deferred).map_err(|error| vec![error])
+}
+
+type Folded<T> = Result<Option<T>, Diagnostic>;
+
+/// Leaves a declaration out if it is undecided, and notes its name.
+fn deferring<T>(folded: Folded<T>, deferred: &mut BTreeSet<String>, name: impl FnOnce() -> String) -> Folded<T> {
+    if !folded.as_ref().is_err_and(is_undecided) {
+        return folded;
+    }
+    deferred.insert(name());
+    Ok(None)
 }
 
 impl Stack<'_> {
@@ -29,8 +47,9 @@ impl Stack<'_> {
         &self,
         resources: IndexMap<String, Definition>,
         outputs: IndexMap<String, Output>,
+        deferred: Deferred,
     ) -> Result<Blueprint, Diagnostic> {
-        let mut blueprint = Blueprint { outputs, imports: self.imported.take(), ..Blueprint::default() };
+        let mut blueprint = Blueprint { outputs, deferred, imports: self.imported.take(), ..Blueprint::default() };
         let budget = Budget::new("the tags and dependencies of nested stacks");
         for (id, definition) in resources {
             let full_id = self.nesting.qualified(&id);
@@ -40,7 +59,12 @@ impl Stack<'_> {
             }
         }
         // A nested stack refers to resources that only the whole has.
-        if self.nesting.passed.is_none() { blueprint.order().map(drop) } else { blueprint.check_cycles() }?;
+        if self.nesting.passed.is_some() {
+            blueprint.check_cycles()?;
+        } else {
+            blueprint.defer_dependents();
+            blueprint.order()?;
+        }
         Ok(blueprint)
     }
 
@@ -49,7 +73,7 @@ impl Stack<'_> {
         &self,
         section: &str,
         errors: &mut Vec<Diagnostic>,
-        fold: impl Fn(&str, &Entry) -> Result<Option<T>, Diagnostic>,
+        mut fold: impl FnMut(&str, &Entry) -> Folded<T>,
     ) -> IndexMap<String, T> {
         let mut folded = IndexMap::new();
         for (name, entry) in self.template.section(section).filter(|(_, entry)| self.excluding(&entry.node).is_none()) {
@@ -122,6 +146,7 @@ impl Stack<'_> {
         for (key, directive) in resource.entries().filter(|(key, _)| matches!(*key, "CreationPolicy" | "UpdatePolicy"))
         {
             let Some(policy) = self.optional(resource, key)? else { continue };
+            let policy = self.decide(policy)?;
             let mut entries = policy.map().ok_or_else(|| policy.mismatch(format_args!("`{key}`"), "a map"))?.iter();
             if let Some((name, _)) =
                 entries.find(|(name, it)| !directives::asks_nothing(type_name, key, name, &it.node))
@@ -144,8 +169,8 @@ impl Stack<'_> {
         for dependency in resource.get("DependsOn").into_iter().flat_map(Node::one_or_many) {
             self.mention(dependency.scalar().unwrap_or_default(), &dependency.span)?;
         }
-        let policy = |key| self.optional(resource, key)?.map(|value| policy(key, &value)).transpose();
-        let definition = Definition {
+        let policy = |key| self.optional(resource, key)?.map(|value| policy(key, &self.decide(value)?)).transpose();
+        let mut definition = Definition {
             type_name: type_name.to_owned(),
             lines: Definition::lines_of(&properties, span),
             properties,
@@ -157,11 +182,24 @@ impl Stack<'_> {
             tags: Tags::new(),
             readiness: None,
         };
-        if type_name == NESTED_STACK && !self.incomplete.get() && !self.facts.children.contains_key(id) {
-            self.lacking.borrow_mut().children.push(Request::new(id, &definition)?);
+        if type_name == NESTED_STACK && !self.incomplete.get() {
+            self.decide_nesting(&mut definition)?;
+            if !self.facts.children.contains_key(id) {
+                self.lacking.borrow_mut().children.push(Request::new(id, &definition)?);
+            }
         }
         // Last, because what a check refers to is nothing that the resource waits for.
         Ok(Definition { readiness: self.readiness(resource)?, ..definition })
+    }
+
+    /// A nested stack's template and tags go into the blueprint, though they may come from resources.
+    fn decide_nesting(&self, stack: &mut Definition) -> Result<(), Diagnostic> {
+        let Value::Map(properties) = &mut stack.properties.value else { return Ok(()) };
+        for (_, Entry { node, .. }) in properties.iter_mut().filter(|(key, _)| *key != "Parameters") {
+            stack.depends_on.extend(node.names().map(|(id, _)| id.to_owned()));
+            *node = self.nesting.decide(node.clone(), self.inputs)?;
+        }
+        Ok(())
     }
 
     fn readiness(&self, resource: &Node) -> Result<Option<Node>, Diagnostic> {
@@ -196,11 +234,9 @@ impl Stack<'_> {
 
 /// Only the calls that need nothing but the values of resources can wait for them.
 fn check_standing(node: &Node) -> Result<(), Diagnostic> {
-    use Function::{Base64, Cidr, GetAtt, GetStackOutput, ImportValue, Join, Length, Ref, Select, Split, ToJsonString};
+    use Function::{GetAtt, GetStackOutput, ImportValue, Ref};
     match &node.value {
-        Value::Call(function @ (Join | Select | Split | Base64 | Cidr | Length | ToJsonString), argument) => {
-            function.arguments(argument).map(drop)
-        }
+        Value::Call(function, argument) if can_wait(*function) => function.arguments(argument).map(drop),
         Value::Call(Ref | GetAtt, argument) if !argument.descendants().any(Node::is_call) => Ok(()),
         // Only a plan of several stacks leaves an import standing.
         Value::Call(ImportValue | GetStackOutput, argument) if argument.names().next().is_none() => Ok(()),

@@ -1,6 +1,7 @@
 //! From a template and its inputs to a blueprint.
 
 pub(super) mod bind;
+mod decide;
 mod directives;
 mod facts;
 mod fold;
@@ -11,8 +12,9 @@ mod scope;
 use std::collections::BTreeMap;
 
 use super::limits::weight;
-use super::{Blueprint, Imports, Lookups, Template};
+use super::{Blueprint, Deferred, Imports, Lookups, Node, Planned, Template};
 use crate::value::{Diagnostic, Vault};
+pub(super) use decide::is_undecided;
 pub(super) use facts::Facts;
 pub(super) use fold::policy;
 use nested::Family;
@@ -30,6 +32,7 @@ pub struct Inputs<'a> {
     pub cloud: &'a dyn Lookups,
     pub vault: &'a Vault,
     pub imports: &'a dyn Imports,
+    pub planned: &'a dyn Planned,
 }
 
 impl Template {
@@ -37,18 +40,34 @@ impl Template {
     /// cannot do. It repeats the checks of [`validate`](Self::validate) that need no schema.
     pub async fn compile(&self, inputs: &Inputs<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
         let family = Family::default();
-        let blueprint = self.compile_in(inputs, &Nesting::top(&family, self)).await?;
+        let mut blueprint = self.compile_in(inputs, &Nesting::top(&family, self)).await?;
+        blueprint.deferred.needs = family.needs.take();
         let exports = family.exports.borrow();
         let early = blueprint.imports.iter().filter_map(|name| {
             let message = format!("the export `{name}` is imported before the nested stack that has it is made");
             let error = Diagnostic::error(&exports.get(name)?.span, message);
             Some(error.with_hint("name that stack in the importer's `DependsOn`"))
         });
-        all_clear(early.collect())?;
+        let mut errors: Vec<Diagnostic> = early.collect();
+        let missing = family.missing.take();
+        if !missing.is_empty() {
+            let standing = blueprint.nodes().flat_map(Node::standing_imports);
+            errors.extend(standing.filter(|(what, _)| missing.contains(what)).map(|(what, at)| what.missing(at)));
+        }
+        all_clear(errors)?;
         Ok(blueprint)
     }
 
+    /// A template is deferred whole if its parameters, its expansion or its conditions are undecided.
     async fn compile_in(&self, inputs: &Inputs<'_>, nesting: &Nesting<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
+        self.compile_decided(inputs, nesting).await.or_else(|errors| {
+            all_clear(errors.into_iter().filter(|error| !is_undecided(error)).collect())?;
+            let ids = self.names("Resources").map(|id| nesting.qualified(id)).collect();
+            Ok(Blueprint { deferred: Deferred { ids, is_whole: true, ..Deferred::default() }, ..Blueprint::default() })
+        })
+    }
+
+    async fn compile_decided(&self, inputs: &Inputs<'_>, nesting: &Nesting<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
         nesting.charge(|| weight(&self.root))?;
         let template = self.expand(inputs, nesting).await?;
         nesting.charge(|| weight(&template.root).saturating_sub(weight(&self.root)))?;

@@ -8,9 +8,10 @@ use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
 use super::Inputs;
+use super::decide::undecided;
 use crate::template::limits::{Budget, MAX_DECLARATIONS, MAX_NESTED_BYTES, MAX_NESTING};
-use crate::template::{Blueprint, Definition, Entry, Node, Template, Value, suggest, unsupported};
-use crate::value::{Diagnostic, Span};
+use crate::template::{Blueprint, Definition, Entry, Import, Need, Node, Template, Value, suggest, unsupported};
+use crate::value::{Diagnostic, NESTED_STACK, Span, is_custom};
 
 /// Between the id of a stack resource and the id of one of its own resources.
 const SEPARATOR: char = '/';
@@ -20,6 +21,11 @@ const MAX_STACK_NAME: usize = 128;
 pub(super) struct Family {
     /// The exports of the nested stacks so far, which the others read directly.
     pub exports: RefCell<HashMap<String, Node>>,
+    /// The patterns of those whose names are not known yet.
+    pub unnamed_exports: RefCell<Vec<String>>,
+    pub needs: RefCell<BTreeMap<String, Need>>,
+    /// The imports that no other stack has. A deferred one may, so only what is not deferred lacks them.
+    pub missing: RefCell<BTreeSet<Import>>,
     resources: Cell<usize>,
     /// For what the nested stacks add to the blueprint.
     budget: Budget,
@@ -31,6 +37,9 @@ impl Default for Family {
     fn default() -> Self {
         Self {
             exports: RefCell::default(),
+            unnamed_exports: RefCell::default(),
+            needs: RefCell::default(),
+            missing: RefCell::default(),
             resources: Cell::new(0),
             budget: Budget::new("nested stacks"),
             templates: Budget::of(MAX_NESTED_BYTES, "nested templates"),
@@ -45,6 +54,10 @@ pub(in crate::template) struct Nesting<'a> {
     pub(super) prefix: String,
     /// The parent's `Parameters` for it, with the span of the stack resource. `None` at the top.
     pub(super) passed: Option<(&'a IndexMap<String, Entry>, &'a Span)>,
+    /// The logical ids that all its resources wait for.
+    pub(super) awaited: BTreeSet<String>,
+    /// One of those may write the SSM parameters that it names.
+    pub(super) follows_writer: bool,
     /// The names of the templates from the top down to this one.
     files: Vec<String>,
 }
@@ -52,7 +65,7 @@ pub(in crate::template) struct Nesting<'a> {
 impl<'a> Nesting<'a> {
     pub(super) fn top(family: &'a Family, template: &Template) -> Self {
         let files = template.root.span.source.iter().map(|source| source.name.clone()).collect();
-        Self { family, prefix: String::new(), passed: None, files }
+        Self { family, prefix: String::new(), passed: None, awaited: BTreeSet::new(), follows_writer: false, files }
     }
 
     /// Counts memory that a nested template takes against the limit of them all.
@@ -71,6 +84,7 @@ pub(super) struct Request {
     pub id: String,
     location: Node,
     parameters: IndexMap<String, Entry>,
+    awaited: BTreeSet<String>,
     span: Span,
 }
 
@@ -94,7 +108,7 @@ impl Request {
             Some(given) => given.map().ok_or_else(|| given.mismatch("`Parameters`", "a map"))?.clone(),
             None => IndexMap::new(),
         };
-        Ok(Self { id: id.to_owned(), location, parameters, span: stack.span.clone() })
+        Ok(Self { id: id.to_owned(), location, parameters, awaited: awaited(stack), span: stack.span.clone() })
     }
 
     pub async fn compile(
@@ -105,16 +119,20 @@ impl Request {
     ) -> Result<Child, Vec<Diagnostic>> {
         let (name, bytes) = self.read(parent, outer).await.map_err(|error| vec![error])?;
         let template = Template::parse(&name, &bytes)?.with_sources(parent.sources.clone());
+        let mut types = self.awaited.iter().filter_map(|id| parent.resource_type(id.strip_prefix(&outer.prefix)?));
+        let writes = |type_name| matches!(type_name, "AWS::SSM::Parameter" | NESTED_STACK) || is_custom(type_name);
         let nesting = Nesting {
             family: outer.family,
             prefix: format!("{}{SEPARATOR}", outer.qualified(&self.id)),
             passed: Some((&self.parameters, &self.span)),
+            awaited: &outer.awaited | &self.awaited,
+            follows_writer: outer.follows_writer || types.any(writes),
             files: [&outer.files[..], &[name]].concat(),
         };
         let ((stack_name, stack_id), none) = (identity(inputs, &self.id), &BTreeMap::new());
         let inputs = Inputs { stack_name: &stack_name, stack_id: &stack_id, given: none, remembered: none, ..*inputs };
         let blueprint = template.compile_in(&inputs, &nesting).await?;
-        self.admit(&blueprint, &nesting).map_err(|error| vec![error])?;
+        self.admit(&blueprint, &nesting, &inputs).map_err(|error| vec![error])?;
         Ok(Child { stack_id, blueprint })
     }
 
@@ -133,7 +151,7 @@ impl Request {
     }
 
     /// Counts the child against the limits, and offers its exports to the rest of the family.
-    fn admit(&self, child: &Blueprint, nesting: &Nesting<'_>) -> Result<(), Diagnostic> {
+    fn admit(&self, child: &Blueprint, nesting: &Nesting<'_>, inputs: &Inputs<'_>) -> Result<(), Diagnostic> {
         let family = nesting.family;
         let is_own = |id: &str| id.strip_prefix(&nesting.prefix).is_some_and(|id| !id.contains(SEPARATOR));
         for (_, definition) in child.resources.iter().filter(|(id, _)| is_own(id)) {
@@ -146,12 +164,18 @@ impl Request {
         }
         for output in child.outputs.values() {
             family.budget.spend_on(&output.value, &self.span)?;
-            if let Some(name) = output.export.as_ref().and_then(Node::scalar) {
-                family.exports.borrow_mut().insert(name.to_owned(), output.value.clone());
+            let Some(written) = &output.export else { continue };
+            match nesting.decide(written.clone(), inputs).ok().as_ref().map(Node::scalar) {
+                Some(name) => family.exports.borrow_mut().extend(name.map(|it| (it.to_owned(), output.value.clone()))),
+                None => family.unnamed_exports.borrow_mut().push(written.pattern()),
             }
         }
         Ok(())
     }
+}
+
+fn awaited(stack: &Definition) -> BTreeSet<String> {
+    stack.depends_on.iter().cloned().chain(stack.properties.names().map(|(id, _)| id.to_owned())).collect()
 }
 
 /// The child's stack name and id, shaped like CloudFormation's. The name is the same in a plan made before the
@@ -175,6 +199,7 @@ impl Child {
         match name.and_then(|name| self.blueprint.outputs.get(name)) {
             Some(output) => Ok(output.value.clone().placed(at)),
             None if attribute == "StackId" => Ok(Node::text(&self.stack_id, at)),
+            None if name.is_some_and(|name| self.blueprint.deferred.covers_output(name)) => Err(undecided(at)),
             None => {
                 let name = name.unwrap_or(attribute);
                 let error = Diagnostic::error(at, format!("the nested stack `{id}` has no output `{name}`"));
@@ -194,8 +219,7 @@ impl Child {
         budget: &Budget,
     ) -> Result<(), Diagnostic> {
         let tags = tags(stack.properties.get("Tags"))?;
-        let mut awaited = std::mem::take(&mut stack.depends_on);
-        awaited.extend(stack.properties.names().map(|(id, _)| id.to_owned()));
+        let awaited = awaited(&stack);
         let policies = (stack.deletion_policy.take(), stack.update_replace_policy.take());
         if [policies.0, policies.1].contains(&Some(Policy::Snapshot)) {
             return Err(Diagnostic::error(&stack.span, "a nested stack cannot have the policy Snapshot"));
@@ -223,6 +247,8 @@ impl Child {
             .outputs
             .extend(exported.map(|(name, output)| (format!("{stack_name}{SEPARATOR}{name}"), output.clone())));
         parent.imports.extend(self.blueprint.imports.iter().cloned());
+        let deferred = &self.blueprint.deferred;
+        parent.deferred.ids.extend(deferred.ids.iter().cloned().chain((!deferred.is_empty()).then(|| id.to_owned())));
         Ok(())
     }
 }
@@ -241,7 +267,7 @@ fn tags(written: Option<&Node>) -> Result<Tags, Diagnostic> {
         let text = |key| {
             let value = tag.get(key).ok_or_else(|| Diagnostic::error(&tag.span, format!("this tag has no `{key}`")))?;
             let known = value.scalar().filter(|text| !text.contains(crate::template::dynamic::OPENING));
-            let wanted = "text that is known before the deploy, and no secret";
+            let wanted = "text that is no secret";
             known.map(str::to_owned).ok_or_else(|| value.mismatch("a tag of a nested stack", wanted))
         };
         Ok((text("Key")?, text("Value")?))

@@ -2,6 +2,8 @@
 
 use indexmap::IndexMap;
 
+use super::{Inputs, Nesting};
+use crate::template::evaluate::Evaluated;
 use crate::template::parameter::Parameter;
 use crate::template::{self, Entry, Function, Node, dynamic};
 use crate::value::{Diagnostic, Span};
@@ -11,54 +13,72 @@ pub(super) enum Value {
         text: String,
         secret: bool,
     },
-    /// A call that gives the value once it can be known. No constraint is checked on it.
+    /// The value, or a call that gives it once it can be known. No constraint is checked on it.
     Waiting(Node),
 }
 
 pub(super) fn value(
     parameter: &Parameter<'_>,
-    passed: &IndexMap<String, Entry>,
-    stack: &Span,
+    (passed, stack): (&IndexMap<String, Entry>, &Span),
+    inputs: &Inputs<'_>,
+    nesting: &Nesting<'_>,
 ) -> Result<Value, Diagnostic> {
     let name = parameter.name;
-    let Some(Entry { node, .. }) = passed.get(name) else {
-        let message = format!("the parameter `{name}` of this nested stack has no value and no default");
-        let default =
-            parameter.default.ok_or_else(|| Diagnostic::error(stack, message).with_hint("add it to `Parameters`"))?;
-        return Ok(Value::Known { text: default.to_owned(), secret: false });
-    };
-    let (text, secret) = match (&node.value, node.scalar()) {
-        (template::Value::Call(..) | template::Value::Sealed(_), _) => return waiting(parameter, node.clone()),
-        (template::Value::Secret(secret), _) => (secret.expose(), true),
-        (_, Some(text)) => (text, false),
-        _ => {
-            let error = node.mismatch(format_args!("the parameter `{name}` of a nested stack"), "text");
-            return Err(error.with_hint("pass a list with Fn::Join and a comma"));
+    let waiting = |value| waiting(parameter, value, inputs, nesting).map(Value::Waiting);
+    let (text, at) = match passed.get(name) {
+        Some(Entry { node, .. }) => match &node.value {
+            template::Value::Call(..) | template::Value::Sealed(_) => return waiting(node.clone()),
+            template::Value::Secret(secret) if !secret.expose().contains(dynamic::OPENING) => {
+                return Ok(Value::Known { text: secret.expose().to_owned(), secret: true });
+            }
+            template::Value::Secret(_) => return waiting(joined(vec![node.clone()], &node.span)),
+            _ => {
+                let error = || node.mismatch(format_args!("the parameter `{name}` of a nested stack"), "text");
+                let text = node.scalar().ok_or_else(|| error().with_hint("pass a list with Fn::Join and a comma"))?;
+                if text.contains(dynamic::OPENING) {
+                    return waiting(joined(vec![node.clone()], &node.span));
+                }
+                (text, &node.span)
+            }
+        },
+        None => {
+            let message = format!("the parameter `{name}` of this nested stack has no value and no default");
+            let error = || Diagnostic::error(stack, message).with_hint("add it to `Parameters`");
+            (parameter.default.ok_or_else(error)?, parameter.span)
         }
     };
-    if text.contains(dynamic::OPENING) {
-        return waiting(parameter, joined(vec![node.clone()], &node.span));
+    // AWS's own parameters are nobody's to write.
+    let may_be_written = nesting.follows_writer && !parameter.no_echo && !text.starts_with("/aws/");
+    if parameter.kind.is_in_ssm && may_be_written && inputs.cloud.offline().is_none() {
+        let value = nesting.decide(in_ssm(Node::text(text, at)), inputs)?;
+        return Ok(Value::Waiting(value.scalar().map_or_else(|| value.clone(), |text| parameter.value(text))));
     }
-    Ok(Value::Known { text: text.to_owned(), secret })
+    Ok(Value::Known { text: text.to_owned(), secret: false })
 }
 
-fn waiting(parameter: &Parameter<'_>, mut value: Node) -> Result<Value, Diagnostic> {
-    let (at, kind) = (value.span.clone(), parameter.kind);
-    let is_dynamic = value.descendants().filter_map(Node::scalar).any(|text| text.contains(dynamic::OPENING));
+fn waiting(parameter: &Parameter<'_>, mut value: Node, inputs: &Inputs<'_>, nesting: &Nesting<'_>) -> Evaluated {
+    let at = value.span.clone();
+    let kind = parameter.kind;
     // Dynamic references are resolved last: too late to be split, or to name another.
-    if (is_dynamic && (kind.is_list || kind.is_in_ssm)) || (kind.is_list && kind.is_in_ssm) {
-        let message =
-            format!("the type of the parameter `{}` needs a value that is known before the deploy", parameter.name);
-        return Err(Diagnostic::error(&at, message).with_hint("declare it as a String"));
-    }
+    let early = |value: Node| if dynamic::is_in(&value) { nesting.decide(value, inputs) } else { Ok(value) };
     if kind.is_in_ssm {
-        let opening = Node::text(format!("{}ssm:", dynamic::OPENING), &at);
-        value = joined(vec![opening, value, Node::text("}}", &at)], &at);
-    } else if kind.is_list {
-        trim_items(&mut value);
-        value = Node::call(Function::Split, Node::list(vec![Node::text(",", &at), value], &at), &at);
+        value = in_ssm(early(value)?);
     }
-    Ok(Value::Waiting(value))
+    if !kind.is_list {
+        return Ok(value);
+    }
+    value = early(value)?;
+    if let Some(text) = value.scalar() {
+        return Ok(parameter.value(text));
+    }
+    trim_items(&mut value);
+    Ok(Node::call(Function::Split, Node::list(vec![Node::text(",", &at), value], &at), &at))
+}
+
+/// The value of the SSM parameter `name`.
+fn in_ssm(name: Node) -> Node {
+    let at = name.span.clone();
+    joined(vec![Node::text(format!("{}ssm:", dynamic::OPENING), &at), name, Node::text("}}", &at)], &at)
 }
 
 fn joined(parts: Vec<Node>, at: &Span) -> Node {

@@ -3,12 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
+use super::decide::{is_undecided, undecided};
 use super::facts::{self, Facts, Lacking};
 use super::{Inputs, Nesting};
 use crate::template::evaluate::{Evaluated, Evaluator, Scope};
 use crate::template::limits::Budget;
 use crate::template::{Function, Import, Node, Template, Value};
-use crate::value::{Diagnostic, NESTED_STACK, Span};
+use crate::value::{Diagnostic, NESTED_STACK, Span, wildcard};
 
 pub(in crate::template) const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::AccountId",
@@ -70,14 +71,18 @@ impl<'a> Stack<'a> {
         nesting: &'a Nesting<'a>,
         parameters: &'a HashMap<String, Node>,
         facts: &'a Facts,
-    ) -> Self {
+    ) -> Result<Self, Diagnostic> {
         let stack = Self::new(template, inputs, nesting, parameters, facts);
-        stack.decide_conditions().ok();
-        stack
+        stack.decide_conditions().err().filter(is_undecided).map_or(Ok(stack), Err)
     }
 
     pub fn evaluate(&self, node: &Node) -> Evaluated {
         Evaluator { scope: self, vault: self.inputs.vault, budget: &self.budget }.evaluate(node)
+    }
+
+    /// For a value that compiling cannot do without.
+    pub fn decided(&self, node: &Node) -> Evaluated {
+        self.decide(self.evaluate(node)?)
     }
 
     /// The condition that leaves a resource or an output out of the stack.
@@ -157,7 +162,29 @@ impl Scope for Stack<'_> {
             self.incomplete.set(true);
             return Ok(None);
         };
+        if let (Import::Export(name), Ok(None)) = (what, answer) {
+            let family = self.nesting.family;
+            if family.unnamed_exports.borrow().iter().any(|pattern| wildcard::fits(pattern, name)) {
+                return Err(undecided(at));
+            }
+            if !family.needs.borrow().is_empty() {
+                family.missing.borrow_mut().insert(what.clone());
+                return Ok(None);
+            }
+        }
         facts::imported(what, answer, at)
+    }
+
+    /// As in CloudFormation, a template can decide nothing by its own resources.
+    fn decide(&self, argument: Node) -> Evaluated {
+        let is_own = argument.names().any(|(id, _)| id.starts_with(&self.nesting.prefix));
+        let is_asked_next = argument.standing_imports().any(|(what, _)| self.lacking.borrow().imports.contains(&what));
+        let leaves_nothing = self.nesting.passed.is_none() && self.inputs.cloud.offline().is_some();
+        if is_own || is_asked_next || leaves_nothing {
+            Ok(argument)
+        } else {
+            self.nesting.decide(argument, self.inputs)
+        }
     }
 
     fn condition(&self, name: &str) -> Option<bool> {

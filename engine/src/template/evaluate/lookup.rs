@@ -22,12 +22,10 @@ impl Evaluator<'_> {
         let mut found: Option<&Node> = None;
         let mut secret = false;
         for key in keys {
-            let key = self.evaluate(key)?;
+            let key = self.scope.decide(self.evaluate(key)?)?;
             if key.is_call() {
                 let error = Function::FindInMap.mismatch(&key, "known before any resource is made");
-                return Err(
-                    error.with_hint("a key cannot hang on a resource, not even through a nested stack's parameter")
-                );
+                return Err(error.with_hint("a key cannot hang on a resource of its own template"));
             }
             let operand = self.operand(Function::FindInMap, &key)?;
             secret |= operand.secret;

@@ -35,6 +35,11 @@ pub(super) trait Scope {
         Ok(None)
     }
 
+    /// An evaluated argument of a call that cannot be left for later, with all that can be told of it.
+    fn decide(&self, argument: Node) -> Evaluated {
+        Ok(argument)
+    }
+
     /// Empty text is the stack's own region.
     fn zones(&self, _region: &str) -> Option<&[String]> {
         None
@@ -95,7 +100,13 @@ impl Evaluator<'_> {
                 self.find_in_map([mapping, first, second], options.first(), at)
             }
             (_, arguments) => {
-                let arguments = self.each(arguments)?;
+                let mut arguments = self.each(arguments)?;
+                if function == Function::Equals && logic::is_surely_unequal(&arguments) {
+                    return Ok(Node::new(Value::Bool(false), at));
+                }
+                if !can_wait(function) && arguments.iter().flat_map(Node::descendants).any(Node::is_call) {
+                    arguments = arguments.into_iter().map(|it| self.scope.decide(it)).collect::<Result<_, _>>()?;
+                }
                 match self.apply(function, &arguments, at)? {
                     Some(result) => {
                         self.budget.spend_on(&result, at)?;
@@ -110,9 +121,6 @@ impl Evaluator<'_> {
 
     /// `None` while an argument that matters is not known.
     fn apply(&self, function: Function, arguments: &[Node], at: &Span) -> Result<Option<Node>, Diagnostic> {
-        if function == Function::Equals && logic::is_surely_unequal(arguments) {
-            return Ok(Some(Node::new(Value::Bool(false), at)));
-        }
         if arguments.iter().any(Node::is_call) {
             return Ok(None);
         }
@@ -178,6 +186,12 @@ impl Evaluator<'_> {
         let number = operand.text.parse().map_err(|_| function.mismatch(node, "a whole number from 0"))?;
         Ok((number, operand.secret))
     }
+}
+
+/// Whether a blueprint may hold a call of the function with arguments that hang on resources.
+pub(super) fn can_wait(function: Function) -> bool {
+    use Function::{Base64, Cidr, Join, Length, Select, Split, ToJsonString};
+    matches!(function, Join | Select | Split | Base64 | Cidr | Length | ToJsonString)
 }
 
 /// A name, which is shown in plans and errors and so cannot be a secret.

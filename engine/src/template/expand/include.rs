@@ -28,7 +28,7 @@ impl Template {
         nesting: &Nesting<'_>,
     ) -> Expanded {
         let (mut root, facts, budget) = (calls::lowered(&self.root), Facts::default(), Budget::new("includes"));
-        let stack = Stack::ahead_of_fold(self, inputs, nesting, parameters, &facts);
+        let stack = Stack::ahead_of_fold(self, inputs, nesting, parameters, &facts)?;
         let (mut snippets, files) = (Snippets::new(), Budget::of(MAX_INCLUDED_BYTES, "includes"));
         for call in includes(&root) {
             let snippet = self.read_snippet(call, &stack).await?;
@@ -55,7 +55,7 @@ impl Template {
             Diagnostic::error(&call.span, "AWS::Include needs a location")
                 .with_hint("add `Parameters: {Location: ...}`")
         })?;
-        let location = stack.evaluate(&calls::lifted(written))?;
+        let location = stack.decided(&calls::lifted(written))?;
         let (name, bytes) = self.read_file(&location, "the `Location` of AWS::Include").await?;
         let snippet = parse::snippet(&name, &bytes)?;
         match includes(&snippet).first() {

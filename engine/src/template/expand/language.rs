@@ -30,12 +30,12 @@ impl Template {
         // Each stage may use what the ones before it declare.
         for sections in [&["Mappings"][..], &["Conditions"], &["Globals", "Resources", "Outputs"]] {
             let unrolled = {
-                let stack = Stack::ahead_of_fold(&template, inputs, nesting, parameters, &facts);
+                let stack = Stack::ahead_of_fold(&template, inputs, nesting, parameters, &facts)?;
                 let (unroller, mut root) = (Unroller::new(&stack), calls::lowered(&template.root));
                 rewrite(&mut root, sections, |_, section| unroller.unroll(section, &[]).map(|new| *section = new))?;
                 template.rewritten(root)
             };
-            let stack = Stack::ahead_of_fold(&unrolled, inputs, nesting, parameters, &facts);
+            let stack = Stack::ahead_of_fold(&unrolled, inputs, nesting, parameters, &facts)?;
             let mut root = unrolled.root.clone();
             rewrite(&mut root, sections, |name, section| stack.settle_section(name, section, feeds_macro))?;
             template.root = root;
@@ -105,7 +105,7 @@ impl Stack<'_> {
         }
         if name.is_call() {
             self.settle(name, false)?;
-            let value = self.evaluate(name)?;
+            let value = self.decided(name)?;
             if is_plain(&value) {
                 *name = value.placed(&name.span);
             }

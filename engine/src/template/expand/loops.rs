@@ -66,7 +66,7 @@ impl<'a> Unroller<'a> {
         let usage = || Diagnostic::error(&call.span, USAGE);
         let Some([identifier, collection, body]) = call.items() else { return Err(usage()) };
         let (name, body) = identifier.scalar().zip(body.map()).ok_or_else(usage)?;
-        let list = self.stack.evaluate(&calls::lifted(&self.unroll(collection, outer)?))?.placed(&collection.span);
+        let list = self.stack.decided(&calls::lifted(&self.unroll(collection, outer)?))?.placed(&collection.span);
         let known = "known before the deploy, and no secret";
         let unusable = || list.mismatch("the collection of Fn::ForEach", &format!("a list that is {known}"));
         for item in list.items().ok_or_else(unusable)? {

@@ -31,6 +31,16 @@ impl Template {
         if template.extends_language() {
             template = template.extend_language(&parameters, inputs, nesting).map_err(|error| vec![error])?;
         }
+        // A macro is given every parameter, and SAM needs some, such as the name of an alias.
+        if parameters.values().any(Node::is_open) {
+            match template.clone().transformed(&parameters, inputs.vault).await {
+                Err(errors) if errors.iter().any(|error| error.message.contains("parameter")) => {}
+                expanded => return expanded,
+            }
+            for value in parameters.values_mut() {
+                *value = nesting.decide(value.clone(), inputs).map_err(|error| vec![error])?;
+            }
+        }
         template.transformed(&parameters, inputs.vault).await
     }
 

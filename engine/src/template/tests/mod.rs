@@ -19,7 +19,7 @@ use async_trait::async_trait;
 use futures::FutureExt as _;
 use serde_json::Value as Json;
 
-use super::{Blueprint, Environment, Import, Imports, Inputs, Lookups, Node, Sources, Template};
+use super::{Blueprint, Environment, Import, Imports, Inputs, Lookups, Node, Planned, Sources, Template};
 use crate::value::{Diagnostic, Vault};
 
 /// One line that makes a template of any other sections.
@@ -59,6 +59,8 @@ impl Lookups for Account {
 }
 
 struct OtherStacks;
+
+impl Planned for OtherStacks {}
 
 #[async_trait(?Send)]
 impl Imports for OtherStacks {
@@ -130,6 +132,7 @@ fn compile_with(
         cloud: &cloud,
         vault,
         imports: &OtherStacks,
+        planned: &OtherStacks,
     };
     template.compile(&inputs).now_or_never().expect("the account answers at once").map_err(|errors| lines(&errors))
 }

@@ -120,17 +120,12 @@ Outputs: {Url: {Value: !Ref QA, Export: {Name: url}}, Private: {Value: x}}";
 fn what_is_wrong_is_reported_in_the_file_that_has_it() {
     let declared = "Parameters: {P: {Type: String, AllowedValues: [a]}}\n";
     let plain = holding("1", declared);
-    let deciding = holding("1", &format!("{declared}Conditions: {{C: !Equals [!Ref P, a]}}"));
-    let looking = holding("!FindInMap [M, !Ref P, k]", &format!("{declared}Mappings: {{M: {{a: {{k: v}}}}}}"));
     for (properties, child, place, expected) in [
         ("", &plain, "top:3", "`P` of this nested stack has no value"),
         ("Parameters: {P: a, Q: a}", &plain, "top:3", "the nested template has no parameter `Q`"),
         ("Parameters: {P: [a]}", &plain, "top:3", "pass a list with Fn::Join"),
         ("Parameters: {P: b}", &plain, "kid:4", "must equal one of a"),
-        ("Parameters: {P: !Ref Queue}", &deciding, "kid:5", "must be decided before any resource is made"),
-        ("Parameters: {P: '{{resolve:ssm:a}}'}", &deciding, "kid:5", "must be decided before any resource is made"),
-        ("Parameters: {P: !Ref Queue}", &looking, "kid:2", "known before any resource is made"),
-        ("Parameters: {P: a}, Tags: [{Key: k, Value: !Ref Queue}]", &plain, "top:3", "a tag of a nested stack"),
+        ("Parameters: {P: a}, Tags: [{Key: k, Value: [a]}]", &plain, "top:3", "a tag of a nested stack"),
         ("NotificationARNs: [arn]", &plain, "top:3", "does not support `NotificationARNs`"),
         ("", &holding("!Ref Nothing", ""), "kid:2", "no parameter or resource named `Nothing`"),
         ("", &parent("", ""), "kid:3", "cycle: top -> kid -> kid"),
@@ -141,6 +136,47 @@ fn what_is_wrong_is_reported_in_the_file_that_has_it() {
     let top = parent("", "") + "Outputs: {O: {Value: !GetAtt Kid.Outputs.Ur}}";
     let child = holding("1", "Outputs: {Url: {Value: x}}");
     assert_says(&compile_files(&[("top", &top), ("kid", &child)]).unwrap_err(), "no output `Ur` (did you mean `Url`?)");
+}
+
+#[test]
+fn what_needs_the_value_of_a_resource_is_deferred_with_all_that_waits_for_it() {
+    let declared = |kind: &str| format!("Parameters: {{P: {{Type: '{kind}'}}}}\n");
+    let text = declared("String");
+    let deciding = holding("1", &format!("{text}Conditions: {{C: !Equals [!Ref P, a]}}"));
+    let looking = holding("!FindInMap [M, !Ref P, k]", &format!("{text}Mappings: {{M: {{a: {{k: v}}}}}}"));
+    let looping =
+        declared("CommaDelimitedList") + "Resources: {Fn::ForEach::L: [N, !Ref P, {'Q${N}': {Type: AWS::SQS::Queue}}]}";
+    let listing = holding("!Ref P", &declared("AWS::SSM::Parameter::Value<List<String>>"));
+    let keeping = format!("{text}Resources: {{It: {{Type: AWS::SQS::Queue, DeletionPolicy: !Ref P}}}}");
+    let by_queue = "Parameters: {P: !Ref Queue}";
+    for (properties, child, planned) in [
+        (by_queue, &deciding, &["Queue"][..]),
+        ("Parameters: {P: '{{resolve:ssm:a}}'}", &deciding, &["Queue"]),
+        (by_queue, &looping, &["Queue"]),
+        (by_queue, &listing, &["Queue"]),
+        (by_queue, &keeping, &["Queue"]),
+        (by_queue, &looking, &["Queue", "Kid/Queue"]),
+        (by_queue, &holding("{Fn::ImportValue: !Sub '${P}:x'}", &text), &["Queue", "Kid/Queue"]),
+        ("Parameters: {P: a}, Tags: [{Key: k, Value: !Ref Queue}]", &deciding, &["Queue"]),
+    ] {
+        let top = parent("", properties) + "  After: {Type: AWS::SQS::Queue, DependsOn: Kid}";
+        let blueprint = compile_files(&[("top", &top), ("kid", child)]).unwrap();
+        assert_eq!(blueprint.order().unwrap(), planned, "{child}");
+        let deferred = &blueprint.deferred;
+        assert!(["Kid/It", "After"].iter().all(|id| deferred.covers(id)) && deferred.needs.len() == 1, "{deferred:?}");
+    }
+}
+
+#[test]
+fn a_mistake_beside_what_is_deferred_is_still_reported() {
+    let waiting = "Parameters: {P: {Type: String}}
+Resources:
+  Late: {Type: Test::Any::Thing, Properties: {V: {Fn::ImportValue: !Ref P}}}
+  Wrong: {Type: Test::Any::Thing, Properties: {V: ";
+    for (value, expected) in [("!Select [2, [a]]", "cannot take index"), ("!ImportValue lost", "`lost` does not exist")]
+    {
+        assert_says(&nest("Parameters: {P: !Ref Queue}", &format!("{waiting}{value}}}}}")).unwrap_err(), expected);
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod crashes;
 mod failures;
 mod lifecycle;
 mod silence;
+mod writes;
 
 use backstay_tests::http::Request;
 use backstay_tests::{Lab, REGION};
