@@ -81,6 +81,14 @@ fn a_newer_format_is_refused_as_such_whatever_its_events() {
 }
 
 #[test]
+fn a_format_that_was_never_released_is_refused_as_such() {
+    for format in [1, 2] {
+        let message = with_third_line_edited(&format!("\"v\":{FORMAT}"), &format!("\"v\":{format}"));
+        assert_eq!(message, format!("here:3: the journal has format {format}, which no release of backstay wrote"));
+    }
+}
+
+#[test]
 fn a_record_that_is_missing_repeated_or_out_of_place_is_refused() {
     let whole = lines(first_run());
     for (order, line) in [(&[0, 1, 3, 4][..], 3), (&[0, 1, 1, 2], 3), (&[1, 2], 1), (&[0, 2, 1], 2)] {

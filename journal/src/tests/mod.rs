@@ -113,7 +113,9 @@ impl Disk {
         std::fs::read(self.file()).unwrap()
     }
 
+    /// As a crash would have left it, before its writer noted the end.
     fn set(&self, bytes: &[u8]) {
         std::fs::write(self.file(), bytes).unwrap();
+        std::fs::write(self.folder.path().join("end"), "").unwrap();
     }
 }

@@ -47,6 +47,20 @@ async fn a_checkpoint_that_is_cut_short_or_missing_does_not_make_the_stack_look_
 }
 
 #[tokio::test]
+async fn a_journal_that_lost_its_end_is_refused_until_its_witness_is_deleted() {
+    let disk = Disk::at_revision(1).await;
+    let earlier = disk.bytes();
+    commit(&disk.store, 2).await;
+    std::fs::remove_file(disk.file()).unwrap();
+    assert!(disk.store.exists() && matches!(state(&disk.store).await, Err(Error::Truncated { .. })));
+    std::fs::write(disk.file(), earlier).unwrap();
+    assert!(matches!(open(&disk.store).await, Err(Error::Truncated { .. })));
+    let Err(Error::Truncated { witness, .. }) = history::verify(&disk.store).await else { panic!("it is sound") };
+    std::fs::remove_file(witness).unwrap();
+    assert_eq!(state(&disk.store).await.unwrap().committed.number, 1);
+}
+
+#[tokio::test]
 async fn a_crash_between_archiving_a_volume_and_replacing_it_doubles_nothing() {
     let disk = at_a_checkpoint().await;
     disk.set(&std::fs::read(disk.folder.path().join("history/000000000000.jsonl")).unwrap());

@@ -134,6 +134,7 @@ async fn an_import_that_was_cut_short_is_run_again() {
     let whole = std::fs::read_to_string(&file).unwrap();
     for kept in 1..whole.lines().count() {
         std::fs::write(&file, whole.split_inclusive('\n').take(kept).collect::<String>()).unwrap();
+        std::fs::remove_file(file.with_file_name("end")).unwrap();
         lab.stack(&["import", "Jobs=jobs", "Mode=mode"]).await.succeeds();
         lab.stack(&["plan", "--exit-code"]).await.succeeds();
     }

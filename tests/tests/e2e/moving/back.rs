@@ -170,3 +170,14 @@ async fn a_hand_over_that_is_killed_after_any_write_can_be_run_again() {
     });
     futures::future::join_all(each).await;
 }
+
+#[tokio::test]
+async fn what_a_rollback_retained_is_let_go_of_and_named() {
+    let lab = deployed().await;
+    let mut more = body();
+    more["Resources"]["Kept"] = with(queue("kept"), "DeletionPolicy", "Retain");
+    lab.deploy(crate::stacks::failing(&lab, &more), &[]).await.exits(1);
+    let handed = lab.stack(&EXPORT).await.succeeds().json();
+    assert!(handed["notes"].to_string().contains("which a rollback retained"), "{handed}");
+    lab.aws("sqs", "GetQueueUrl", json!({"QueueName": "kept"})).await;
+}

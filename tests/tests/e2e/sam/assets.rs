@@ -122,6 +122,26 @@ async fn gc_takes_only_what_no_kept_revision_of_this_stack_names() {
 }
 
 #[tokio::test]
+async fn gc_goes_on_after_one_that_was_cut_short() {
+    let lab = Lab::new().await;
+    lab.run(&["bootstrap", "--bucket", &format!("state-{}", lab.account)]).await.succeeds();
+    lab.write("backstay.toml", format!("state = 's3://state-{}'", lab.account));
+    let release = async |words: &[&str]| {
+        for word in words {
+            lab.write("src/app.py", answering(word));
+            lab.deploy(function("f"), &[]).await.succeeds();
+        }
+    };
+    release(&["one", "two", "three", "four", "five", "six"]).await;
+    let denial = backstay_tests::http::Response::new(403, "text/xml", "<Error><Code>AccessDenied</Code></Error>");
+    lab.proxy.on("s3:DELETE */log/*").nth(2).answer(denial);
+    lab.stack(&["gc", "--keep", "1"]).await.exits(1);
+    release(&["seven", "eight", "nine", "ten"]).await;
+    assert_ne!(lab.stack(&["gc", "--keep", "1"]).await.succeeds().json()["assets"], 0);
+    lab.stack(&["state", "verify"]).await.succeeds();
+}
+
+#[tokio::test]
 async fn an_image_is_built_and_pushed_by_the_users_docker() {
     const TEMPLATE: &str = "\
 Transform: AWS::Serverless-2016-10-31

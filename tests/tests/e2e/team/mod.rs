@@ -1,12 +1,15 @@
 //! backstay as a team meets it in CI: state on S3, and runners that start with an empty disk.
 
+mod forgetting;
 mod locking;
 mod plans;
+mod protection;
 mod revisions;
 mod secrets;
 mod settings;
 mod state;
 mod stores;
+mod upgrade;
 mod window;
 
 use std::path::Path;
@@ -110,6 +113,18 @@ fn column(items: &Value, field: &str) -> Value {
 
 fn text(path: &Path) -> &str {
     path.to_str().unwrap()
+}
+
+/// A nested stack, whose template it writes.
+fn nested(lab: &Lab, resources: Value) -> Value {
+    lab.write("inner.json", crate::stacks::template(resources));
+    crate::stacks::resource("CloudFormation::Stack", json!({"TemplateURL": "inner.json"}))
+}
+
+/// A stack that exports `value` as `shared`.
+fn producer(value: &str) -> Value {
+    let stack = crate::stacks::template(json!({"Source": crate::stacks::parameter("source", value)}));
+    crate::stacks::with(stack, "Outputs", json!({"Shared": {"Value": value, "Export": {"Name": "shared"}}}))
 }
 
 /// A stack of one parameter.

@@ -3,7 +3,7 @@
 use backstay_tests::{Lab, REGION};
 use serde_json::json;
 
-use super::{Team, column, finish, setting};
+use super::{Team, column, finish, producer, setting};
 use crate::stacks::{changes, failing, parameter, template};
 
 #[tokio::test]
@@ -101,4 +101,53 @@ async fn the_state_can_be_listed_shown_verified_and_made_to_forget() {
     team.aws("s3", "PutObject", json!({"Bucket": team.bucket, "Key": old, "Body": "e30K"})).await;
     team.ci(&["state", "verify"]).await.exits(1).says(&format!("{old}:1"));
     team.ci(&["outputs"]).await.succeeds();
+}
+
+#[tokio::test]
+async fn importers_move_first_and_count_in_the_place_that_they_left() {
+    let lab = Lab::new().await;
+    lab.write("base.json", producer("one"));
+    let base = async |args: &[&str]| lab.run(&[args, &["--stack-name", "base"]].concat()).await;
+    base(&["deploy", "base.json"]).await.succeeds();
+    lab.deploy(setting(json!({"Fn::ImportValue": "shared"})), &[]).await.succeeds();
+    base(&["state", "migrate", "new"]).await.exits(1).says("move `lab` first");
+    lab.stack(&["state", "migrate", "new"]).await.succeeds();
+    base(&["destroy", "--yes"]).await.exits(1).says("`lab` imports it").says("state migrate");
+    base(&["state", "migrate", "other"]).await.exits(1).says("`lab` has moved");
+    base(&["state", "migrate", "new"]).await.succeeds();
+    base(&["destroy", "--yes", "--state", "new"]).await.exits(1).says("`lab` imports it");
+    lab.stack(&["destroy", "--yes", "--state", "new"]).await.succeeds();
+    base(&["destroy", "--yes", "--state", "new"]).await.succeeds();
+}
+
+#[tokio::test]
+async fn git_does_not_see_the_state_and_cannot_rewind_one_that_it_was_made_to_track() {
+    let lab = Lab::new().await;
+    let git = |args: &[&str]| {
+        let mut command = std::process::Command::new("git");
+        command.current_dir(lab.dir()).args(["-c", "user.name=ada", "-c", "user.email=ada@example.com"]);
+        let output = command.args(args).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    git(&["init"]);
+    lab.deploy(setting("1"), &[]).await.succeeds();
+    assert!(!git(&["status", "--porcelain"]).contains(".backstay"));
+    git(&["add", "--force", super::text(&crate::stacks::journal_file(&lab))]);
+    git(&["commit", "--message", "Track the state"]);
+    lab.deploy(setting("2"), &[]).await.succeeds();
+    git(&["checkout", "."]);
+    lab.deploy(setting("1"), &[]).await.exits(1).says("lost its end");
+    lab.stack(&["state", "verify"]).await.exits(1).says("lost its end");
+}
+
+#[tokio::test]
+async fn a_journal_on_s3_that_lost_every_segment_is_no_new_stack() {
+    let team = Team::new().await;
+    team.ship(&setting("1"), &[]).await.succeeds();
+    for (key, _) in team.stored().await.into_iter().filter(|(key, _)| key.contains("/log/")) {
+        team.aws("s3", "DeleteObject", json!({"Bucket": team.bucket, "Key": key})).await;
+    }
+    team.ship(&setting("2"), &[]).await.exits(1).says("lost its end").says("lease.json");
+    team.ci(&["state", "verify"]).await.exits(1).says("lost its end");
 }

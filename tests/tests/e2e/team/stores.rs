@@ -322,6 +322,20 @@ async fn the_state_survives_the_loss_of_its_lease_or_its_last_checkpoint(rig: Ri
     assert_eq!(rig.revisions().await, [1, 2, 3]);
 }
 
+async fn a_journal_that_lost_its_end_is_refused_by_readers_and_by_one_writer_after_another(rig: Rig) {
+    rig.commit(2).await;
+    let objects = rig.objects();
+    for lost in objects.list("log/", "").await.unwrap().iter().rev().take(2) {
+        objects.delete(lost).await.unwrap();
+    }
+    for _ in 0..2 {
+        assert!(matches!(history::verify(&*rig.store()).await, Err(Error::Truncated { .. })));
+        assert!(matches!(rig.open("ada").await, Err(Error::Truncated { .. })));
+    }
+    objects.delete("lease.json").await.unwrap();
+    rig.commit(1).await;
+}
+
 async fn a_segment_that_is_cut_short_is_damage(rig: Rig) {
     rig.commit(1).await;
     let objects = rig.objects();
@@ -364,6 +378,7 @@ contract!(
         lost_replies_and_conflicts_neither_lose_nor_double_a_write,
         a_refused_write_stops_the_writer_and_frees_the_stack,
         the_state_survives_the_loss_of_its_lease_or_its_last_checkpoint,
+        a_journal_that_lost_its_end_is_refused_by_readers_and_by_one_writer_after_another,
         a_segment_that_is_cut_short_is_damage
     ]
 );
