@@ -35,7 +35,6 @@ impl Outcome {
     }
 
     /// With a document that is only printed.
-    #[expect(clippy::needless_pass_by_value, reason = "callers build the document in place")]
     pub fn done(text: impl Into<String>, document: impl Serialize) -> Self {
         Self::new(text, Document::Other(to_json(&document)))
     }
