@@ -10,9 +10,7 @@ pub(super) async fn confirm(stacks: &[PlannedStack<'_>], options: &Options<'_>) 
     let is_shown = |it: &&PlannedStack<'_>| !it.is_import() && it.request.input.reason_to_skip(&it.state).is_none();
     let shown: Vec<_> = stacks.iter().filter(is_shown).collect();
     shown.iter().try_for_each(|stack| readiness::permit(stack.session, &stack.plan))?;
-    for stack in &shown {
-        consent(stack, stacks.len() > 1, options).await?;
-    }
+    consent(&shown, options).await?;
     let (Some(approver), Some(first)) = (options.approver, shown.first()) else { return Ok(()) };
     let plans: Vec<(&str, &Preview)> = shown.iter().map(|it| (it.stack.name.as_str(), &it.plan.preview)).collect();
     tokio::select! {
@@ -22,21 +20,29 @@ pub(super) async fn confirm(stacks: &[PlannedStack<'_>], options: &Options<'_>) 
     }
 }
 
-/// Shows one plan, and asks about the data that it would lose.
-pub(super) async fn consent(stack: &PlannedStack<'_>, has_fellows: bool, options: &Options<'_>) -> Result<(), Refusal> {
-    let observer = &stack.session.engine.observer;
-    let preview = &stack.plan.preview;
-    observer.planned(preview);
-    let allowed = options.allow_data_loss.in_stack(&stack.stack.name);
-    let losses: Vec<&Change> = preview.losses().filter(|loss| !allowed.covers(&loss.id)).collect();
-    if losses.is_empty() || observer.consents(&losses).await {
+/// Shows each plan, and asks about the data that it would lose. A refusal names the losses of them all.
+pub(super) async fn consent(stacks: &[&PlannedStack<'_>], options: &Options<'_>) -> Result<(), Refusal> {
+    let mut ids = Vec::new();
+    let mut moves = Vec::new();
+    for PlannedStack { session, stack, plan, .. } in stacks {
+        let observer = &session.engine.observer;
+        observer.planned(&plan.preview);
+        let allowed = options.allow_data_loss.in_stack(&stack.name);
+        let losses: Vec<&Change> = plan.preview.losses().filter(|loss| !allowed.covers(&loss.id)).collect();
+        if losses.is_empty() || (ids.is_empty() && observer.consents(&losses).await) {
+            continue;
+        }
+        let prefix = if stacks.len() > 1 { format!("{}:", stack.name) } else { String::new() };
+        for loss in losses {
+            ids.push(format!("{prefix}{}", loss.id));
+            moves.extend(loss.likely_rename.iter().map(|new| format!("--move {prefix}{}={new}", loss.id)));
+        }
+    }
+    if ids.is_empty() {
         return Ok(());
     }
-    let prefix = if has_fellows { format!("{}:", stack.stack.name) } else { String::new() };
-    let ids: Vec<String> = losses.iter().map(|loss| format!("{prefix}{}", loss.id)).collect();
     let all: Vec<&str> = options.allow_data_loss.named.iter().chain(&ids).map(String::as_str).collect();
-    let rename = |loss: &&Change| Some(format!("--move {prefix}{}={}", loss.id, loss.likely_rename.as_ref()?));
-    let keep = match losses.iter().filter_map(rename).collect::<Vec<_>>().join(" ") {
+    let keep = match moves.join(" ") {
         moves if moves.is_empty() => "a Retain or Snapshot policy".to_owned(),
         moves => format!("`{moves}` if this is a rename"),
     };

@@ -21,7 +21,7 @@ fn aloof() -> Value {
 }
 
 /// Writes an assembly of the stacks `base` and `app`.
-fn assemble(lab: &Lab, base: &Value, app: &Value, app_depends_on: &[&str]) {
+pub fn assemble(lab: &Lab, base: &Value, app: &Value, app_depends_on: &[&str]) {
     let stack = |name: &str, dependencies: &[&str]| {
         json!({
             "type": "aws:cloudformation:stack",
@@ -50,7 +50,9 @@ fn cut_before(lab: &Lab, stack: &str, event: &str) {
     let file = lab.dir().join(format!(".backstay/{}/{REGION}/{stack}/journal.jsonl", lab.account));
     let journal = std::fs::read_to_string(&file).unwrap();
     let record = journal.rfind(&format!("\"event\":{{\"{event}\"")).unwrap();
-    std::fs::write(file, &journal[..=journal[..record].rfind('\n').unwrap()]).unwrap();
+    std::fs::write(&file, &journal[..=journal[..record].rfind('\n').unwrap()]).unwrap();
+    // A killed run would not have noted an end beyond its last record.
+    std::fs::write(file.with_file_name("end"), "").unwrap();
 }
 
 #[tokio::test]
@@ -232,6 +234,7 @@ async fn consent_for_an_id_is_for_one_stack() {
     assemble(&lab, &logging("base-1"), &logging("app-1"), &[]);
     all(&lab, &["deploy", "cdk.out"]).await.succeeds();
     assemble(&lab, &logging("base-2"), &logging("app-2"), &[]);
+    all(&lab, &["deploy", "cdk.out"]).await.exits(1).says("base:Logs").says("app:Logs");
     all(&lab, &["deploy", "cdk.out", "--allow-data-loss=Logs"]).await.exits(1).says("could mean");
     all(&lab, &["deploy", "cdk.out", "--allow-data-loss=base:Logs"]).await.exits(1).says("=base:Logs,app:Logs`");
     holds(&lab, &["log-group app-1", "log-group base-1"]).await;
