@@ -18,7 +18,7 @@ pub use checks::Checks;
 use clap::{CommandFactory, Parser};
 pub use common::Common;
 pub use consent::{Adopt, Consent, Replace};
-pub use habits::{Capability, Habits, Level, Overrides};
+pub use habits::{Capability, Defaults, Habits, Level, Overrides};
 pub use paths::Paths;
 pub use pipeline::PipelineArgs;
 pub use planning::{PlanArgs, SourceArgs};

@@ -10,13 +10,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use backstay_engine::session::StackDirectory;
 pub use backstay_journal::StackKey;
-use backstay_journal::{LeaseTerms, LocalStore, Objects, Probed, RemoteStore, State, Store};
+use backstay_journal::{
+    Actor, Error, LeaseTerms, LocalStore, Locked, Objects, Probed, RemoteStore, Segment, State, Store,
+};
 use backstay_providers::SdkConfig;
 use backstay_providers::client::Client;
 use backstay_providers::state_bucket::StateBucket;
 use futures::future::try_join_all;
 
 use crate::exit::Problem;
+use crate::project::Selected;
 
 /// The parts are checked where users give them, but a journal or a service can give them too.
 fn path(key: &StackKey) -> String {
@@ -50,7 +53,24 @@ impl Backend {
         }
     }
 
+    /// The same place, for a look whose early reads must not stand in for the run's own.
+    pub fn detached(&self) -> Self {
+        match self {
+            Self::Folder(_) => self.clone(),
+            Self::Bucket(bucket, _) => Self::Bucket(bucket.clone(), Rc::default()),
+        }
+    }
+
+    /// It cannot be locked.
     pub fn store(&self, key: &StackKey) -> Arc<dyn Store> {
+        Arc::new(ReadOnly(self.journal(key)))
+    }
+
+    pub fn writable(&self, stack: &Selected) -> Arc<dyn Store> {
+        self.journal(stack)
+    }
+
+    fn journal(&self, key: &StackKey) -> Arc<dyn Store> {
         match self {
             Self::Folder(root) => Arc::new(LocalStore::new(root.join(path(key)))),
             Self::Bucket(bucket, probed) => Arc::new(RemoteStore {
@@ -75,21 +95,25 @@ impl Backend {
 
     /// The stacks that have a journal: all of them, or those with this name.
     pub async fn stacks(&self, only: Option<&str>) -> Result<Vec<StackKey>, Problem> {
-        let mut stacks = Vec::new();
-        for account in self.accounts().await? {
-            for region in self.folders(&account).await? {
-                let names = match only {
-                    Some(name) => vec![name.to_owned()],
-                    None => self.folders(&format!("{account}/{region}")).await?,
-                };
-                stacks.extend(names.into_iter().map(|name| StackKey {
-                    account: account.clone(),
-                    region: region.clone(),
-                    name,
-                }));
-            }
-        }
-        self.journaled(stacks).await
+        self.journaled(self.keys(only).await?).await
+    }
+
+    /// The same without a look at any journal, so some may have none.
+    pub async fn keys(&self, only: Option<&str>) -> Result<Vec<StackKey>, Problem> {
+        let accounts = self.accounts().await?;
+        Ok(try_join_all(accounts.iter().map(|account| self.keys_in(account, only))).await?.concat())
+    }
+
+    pub async fn keys_in(&self, account: &str, only: Option<&str>) -> Result<Vec<StackKey>, Problem> {
+        let in_region = async |region: String| {
+            let names = match only {
+                Some(name) => vec![name.to_owned()],
+                None => self.folders(&format!("{account}/{region}")).await?,
+            };
+            let key = |name| StackKey { account: account.to_owned(), region: region.clone(), name };
+            Ok::<Vec<_>, Problem>(names.into_iter().map(key).collect())
+        };
+        Ok(try_join_all(self.folders(account).await?.into_iter().map(in_region)).await?.concat())
     }
 
     /// Starts to open a stack before its account is certain. A wrong guess costs nothing but its requests.
@@ -124,7 +148,7 @@ impl Backend {
             Self::Bucket(_, probed) if probed.borrow().contains_key(key) => Ok(probed.borrow()[key].has_journal),
             Self::Bucket(bucket, probed) => {
                 let probe = Probed::new(Arc::new(bucket.under(&path(key)))).await;
-                let probe = Arc::new(probe.map_err(backstay_journal::Error::from)?);
+                let probe = Arc::new(probe.map_err(Error::from)?);
                 probed.borrow_mut().insert(key.clone(), probe.clone());
                 Ok(probe.has_journal)
             }
@@ -134,7 +158,7 @@ impl Backend {
     /// At the top, only those that are account ids: the place may hold other things too.
     async fn folders(&self, parent: &str) -> Result<Vec<String>, Problem> {
         let mut names = match self {
-            Self::Bucket(bucket, _) => bucket.under(parent).folders().await.map_err(backstay_journal::Error::from)?,
+            Self::Bucket(bucket, _) => bucket.under(parent).folders().await.map_err(Error::from)?,
             Self::Folder(root) if !root.join(parent).exists() => Vec::new(),
             Self::Folder(root) => {
                 let entries = fs_err::read_dir(root.join(parent))?.collect::<Result<Vec<_>, _>>()?;
@@ -147,6 +171,23 @@ impl Backend {
         };
         names.retain(|name| !parent.is_empty() || is_account(name));
         Ok(names)
+    }
+}
+
+struct ReadOnly(Arc<dyn Store>);
+
+#[async_trait]
+impl Store for ReadOnly {
+    async fn read(&self) -> Result<Vec<Segment>, Error> {
+        self.0.read().await
+    }
+
+    async fn read_back(&self, most: usize) -> Result<Vec<Segment>, Error> {
+        self.0.read_back(most).await
+    }
+
+    async fn lock(&self, _: &Actor) -> Result<Locked, Error> {
+        Err(Error::Storage("the command has not selected this stack".to_owned()))
     }
 }
 
@@ -170,8 +211,9 @@ impl StackDirectory for Account {
         self.backend.folders(&format!("{}/{region}", self.account)).await.map_err(|problem| problem.diagnostics.into())
     }
 
+    /// The engine takes the lock of a group's deciding stack to fence a dead run, and appends nothing.
     fn store(&self, region: &str, name: &str) -> Arc<dyn Store> {
-        self.backend.store(&StackKey {
+        self.backend.journal(&StackKey {
             account: self.account.clone(),
             region: region.to_owned(),
             name: name.to_owned(),

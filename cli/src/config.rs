@@ -10,19 +10,21 @@ use backstay_engine::value::Diagnostic;
 use serde::Deserialize;
 use serde::de::Error as _;
 
-use crate::args::{self, Cli, Common};
+use crate::args::{self, Cli, Common, Defaults};
 use crate::commands::Command;
 use crate::exit::Problem;
+use crate::input::cdk::CdkOptions;
 use crate::input::samconfig::SamConfig;
 use crate::input::{own, settings};
 use crate::readiness::Configured;
 
-const FILE: &str = "backstay.toml";
+pub const FILE: &str = "backstay.toml";
 
 /// The top of the file, or one of its environments.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Section {
+    project: Option<String>,
     #[serde(deserialize_with = "stack_name")]
     stack_name: Option<String>,
     template: Option<PathBuf>,
@@ -50,13 +52,18 @@ struct Drift {
 }
 
 /// Flags beat the environment, which beats the file's chosen environment, which beats the top of the file,
-/// which beats `samconfig.toml`.
+/// which beats `samconfig` and `cdk.json`. The region is the exception: any file beats the environment.
 #[derive(Default)]
 pub struct Settings {
+    /// The project's name, and the real path of its folder.
+    pub project: Option<(String, PathBuf)>,
+    /// From `--env`.
+    pub environment: Option<String>,
     pub stack_name: Option<String>,
     pub template: Option<PathBuf>,
     pub state: Option<String>,
     pub region: Option<String>,
+    pub is_region_flagged: bool,
     pub profile: Option<String>,
     pub role_arn: Option<String>,
     pub kms_key: Option<String>,
@@ -75,22 +82,28 @@ pub struct Settings {
     pub unchosen: Vec<String>,
     /// What commands read and write, which is kept out of assets.
     pub own_files: Vec<PathBuf>,
+    defaults: Defaults,
 }
 
 impl Settings {
-    pub fn of(cli: &Cli) -> Result<Self, Problem> {
-        match &cli.command {
-            // A shell runs these in any folder, whatever file is there.
-            Command::Completions(_) | Command::Man(_) => Ok(Self::default()),
-            Command::Unlock(args) if args.stack.is_some() => {
-                Ok(Self { stack_name: args.stack.clone(), ..Self::load(&cli.common, None)? })
-            }
-            command => Ok(Self { own_files: own::files(cli), ..Self::load(&cli.common, command.path())? }),
+    /// Also fills in the flags of `deploy` that the files of other tools set.
+    pub fn of(cli: &mut Cli) -> Result<Self, Problem> {
+        // A shell runs these in any folder, whatever file is there.
+        if matches!(cli.command, Command::Completions(_) | Command::Man(_)) {
+            return Ok(Self::default());
         }
+        let mut settings = Self::load(&cli.common, &cli.command)?;
+        match &mut cli.command {
+            Command::Unlock(args) => settings.stack_name = args.stack.clone().or(settings.stack_name),
+            Command::Deploy(args) => args.inherit(&settings.defaults),
+            _ => {}
+        }
+        Ok(Self { own_files: own::files(cli), ..settings })
     }
 
-    /// The file is the one in the working folder, else the one beside `template`.
-    fn load(flags: &Common, template: Option<&Path>) -> Result<Self, Problem> {
+    /// The file is the one in the working folder, else the one beside the command's template.
+    fn load(flags: &Common, command: &Command) -> Result<Self, Problem> {
+        let template = command.path();
         let beside = template.and_then(|path| if path.is_dir() { Some(path) } else { path.parent() });
         let found = [Some(Path::new("")), beside]
             .into_iter()
@@ -102,7 +115,9 @@ impl Settings {
         let chosen = flags.env.as_ref().and_then(|name| top.env.remove(name));
         let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let configured = chosen.iter().chain([&top]).find_map(|section| Some(folder.join(section.template.as_ref()?)));
-        let sam = SamConfig::load(template.or(configured.as_deref()).unwrap_or(Path::new(".")), flags.env.as_deref())?;
+        let path = template.or(configured.as_deref()).unwrap_or(Path::new("."));
+        let sam = SamConfig::load(path, flags.env.as_deref(), matches!(command, Command::Destroy(_)))?;
+        let cdk = CdkOptions::load(path, matches!(command, Command::Deploy(args) if args.plan.source.app.is_some()))?;
         if let Some(name) = flags.env.as_ref().filter(|_| chosen.is_none() && !sam.has_environment) {
             return Err(no_environment(name, &top, file.is_some()));
         }
@@ -115,15 +130,33 @@ impl Settings {
             top.into_iter().chain(chosen).map(|(key, Text(text))| (key, text)).collect()
         };
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
+        let role_arn = given(&flags.role_arn).or(chosen.role_arn).or(top.role_arn);
+        let unsupported = sam.unsupported.iter().find(|(key, ..)| *key != "role_arn" || role_arn.is_none());
+        if let Some((_, message, hint)) = unsupported.filter(|_| matches!(command, Command::Deploy(_)) && !flags.local)
+        {
+            return Err(Problem::refused(message, *hint));
+        }
+        let defaults = cdk.over(sam.defaults);
+        let shell_credentials = ["AWS_PROFILE", "AWS_ACCESS_KEY_ID"];
+        let profile = match (chosen.profile.or(top.profile), sam.profile.or(cdk.profile)) {
+            // Those tools put their file's profile before the shell's credentials. A runner may have only the latter.
+            (None, Some(theirs)) if has_profile(&theirs) => Some(theirs),
+            (own, theirs) => unless_set(&shell_credentials, own.or(theirs)),
+        };
+        let project = chosen.project.or(top.project);
         Ok(Self {
+            project: project
+                .map(|name| fs_err::canonicalize(Path::new(".").join(folder)).map(|it| (name, it)))
+                .transpose()?,
+            environment: flags.env.clone(),
+            defaults,
             stack_name: given(&flags.stack_name).or(chosen.stack_name).or(top.stack_name).or(sam.stack_name),
-            template: configured,
+            template: configured.or(sam.template),
             state: given(&flags.state).or(chosen.state.or(top.state).map(in_folder)),
-            region: given(&flags.region)
-                .or(unless_set(&["AWS_REGION", "AWS_DEFAULT_REGION"], chosen.region.or(top.region).or(sam.region))),
-            profile: given(&flags.profile)
-                .or(unless_set(&["AWS_PROFILE", "AWS_ACCESS_KEY_ID"], chosen.profile.or(top.profile).or(sam.profile))),
-            role_arn: given(&flags.role_arn).or(chosen.role_arn).or(top.role_arn),
+            region: given(&flags.region).or(chosen.region).or(top.region).or(sam.region).or(cdk.region),
+            is_region_flagged: given(&flags.region).is_some(),
+            profile: given(&flags.profile).or(profile),
+            role_arn,
             kms_key: given(&flags.kms_key).or(chosen.kms_key).or(top.kms_key),
             lock_timeout: flags.lock_timeout.or(chosen.lock_timeout).or(top.lock_timeout).unwrap_or_default(),
             keep_revisions: chosen.keep_revisions.or(top.keep_revisions),
@@ -142,6 +175,17 @@ impl Settings {
 /// A variable that is set to nothing counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Whether AWS's own files on this machine have a section for the profile.
+fn has_profile(name: &str) -> bool {
+    [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")].into_iter().any(|(set, usual)| {
+        let file = variable(set).map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".aws").join(usual)));
+        let text = file.and_then(|file| fs_err::read_to_string(file).ok()).unwrap_or_default();
+        let mut sections =
+            text.lines().filter_map(|line| Some(line.trim().strip_prefix('[')?.split_once(']')?.0.trim()));
+        sections.any(|section| section.strip_prefix("profile ").unwrap_or(section).trim() == name)
+    })
 }
 
 fn read(file: &Path) -> Result<Section, Problem> {

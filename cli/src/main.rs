@@ -17,6 +17,7 @@ mod name;
 mod offline;
 mod pictures;
 mod private;
+mod project;
 mod readiness;
 mod render;
 mod shell;
@@ -47,7 +48,7 @@ use crate::timings::Stopwatch;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let began = jiff::Timestamp::now();
-    let (cli, name) = match parse_arguments() {
+    let (mut cli, name) = match parse_arguments() {
         Ok(parsed) => parsed,
         Err(error) => return refuse_usage(&error),
     };
@@ -65,7 +66,7 @@ async fn main() -> ExitCode {
     }
     report_panics(terminal.clone());
     let (pipeline, settings) = match Pipeline::open(&name, &cli.common.pipeline, cli.common.json, &terminal) {
-        Ok(pipeline) => (pipeline, Settings::of(&cli)),
+        Ok(pipeline) => (pipeline, Settings::of(&mut cli)),
         Err(problem) => (Pipeline::default(), Err(problem)),
     };
     let run = ci::trace::run_span(&name);

@@ -11,6 +11,7 @@ use crate::object::{
     Attributes, Condition, Generation, HandEdit, Identifier, Object, Physical, Placement, Properties, Route, Settings,
     Tags,
 };
+use crate::origin::Origin;
 use crate::state::State;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ use crate::state::State;
 pub enum Event {
     /// The first record.
     Opened(Stack),
+    /// Where the stack is deployed from, from now on.
+    Sourced(Box<Origin>),
     Began(Began),
     /// The run goes on to a later stage, which has more of its template compiled.
     Retargeted(Arc<Target>),

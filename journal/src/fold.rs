@@ -62,6 +62,7 @@ impl State {
         let at = record.at;
         match &record.event {
             Event::Opened(stack) => self.stack = Some(stack.clone()),
+            Event::Sourced(origin) => self.origin = Some(origin.clone()),
             Event::Began(began) => {
                 let run = self.run.get_or_insert_default();
                 run.window = None;

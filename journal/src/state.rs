@@ -10,6 +10,7 @@ use crate::event::{
     ChangeType, Closing, Decider, Disposal, Group, Intent, Operation, Outputs, Stack, Target, WrappedKey,
 };
 use crate::object::{Generation, HandEdits, Object};
+use crate::origin::Origin;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -18,6 +19,9 @@ pub struct State {
     pub sequence: u64,
     /// `None` until the first run.
     pub stack: Option<Stack>,
+    /// Format 3 recorded none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
     /// Everything that the stack owns.
     pub objects: BTreeMap<Generation, Arc<Object>>,
     /// The object that serves each logical id now.

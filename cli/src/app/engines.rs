@@ -18,6 +18,7 @@ use crate::backend::{Account, Backend, StackKey, is_account};
 use crate::config::variable;
 use crate::exit::Problem;
 use crate::input::sources::StackSources;
+use crate::project::{Choice, Project, Selected};
 use crate::readiness::Prober;
 use crate::render::Progress;
 
@@ -42,7 +43,7 @@ impl App {
     }
 
     /// Only STS is believed, but this lets the state be read while it answers.
-    pub(super) fn likely_account(&self) -> Option<String> {
+    pub fn likely_account(&self) -> Option<String> {
         let of_role = |arn: String| Some(arn.split(':').nth(4)?.to_owned());
         let assumed = self.settings.role_arn.clone().and_then(of_role);
         let given = || variable("AWS_ACCOUNT_ID").or_else(|| of_role(variable("AWS_ROLE_ARN")?));
@@ -66,11 +67,17 @@ impl App {
         Ok(Ok(self.engine(site, key, aws)))
     }
 
-    /// Readies an engine to change its stack: it says who runs it, and a signal stops it in good order.
-    pub fn for_writing(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
+    /// Readies the engine of the stack that a template or a saved plan goes to.
+    pub async fn for_deploying(&self, site: &Site, engine: Engine) -> Result<Engine, Problem> {
+        let stack = Project::select(self, site, Choice::Declared(&engine)).await?.remove(0);
+        self.for_writing(site, &stack, engine)
+    }
+
+    /// Readies an engine to change its stack: it can lock it, it says who runs it, and a signal stops it in good order.
+    pub fn for_writing(&self, site: &Site, stack: &Selected, engine: Engine) -> Result<Engine, Problem> {
         self.terminal.stopwatch.watch(&engine);
         let observer = self.pipeline.observing(&engine.stack_name, &engine.cloud.environment().region, engine.observer);
-        let engine = Engine { observer, ..engine };
+        let engine = Engine { observer, store: self.store(&site.backend, stack), ..engine };
         if let Some(actor) = self.actor.get() {
             return Ok(Engine { actor: actor.clone(), ..engine });
         }
@@ -85,13 +92,13 @@ impl App {
     }
 
     /// Its lock is waited for as long as `--lock-timeout` says.
-    pub fn store(&self, backend: &Backend, key: &StackKey) -> Arc<dyn Store> {
+    pub fn store(&self, backend: &Backend, stack: &Selected) -> Arc<dyn Store> {
         let terminal = self.terminal.clone();
         let waiting = move |holder: &str| {
             terminal.say(&terminal.plain(&format!("Waiting for the stack, which is held by {holder}")));
         };
         Arc::new(PatientStore {
-            inner: backend.store(key),
+            inner: backend.writable(stack),
             timeout: self.settings.lock_timeout,
             waiting: Box::new(waiting),
         })
@@ -144,7 +151,7 @@ impl App {
         Engine {
             stack_name: key.name.clone(),
             cloud: cloud(assets),
-            store: self.store(&site.backend, key),
+            store: site.backend.store(key),
             directory: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
             vault: Arc::new(self.vault.sibling()),
             clock: Arc::new(jiff::Timestamp::now),

@@ -17,6 +17,10 @@ pub struct Site {
 }
 
 impl Site {
+    pub fn region(&self) -> Option<&str> {
+        self.config.region().map(AsRef::as_ref)
+    }
+
     pub async fn state(&self, key: &StackKey) -> Result<State, Problem> {
         Ok(self.backend.state(key).await?.authoritative()?)
     }

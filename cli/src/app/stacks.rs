@@ -1,95 +1,50 @@
-//! Finds the stacks that a command without a template means.
+//! The usual ways to the stacks of a command that has no template.
 
 use backstay_providers::Aws;
 
 use super::{App, Site};
 use crate::backend::{Backend, StackKey};
 use crate::exit::Problem;
+use crate::project::{Choice, Project, Selected};
 
 impl App {
-    /// The stack that a command without a template means, if the state has it.
-    pub async fn find_stack(&self, site: &Site) -> Result<Option<StackKey>, Problem> {
-        let name = self.settings.stack_name.as_deref();
-        let mut stacks = match site.config.region().zip(name) {
-            Some((region, name)) => site.backend.stacks_called(region.as_ref(), name, self.likely_account()).await?,
-            None => Vec::new(),
-        };
-        if stacks.is_empty() {
-            stacks = site.backend.stacks(name).await?;
-        }
-        if let (Some(region), Some(elsewhere)) = (site.config.region(), stacks.first().cloned()) {
-            stacks.retain(|key| key.region == region.as_ref());
-            if stacks.is_empty() {
-                let message = format!("the state has no such stack in {region}, but it has {elsewhere}");
-                return Err(Problem::refused(message, format!("pass --region {}", elsewhere.region)));
-            }
-        }
-        if stacks.len() > 1 {
-            let mut living = Vec::new();
-            for key in &stacks {
-                let state = site.backend.state(key).await?;
-                living.extend((!state.is_vacant() && state.relocated.is_none()).then(|| key.clone()));
-            }
-            stacks = if living.is_empty() { stacks.split_off(stacks.len() - 1) } else { living };
-        }
-        if stacks.len() > 1 {
-            let listed: Vec<String> = stacks.iter().map(ToString::to_string).collect();
-            let message = format!("the state has several stacks: {}", listed.join(", "));
-            return Err(Problem::usage(message, "choose one with --stack-name and --region"));
-        }
-        Ok(stacks.pop().inspect(|key| drop(self.stack_name.replace(Some(key.name.clone())))))
+    /// The site, and the one stack in it that the command is to read.
+    pub async fn stack(&self) -> Result<(Site, StackKey), Problem> {
+        let site = self.site().await?;
+        let key = self.sole(&site, Project::find(self, &site, false).await?)?;
+        Ok((site, key))
     }
 
-    /// The same, for a command that will need the stack's engine. A bucket is slow enough to connect meanwhile.
-    pub async fn reach_stack(&self, site: &Site) -> Result<Option<StackKey>, Problem> {
-        if matches!(site.backend, Backend::Folder(_)) || site.config.region().is_none() {
-            return self.find_stack(site).await;
+    /// The same, for a command that writes.
+    pub async fn stack_to_change(&self) -> Result<(Site, Selected), Problem> {
+        let site = self.site().await?;
+        let stack = self.sole(&site, Project::select(self, &site, Choice::Recorded { all: false }).await?)?;
+        Ok((site, stack))
+    }
+
+    /// For a command that will need an engine. A bucket is slow enough to connect while `search` reads it.
+    pub async fn connecting<T>(
+        &self,
+        site: &Site,
+        search: impl Future<Output = Result<T, Problem>>,
+    ) -> Result<T, Problem> {
+        if matches!(site.backend, Backend::Folder(_)) || site.region().is_none() {
+            return search.await;
         }
         let connect = async {
             self.connection.replace(Some(Aws::connect(&site.config).await));
             Ok(())
         };
-        Ok(tokio::try_join!(self.find_stack(site), connect)?.0)
+        Ok(tokio::try_join!(search, connect)?.0)
     }
 
-    /// What `--all` means without a template: every stack in the state that has anything, in every region.
-    pub async fn every_stack(&self, site: &Site) -> Result<Vec<StackKey>, Problem> {
-        let keys = site.backend.stacks(None).await?;
-        let mut states =
-            futures::future::try_join_all(keys.iter().map(|key| site.backend.state(key))).await?.into_iter();
-        let living = keys
-            .into_iter()
-            .filter(|_| states.next().is_some_and(|state| !state.is_vacant() && state.relocated.is_none()));
-        let living: Vec<StackKey> = living.collect();
-        if living.is_empty() {
-            self.terminal.say(&self.terminal.plain(&format!("There is no stack in {}.", site.backend)));
-        }
-        Ok(living)
-    }
-
-    /// The site, and the stack in it that a command without a template means.
-    pub async fn stack(&self) -> Result<(Site, StackKey), Problem> {
-        let site = self.site().await?;
-        let key = self.find_stack(&site).await?;
-        self.present(site, key)
-    }
-
-    /// The same, for a command that will need the stack's engine.
-    pub async fn live_stack(&self) -> Result<(Site, StackKey), Problem> {
-        let site = self.site().await?;
-        let key = self.reach_stack(&site).await?;
-        self.present(site, key)
-    }
-
-    fn present(&self, site: Site, key: Option<StackKey>) -> Result<(Site, StackKey), Problem> {
-        match key {
-            Some(key) => Ok((site, key)),
-            None => Err(Problem::refused(self.absence(&site), "deploy it first, or check --state")),
-        }
+    /// What was found for a command on one stack.
+    pub fn sole<T>(&self, site: &Site, mut found: Vec<T>) -> Result<T, Problem> {
+        found.pop().ok_or_else(|| Problem::refused(self.absence(site), "deploy it first, or check --state"))
     }
 
     pub fn absence(&self, site: &Site) -> String {
-        let name = self.settings.stack_name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
-        format!("there is no stack{name} in {}", site.backend)
+        let which = self.settings.stack_name.as_ref().map_or("of this project".to_owned(), |name| format!("`{name}`"));
+        format!("there is no stack {which} in {}", site.backend)
     }
 }

@@ -10,7 +10,7 @@ use super::{duration, stack_name};
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// The stack [default: the template's folder name, or the only stack in the state]
+    /// The stack [default: the template's folder name, or the project's only stack]
     #[arg(long, global = true, env = "BACKSTAY_STACK_NAME", value_name = "NAME", value_parser = stack_name)]
     pub stack_name: Option<String>,
     /// Where journals are kept: a folder, or `s3://BUCKET/PREFIX` [default: .backstay]
@@ -22,7 +22,7 @@ pub struct Common {
     /// The settings file [default: backstay.toml, here or beside the template]
     #[arg(long, global = true, env = "BACKSTAY_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The AWS region
+    /// The AWS region [default: the one in the project's files, else the shell's]
     #[arg(long, global = true)]
     pub region: Option<String>,
     /// The AWS profile

@@ -8,7 +8,7 @@ const ALL: &str = "*";
 
 #[derive(Args, Default)]
 pub struct Consent {
-    /// Agree to delete or replace resources that hold data
+    /// Agree to delete or replace resources that hold data. With several stacks, write STACK:ID
     #[arg(
         long,
         visible_alias = "force-stateful-recreation",
@@ -29,7 +29,7 @@ impl Consent {
 #[derive(Args, Default)]
 #[group(skip)]
 pub struct Replace {
-    /// Delete the old resource first where the new one needs its name
+    /// Delete the old resource first where the new one needs its name. With several stacks, write STACK:ID
     #[arg(long, value_name = "ID,...", num_args = 0..=1, require_equals = true, default_missing_value = ALL)]
     replace: Vec<String>,
 }
@@ -43,7 +43,7 @@ impl Replace {
 #[derive(Args, Default)]
 #[group(skip)]
 pub struct Adopt {
-    /// Take over a resource that already has the name of one to be created
+    /// Take over a resource that already has the name of one to be created. With several stacks, write STACK:ID
     #[arg(long, value_name = "ID,...", num_args = 0..=1, require_equals = true, default_missing_value = ALL)]
     adopt: Vec<String>,
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use serde::Deserialize;
 
 const HEADING: &str = "Options from other tools";
 
@@ -31,12 +32,13 @@ pub struct Habits {
     #[arg(long, value_name = "CAPABILITY", num_args = 1.., value_delimiter = ',', help_heading = HEADING)]
     pub capabilities: Vec<Capability>,
     /// Which plans to ask about. --yes approves them; without it and without a terminal, they are refused
-    #[arg(long, value_name = "LEVEL", default_value = "never", help_heading = HEADING)]
-    require_approval: Level,
+    /// [default: as cdk.json or samconfig says, else never]
+    #[arg(long, value_name = "LEVEL", help_heading = HEADING)]
+    require_approval: Option<Level>,
     /// The same as --require-approval any-change
     #[arg(long, conflicts_with = "require_approval", overrides_with = "no_confirm_changeset", help_heading = HEADING)]
     confirm_changeset: bool,
-    /// The default: the same as --require-approval never
+    /// The same as --require-approval never
     #[arg(long, conflicts_with = "require_approval", help_heading = HEADING)]
     no_confirm_changeset: bool,
     /// Exit with 1 if there is nothing to change
@@ -47,7 +49,7 @@ pub struct Habits {
     no_fail_on_empty_changeset: bool,
     /// The default: roll a failed run back
     #[arg(long, overrides_with = "no_rollback", help_heading = HEADING)]
-    no_disable_rollback: bool,
+    pub no_disable_rollback: bool,
     /// Always so: backstay makes the bucket for assets when it needs one
     #[arg(long, help_heading = HEADING)]
     resolve_s3: bool,
@@ -56,7 +58,7 @@ pub struct Habits {
     pub outputs_file: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Capability {
     #[value(name = "CAPABILITY_IAM")]
     Iam,
@@ -68,15 +70,40 @@ pub enum Capability {
     ResourcePolicy,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Level {
     Never,
     AnyChange,
     Broadening,
 }
 
+/// What the files of those tools say where no flag does.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Defaults {
+    pub approval: Option<Level>,
+    pub capabilities: Vec<Capability>,
+    pub dry_run: bool,
+    pub no_rollback: bool,
+    pub fail_on_empty_changeset: bool,
+    pub outputs_file: Option<PathBuf>,
+}
+
 impl Habits {
     pub fn approval(&self) -> Level {
-        if self.confirm_changeset { Level::AnyChange } else { self.require_approval }
+        match (self.confirm_changeset, self.no_confirm_changeset) {
+            (true, _) => Level::AnyChange,
+            (_, true) => Level::Never,
+            _ => self.require_approval.unwrap_or(Level::Never),
+        }
+    }
+
+    pub fn inherit(&mut self, defaults: &Defaults) {
+        self.require_approval = self.require_approval.or(defaults.approval);
+        if self.capabilities.is_empty() {
+            self.capabilities.clone_from(&defaults.capabilities);
+        }
+        self.fail_on_empty_changeset |= defaults.fail_on_empty_changeset && !self.no_fail_on_empty_changeset;
+        self.outputs_file = self.outputs_file.take().or_else(|| defaults.outputs_file.clone());
     }
 }

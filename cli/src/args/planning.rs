@@ -13,7 +13,7 @@ pub struct SourceArgs {
     /// Stacks of a CDK app, by name or glob. The stacks that they depend on come too
     #[arg(value_name = "STACK", conflicts_with = "all")]
     pub stacks: Vec<String>,
-    /// Every stack of a CDK app
+    /// Every stack of a CDK app that is in no stage
     #[arg(long)]
     pub all: bool,
     /// Leave out the stacks that the named ones depend on

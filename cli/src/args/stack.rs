@@ -4,7 +4,8 @@ use clap::Args;
 
 #[derive(Args)]
 pub struct Every {
-    /// Every stack in the state
+    /// Every stack of the project here, narrowed by --env and --region. Outside a project, a command that only reads
+    /// takes every stack in the state
     #[arg(long, conflicts_with = "stack_name")]
     pub all: bool,
 }

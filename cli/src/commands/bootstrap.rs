@@ -4,7 +4,7 @@ use backstay_engine::provider::Cloud;
 use backstay_providers::client::Client;
 use backstay_providers::{Aws, state_bucket};
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
@@ -32,5 +32,12 @@ pub async fn run(app: &App, args: &BootstrapArgs) -> Result<Outcome, Problem> {
         "{found} the bucket {bucket}: private, encrypted and versioned. Pass it as --state, or set `state` in backstay.toml."
     );
     app.terminal.say(&app.terminal.plain(&advice));
-    Ok(Outcome::done(app.terminal.plain(&state), json!({"bucket": bucket, "state": state, "created": created})))
+    Ok(Outcome::done(app.terminal.plain(&state), Document { bucket, state, created }))
+}
+
+#[derive(Serialize)]
+struct Document {
+    bucket: String,
+    state: String,
+    created: bool,
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use clap_complete::Shell;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::args::definition;
 use crate::exit::Outcome;
@@ -17,5 +17,11 @@ pub fn run(&CompletionsArgs { shell }: &CompletionsArgs) -> Outcome {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut definition(), "backstay", &mut script);
     let script = String::from_utf8_lossy(&script);
-    Outcome::done(script.clone(), json!({"shell": shell.to_string(), "script": script}))
+    Outcome::done(script.clone(), Document { shell: shell.to_string(), script: &script })
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    shell: String,
+    script: &'a str,
 }

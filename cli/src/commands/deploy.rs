@@ -9,11 +9,11 @@ use clap::Args;
 
 use super::outputs_file;
 use super::plan::{plan_options, show_plan};
-use super::prepare::{prepare, ready_for_cdk, requests};
+use super::prepare::{beside_departed, prepare, ready_for_cdk, requests};
 use super::saved_plan::deploy_saved;
 use crate::app::{App, Site};
 use crate::approval::Approval;
-use crate::args::{Checks, Habits, PlanArgs, Timing};
+use crate::args::{Checks, Defaults, Habits, PlanArgs, Timing};
 use crate::exit::{Exit, Outcome, Problem};
 use crate::gate::Verifier;
 use crate::render;
@@ -44,6 +44,17 @@ pub struct DeployArgs {
     pub saved: Option<PathBuf>,
     #[command(flatten)]
     pub habits: Habits,
+    #[arg(skip)]
+    is_held_back: bool,
+}
+
+impl DeployArgs {
+    /// A saved plan is the change set that `no_execute_changeset` holds back for a review, so it is applied.
+    pub fn inherit(&mut self, defaults: &Defaults) {
+        self.habits.inherit(defaults);
+        self.no_rollback |= defaults.no_rollback && !self.habits.no_disable_rollback;
+        self.is_held_back = defaults.dry_run && self.saved.is_none();
+    }
 }
 
 /// What a saved plan has decided already.
@@ -65,7 +76,11 @@ const PLANNING: [&str; 14] = [
 ];
 
 pub async fn run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
-    if args.dry_run {
+    if args.is_held_back {
+        app.terminal
+            .say("samconfig sets no_execute_changeset, so this only plans. `plan --out` saves a plan to apply.");
+    }
+    if args.dry_run || args.is_held_back {
         return dry_run(app, args).await;
     }
     args.habits.outputs_file.as_deref().map_or(Ok(()), outputs_file::check)?;
@@ -80,13 +95,14 @@ pub async fn run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     ready_for_cdk(app, &site, &prepared).await?;
     let mut stacks = Vec::new();
     for mut stack in prepared {
-        stack.engine = app.for_writing(&site, stack.engine)?;
+        stack.engine = app.for_deploying(&site, stack.engine).await?;
         stacks.push(stack);
     }
     let region = stacks.first().map(|stack| stack.engine.cloud.environment().region.as_str());
     let verifier = verifier(app, args, &site, region.unwrap_or_default());
-    let reports =
-        Box::pin(run::run(&requests(&args.plan, &stacks)?, &options(app, args, &verifier, &approval))).await?;
+    let requests = requests(&args.plan, &stacks)?;
+    let options = options(app, args, &verifier, &approval);
+    let reports = beside_departed(app, &site, &args.plan, &stacks, Box::pin(run::run(&requests, &options))).await?;
     Ok(deployed(app, args, &approval, stacks.iter().map(|stack| &*stack.engine.stack_name).zip(reports).collect()))
 }
 

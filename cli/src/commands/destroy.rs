@@ -8,10 +8,11 @@ use backstay_engine::run::Options;
 use backstay_engine::value::Diagnostic;
 use clap::Args;
 
-use super::together::{carry_out, chosen, for_writing};
+use super::together::{carry_out, engines};
 use crate::app::App;
 use crate::args::{Consent, Every, Timing};
 use crate::exit::{Outcome, Problem};
+use crate::project::Choice;
 
 #[derive(Args)]
 pub struct DestroyArgs {
@@ -28,8 +29,7 @@ pub struct DestroyArgs {
 
 pub async fn run(app: &App, args: &DestroyArgs) -> Result<Outcome, Problem> {
     let site = app.site().await?;
-    let engines = chosen(app, &site, args.every.all).await?;
-    let engines = if args.dry_run { engines } else { for_writing(app, &site, engines)? };
+    let engines = engines(app, &site, Choice::Recorded { all: args.every.all }, args.dry_run).await?;
     let options =
         Options { allow_data_loss: Selection::all(), approver: Some(&Confirmation(app)), ..Options::default() };
     let verb = (!args.dry_run).then_some("Destroyed");

@@ -6,13 +6,16 @@ use backstay_engine::run::Options;
 use backstay_engine::session::Engine;
 use backstay_engine::value::Diagnostic;
 use backstay_journal::State;
+use backstay_providers::client::Client;
+use backstay_providers::discovery;
 use clap::Args;
+use futures::future::try_join_all;
 
-use super::together;
 use crate::app::{App, Site};
 use crate::args::{Consent, Every, Replace};
 use crate::backend::StackKey;
 use crate::exit::{Exit, Outcome, Problem};
+use crate::project::{Choice, Project, Selected};
 use crate::render;
 
 #[derive(Args)]
@@ -38,29 +41,46 @@ pub struct DriftArgs {
 }
 
 pub async fn run(app: &App, args: &DriftArgs) -> Result<Outcome, Problem> {
-    if args.every.all {
-        return together::each(app, async |site, key| drift(app, site, key, args).await).await;
-    }
-    let (site, key) = app.live_stack().await?;
-    drift(app, &site, &key, args).await
+    let all = args.every.all;
+    let site = app.site().await?;
+    let outcomes = if args.revert || args.accept {
+        let stacks = app.connecting(&site, Project::select(app, &site, Choice::Recorded { all })).await?;
+        try_join_all(stacks.iter().map(|stack| drift(app, &site, stack, Some(stack), args))).await?
+    } else {
+        let keys = app.connecting(&site, Project::find(app, &site, all)).await?;
+        try_join_all(keys.iter().map(|key| drift(app, &site, key, None, args))).await?
+    };
+    if all { Ok(Outcome::merge(outcomes)) } else { app.sole(&site, outcomes) }
 }
 
-async fn drift(app: &App, site: &Site, key: &StackKey, args: &DriftArgs) -> Result<Outcome, Problem> {
+/// The stack is `selected` if the drift is to be reverted or accepted.
+async fn drift(
+    app: &App,
+    site: &Site,
+    key: &StackKey,
+    selected: Option<&Selected>,
+    args: &DriftArgs,
+) -> Result<Outcome, Problem> {
     let scope = Scope { resources: args.resource.iter().cloned().collect(), ignore: app.settings.ignore.clone() };
     let state = site.state(key).await?;
     let ids = state.current.keys().map(String::as_str);
     if let Some(stray) = scope.stray(&ids).filter(|_| !args.every.all) {
         return Err(command::no_such_resource(stray, ids).into());
     }
-    match app.engine_of(site, key).await? {
-        Ok(engine) if args.revert => revert(app, &app.for_writing(site, engine)?, scope, args).await,
-        Ok(engine) if args.accept => accept(app, &app.for_writing(site, engine)?, &scope).await,
-        Ok(engine) if args.owned => {
-            let drift = judged(app, &key.name, &state, &command::drift(&engine, &state, &scope).await);
-            super::owned::after(drift, &engine, site, key, &state).await
+    match (app.engine_of(site, key).await?, selected) {
+        (Ok(engine), Some(stack)) if args.revert => {
+            revert(app, &app.for_writing(site, stack, engine)?, scope, args).await
         }
-        Ok(engine) => Ok(judged(app, key.name.as_str(), &state, &command::drift(&engine, &state, &scope).await)),
-        Err(failure) => {
+        (Ok(engine), Some(stack)) => accept(app, &app.for_writing(site, stack, engine)?, &scope).await,
+        (Ok(engine), None) => {
+            let drift = judged(app, &key.name, &state, &command::drift(&engine, &state, &scope).await);
+            if !args.owned {
+                return Ok(drift);
+            }
+            let client = Client::new(&site.config).in_region(&key.region);
+            Ok(render::with_outside(drift, &discovery::outside(&client, &engine, &state).await?))
+        }
+        (Err(failure), _) => {
             let serving = state.current.keys().filter_map(|id| state.serving(id));
             let unseen: Vec<_> = serving.map(|object| Observation::new(object, Status::from(&failure))).collect();
             Ok(judged(app, &key.name, &state, &unseen))

@@ -7,7 +7,7 @@ use backstay_engine::command::{self, AssetStore, Collected};
 use backstay_engine::session::Refusal;
 use backstay_providers::assets;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::actor;
 use crate::app::{App, Site};
@@ -24,7 +24,7 @@ pub struct GcArgs {
 }
 
 pub async fn run(app: &App, args: &GcArgs) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
+    let (site, key) = app.stack_to_change().await?;
     let keep = args.keep.or(app.settings.keep_revisions).unwrap_or(REVISIONS_KEPT).max(1);
     let store = app.store(&site.backend, &key);
     let published = Published { app, site: &site, key: &key };
@@ -33,7 +33,7 @@ pub async fn run(app: &App, args: &GcArgs) -> Result<Outcome, Problem> {
         "Discarded {discarded} journal files and {assets} assets of {}. At least the last {keep} revisions are kept.",
         key.name
     );
-    Ok(Outcome::done(text, json!({"stack": key.name, "discarded": discarded, "assets": assets, "keep": keep})))
+    Ok(Outcome::done(text, Document { stack: &key.name, discarded, assets, keep }))
 }
 
 /// Connects to AWS only if there is something to delete.
@@ -56,4 +56,12 @@ impl AssetStore for Published<'_> {
         };
         discard.await.map_err(|problem| problem.diagnostics.into())
     }
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    stack: &'a str,
+    discarded: usize,
+    assets: usize,
+    keep: u64,
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use backstay_engine::template::Sources;
 use backstay_engine::value::{Diagnostic, Span};
 use clap::{Args, ValueEnum};
-use serde_json::json;
+use serde::Serialize;
 
 use super::prepare::load;
 use crate::app::App;
@@ -52,8 +52,8 @@ pub async fn run(app: &App, args: &GraphArgs) -> Result<Outcome, Problem> {
         let warning = Diagnostic::warning(&Span::default(), "this graph is larger than Mermaid draws by default");
         app.terminal.diagnose(&warning.with_hint("pass --format dot, or raise Mermaid's maxEdges and maxTextSize"));
     }
-    let json = json!({"resources": graph.json(), "graph": text});
-    Ok(Outcome::done(text, json))
+    let json = Document { resources: graph.json(), graph: &text };
+    Ok(Outcome::done(&text, json))
 }
 
 async fn written(app: &App, args: &GraphArgs) -> Result<Graph, Problem> {
@@ -66,4 +66,10 @@ async fn written(app: &App, args: &GraphArgs) -> Result<Graph, Problem> {
         graph.add(outline.parts, input.cdk.as_ref(), inputs.len() > 1);
     }
     Ok(graph)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    resources: serde_json::Value,
+    graph: &'a str,
 }

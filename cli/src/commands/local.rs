@@ -2,7 +2,7 @@
 
 use backstay_local::emulator::Emulator;
 use clap::Subcommand;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::exit::{Outcome, Problem};
 
@@ -25,5 +25,10 @@ pub async fn run(command: &LocalCommand) -> Result<Outcome, Problem> {
             emulator.reset().await.map(|()| "Stopped the emulator, and forgot its contents and its stacks.")?
         }
     };
-    Ok(Outcome::done(text, json!({"running": false})))
+    Ok(Outcome::done(text, Document { running: false }))
+}
+
+#[derive(Serialize)]
+struct Document {
+    running: bool,
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, Args, Command};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::args::definition;
 use crate::exit::{Outcome, Problem};
@@ -24,7 +24,7 @@ pub fn run(ManArgs { out: folder }: &ManArgs) -> Result<Outcome, Problem> {
     let mut files = Vec::new();
     write_pages(&root, folder, &mut files)?;
     let files: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-    Ok(Outcome::done(files.join("\n"), json!({"files": files})))
+    Ok(Outcome::done(files.join("\n"), Document { files }))
 }
 
 fn write_pages(command: &Command, folder: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
@@ -55,4 +55,9 @@ fn with_aliases(argument: Arg) -> Arg {
         Some(help) => argument.help(help),
         None => argument,
     }
+}
+
+#[derive(Serialize)]
+struct Document {
+    files: Vec<String>,
 }

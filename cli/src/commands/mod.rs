@@ -16,7 +16,6 @@ mod local;
 mod man;
 mod outputs;
 mod outputs_file;
-mod owned;
 mod permissions;
 mod plan;
 mod prepare;

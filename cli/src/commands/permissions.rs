@@ -7,7 +7,7 @@ use backstay_providers::assets::Packaging;
 use backstay_providers::permissions::{Access, MANAGED_POLICY_LIMIT, Policy, Survey};
 use backstay_providers::routes::Routes;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use super::prepare::load;
 use crate::app::App;
@@ -53,7 +53,7 @@ pub async fn run(app: &App, args: &PermissionsArgs) -> Result<Outcome, Problem> 
         let hint = "share its actions among several policies; a role's inline policies hold 10240 in all";
         terminal.diagnose(&warning(message).with_hint(hint));
     }
-    let json = json!({"policy": document, "size": size, "fitsManagedPolicy": fits, "gaps": policy.gaps});
+    let json = Document { policy: &document, size, fits_managed_policy: fits, gaps: policy.gaps.iter().collect() };
     Ok(Outcome::done(format!("{document:#}"), json))
 }
 
@@ -71,4 +71,13 @@ fn add_assets(policy: &mut Policy, stack: &CdkStack) {
         publish(policy, Some(&anywhere(&destination.store)));
         destination.role_arn.as_ref().inspect(|role| policy.publish_as(&anywhere(role)));
     }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Document<'a> {
+    policy: &'a serde_json::Value,
+    size: usize,
+    fits_managed_policy: bool,
+    gaps: Vec<&'a String>,
 }

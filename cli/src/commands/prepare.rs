@@ -5,10 +5,11 @@ use std::path::Path;
 
 use backstay_engine::command::{self, TemplateInput};
 use backstay_engine::provider::Cloud;
-use backstay_engine::run::StackRequest;
+use backstay_engine::run::{Lookout, StackRequest};
 use backstay_engine::session::Engine;
 use backstay_engine::template::Template;
 use backstay_engine::value::{Diagnostic, Span};
+use backstay_journal::Origin;
 use backstay_local::emulator::Emulator;
 use backstay_providers::Aws;
 use backstay_providers::client::{self, Client};
@@ -22,10 +23,14 @@ use crate::exit::Problem;
 use crate::input::cdk::{self, Assembly, CdkStack, Choice, Synthesis};
 use crate::input::{self, Found, Input};
 use crate::offline;
+use crate::project::{self, FirstDeploy, Project};
 
 pub struct Prepared {
     pub engine: Engine,
     pub cdk: Option<CdkStack>,
+    pub origin: Origin,
+    /// An offline plan has none.
+    lookout: Option<FirstDeploy>,
     template: Template,
     values: Values,
     uses_bootstrap: bool,
@@ -118,8 +123,9 @@ pub async fn prepare(app: &App, args: &PlanArgs) -> Result<(Site, Vec<Prepared>)
         Some(site) => site,
         None => app.site().await?,
     };
-    let each = inputs.into_iter().zip(names).zip(values);
-    let stacks = each.map(|((input, name), values)| connect(app, args, &site, input, name, values));
+    let origins = Project::origins(app, &site, &inputs)?;
+    let each = inputs.into_iter().zip(names).zip(values).zip(origins);
+    let stacks = each.map(|(((input, name), values), origin)| connect(app, args, &site, input, name, values, origin));
     let stacks = try_join_all(stacks).await?;
     refuse_namesakes(&stacks)?;
     let mut needed = Vec::new();
@@ -153,6 +159,7 @@ async fn connect(
     input: Input,
     name: String,
     values: Values,
+    origin: Origin,
 ) -> Result<Prepared, Problem> {
     let region = input.cdk.as_ref().and_then(|cdk| cdk.region.as_ref());
     let config = region.map_or_else(|| site.config.clone(), |region| client::in_region(&site.config, region));
@@ -162,10 +169,11 @@ async fn connect(
     } else {
         app.engine_for(&site, name).await?
     };
+    let lookout = (!app.offline).then(|| FirstDeploy::new(&site, engine.key(), origin.clone()));
     input.open_to(&app.assets(&engine), &args.paths.allowed)?;
     let Some(cdk) = input.cdk else {
         let template = input.template.with_sources(app.sources(&engine));
-        return Ok(Prepared { engine, cdk: None, template, values, uses_bootstrap: false });
+        return Ok(Prepared { engine, cdk: None, origin, lookout, template, values, uses_bootstrap: false });
     };
     let here = &engine.cloud.environment().account;
     if let Some(account) = cdk.account.as_ref().filter(|account| *account != here) {
@@ -185,7 +193,15 @@ async fn connect(
     };
     let template = cdk.fit(bootstrapped != Some(false), &app.assets(&engine), app.sources(&engine))?;
     app.terminal.constructs.learn(&cdk.name, &cdk.construct_paths);
-    Ok(Prepared { engine, cdk: Some(cdk), template, values, uses_bootstrap: bootstrapped == Some(true) })
+    Ok(Prepared {
+        engine,
+        cdk: Some(cdk),
+        origin,
+        lookout,
+        template,
+        values,
+        uses_bootstrap: bootstrapped == Some(true),
+    })
 }
 
 /// What a deploy of CDK stacks must say or install first.
@@ -228,7 +244,7 @@ fn stack_name(app: &App, input: &Input) -> Result<String, Problem> {
             format!("pass --env with one of: {}", unchosen.join(", ")),
         )),
         (Some(CdkStack { name, .. }), ..) | (None, Some(name), _) => Ok(name.clone()),
-        (None, None, _) => input.default_stack_name(),
+        (None, None, _) => input::default_stack_name(&input::folder_of(&input.file)?),
     }
 }
 
@@ -240,7 +256,26 @@ pub fn requests<'a>(args: &PlanArgs, stacks: &'a [Prepared]) -> Result<Vec<Stack
         let mut request = command::deploy(&stack.engine, stack.input(), moves);
         request.after = stack.cdk.as_ref().map(|cdk| cdk.after.clone());
         request.termination_protection = stack.cdk.as_ref().map(|cdk| cdk.settings.termination_protection);
+        request.origin = Some(stack.origin.clone());
+        request.lookout = stack.lookout.as_ref().map(|lookout| lookout as &dyn Lookout);
         request
     };
     Ok(stacks.iter().map(request).collect())
+}
+
+/// While `work` plans or deploys a whole app, names the stacks that have left it.
+pub async fn beside_departed<T>(
+    app: &App,
+    site: &Site,
+    args: &PlanArgs,
+    stacks: &[Prepared],
+    work: impl Future<Output = T>,
+) -> T {
+    let is_whole = args.source.stacks.is_empty() && app.settings.stack_name.is_none();
+    match stacks.first() {
+        Some(Prepared { cdk: Some(cdk), origin, .. }) if is_whole => {
+            tokio::join!(work, Box::pin(project::name_departed(app, site, cdk, origin))).0
+        }
+        _ => work.await,
+    }
 }

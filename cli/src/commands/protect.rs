@@ -2,7 +2,7 @@
 
 use backstay_engine::command;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use super::together::engine;
 use crate::app::App;
@@ -20,5 +20,12 @@ pub async fn run(app: &App, ProtectArgs { ids }: &ProtectArgs, on: bool) -> Resu
     command::protect(&engine, ids, on).await?;
     let what = if ids.is_empty() { format!("the stack {}", engine.stack_name) } else { ids.join(", ") };
     let text = format!("{} {what}.", if on { "Protected" } else { "Lifted the protection of" });
-    Ok(Outcome::done(app.terminal.plain(&text), json!({"stack": engine.stack_name, "ids": ids, "protected": on})))
+    Ok(Outcome::done(app.terminal.plain(&text), Document { stack: &engine.stack_name, ids, protected: on }))
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    stack: &'a str,
+    ids: &'a [String],
+    protected: bool,
 }

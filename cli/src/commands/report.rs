@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use backstay_journal::history::{self, Entry};
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::app::App;
 use crate::exit::{Outcome, Problem};
@@ -37,16 +37,16 @@ pub async fn run(app: &App, args: &ReportArgs) -> Result<Outcome, Problem> {
     let records = run.sequence..runs.get(place + 1).map_or(u64::MAX, |next| next.sequence);
     let page = report::page(&key, &Story::read(&segments, run, &records)?);
 
-    let mut json = json!({"stack": key.name, "revision": run.revision, "outcome": run.ending});
+    let mut json = Document { stack: &key.name, revision: run.revision, outcome: &run.ending, html: None, file: None };
     let usual = std::io::stdout().is_terminal().then_some(Path::new(USUAL_FILE));
     let Some(file) = args.out.as_deref().or(usual).filter(|file| *file != Path::new("-")) else {
-        json["html"] = page.as_str().into();
-        return Ok(Outcome::done(page, json));
+        json.html = Some(&page);
+        return Ok(Outcome::done(&page, json));
     };
     let unwritable = |error| Problem::refused(format!("cannot write {}: {error}", file.display()), "check --out");
-    std::fs::write(file, page).map_err(unwritable)?;
+    std::fs::write(file, &page).map_err(unwritable)?;
     app.terminal.say(&app.terminal.plain(&format!("Wrote {}.", file.display())));
-    json["file"] = file.display().to_string().into();
+    json.file = Some(file.display().to_string());
     Ok(Outcome::done("", json))
 }
 
@@ -59,4 +59,15 @@ fn choose(runs: &[Entry], args: &ReportArgs) -> Result<usize, Problem> {
         (None, back) => ((0..runs.len()).nth_back(back), format!(" {back} before the last")),
     };
     place.ok_or_else(|| Problem::refused(format!("the journal has no run{which}"), "`backstay history` lists the runs"))
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    stack: &'a str,
+    revision: Option<u64>,
+    outcome: &'a history::Ending,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    html: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
 }

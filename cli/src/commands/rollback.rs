@@ -5,11 +5,12 @@ use backstay_engine::plan::Selection;
 use backstay_engine::run::Options;
 use clap::Args;
 
-use super::together::{carry_out, chosen, for_writing, with_fellows};
+use super::together::{carry_out, engines, with_fellows};
 use crate::app::App;
 use crate::args::{Consent, Every, Replace, Timing};
 use crate::exit::{Outcome, Problem};
 use crate::input;
+use crate::project::Choice;
 
 #[derive(Args)]
 pub struct RollbackArgs {
@@ -24,7 +25,7 @@ pub struct RollbackArgs {
     pub parameters: Vec<String>,
     #[command(flatten)]
     pub replace: Replace,
-    /// Make no call for this resource, and go on without it
+    /// Make no call for this resource, and go on without it. With several stacks, write STACK:ID
     #[arg(long, value_name = "ID", value_delimiter = ',', conflicts_with = "all")]
     pub orphan: Vec<String>,
     /// Always so: the step that failed is undone along with those that succeeded
@@ -51,10 +52,11 @@ fn destination(text: &str) -> Result<Destination, String> {
 pub async fn run(app: &App, args: &RollbackArgs) -> Result<Outcome, Problem> {
     app.vault.recall(input::pairs("-p", &args.parameters)?);
     let site = app.site().await?;
-    let mut engines = chosen(app, &site, args.every.all).await?;
-    if args.to.is_none() {
-        engines = with_fellows(app, &site, engines).await?;
-    } else if engines.is_empty() {
+    let engines = match args.to {
+        Some(_) => engines(app, &site, Choice::Recorded { all: false }, args.dry_run).await?,
+        None => with_fellows(app, &site, args.every.all, args.dry_run).await?,
+    };
+    if args.to.is_some() && engines.is_empty() {
         return Err(Problem::refused(app.absence(&site), "check --state and --stack-name"));
     }
     let options = Options {
@@ -63,7 +65,6 @@ pub async fn run(app: &App, args: &RollbackArgs) -> Result<Outcome, Problem> {
         orphans: Selection { all: false, named: args.orphan.iter().cloned().collect() },
         ..Options::default()
     };
-    let engines = if args.dry_run { engines } else { for_writing(app, &site, engines)? };
     let requests = engines.iter().map(|engine| match args.to {
         Some(to) => command::rollback_to(engine, to),
         None => command::rollback(engine, args.uncommitted),

@@ -42,7 +42,7 @@ pub async fn deploy_saved(
         site.config = client::in_region(&site.config, &saved.stack.region);
         crate::app::check_region(&site.config)?;
     }
-    let engine = app.for_writing(&site, app.engine_for(&site, name).await?)?;
+    let engine = app.for_deploying(&site, app.engine_for(&site, name).await?).await?;
     let verifier = verifier(app, args, &site, &engine.cloud.environment().region);
     let request = command::deploy_saved(&engine, &saved, &site.backend.to_string()).await?;
     let report = request.run(&options(app, args, &verifier, approval)).await?;

@@ -9,6 +9,7 @@ use crate::app::{App, Site};
 use crate::args::Every;
 use crate::backend::StackKey;
 use crate::exit::{Outcome, Problem};
+use crate::project::{Choice, Project};
 use crate::render;
 
 /// For the commands that only read.
@@ -17,7 +18,7 @@ pub async fn each(
     command: impl AsyncFn(&Site, &StackKey) -> Result<Outcome, Problem>,
 ) -> Result<Outcome, Problem> {
     let site = app.site().await?;
-    let keys = app.every_stack(&site).await?;
+    let keys = Project::find(app, &site, true).await?;
     Ok(Outcome::merge(try_join_all(keys.iter().map(|key| command(&site, key))).await?))
 }
 
@@ -58,28 +59,28 @@ pub async fn carry_out(
     Ok(Outcome::of_stacks(outcomes, all))
 }
 
-pub async fn chosen(app: &App, site: &Site, all: bool) -> Result<Vec<Engine>, Problem> {
-    let keys = if all { app.every_stack(site).await? } else { Vec::from_iter(app.reach_stack(site).await?) };
+/// The engines of the stacks that are chosen. Unless it is a dry run, they can write.
+pub async fn engines(app: &App, site: &Site, choice: Choice<'_>, dry_run: bool) -> Result<Vec<Engine>, Problem> {
+    let select = Project::select(app, site, choice);
+    let is_one = matches!(choice, Choice::Recorded { all: false });
     let mut engines = Vec::new();
-    for key in keys {
-        engines.push(app.engine_of(site, &key).await??);
+    for stack in if is_one { app.connecting(site, select).await? } else { select.await? } {
+        let engine = app.engine_of(site, &stack).await??;
+        engines.push(if dry_run { engine } else { app.for_writing(site, &stack, engine)? });
     }
     Ok(engines)
 }
 
-/// Stacks that began together end together.
-pub async fn with_fellows(app: &App, site: &Site, mut engines: Vec<Engine>) -> Result<Vec<Engine>, Problem> {
-    for key in run::fellows(&engines.iter().collect::<Vec<_>>()).await? {
-        engines.push(app.engine_of(site, &key).await??);
-    }
-    Ok(engines)
+/// The same with their groups, since stacks that began together end together.
+pub async fn with_fellows(app: &App, site: &Site, all: bool, dry_run: bool) -> Result<Vec<Engine>, Problem> {
+    let mut chosen = engines(app, site, Choice::Recorded { all }, dry_run).await?;
+    let fellows = engines(app, site, Choice::Fellows(&chosen.iter().collect::<Vec<_>>()), dry_run).await?;
+    chosen.extend(fellows);
+    Ok(chosen)
 }
 
-pub fn for_writing(app: &App, site: &Site, engines: Vec<Engine>) -> Result<Vec<Engine>, Problem> {
-    engines.into_iter().map(|engine| app.for_writing(site, engine)).collect()
-}
-
+/// That of the one stack which a command changes.
 pub async fn engine(app: &App) -> Result<Engine, Problem> {
-    let (site, key) = app.live_stack().await?;
-    app.for_writing(&site, app.engine_of(&site, &key).await??)
+    let site = app.site().await?;
+    app.sole(&site, engines(app, &site, Choice::Recorded { all: false }, false).await?)
 }

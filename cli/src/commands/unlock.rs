@@ -3,7 +3,7 @@
 use backstay_engine::value::Diagnostic;
 use backstay_journal::{Error as JournalError, upkeep};
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::actor;
 use crate::app::App;
@@ -18,8 +18,8 @@ pub struct UnlockArgs {
 }
 
 pub async fn run(app: &App) -> Result<Outcome, Problem> {
-    let (site, key) = app.stack().await?;
-    match upkeep::unlock(&*site.backend.store(&key), &actor::current()).await {
+    let (site, key) = app.stack_to_change().await?;
+    match upkeep::unlock(&*site.backend.writable(&key), &actor::current()).await {
         Err(held @ JournalError::Held { .. }) => {
             let hint = "that process is alive, and a local lock ends only with it: stop the process";
             Err(Problem::new(Exit::Held, Diagnostic::general(held.to_string()).with_hint(hint)))
@@ -27,7 +27,13 @@ pub async fn run(app: &App) -> Result<Outcome, Problem> {
         Err(error) => Err(error.into()),
         Ok(()) => {
             let text = format!("{} is free. A run that held it can write nothing more, and stops.", key.name);
-            Ok(Outcome::done(text, json!({"stack": key.name, "locked": false})))
+            Ok(Outcome::done(text, Document { stack: &key.name, locked: false }))
         }
     }
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    stack: &'a str,
+    locked: bool,
 }

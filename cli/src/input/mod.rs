@@ -22,7 +22,7 @@ use self::cdk::CdkStack;
 use crate::args::LONGEST_STACK_NAME;
 use crate::exit::Problem;
 
-const TEMPLATE_NAMES: [&str; 3] = ["template.yaml", "template.yml", "template.json"];
+pub const TEMPLATE_NAMES: [&str; 3] = ["template.yaml", "template.yml", "template.json"];
 
 pub enum Found {
     Template(PathBuf),
@@ -84,22 +84,26 @@ impl Input {
         })?;
         built::check_fresh(&self.file, assets)
     }
+}
 
-    /// The name of the template's folder, made into a stack name.
-    pub fn default_stack_name(&self) -> Result<String, Problem> {
-        let folder = fs_err::canonicalize(Path::new(".").join(built::project_of(&self.file)))?;
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let words: Vec<&str> = name.split(|each: char| !crate::name::is_name_char(each)).collect();
-        let mut name = words.join("-").trim_matches('-').to_owned();
-        if name.starts_with(|first: char| first.is_ascii_digit()) {
-            name.insert_str(0, "stack-");
-        }
-        name.truncate(LONGEST_STACK_NAME);
-        if name.is_empty() {
-            return Err(Problem::usage("the template's folder has no name that suits a stack", "pass --stack-name"));
-        }
-        Ok(name)
+/// The real path of a template's folder, or of that which `sam build` made it from.
+pub fn folder_of(template: &Path) -> std::io::Result<PathBuf> {
+    fs_err::canonicalize(Path::new(".").join(built::project_of(template)))
+}
+
+/// The name of a template's folder, made into a stack name.
+pub fn default_stack_name(folder: &Path) -> Result<String, Problem> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<&str> = name.split(|each: char| !crate::name::is_name_char(each)).collect();
+    let mut name = words.join("-").trim_matches('-').to_owned();
+    if name.starts_with(|first: char| first.is_ascii_digit()) {
+        name.insert_str(0, "stack-");
     }
+    name.truncate(LONGEST_STACK_NAME);
+    if name.is_empty() {
+        return Err(Problem::usage("the template's folder has no name that suits a stack", "pass --stack-name"));
+    }
+    Ok(name)
 }
 
 impl Found {

@@ -1,17 +1,28 @@
-//! The SAM CLI's `samconfig.toml`.
+//! The SAM CLI's `samconfig` file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use backstay_engine::template::parse_words;
 use backstay_engine::value::{Diagnostic, Source};
+use clap::ValueEnum;
 use serde_json::Value;
 
 use super::built::project_of;
 use super::settings;
+use crate::args::{Capability, Defaults, Level};
 use crate::exit::Problem;
 
-const FILE: &str = "samconfig.toml";
+/// The first that is there counts, as for the SAM CLI.
+pub const FILES: [&str; 4] = ["samconfig.toml", "samconfig.yaml", "samconfig.yml", "samconfig.json"];
+
+/// What backstay cannot do and must not go without, each with the way out.
+const UNSUPPORTED: [(&str, &str); 3] = [
+    ("role_arn", "that role is CloudFormation's; give one that you can assume with --role-arn, or remove the setting"),
+    ("kms_key_id", "backstay does not encrypt assets with a key of yours; remove the setting to do without"),
+    ("signing_profiles", "backstay does not sign code; deploy code that is signed already, and remove the setting"),
+];
 
 /// What `sam deploy` would use.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -21,26 +32,32 @@ pub struct SamConfig {
     pub profile: Option<String>,
     pub parameters: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
+    pub template: Option<PathBuf>,
+    pub defaults: Defaults,
+    /// By key, the errors for the settings that a deploy cannot obey.
+    pub unsupported: Vec<(&'static str, String, &'static str)>,
     /// Whether the file has the environment that was asked for.
     pub has_environment: bool,
 }
 
 impl SamConfig {
-    /// From the project that `template`, a file or a folder, belongs to.
-    pub fn load(template: &Path, environment: Option<&str>) -> Result<Self, Problem> {
-        let file = if template.is_dir() { template.to_owned() } else { project_of(template) }.join(FILE);
+    /// From the project that `template`, a file or a folder, belongs to. `sam delete` has a section of its own.
+    pub fn load(template: &Path, environment: Option<&str>, deletes: bool) -> Result<Self, Problem> {
+        let folder = if template.is_dir() { template.to_owned() } else { project_of(template) };
+        let file = FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
         // Beside a CDK app, the file is only there for `sam local`.
-        if !file.is_file() || file.with_file_name(super::cdk::PROJECT).exists() {
+        let Some(file) = file.filter(|_| !folder.join(super::cdk::PROJECT).exists()) else {
             return Ok(Self::default());
-        }
-        Ok(Self::parse(&settings::read(&file)?, environment.unwrap_or("default"))?)
+        };
+        let config = Self::parse(&settings::read(&file)?, environment.unwrap_or("default"), deletes)?;
+        Ok(Self { template: config.template.as_ref().map(|template| folder.join(template)), ..config })
     }
 
-    fn parse(source: &Arc<Source>, environment: &str) -> Result<Self, Diagnostic> {
-        let document: Value = settings::parse_toml(source, &["parameter_overrides", "tags"])?;
-        let setting = |key: &str| {
-            ["deploy", "global"].iter().find_map(|command| document[environment][command]["parameters"].get(key))
-        };
+    fn parse(source: &Arc<Source>, environment: &str, deletes: bool) -> Result<Self, Diagnostic> {
+        let document = document(source)?;
+        let commands = &["delete", "deploy", "global"][usize::from(!deletes)..];
+        let setting =
+            |key: &str| commands.iter().find_map(|command| document[environment][command]["parameters"].get(key));
         // The values are not quoted, since they may be secrets.
         let wrong =
             |key: &str, rule: &str| Diagnostic::general(format!("{}: `{key}` of [{environment}] {rule}", source.name));
@@ -56,7 +73,23 @@ impl SamConfig {
         let checked = |name: String| {
             crate::args::stack_name(&name).map_err(|rule| wrong("stack_name", "is no stack name").with_hint(rule))
         };
+        let flag =
+            |key: &str| setting(key).map(|it| flag(it).ok_or_else(|| wrong(key, "must be true or false"))).transpose();
+        let capabilities = setting("capabilities").map_or(Some(Vec::new()), capabilities);
+        let defaults = Defaults {
+            approval: flag("confirm_changeset")?.and_then(|asks| asks.then_some(Level::AnyChange)),
+            capabilities: capabilities.ok_or_else(|| wrong("capabilities", "must be such as CAPABILITY_IAM"))?,
+            dry_run: flag("no_execute_changeset")? == Some(true),
+            no_rollback: flag("disable_rollback")? == Some(true)
+                || text("on_failure")?.as_deref() == Some("DO_NOTHING"),
+            fail_on_empty_changeset: flag("fail_on_empty_changeset")? == Some(true),
+            outputs_file: None,
+        };
+        let unsupported = UNSUPPORTED.into_iter().filter(|(key, _)| setting(key).is_some_and(|value| value != ""));
         Ok(Self {
+            template: text("template_file")?.or(text("template")?).map(PathBuf::from),
+            defaults,
+            unsupported: unsupported.map(|(key, hint)| (key, wrong(key, "cannot be obeyed").message, hint)).collect(),
             stack_name: text("stack_name")?.map(checked).transpose()?,
             region: text("region")?,
             profile: text("profile")?,
@@ -65,6 +98,33 @@ impl SamConfig {
             has_environment: document.get(environment).is_some(),
         })
     }
+}
+
+fn document(source: &Arc<Source>) -> Result<Value, Diagnostic> {
+    if source.name.ends_with(FILES[0]) {
+        return settings::parse_toml(source, &["parameter_overrides", "tags"]);
+    }
+    // The parser's own report would show the line, with its values.
+    parse_words(&source.name, source.text.as_bytes()).map_err(|error| {
+        let place = error.span.place().map_or_else(|| source.name.clone(), |place| place.to_string());
+        Diagnostic::general(format!("{place}: this is not valid JSON or YAML"))
+            .with_hint("look there for a missing quote, comma or bracket, or a key that comes twice")
+    })
+}
+
+/// In the spellings that the SAM CLI's parser takes.
+fn flag(value: &Value) -> Option<bool> {
+    match value.as_str().map_or_else(|| value.to_string(), str::to_lowercase).as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Some(true),
+        "false" | "f" | "no" | "n" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn capabilities(value: &Value) -> Option<Vec<Capability>> {
+    let text = settings::text(value)?;
+    let names = text.split([' ', ',']).filter(|name| !name.is_empty());
+    names.map(|name| Capability::from_str(name, false).ok()).collect()
 }
 
 fn pairs(value: &Value) -> Option<BTreeMap<String, String>> {
@@ -106,7 +166,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<SamConfig, Diagnostic> {
-        SamConfig::parse(&Arc::new(Source::new(FILE, text)), "default")
+        SamConfig::parse(&Arc::new(Source::new(FILES[0], text)), "default", false)
     }
 
     #[test]

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use backstay_journal::{Stack, State};
+use backstay_journal::{Origin, Stack, State};
 
+use super::Lookout;
 use crate::live::drift::Scope;
 use crate::plan::{Goal, Plan, Selection};
 use crate::progress::{Approver, Gate, Preview, Report};
@@ -19,6 +20,10 @@ pub struct StackRequest<'a> {
     pub after: Option<BTreeSet<String>>,
     /// What a CDK app says of the stack. It holds once the run has committed.
     pub termination_protection: Option<bool>,
+    /// Where its template comes from. `None` keeps what is recorded.
+    pub origin: Option<Origin>,
+    /// Asked if the stack has nothing yet.
+    pub lookout: Option<&'a dyn Lookout>,
 }
 
 /// What the user has said for the whole command.
@@ -101,7 +106,7 @@ pub(crate) struct Compiling<'a> {
 
 impl<'a> StackRequest<'a> {
     pub(crate) fn new(engine: &'a Engine, input: impl Input + 'a) -> Self {
-        Self { engine, input: Box::new(input), after: None, termination_protection: None }
+        Self { engine, input: Box::new(input), after: None, termination_protection: None, origin: None, lookout: None }
     }
 
     /// [`run`](super::run) for one stack.

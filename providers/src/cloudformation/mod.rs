@@ -3,6 +3,7 @@
 mod change_set;
 mod receive;
 mod retire;
+mod transfer;
 
 use std::collections::BTreeMap;
 
@@ -13,8 +14,8 @@ use aws_sdk_cloudformation::types::{self, ResourceStatus, StackStatus, TemplateS
 use backstay_engine::live::Known;
 use backstay_engine::provider::{Failure, FailureKind};
 
-pub use self::receive::{check_receivable, complete, handed_template, import};
-pub use self::retire::{check_retirable, retire, settle};
+pub use self::receive::{check_receivable, handed_template};
+pub use self::transfer::{give, read_for_import, take};
 use crate::cloud_control::sdk_failure;
 
 const SERVICE: &str = "cloudformation";
@@ -39,7 +40,7 @@ pub struct Stack {
 }
 
 /// Refuses a stack whose template may not describe its resources.
-pub async fn read(config: &SdkConfig, name: &str) -> Result<Stack, Failure> {
+async fn read(config: &SdkConfig, name: &str) -> Result<Stack, Failure> {
     let client = Client::new(config);
     let stack =
         describe(&client, name).await?.ok_or_else(|| refusal(format!("CloudFormation has no stack `{name}`")))?;
@@ -65,6 +66,13 @@ pub async fn read(config: &SdkConfig, name: &str) -> Result<Stack, Failure> {
         protected: stack.enable_termination_protection().unwrap_or_default(),
         resources: resources(&client, id).await?,
     })
+}
+
+/// Whether a stack of this name has resources, or may have.
+pub async fn is_live(config: &SdkConfig, name: &str) -> Result<bool, Failure> {
+    use StackStatus::{DeleteComplete, ReviewInProgress, RollbackComplete};
+    let stack = describe(&Client::new(config), name).await?;
+    Ok(stack.is_some_and(|it| !matches!(it.stack_status(), Some(DeleteComplete | ReviewInProgress | RollbackComplete))))
 }
 
 async fn describe(client: &Client, name: &str) -> Result<Option<types::Stack>, Failure> {

@@ -1,6 +1,7 @@
 //! Finding the live resources that carry a tag, or are of a type.
 
 mod kinds;
+mod outside;
 mod untagged;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 pub use kinds::{identify, searchable_types, whereabouts};
+pub use outside::{Outside, outside};
 pub use untagged::finds_untagged;
 
 use crate::client::Client;
@@ -36,6 +38,13 @@ pub struct Found {
     /// The type and the id of each that a search by type alone found in its service's own listing.
     pub untagged: Vec<(&'static str, String)>,
     pub unread: Vec<Unread>,
+}
+
+/// One resource in the client's region that has the tag. It takes one request, and so sees no IAM role.
+pub async fn any_tagged(client: &Client, key: &str, value: &str) -> Result<Option<String>, Failure> {
+    let filter = json!({"TagFilters": [{"Key": key, "Values": [value]}]});
+    let reply = client.call("resourcegroupstaggingapi", "GetResources", filter).await?;
+    Ok(items(&reply["ResourceTagMappingList"]).first().map(|item| text(&item["ResourceARN"])))
 }
 
 /// What has the tag in the client's region, and the IAM roles that have it, which the tagging API leaves out.

@@ -41,6 +41,8 @@ impl Policy {
             Self { access, partition: partition(region).0, statements: BTreeMap::new(), gaps: BTreeSet::new() };
         // Every command asks this. It needs no grant, but a policy needs a statement.
         policy.allow(&["sts:GetCallerIdentity"]);
+        // A first deploy looks for a stack that exists already.
+        policy.allow(&["cloudformation:DescribeStacks", "tag:GetResources"]);
         policy
     }
 

@@ -5,7 +5,7 @@ use backstay_engine::value::{Diagnostic, Span};
 use backstay_journal::{Properties, Tags};
 use backstay_providers::client::Client;
 use backstay_providers::discovery::{self, Found};
-use serde_json::json;
+use serde::Serialize;
 
 use super::ExportArgs;
 use crate::app::App;
@@ -31,7 +31,7 @@ pub async fn export(app: &App, args: &ExportArgs) -> Result<Outcome, Problem> {
         std::fs::write(path, std::mem::take(&mut text)).map_err(unwritable)?;
         app.terminal.say(&app.terminal.plain(&format!("Wrote {}.", path.display())));
     }
-    let outcome = Outcome::done(text, json!({"template": template, "omitted": omitted}));
+    let outcome = Outcome::done(text, Document { template: &template, omitted: &omitted });
     let lacks = |Omission { what, why }: &Omission| Diagnostic::general(format!("the template lacks {what}: {why}"));
     let diagnostics: Vec<Diagnostic> = omitted.iter().map(lacks).collect();
     Ok(if omitted.is_empty() { outcome } else { outcome.but(Problem { exit: Exit::Unsettled, ..diagnostics.into() }) })
@@ -80,4 +80,10 @@ async fn of_search(app: &App, args: &ExportArgs) -> Result<Exported, Problem> {
     exported.warnings.extend(blind.map(|name| format!("a search for {name} finds only what has had a tag")));
     exported.omitted.append(&mut omitted);
     Ok(exported)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    template: &'a serde_json::Value,
+    omitted: &'a [Omission],
 }

@@ -1,23 +1,19 @@
 //! Takes over a CloudFormation stack's resources. Only `--retire` changes that stack itself.
 
-use std::collections::BTreeMap;
-
 use backstay_engine::command;
 use backstay_engine::command::{StackTags, TemplateInput};
-use backstay_engine::live::drift::Scope;
 use backstay_engine::progress::Report;
 use backstay_engine::session::Engine;
 use backstay_engine::template::Template;
+use backstay_journal::Origin;
 use backstay_providers::cloudformation::{self, Stack};
 use backstay_providers::{SdkConfig, client};
 
-use super::{ImportArgs, carry_out, reported, with_given};
+use super::{ImportArgs, rehearse, reported, with_given};
 use crate::app::App;
 use crate::commands::prepare::{Prepared, prepare};
-use crate::exit::{Outcome, Problem};
+use crate::exit::{Exit, Outcome, Problem};
 use crate::input;
-
-type Pairs = BTreeMap<String, String>;
 
 pub async fn import(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome, Problem> {
     if args.retire && input::pairs("import", &args.resources)?.keys().any(|key| !key.contains('.')) {
@@ -26,7 +22,7 @@ pub async fn import(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome,
     if args.template.is_some() || args.cdk_stack.is_some() {
         return Box::pin(with_own_template(app, args, name)).await;
     }
-    let parameters = layered(&app.settings.parameters, input::pairs("-p", &args.parameters)?);
+    let parameters = app.settings.parameters.clone().into_iter().chain(input::pairs("-p", &args.parameters)?).collect();
     let tags = StackTags { settings: app.settings.tags.clone(), flags: Some(input::pairs("--tag", &args.tags)?) };
     let site = app.site().await?;
     let plain_name = name.split('/').nth(1).unwrap_or(name);
@@ -35,9 +31,9 @@ pub async fn import(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome,
         return gone(app, &engine).await;
     };
     let template = Template::parse(&source.name, source.template.as_bytes())?.with_sources(app.sources(&engine));
-    let engine = if args.dry_run { engine } else { app.for_writing(&site, engine)? };
-    let input = inherit(TemplateInput { template: &template, parameters, tags }, &source)?;
-    Box::pin(take(app, args, &site.config, &engine, input, &source)).await
+    let engine = if args.dry_run { engine } else { app.for_deploying(&site, engine).await? };
+    let input = TemplateInput { template: &template, parameters, tags };
+    Box::pin(take(app, args, &site.config, &engine, input, None, &source)).await
 }
 
 async fn with_own_template(app: &App, args: &ImportArgs, name: &str) -> Result<Outcome, Problem> {
@@ -50,27 +46,19 @@ async fn with_own_template(app: &App, args: &ImportArgs, name: &str) -> Result<O
         return gone(app, &stack.engine).await;
     };
     if !args.dry_run {
-        stack.engine = app.for_writing(&site, stack.engine)?;
+        stack.engine = app.for_deploying(&site, stack.engine).await?;
     }
-    let input = inherit(stack.input(), &source)?;
-    Box::pin(take(app, args, &config, &stack.engine, input, &source)).await
+    Box::pin(take(app, args, &config, &stack.engine, stack.input(), Some(stack.origin.clone()), &source)).await
 }
 
 /// Nothing, if an earlier run has retired the stack.
 async fn read(args: &ImportArgs, config: &SdkConfig, engine: &Engine, name: &str) -> Result<Option<Stack>, Problem> {
-    let is_again = args.retire && engine.stack_name == name && !engine.state().await?.is_vacant();
-    if is_again && !cloudformation::settle(config, name).await? {
-        return Ok(None);
+    let source = cloudformation::read_for_import(config, engine, name, args.retire).await?;
+    if let Some(Stack { name, .. }) = source.as_ref().filter(|source| source.name != engine.stack_name) {
+        let message = format!("the stack must keep the name `{name}`, which its template can read");
+        return Err(Problem::usage(message, format!("pass --stack-name {name}")));
     }
-    let source = cloudformation::read(config, name).await?;
-    if engine.stack_name != source.name {
-        let message = format!("the stack must keep the name `{}`, which its template can read", source.name);
-        return Err(Problem::usage(message, format!("pass --stack-name {}", source.name)));
-    }
-    if args.retire {
-        cloudformation::check_retirable(config, &source).await?;
-    }
-    Ok(Some(source))
+    Ok(source)
 }
 
 async fn gone(app: &App, engine: &Engine) -> Result<Outcome, Problem> {
@@ -79,45 +67,29 @@ async fn gone(app: &App, engine: &Engine) -> Result<Outcome, Problem> {
     Ok(reported(app, &engine.stack_name, report, false))
 }
 
-/// What the user gives beats what the stack has.
-fn inherit<'a>(mut input: TemplateInput<'a>, source: &Stack) -> Result<TemplateInput<'a>, Problem> {
-    for (key, value) in &source.parameters {
-        if input.template.has_parameter(key) && !input.parameters.contains_key(key) {
-            let hidden = format!("CloudFormation does not show the NoEcho parameter `{key}`");
-            let value = value.clone().ok_or_else(|| Problem::usage(hidden, format!("give it with -p {key}=VALUE")))?;
-            input.parameters.insert(key.clone(), value);
-        }
-    }
-    // They stay as those of flags do, unless the settings have taken them over.
-    let mut inherited = source.tags.clone();
-    inherited.retain(|key, _| !input.tags.settings.contains_key(key));
-    input.tags.flags = Some(layered(&inherited, input.tags.flags.take().unwrap_or_default()));
-    Ok(input)
-}
-
 async fn take(
     app: &App,
     args: &ImportArgs,
     config: &SdkConfig,
     engine: &Engine,
-    input: TemplateInput<'_>,
+    mut input: TemplateInput<'_>,
+    origin: Option<Origin>,
     source: &Stack,
 ) -> Result<Outcome, Problem> {
-    let (name, known) = (&source.name, with_given(source.resources.clone(), args)?);
-    let mut report = carry_out(command::import(engine, input, known, Some(source.id.clone())), args.dry_run).await?;
-    if source.protected && !args.dry_run {
-        Box::pin(command::protect(engine, &[], true)).await?;
-    }
+    let name = &source.name;
+    source.bequeath(&mut input).map_err(|lack| Problem::new(Exit::Usage, lack))?;
+    let known = with_given(source.resources.clone(), args)?;
+    let mut request = command::import(engine, input, known, Some(source.id.clone()));
+    request.origin = origin;
+    let mut report = if args.dry_run {
+        rehearse(request).await?
+    } else {
+        cloudformation::take(config, &app.assets(engine), request, source, args.retire).await?
+    };
     report.notes.push(if args.retire && !args.dry_run {
-        let drift = command::drift(engine, &engine.state().await?, &Scope::default()).await;
-        Box::pin(cloudformation::retire(config, &app.assets(engine), source, &drift)).await?;
         format!("CloudFormation's stack `{name}` is deleted, and its resources are kept.")
     } else {
         format!("CloudFormation still has `{name}`. Deleting it there would delete the resources.")
     });
     Ok(reported(app, name, report, args.dry_run))
-}
-
-fn layered(under: &Pairs, over: Pairs) -> Pairs {
-    under.clone().into_iter().chain(over).collect()
 }

@@ -90,16 +90,15 @@ pub async fn run(app: &App, args: &ImportArgs) -> Result<Outcome, Problem> {
     };
     let known = with_given(known, args)?;
     if !args.dry_run {
-        stack.engine = app.for_writing(&site, stack.engine)?;
+        stack.engine = app.for_deploying(&site, stack.engine).await?;
     }
-    let report = carry_out(command::import(&stack.engine, stack.input(), known, None), args.dry_run).await?;
+    let mut request = command::import(&stack.engine, stack.input(), known, None);
+    request.origin = Some(stack.origin.clone());
+    let report = if args.dry_run { rehearse(request).await? } else { request.run(&Options::default()).await? };
     Ok(reported(app, &stack.engine.stack_name, report, args.dry_run))
 }
 
-async fn carry_out(request: StackRequest<'_>, dry_run: bool) -> Result<Report, Problem> {
-    if !dry_run {
-        return Ok(request.run(&Options::default()).await?);
-    }
+async fn rehearse(request: StackRequest<'_>) -> Result<Report, Problem> {
     let Preview { revision, changes, outputs, notes, .. } = request.dry_run(&Options::default()).await?;
     Ok(Report { revision, changes, outputs, notes, ..Report::default() })
 }

@@ -2,7 +2,7 @@
 
 use backstay_engine::command;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::app::App;
 use crate::commands::together::engine;
@@ -20,5 +20,11 @@ pub async fn run(app: &App, ForgetArgs { ids }: &ForgetArgs) -> Result<Outcome, 
     command::forget(&engine, ids).await?;
     let text =
         format!("Forgot {}. Nothing was deleted; a deploy that still declares it creates it anew.", ids.join(", "));
-    Ok(Outcome::done(app.terminal.plain(&text), json!({"stack": engine.stack_name, "forgotten": ids})))
+    Ok(Outcome::done(app.terminal.plain(&text), Document { stack: &engine.stack_name, forgotten: ids }))
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    stack: &'a str,
+    forgotten: &'a [String],
 }

@@ -3,7 +3,7 @@
 use backstay_engine::command;
 use backstay_journal::upkeep::Place;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::actor;
 use crate::app::App;
@@ -25,7 +25,7 @@ pub async fn run(app: &App, args: &MigrateArgs) -> Result<Outcome, Problem> {
     if app.local {
         return Err(Problem::usage("the state of --local stays with its emulator", "leave out --local"));
     }
-    let (site, key) = app.stack().await?;
+    let (site, key) = app.stack_to_change().await?;
     let destination = Backend::open(to, &site.config)?;
     let (from, to) = (site.backend.to_string(), destination.to_string());
     if from == to {
@@ -37,5 +37,12 @@ pub async fn run(app: &App, args: &MigrateArgs) -> Result<Outcome, Problem> {
     command::migrate(&neighbours, &source, &copy, &actor::current(), jiff::Timestamp::now()).await?;
     let text =
         app.terminal.plain(&format!("Moved the state of {} to {to}. Pass that as --state from now on.", key.name));
-    Ok(Outcome::done(text, json!({"stack": key.name, "from": from, "to": to})))
+    Ok(Outcome::done(text, Document { stack: &key.name, from: &from, to: &to }))
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    stack: &'a str,
+    from: &'a str,
+    to: &'a str,
 }

@@ -43,6 +43,7 @@ pub struct Stack {
     pub name: String,
     pub account: Option<String>,
     pub region: Option<String>,
+    pub in_stage: bool,
     /// The folder of the outermost assembly.
     pub assembly: PathBuf,
     pub template: PathBuf,
@@ -142,7 +143,10 @@ impl Assembly {
         }
         for (id, artifact) in &manifest.artifacts {
             match (artifact.kind.as_str(), &artifact.properties.directory_name) {
-                (STACK, _) => self.stacks.push(manifest.stack(id, artifact, folder, &self.folder)?),
+                (STACK, _) => {
+                    self.stacks
+                        .push(Stack { in_stage: depth > 0, ..manifest.stack(id, artifact, folder, &self.folder)? });
+                }
                 ("cdk:cloud-assembly", Some(stage)) => self.add(&folder.join(stage), seen, depth + 1)?,
                 ("cdk:cloud-assembly", None) => return Err(damaged(&file, &format!("`{id}` has no directoryName"))),
                 _ => {}

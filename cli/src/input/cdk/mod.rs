@@ -2,6 +2,7 @@
 
 mod assembly;
 mod assets;
+mod options;
 mod rewrite;
 mod select;
 mod stack;
@@ -15,6 +16,7 @@ use backstay_engine::value::{Diagnostic, Severity};
 use serde::de::DeserializeOwned;
 
 pub use self::assembly::{Assembly, MANIFEST};
+pub use self::options::CdkOptions;
 pub use self::select::Choice;
 pub use self::stack::CdkStack;
 pub use self::synth::{PROJECT, Synthesis};
@@ -35,8 +37,9 @@ pub fn load(assembly: &Assembly, choice: &Choice, only_checked: bool) -> Result<
     if !only_checked && !lacks.is_empty() {
         return Err(lacks.into());
     }
-    let all = choice.all || (only_checked && choice.patterns.is_empty() && choice.name.is_none());
-    let chosen = Choice { all, ..choice.clone() }.among(&assembly.stacks)?;
+    let is_open = choice.patterns.is_empty() && choice.name.is_none() && !choice.all;
+    let whole = Choice { patterns: vec!["**".to_owned()], ..Choice::default() };
+    let chosen = if only_checked && (is_open || choice.all) { &whole } else { choice }.among(&assembly.stacks)?;
     let mut inputs = chosen.iter().map(|it| stack::load(it, &assembly.stacks)).collect::<Result<Vec<_>, _>>()?;
     if let Some(Input { cdk: Some(first), warnings, .. }) = inputs.first_mut() {
         warnings.extend(lacks.into_iter().map(|lack| Diagnostic { severity: Severity::Warning, ..lack }));

@@ -25,7 +25,15 @@ impl Choice {
         if stacks.is_empty() {
             return Err(Problem::refused("the app has no stacks", "add a Stack to it"));
         }
-        if self.all || (patterns.is_empty() && stacks.len() == 1) {
+        let top: Vec<&Stack> = stacks.iter().filter(|stack| !stack.in_stage).collect();
+        if self.all && top.is_empty() {
+            let message = format!("--all stays out of stages, and the app has only: {}", listed(stacks));
+            return Err(Problem::usage(message, "name those that you mean, as in 'Prod/*', or all of them as '**'"));
+        }
+        if self.all || (patterns.is_empty() && top.len() == 1) {
+            return Ok(top);
+        }
+        if patterns.is_empty() && stacks.len() == 1 {
             return Ok(stacks.iter().collect());
         }
         if patterns.is_empty() {
@@ -34,7 +42,10 @@ impl Choice {
         }
         let mut pending = Vec::new();
         for pattern in patterns {
-            let named = |stack: &&Stack| matches(pattern, &stack.path) || matches(pattern, &stack.name);
+            // A name does not show its stage, so a pattern has to begin by naming that.
+            let by_name =
+                |stack: &Stack| !(stack.in_stage && pattern.starts_with('*')) && matches(pattern, &stack.name);
+            let named = |stack: &&Stack| matches_path(pattern, &stack.path) || by_name(stack);
             let known = pending.len();
             pending.extend(stacks.iter().filter(named).map(|stack| &stack.path));
             if pending.len() == known {
@@ -58,7 +69,13 @@ fn listed(stacks: &[Stack]) -> String {
     stacks.iter().map(|stack| stack.path.as_str()).collect::<Vec<_>>().join(", ")
 }
 
-/// `*` stands for any text, the `/` of a stage included.
+/// As in the CDK's CLI, only `**` stands for the `/` of a stage.
+fn matches_path(pattern: &str, path: &str) -> bool {
+    let has_depth = pattern.contains("**") || pattern.matches('/').count() == path.matches('/').count();
+    has_depth && (matches(pattern, path) || pattern.strip_prefix("**/").is_some_and(|rest| matches_path(rest, path)))
+}
+
+/// `*` stands for any text.
 fn matches(pattern: &str, text: &str) -> bool {
     let Some((start, pattern)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));

@@ -38,6 +38,9 @@ pub struct CdkStack {
     pub is_empty: bool,
     /// The names of the stacks that it depends on.
     pub after: BTreeSet<String>,
+    pub in_stage: bool,
+    /// The names of all the app's stacks.
+    pub app_stacks: BTreeSet<String>,
     pub construct_paths: BTreeMap<String, String>,
     template: File,
     /// By the key that their URLs end in.
@@ -85,6 +88,8 @@ pub fn load(stack: &Stack, all: &[Stack]) -> Result<Input, Problem> {
         settings,
         is_empty,
         after: after.map(|other| other.name.clone()).collect(),
+        in_stage: stack.in_stage,
+        app_stacks: all.iter().map(|other| other.name.clone()).collect(),
         construct_paths: stack.construct_paths(),
         template,
         nested,

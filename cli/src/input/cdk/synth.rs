@@ -38,6 +38,7 @@ struct Project {
     path_metadata: Option<bool>,
     asset_metadata: Option<bool>,
     version_reporting: Option<bool>,
+    lookups: Option<bool>,
 }
 
 pub struct Synthesis<'a> {
@@ -74,7 +75,8 @@ impl Synthesis<'_> {
                 (Err(_), Err(problem)) | (Err(problem), Ok(())) => return Err(problem),
             };
             assembly.missing.retain(|missing| !failures.contains_key(&missing.key));
-            let Some(account) = self.account.filter(|_| !assembly.missing.is_empty()) else {
+            let Some(account) = self.account.filter(|_| !assembly.missing.is_empty() && project.lookups != Some(false))
+            else {
                 ended?;
                 return refuse_unreported(&failures, &assembly.stacks).map(|()| assembly);
             };
@@ -104,8 +106,7 @@ impl Synthesis<'_> {
         let on = switches.into_iter().filter(|(_, set)| *set != Some(false));
         let mut context: Context = on.map(|(key, _)| (key.to_owned(), true.into())).collect();
         context.insert("aws:cdk:bundling-stacks".to_owned(), json!(["**"]));
-        let personal = std::env::home_dir().map(|home| home.join(".cdk.json"));
-        if let Some(file) = personal.filter(|file| file.is_file()) {
+        if let Some(file) = super::options::personal_file() {
             context.extend(read_json::<Project>(&file)?.context);
         }
         context.extend(self.remembered()?.into_iter().chain(project.context.clone()));

@@ -1,0 +1,159 @@
+//! Which stacks a command is pointed at.
+
+use backstay_engine::run;
+use backstay_engine::session::Engine;
+use backstay_engine::value::{Diagnostic, Span};
+use backstay_journal::{Error, Origin, fold};
+use futures::future::try_join_all;
+
+use super::{Project, Standing};
+use crate::app::{App, Site};
+use crate::backend::{Backend, StackKey};
+use crate::exit::Problem;
+
+/// A stack that the command may change. Only [`Project::select`] makes one, and a store that can be locked needs one.
+pub struct Selected(StackKey);
+
+impl std::ops::Deref for Selected {
+    type Target = StackKey;
+
+    fn deref(&self) -> &StackKey {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Choice<'a> {
+    /// The stack that is named, or else the project's only one. With `all`, each of the project's.
+    Recorded { all: bool },
+    /// The one that a template or a saved plan goes to. The engine checks its source, once it has read the state.
+    Declared(&'a Engine),
+    /// Those that share an unfinished run with these.
+    Fellows(&'a [&'a Engine]),
+}
+
+/// A stack of the state.
+pub(super) struct Entry {
+    pub key: StackKey,
+    pub origin: Option<Origin>,
+    pub is_living: bool,
+}
+
+impl Project {
+    /// The stacks for a command that writes, or for its dry run.
+    pub async fn select(app: &App, site: &Site, choice: Choice<'_>) -> Result<Vec<Selected>, Problem> {
+        let keys = match choice {
+            Choice::Recorded { all } => reach(app, site, all, true).await?,
+            Choice::Declared(engine) => vec![engine.key()],
+            Choice::Fellows(engines) => run::fellows(engines).await?,
+        };
+        Ok(keys.into_iter().map(Selected).collect())
+    }
+
+    /// The stacks for a command that only reads. Outside a project, those are the state's.
+    pub async fn find(app: &App, site: &Site, all: bool) -> Result<Vec<StackKey>, Problem> {
+        reach(app, site, all, false).await
+    }
+}
+
+async fn reach(app: &App, site: &Site, all: bool, writes: bool) -> Result<Vec<StackKey>, Problem> {
+    let settings = &app.settings;
+    if let Some(name) = settings.stack_name.as_deref().filter(|_| !all) {
+        return Ok(Vec::from_iter(named(app, site, name).await?));
+    }
+    let mut keys = site.backend.stacks(None).await?;
+    keys.retain(|key| !all || !settings.is_region_flagged || site.region() == Some(&key.region));
+    let mut entries = read(&site.backend, keys).await?;
+    entries.retain(|entry| entry.is_living || !all);
+    let project = Project::here(app, site, entries.iter().flat_map(|entry| &entry.origin))?;
+    let (mut own, mut unnamed) = (Vec::new(), Vec::new());
+    for entry in entries {
+        let environment = entry.origin.as_ref().and_then(|origin| origin.environment.as_ref());
+        let is_narrowed_out = settings.environment.as_ref().is_some_and(|chosen| environment != Some(chosen));
+        match project.standing(app, site, &entry.key, entry.origin.as_ref(), all) {
+            Standing::Own => own.push(entry),
+            Standing::Doubtful(why) if writes || !is_narrowed_out => unnamed.push((entry, why)),
+            Standing::Foreign if !project.is_declared && !is_narrowed_out => {
+                unnamed.push((entry, "was deployed from another folder"));
+            }
+            Standing::Doubtful(_) | Standing::Foreign | Standing::OtherEnvironment => {}
+        }
+    }
+    let has_own = own.iter().any(|entry| entry.is_living);
+    if writes && (all || !has_own) {
+        tell_left_out(app, &unnamed, has_own)?;
+    } else if !writes && (all || own.is_empty()) {
+        own.extend(unnamed.into_iter().map(|(entry, _)| entry));
+        own.sort_by(|one, other| one.key.cmp(&other.key));
+    }
+    if !all {
+        return Ok(only(site, own)?.inspect(|key| app.name_stack(&key.name)).into_iter().collect());
+    }
+    if own.is_empty() {
+        app.terminal.say(&app.terminal.plain(&format!("There is no stack of this project in {}.", site.backend)));
+    }
+    Ok(own.into_iter().map(|entry| entry.key).collect())
+}
+
+/// To say "nothing to do" would hide from a pipeline that its stack was not reached.
+fn tell_left_out(app: &App, unnamed: &[(Entry, &str)], has_others: bool) -> Result<(), Problem> {
+    let mut errors = Vec::new();
+    for (Entry { key, origin, .. }, why) in unnamed.iter().filter(|(entry, _)| entry.is_living) {
+        let message = format!("{key} is left alone: it {why}");
+        let hint = match origin.as_ref().and_then(|origin| origin.environment.as_ref()) {
+            Some(environment) if app.settings.environment.is_none() => format!("pass --env {environment}"),
+            _ => format!("if it is meant, pass --stack-name {}", key.name),
+        };
+        if has_others {
+            app.terminal.diagnose(&Diagnostic::warning(&Span::default(), message).with_hint(hint));
+        } else {
+            errors.push(Diagnostic::general(message).with_hint(hint));
+        }
+    }
+    if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
+}
+
+async fn named(app: &App, site: &Site, name: &str) -> Result<Option<StackKey>, Problem> {
+    let mut keys = match site.region() {
+        Some(region) => site.backend.stacks_called(region, name, app.likely_account()).await?,
+        None => Vec::new(),
+    };
+    if keys.is_empty() {
+        keys = site.backend.stacks(Some(name)).await?;
+    }
+    if keys.len() > 1 {
+        return only(site, read(&site.backend, keys).await?);
+    }
+    only(site, keys.into_iter().map(|key| Entry { key, origin: None, is_living: true }).collect())
+}
+
+/// The one in the site's region. A stack that was destroyed counts only if there is no other.
+fn only(site: &Site, mut entries: Vec<Entry>) -> Result<Option<StackKey>, Problem> {
+    if let (Some(region), Some(elsewhere)) = (site.region(), entries.first().map(|entry| entry.key.clone())) {
+        entries.retain(|entry| entry.key.region == region);
+        if entries.is_empty() {
+            let message = format!("the state has no such stack in {region}, but it has {elsewhere}");
+            return Err(Problem::refused(message, format!("pass --region {}", elsewhere.region)));
+        }
+    }
+    let living: Vec<StackKey> = entries.iter().filter(|it| it.is_living).map(|it| it.key.clone()).collect();
+    if living.len() > 1 {
+        let listed: Vec<String> = living.iter().map(ToString::to_string).collect();
+        let message = format!("the state has several stacks: {}", listed.join(", "));
+        return Err(Problem::usage(message, "choose one with --stack-name and --region"));
+    }
+    Ok(living.into_iter().next().or(entries.pop().map(|entry| entry.key)))
+}
+
+/// A damaged journal must not stop other projects. Its own commands report it when they open it.
+pub(super) async fn read(backend: &Backend, keys: Vec<StackKey>) -> Result<Vec<Entry>, Problem> {
+    let entry = async |key: StackKey| match backend.store(&key).read().await.and_then(|segments| fold(&segments)) {
+        Ok(state) => {
+            let is_living = !state.is_vacant() && state.relocated.is_none();
+            Ok(Entry { key, origin: state.origin.map(|origin| *origin), is_living })
+        }
+        Err(error @ Error::Storage(_)) => Err(Problem::from(error)),
+        Err(_) => Ok(Entry { key, origin: None, is_living: true }),
+    };
+    try_join_all(keys.into_iter().map(entry)).await
+}

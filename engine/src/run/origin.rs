@@ -1,0 +1,95 @@
+//! Keeps a deploy from taking a stack that is another template's, and from making a twin of one that exists.
+
+use async_trait::async_trait;
+use backstay_journal::{Event, Origin, State};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::{Options, PlannedStack, StackRequest, planning};
+use crate::execute::Run;
+use crate::live::exports::PendingExports;
+use crate::session::{Refusal, RunFailure, Session};
+use crate::value::Diagnostic;
+
+/// CloudFormation throttles more.
+const LOOKS_AT_ONCE: usize = 16;
+
+/// Looks for signs that a stack which is about to be made exists already.
+#[async_trait(?Send)]
+pub trait Lookout {
+    /// `is_new` if this state has never had the stack.
+    async fn look(&self, is_new: bool) -> Result<Signs, Refusal>;
+}
+
+#[derive(Default)]
+pub struct Signs {
+    pub warnings: Vec<Diagnostic>,
+    /// What could not be asked.
+    pub notes: Vec<String>,
+}
+
+/// A name that nobody chose may be that of another template's stack.
+pub(super) fn admit(request: &StackRequest<'_>, state: &State) -> Result<(), Refusal> {
+    match (&request.origin, &state.origin) {
+        (Some(new), Some(old)) if new.is_name_defaulted && !state.is_vacant() && !new.source.is(&old.source) => {
+            Err(taken(request, &format!("was deployed from {}", old.source)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Plans, and meanwhile looks for twins of the stacks that have nothing yet.
+pub(super) async fn plan_and_look_out<'a>(
+    requests: &'a [StackRequest<'a>],
+    sessions: Vec<&'a Session<'a>>,
+    states: Vec<State>,
+    pending: &'a PendingExports,
+    options: &Options<'_>,
+) -> Result<Vec<PlannedStack<'a>>, Refusal> {
+    let look = |(request, state): (&StackRequest<'a>, &State)| {
+        let look = request.lookout.filter(|_| state.is_vacant()).map(|lookout| lookout.look(state.stack.is_none()));
+        look.unwrap_or_else(|| Box::pin(async { Ok(Signs::default()) }))
+    };
+    let looks: Vec<_> = requests.iter().zip(&states).map(look).collect();
+    let looking = stream::iter(looks).buffered(LOOKS_AT_ONCE).try_collect::<Vec<Signs>>();
+    let (signs, stacks) = futures::join!(looking, planning::plan_all(requests, sessions, states, pending, options));
+    // A twin explains what the plan would report as names that are taken.
+    let signs = signs?;
+    for (request, signs) in requests.iter().zip(&signs) {
+        signs.warnings.iter().for_each(|warning| request.engine.observer.diagnosed(warning));
+    }
+    let mut stacks = stacks?;
+    for stack in &mut stacks {
+        stack.plan.preview.notes.extend_from_slice(&signs[stack.index].notes);
+        check_unrecorded(stack)?;
+    }
+    Ok(stacks)
+}
+
+/// Format 3 recorded no source, so there the resources have to tell.
+fn check_unrecorded(stack: &PlannedStack<'_>) -> Result<(), Refusal> {
+    let is_guess = stack.state.origin.is_none() && stack.request.origin.as_ref().is_some_and(|it| it.is_name_defaulted);
+    let held = &stack.state.current;
+    if is_guess && !held.is_empty() && !held.keys().any(|id| stack.plan.goal.blueprint.resources.contains_key(id)) {
+        return Err(taken(stack.request, "has none of this template's resources"));
+    }
+    Ok(())
+}
+
+/// A deploy that changes nothing writes only what is news, so that it need not lock the stack on each new runner.
+pub(super) fn record(run: &Run<'_>, request: &StackRequest<'_>, is_idle: bool) -> Result<(), RunFailure> {
+    let Some(mut origin) = request.origin.clone() else { return Ok(()) };
+    let is_due = run.state(|state| {
+        origin.is_name_defaulted |= !state.is_vacant() && state.origin.as_ref().is_some_and(|it| it.is_name_defaulted);
+        let differs = |old: &Origin| if is_idle { origin.supersedes(old) } else { origin != *old };
+        state.stack.is_some() && state.origin.as_deref().is_none_or(differs)
+    });
+    if is_due { run.write(Event::Sourced(origin.into())) } else { Ok(()) }
+}
+
+fn taken(request: &StackRequest<'_>, evidence: &str) -> Refusal {
+    let name = &request.engine.stack_name;
+    Refusal::new(
+        format!("the folder's name gives the stack `{name}`, but that stack {evidence}"),
+        format!("give this template a stack of its own with --stack-name; `--stack-name {name}` deploys over that one"),
+    )
+}

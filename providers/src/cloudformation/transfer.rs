@@ -1,0 +1,95 @@
+//! The order of the steps by which a stack passes from CloudFormation to backstay, and back.
+
+use std::collections::BTreeMap;
+
+use aws_config::SdkConfig;
+use backstay_engine::command::{self, HandOver, TemplateInput};
+use backstay_engine::live::drift::Scope;
+use backstay_engine::progress::Report;
+use backstay_engine::provider::Failure;
+use backstay_engine::run::{Options, StackRequest};
+use backstay_engine::session::{Engine, Error, RunFailure};
+use backstay_engine::value::Diagnostic;
+
+use super::{Stack, receive, retire};
+use crate::assets::Assets;
+
+/// Nothing, if an earlier run has retired the stack.
+pub async fn read_for_import(
+    config: &SdkConfig,
+    engine: &Engine,
+    name: &str,
+    retires: bool,
+) -> Result<Option<Stack>, Error> {
+    let is_again = retires && engine.stack_name == name && !engine.state().await?.is_vacant();
+    if is_again && !retire::settle(config, name).await.map_err(refused)? {
+        return Ok(None);
+    }
+    let source = super::read(config, name).await.map_err(refused)?;
+    if retires {
+        retire::check_retirable(config, &source).await.map_err(refused)?;
+    }
+    Ok(Some(source))
+}
+
+impl Stack {
+    /// Fills in the parameters and tags that the user has not given.
+    pub fn bequeath(&self, input: &mut TemplateInput<'_>) -> Result<(), Diagnostic> {
+        for (key, value) in &self.parameters {
+            if input.template.has_parameter(key) && !input.parameters.contains_key(key) {
+                let hidden = || {
+                    Diagnostic::general(format!("CloudFormation does not show the NoEcho parameter `{key}`"))
+                        .with_hint(format!("give it with -p {key}=VALUE"))
+                };
+                input.parameters.insert(key.clone(), value.clone().ok_or_else(hidden)?);
+            }
+        }
+        // They stay as those of flags do, unless the settings have taken them over.
+        let mut tags: BTreeMap<String, String> = self.tags.clone();
+        tags.retain(|key, _| !input.tags.settings.contains_key(key));
+        tags.extend(input.tags.flags.take().unwrap_or_default());
+        input.tags.flags = Some(tags);
+        Ok(())
+    }
+}
+
+/// Runs the `import` of `source`. CloudFormation's stack is retired only once the state has all that it had.
+pub async fn take(
+    config: &SdkConfig,
+    assets: &Assets,
+    import: StackRequest<'_>,
+    source: &Stack,
+    retires: bool,
+) -> Result<Report, Error> {
+    let engine = import.engine;
+    let report = import.run(&Options::default()).await?;
+    if source.protected {
+        Box::pin(command::protect(engine, &[], true)).await?;
+    }
+    if retires {
+        let drift = command::drift(engine, &engine.state().await?, &Scope::default()).await;
+        Box::pin(retire::retire(config, assets, source, &drift)).await.map_err(refused)?;
+    }
+    Ok(report)
+}
+
+/// Has CloudFormation import the engine's stack, which the state then lets go of. `waiting` is told of the long wait.
+pub async fn give(config: &SdkConfig, assets: &Assets, engine: &Engine, waiting: impl Fn()) -> Result<HandOver, Error> {
+    let name = &engine.stack_name;
+    let unsettled =
+        |hint: &'static str| move |failure: Failure| Error::from(RunFailure::unsettled(failure.message, hint));
+    let receive = async |stack: &HandOver| {
+        if !receive::check_receivable(config, name, stack).await.map_err(refused)? {
+            waiting();
+            let hint = "the state still has every resource: put that right, and run this again";
+            Box::pin(receive::import(config, assets, name, stack)).await.map_err(unsettled(hint))?;
+        }
+        let hint = "CloudFormation and the state both have the resources: deploy with neither, and run this again";
+        Box::pin(receive::complete(config, assets, name, stack)).await.map_err(unsettled(hint))
+    };
+    command::hand_over(engine, receive).await
+}
+
+fn refused(failure: Failure) -> Error {
+    Diagnostic::general(failure.message).into()
+}
