@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 
-const SWITCH: &str = "Parameters: {P: {Type: String}}\nConditions: {Desired: !Equals [!Ref P, y]}\n";
+const SWITCH: &str = "Parameters: {P: {Type: String}}\nConditions: {Wanted: !Equals [!Ref P, y]}\n";
 
 #[track_caller]
 fn assert_refused(text: &str, given: &[(&str, &str)], line: usize, name: &str) {
