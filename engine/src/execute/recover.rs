@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backstay_journal::{
-    Condition, Dated, Disposal, Error as JournalError, Event, Generation, Intent, Object, Operation, Outcome,
+    Condition, Dated, Disposal, Error as JournalError, Event, Generation, Intent, Object, Operation, Outcome, State,
 };
 use futures::future::join_all;
 use futures::{StreamExt, stream};
@@ -113,10 +113,12 @@ async fn look_up(run: &Run<'_>, mut job: Job<'_>, open: &Dated, may_delete: bool
             // may still be under way, or that no read can tell about, must be finished.
             let protected = run.state(|state| state.protected.contains(&intent.generation));
             let finishes = may_delete && !job.driver.can_look_up_delete() && !protected;
+            // No run can end while an outcome is unknown.
+            let is_pending = |state: &State| state.run.is_none() && !state.open.contains_key(&intent.generation);
             match run.object(intent.generation).filter(|_| finishes) {
                 Some(object) => match job.delete(&object, intent.snapshot).await {
                     // Cleanup tries again, and says why it fails.
-                    Err(Stop::Failed(_)) if run.state(|state| state.run.is_none()) => Ok(()),
+                    Err(Stop::Failed(_)) if run.state(is_pending) => Ok(()),
                     deleted => deleted,
                 },
                 None => Ok(()),

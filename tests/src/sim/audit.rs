@@ -11,6 +11,7 @@ use backstay_journal::{
 use super::account::{Action, Request, locate};
 use super::runner::STACKS;
 use super::verdict::{Verdict, require};
+use super::world::is_undoing;
 use super::{Account, Call, Design, Kind, Owner, Resource, Violation, World};
 
 /// The resource that serves each logical id.
@@ -190,6 +191,10 @@ impl Audit {
         self.recovering = false;
         self.command.planned_in_calm |= in_calm;
         self.command.previews.push(preview.clone());
+        // A rollback that plans again goes on in the same run.
+        if self.command.began && is_undoing(&self.state) {
+            self.accept_plan();
+        }
     }
 
     fn fold(&mut self, record: &Record, account: &mut Account) -> Verdict {
@@ -216,12 +221,16 @@ impl Audit {
         integrity(&self.state)
     }
 
-    /// The plan that was shown last has been accepted.
     fn begin(&mut self, kind: RunKind) {
         self.command.began = true;
         if kind != RunKind::Rollback {
             self.attempted = self.command.design.clone();
         }
+        self.accept_plan();
+    }
+
+    /// The one that was shown last.
+    fn accept_plan(&mut self) {
         let Some(preview) = self.command.previews.last() else { return };
         for change in
             preview.changes.iter().chain(&preview.leftovers).filter(|it| it.disposal.is_some_and(Disposal::deletes))

@@ -48,7 +48,11 @@ impl World {
     pub(super) fn imports_hold(&self) -> Verdict {
         for audit in &self.audits[1..] {
             let inspection = self.inspect(audit.stack);
-            for reader in audit.state.current.keys().filter_map(|id| inspection.serving(id)) {
+            // Once its cohort has committed, what it is to delete serves no longer, though its journal has yet to say so.
+            let decided = audit.state.prepared().filter(|_| self.cohorts.fate(audit.stack) == Some(true));
+            let stays = |generation| decided.is_none_or(|(closing, _)| !closing.disposals.contains_key(generation));
+            let serving = audit.state.current.iter().filter(|(_, generation)| stays(*generation));
+            for reader in serving.filter_map(|(id, _)| inspection.serving(id)) {
                 let is_named = |other: &&Resource| {
                     other.stack != reader.stack
                         && reader.properties.values().filter_map(Value::as_str).any(|value| other.answers_to(value))

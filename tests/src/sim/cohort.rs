@@ -43,7 +43,7 @@ impl Cohorts {
     }
 
     /// Whether others of its cohort have been committed, or undone.
-    fn fate(&self, stack: usize) -> Option<bool> {
+    pub fn fate(&self, stack: usize) -> Option<bool> {
         self.committed.get(self.open.get(&stack)?).copied()
     }
 }
