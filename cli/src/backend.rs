@@ -159,7 +159,8 @@ impl Backend {
     async fn folders(&self, parent: &str) -> Result<Vec<String>, Problem> {
         let mut names = match self {
             Self::Bucket(bucket, _) => bucket.under(parent).folders().await.map_err(Error::from)?,
-            Self::Folder(root) if !root.join(parent).exists() => Vec::new(),
+            // One that may not be looked at is an error below, or its stacks would seem gone.
+            Self::Folder(root) if matches!(root.join(parent).try_exists(), Ok(false)) => Vec::new(),
             Self::Folder(root) => {
                 let entries = fs_err::read_dir(root.join(parent))?.collect::<Result<Vec<_>, _>>()?;
                 entries
