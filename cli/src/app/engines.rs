@@ -76,7 +76,7 @@ impl App {
     /// Readies an engine to change its stack: it can lock it, it says who runs it, and a signal stops it in good order.
     pub fn for_writing(&self, site: &Site, stack: &Selected, engine: Engine) -> Result<Engine, Problem> {
         self.terminal.stopwatch.watch(&engine);
-        let observer = self.pipeline.observing(&engine.stack_name, &engine.cloud.environment().region, engine.observer);
+        let observer = self.pipeline.observing(engine.key(), engine.observer);
         let engine = Engine { observer, store: self.store(&site.backend, stack), ..engine };
         if let Some(actor) = self.actor.get() {
             return Ok(Engine { actor: actor.clone(), ..engine });

@@ -44,7 +44,9 @@ impl App {
     }
 
     pub fn absence(&self, site: &Site) -> String {
-        let which = self.settings.stack_name.as_ref().map_or("of this project".to_owned(), |name| format!("`{name}`"));
-        format!("there is no stack {which} in {}", site.backend)
+        match &self.settings.stack_name {
+            Some(name) => format!("there is no stack `{name}` in {}", site.backend),
+            None => format!("there is no stack in {} for this project", site.backend),
+        }
     }
 }

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::Ending;
 use super::sink::Sink;
+use crate::backend::StackKey;
 use crate::document::{self, Document, Named, Plan, to_json};
 use crate::render::{Terminal, diagnostic_document, plan_document};
 
@@ -163,9 +164,9 @@ impl Events {
         &self.sink
     }
 
-    pub fn beside(&self, stack: &str, region: &str, inner: Box<dyn Observer>) -> Box<dyn Observer> {
-        let place = Place { stack: stack.to_owned(), region: region.to_owned() };
-        Box::new(Tee { events: self.clone(), place, inner })
+    pub fn beside(&self, key: StackKey, inner: Box<dyn Observer>) -> Box<dyn Observer> {
+        let place = Place { stack: key.name.clone(), region: key.region.clone() };
+        Box::new(Tee { events: self.clone(), key, place, inner })
     }
 
     fn write(&self, place: Option<&Place>, details: &Details<'_>) {
@@ -177,6 +178,7 @@ impl Events {
 
 struct Tee {
     events: Events,
+    key: StackKey,
     place: Place,
     inner: Box<dyn Observer>,
 }
@@ -207,7 +209,7 @@ impl Observer for Tee {
     }
 
     fn planned(&self, preview: &Preview) {
-        self.write(&Details::Planned { plan: &plan_document(&self.events.terminal, &self.place.stack, preview) });
+        self.write(&Details::Planned { plan: &plan_document(&self.events.terminal, &self.key, preview) });
         self.inner.planned(preview);
     }
 

@@ -15,6 +15,7 @@ use backstay_engine::progress::Observer;
 use backstay_engine::value::{Diagnostic, Span};
 
 use crate::args::PipelineArgs;
+use crate::backend::StackKey;
 use crate::document::{Document, Failure};
 use crate::exit::{Exit, Outcome, Problem};
 use crate::render::{Terminal, failure_document};
@@ -56,9 +57,9 @@ impl Pipeline {
     }
 
     /// `inner`, and the events beside it.
-    pub fn observing(&self, stack: &str, region: &str, inner: Box<dyn Observer>) -> Box<dyn Observer> {
+    pub fn observing(&self, key: StackKey, inner: Box<dyn Observer>) -> Box<dyn Observer> {
         match &self.events {
-            Some(events) => events.beside(stack, region, inner),
+            Some(events) => events.beside(key, inner),
             None => inner,
         }
     }

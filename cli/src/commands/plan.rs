@@ -53,7 +53,7 @@ pub async fn show_plan(
     };
     let planned = stacks.iter().zip(&previews).map(|(stack, preview)| {
         let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };
-        Outcome { exit, ..render::planned(&app.terminal, &stack.engine.stack_name, preview) }
+        Outcome { exit, ..render::planned(&app.terminal, &stack.engine.key(), preview) }
     });
     Ok(Outcome::of_stacks(planned.collect(), stacks.len() != 1))
 }

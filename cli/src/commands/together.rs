@@ -48,13 +48,13 @@ pub async fn carry_out(
         let report = Report { notes: vec![format!("Nothing to do: {}.", app.absence(site))], ..Report::default() };
         return Ok(render::reported(&app.terminal, &app.stack_name().unwrap_or_default(), "", report));
     }
-    let names = requests.iter().map(|request| request.engine.stack_name.as_str());
+    let keys = requests.iter().map(|request| request.engine.key());
     let outcomes = if let Some(verb) = verb {
         let reports = Box::pin(run::run(&requests, options)).await?;
-        names.zip(reports).map(|(name, report)| render::reported(&app.terminal, name, verb, report)).collect()
+        keys.zip(reports).map(|(key, report)| render::reported(&app.terminal, &key.name, verb, report)).collect()
     } else {
         let previews = Box::pin(run::dry_run(&requests, options)).await?;
-        names.zip(&previews).map(|(name, preview)| render::planned(&app.terminal, name, preview)).collect()
+        keys.zip(&previews).map(|(key, preview)| render::planned(&app.terminal, &key, preview)).collect()
     };
     Ok(Outcome::of_stacks(outcomes, all))
 }

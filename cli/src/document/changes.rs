@@ -11,6 +11,8 @@ use super::Outputs;
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     pub stack: String,
+    pub account: String,
+    pub region: String,
     pub revision: u64,
     pub changes: Vec<Change>,
     pub outputs: Outputs,

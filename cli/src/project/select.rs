@@ -90,7 +90,7 @@ async fn reach(app: &App, site: &Site, all: bool, writes: bool) -> Result<Vec<St
         return Ok(only(site, own)?.inspect(|key| app.name_stack(&key.name)).into_iter().collect());
     }
     if own.is_empty() {
-        app.terminal.say(&app.terminal.plain(&format!("There is no stack of this project in {}.", site.backend)));
+        app.terminal.say(&app.terminal.plain(&format!("There is no stack in {} for this project.", site.backend)));
     }
     Ok(own.into_iter().map(|entry| entry.key).collect())
 }

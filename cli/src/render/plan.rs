@@ -6,7 +6,7 @@ use anstyle::Style;
 use backstay_engine::progress::{Change, Direction, OutputChange, Preview, Undoing};
 use backstay_engine::schema::Difference;
 use backstay_engine::value::marker::{mask_output, mask_text};
-use backstay_journal::{ChangeType, Disposal, Output, Route};
+use backstay_journal::{ChangeType, Disposal, Output, Route, StackKey};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -21,15 +21,16 @@ use crate::exit::Outcome;
 /// What goes before a logical id in the list of changes.
 const LEAD: usize = "  ! may replace ".len();
 
-pub fn planned(terminal: &Terminal, stack: &str, preview: &Preview) -> Outcome {
+pub fn planned(terminal: &Terminal, key: &StackKey, preview: &Preview) -> Outcome {
     let columns = screen::data_columns();
     let steps = wrap(&journaled_steps(terminal, preview), columns);
     let is_titled = steps.is_empty();
-    let text = steps + &plan_text(terminal, stack, preview, columns);
-    Outcome { is_titled, ..Outcome::new(text, Document::Plan(plan_document(terminal, stack, preview).into())) }
+    let text = steps + &plan_text(terminal, &key.to_string(), preview, columns);
+    Outcome { is_titled, ..Outcome::new(text, Document::Plan(plan_document(terminal, key, preview).into())) }
 }
 
-pub fn plan_document(terminal: &Terminal, stack: &str, preview: &Preview) -> Plan {
+pub fn plan_document(terminal: &Terminal, key: &StackKey, preview: &Preview) -> Plan {
+    let stack = &key.name;
     let output_change = |change: &OutputChange| document::OutputChange {
         name: change.name.clone(),
         before: shown(change.before.as_ref()),
@@ -41,7 +42,9 @@ pub fn plan_document(terminal: &Terminal, stack: &str, preview: &Preview) -> Pla
         becomes: step.becomes,
     };
     Plan {
-        stack: stack.to_owned(),
+        stack: stack.clone(),
+        account: key.account.clone(),
+        region: key.region.clone(),
         revision: preview.revision,
         changes: changes_document(terminal, stack, &preview.changes),
         outputs: outputs_document(&preview.outputs),

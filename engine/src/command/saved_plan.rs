@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use backstay_journal::{Stack, State, Target, WrappedKey};
+use backstay_journal::{Origin, Stack, State, Target, WrappedKey};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -29,6 +29,7 @@ pub struct SavedPlan {
     wrapped_key: Option<WrappedKey>,
     target: Target,
     termination_protection: Option<bool>,
+    origin: Option<Origin>,
     /// The names of the stacks that it depends on. `None` keeps those that it had.
     after: Option<BTreeSet<String>>,
     looked_up: LookedUp,
@@ -59,6 +60,7 @@ impl SavedPlan {
                 ..Target::default()
             },
             termination_protection: request.termination_protection,
+            origin: request.origin.clone(),
             after: request.after.clone(),
             looked_up: plan.goal.looked_up.sealed(&engine.vault)?,
             replace: plan.goal.replace().clone(),
@@ -130,6 +132,7 @@ pub async fn deploy_saved<'a>(
     Ok(StackRequest {
         after: saved.after.clone(),
         termination_protection: saved.termination_protection,
+        origin: saved.origin.clone(),
         ..StackRequest::new(engine, saved)
     })
 }

@@ -79,7 +79,14 @@ fn check_unrecorded(stack: &PlannedStack<'_>) -> Result<(), Refusal> {
 pub(super) fn record(run: &Run<'_>, request: &StackRequest<'_>, is_idle: bool) -> Result<(), RunFailure> {
     let Some(mut origin) = request.origin.clone() else { return Ok(()) };
     let is_due = run.state(|state| {
-        origin.is_name_defaulted |= !state.is_vacant() && state.origin.as_ref().is_some_and(|it| it.is_name_defaulted);
+        if let Some(old) = state.origin.as_ref().filter(|_| !state.is_vacant()) {
+            origin.is_name_defaulted |= old.is_name_defaulted;
+            // A deploy from the template's own folder does not take the stack out of the project around that.
+            let is_from_within = origin.project == origin.source.folder && old.project != old.source.folder;
+            if is_from_within && old.source.is(&origin.source) {
+                origin.project.clone_from(&old.project);
+            }
+        }
         let differs = |old: &Origin| if is_idle { origin.supersedes(old) } else { origin != *old };
         state.stack.is_some() && state.origin.as_deref().is_none_or(differs)
     });

@@ -13,9 +13,11 @@ use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_cloudformation::types::{self, ResourceStatus, StackStatus, TemplateStage};
 use backstay_engine::live::Known;
 use backstay_engine::provider::{Failure, FailureKind};
+use tracing::Instrument;
 
 pub use self::receive::{check_receivable, handed_template};
 pub use self::transfer::{give, read_for_import, take};
+use crate::client::call_span;
 use crate::cloud_control::sdk_failure;
 
 const SERVICE: &str = "cloudformation";
@@ -76,7 +78,8 @@ pub async fn is_live(config: &SdkConfig, name: &str) -> Result<bool, Failure> {
 }
 
 async fn describe(client: &Client, name: &str) -> Result<Option<types::Stack>, Failure> {
-    match client.describe_stacks().stack_name(name).send().await {
+    let request = client.describe_stacks().stack_name(name).send();
+    match request.instrument(call_span(SERVICE, "DescribeStacks")).await {
         // How CloudFormation says that there is no such stack.
         Err(error) if error.code() == Some("ValidationError") => Ok(None),
         reply => Ok(reply.map_err(|error| sdk_failure(SERVICE, "DescribeStacks", &error))?.stacks().first().cloned()),

@@ -16,6 +16,7 @@ mod pictures;
 mod pipelines;
 mod providers;
 mod sam;
+mod scope;
 mod stacks;
 mod team;
 mod terminal;

@@ -38,7 +38,9 @@ async fn scripted(outcome: &str) -> Lab {
 
 /// What CloudFormation was asked, all of it about one placeholder stack.
 fn asked(lab: &Lab) -> Vec<String> {
-    let calls = lab.proxy.calls("cloudformation:*");
+    let mut calls = lab.proxy.calls("cloudformation:*");
+    // A first deploy also asks whether CloudFormation has a stack of its name.
+    calls.retain(|call| !(call.is("*:DescribeStacks") && call.request.form("StackName").as_deref() == Some("lab")));
     let placeholder = calls[0].request.form("StackName").unwrap();
     assert!(placeholder.starts_with("backstay-expand-"));
     assert!(calls.iter().all(|call| call.request.form("StackName").as_ref() == Some(&placeholder)));

@@ -6,7 +6,7 @@ use super::{Team, column, finish, setting};
 use crate::stacks::{parameter, template, trust, value_of, with};
 
 #[tokio::test]
-async fn flags_beat_the_environment_which_beats_the_file() {
+async fn flags_beat_the_environment_which_beats_the_file_except_for_its_region() {
     let team = Team::new().await;
     let stack = parameter("", json!({"Fn::Sub": "${Size} ${Colour}"}));
     let mut stack = with(
@@ -27,11 +27,14 @@ async fn flags_beat_the_environment_which_beats_the_file() {
 
     let deploy = |flags: &[&str]| team.command(&[&["deploy", "--env", "prod"], flags].concat());
     let unset = [("BACKSTAY_STACK_NAME", ""), ("BACKSTAY_STATE", ""), ("BACKSTAY_LOCK_TIMEOUT", "")];
-    finish(deploy(&[]).envs(unset).env_remove("AWS_REGION")).await.succeeds();
-    finish(deploy(&[]).env("BACKSTAY_STACK_NAME", "from-env")).await.succeeds();
-    finish(deploy(&["--stack-name", "from-flag", "-pColour=blue"]).env("BACKSTAY_STACK_NAME", "from-env"))
-        .await
-        .succeeds();
+    finish(deploy(&[]).envs(unset)).await.succeeds();
+    finish(deploy(&["--region=us-east-1"]).env("BACKSTAY_STACK_NAME", "from-env")).await.succeeds();
+    finish(
+        deploy(&["--stack-name", "from-flag", "-pColour=blue", "--region=us-east-1"])
+            .env("BACKSTAY_STACK_NAME", "from-env"),
+    )
+    .await
+    .succeeds();
 
     let stacks = team.ci(&["state", "list"]).await.json()["stacks"].take();
     assert_eq!(column(&stacks, "stack"), json!(["from-file", "from-env", "from-flag"]));
