@@ -64,6 +64,11 @@ impl<'a> Exports<'a> {
     pub async fn check(&self, before: &Outputs, after: &Outputs) -> Result<(), Refusal> {
         let old = exports(before);
         let new = exports(after);
+        let known = doubled(before);
+        Refusal::of_any(doubled(after).difference(&known).map(|name| {
+            Diagnostic::general(format!("two outputs are exported as `{name}`"))
+                .with_hint("give each a name of its own")
+        }))?;
         if old == new {
             return Ok(());
         }
@@ -103,8 +108,8 @@ impl<'a> Exports<'a> {
             .filter(|(other, _)| other.0 == own.0 && **other != own)
             .map(|((_, name), outputs)| (name, outputs));
         for (stack, theirs) in outsiders.chain(fellows) {
-            let doubled = exports(theirs).into_keys().filter(|name| new.contains_key(name) && !old.contains_key(name));
-            errors.extend(doubled.filter(|name| *name != marker::UNKNOWN).map(|name| {
+            let taken = exports(theirs).into_keys().filter(|name| new.contains_key(name) && !old.contains_key(name));
+            errors.extend(taken.filter(|name| *name != marker::UNKNOWN).map(|name| {
                 Diagnostic::general(format!("the stack `{stack}` already exports `{name}`"))
                     .with_hint("choose another name")
             }));
@@ -266,6 +271,12 @@ impl Imports for Exports<'_> {
 
 pub(crate) fn exports(outputs: &Outputs) -> BTreeMap<&str, &str> {
     outputs.values().filter_map(|output| Some((output.export.as_deref()?, output.value.as_str()))).collect()
+}
+
+fn doubled(outputs: &Outputs) -> BTreeSet<&str> {
+    let mut seen = BTreeSet::new();
+    let names = outputs.values().filter_map(|output| output.export.as_deref());
+    names.filter(|name| *name != marker::UNKNOWN && !seen.insert(*name)).collect()
 }
 
 /// Those of its last commit, and of a run that is under way.

@@ -114,6 +114,8 @@ impl PlannedStack<'_> {
         if let Some(plan) = plan.as_ref().ok().filter(|plan| reads_the_cloud(session, &plan.goal)) {
             preflight::check(session, state, plan, exports.ledger(), &mut findings).await;
         }
+        let deploy = plan.iter().filter(|plan| matches!(plan.goal.kind, Kind::Deploy { .. }));
+        findings.extend(deploy.flat_map(Plan::misread_attributes));
         exports.ledger().judge(session, findings)?;
         let mut plan = request.input.review(plan?, state)?;
         plan.preview.notes.extend(session.references.waits.get().then(|| READ_AGAIN.to_owned()));

@@ -130,6 +130,17 @@ impl Schema {
             || self.attributes.iter().filter_map(|each| each.strip_suffix('*')).any(|start| name.starts_with(start))
     }
 
+    pub(crate) fn is_list_attribute(&self, name: &str) -> bool {
+        name.split('.').fold(self.shape(), |shape, key| shape.member(key)).is_only(shape::Kind::List)
+    }
+
+    /// Whether the property at these keys and indexes takes neither a list nor a map.
+    pub(crate) fn is_scalar(&self, path: &[String]) -> bool {
+        let is_list = |shape: &Shape<'_>| shape.declares(shape::Kind::List);
+        let found = path.iter().fold(self.shape(), |it, key| if is_list(&it) { it.item() } else { it.member(key) });
+        !found.is_free() && !is_list(&found) && !found.declares(shape::Kind::Map)
+    }
+
     /// Whether deleting such a resource loses data.
     pub fn is_stateful(&self) -> bool {
         // What a nested stack holds is judged resource by resource.

@@ -8,7 +8,7 @@ use aws_sdk_cloudformation::operation::create_change_set::builders::CreateChange
 use aws_sdk_cloudformation::types::{self, ChangeAction, ChangeSetType, Parameter, ResourceToImport, StackStatus, Tag};
 use backstay_engine::command::{HandOver, Handed};
 use backstay_engine::provider::Failure;
-use backstay_engine::template::parse_data;
+use backstay_engine::template::{Import, parse_data};
 use serde_json::{Value, json};
 
 use super::change_set::{POLICIES, check_size, execute, is_harmless, request, settled};
@@ -58,11 +58,12 @@ pub async fn check_receivable(config: &SdkConfig, name: &str, stack: &HandOver) 
         return Err(refusal(format!("`{name}` has {count} resources, and an import takes 1 to {MOST_RESOURCES}")));
     }
     let client = Client::new(config);
-    let Some(there) = settled(&client, name).await? else { return Ok(false) };
+    let is_new = async || check_exports(config, stack).await.map(|()| false);
+    let Some(there) = settled(&client, name).await? else { return is_new().await };
     let is_unborn =
         matches!(there.stack_status(), Some(StackStatus::ReviewInProgress | StackStatus::ImportRollbackComplete));
     if is_unborn && resources(&client, name).await?.is_empty() {
-        return Ok(false);
+        return is_new().await;
     }
     match confirm(&client, name, &there, stack).await? {
         None => Ok(true),
@@ -70,6 +71,17 @@ pub async fn check_receivable(config: &SdkConfig, name: &str, stack: &HandOver) 
             "CloudFormation already has a stack `{name}`, and {reason}: remove it first, keeping any resource in use"
         ))),
     }
+}
+
+/// The outputs are added after the import, when it is too late to find that an export's name is taken.
+async fn check_exports(config: &SdkConfig, stack: &HandOver) -> Result<(), Failure> {
+    for name in stack.outputs.values().filter_map(|output| output["Export"]["Name"].as_str()) {
+        // It takes no permission to list exports to make one.
+        if let Ok(Some(_)) = crate::stack_exports::import(config, &Import::Export(name.to_owned())).await {
+            return Err(refusal(format!("another CloudFormation stack exports `{name}`: rename one of the two first")));
+        }
+    }
+    Ok(())
 }
 
 /// Makes the stack `name` of the resources, and reads it back.

@@ -97,3 +97,35 @@ async fn a_parameter_that_an_earlier_stack_writes_reaches_its_readers_in_the_sam
     assert_eq!(value_of(&lab, "c").await, "on");
     changes(&lab.run(&["plan", "cdk.out", "--all", "--json"]).await.succeeds(), &[]);
 }
+
+#[tokio::test]
+async fn what_the_schemas_rule_out_is_refused_before_any_write() {
+    let lab = Lab::new().await;
+    let network = resource("EC2::VPC", json!({"CidrBlock": "10.0.0.0/16"}));
+    let list = json!({"Fn::GetAtt": ["It", "CidrBlockAssociations"]});
+    let reading = |value: Value| template(json!({"It": network, "P": parameter("p", value)}));
+    let mut doubled = exporting(json!({"It": network}), &json!("a"));
+    doubled["Outputs"]["Other"] = doubled["Outputs"]["It"].clone();
+    for (kid, expected) in [
+        (exporting(json!({"It": network}), &list), "is a list, and text is needed"),
+        (reading(list), "is a list, and text is needed"),
+        (reading(json!({"Fn::Sub": "a ${It.CidrBlockAssociations}"})), "is a list, and text is needed"),
+        (reading(json!({"Fn::GetAtt": ["It", "VpcID"]})), "has no attribute `VpcID`"),
+        (doubled, "two outputs are exported as `shared`"),
+    ] {
+        lab.write("kid.json", kid);
+        let nested = resource("CloudFormation::Stack", json!({"TemplateURL": "kid.json"}));
+        lab.deploy(template(json!({"Kid": nested})), &[]).await.exits(1).says(expected);
+    }
+    assert_eq!(writes(&lab), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_hand_over_is_refused_if_cloudformation_has_the_name_of_an_export() {
+    let lab = Lab::new().await;
+    lab.deploy(exporting(json!({"It": queue("one")}), &json!("a")), &[]).await.succeeds();
+    let exports = "<ListExportsResponse><ListExportsResult><Exports><member><Name>shared</Name><Value>b</Value>\
+        </member></Exports></ListExportsResult></ListExportsResponse>";
+    lab.proxy.on("cloudformation:ListExports").always().answer(Response::new(200, "text/xml", exports));
+    lab.stack(&["export", "--to-cloudformation", "--dry-run"]).await.exits(1).says("exports `shared`");
+}

@@ -163,7 +163,7 @@ async fn an_import_reads_a_nested_stack_after_what_it_hangs_on() {
     for (name, value) in [("mode", "a"), ("note", "first")] {
         lab.aws("ssm", "PutParameter", json!({"Name": name, "Type": "String", "Value": value})).await;
     }
-    lab.stack(&["import", "template.yaml", "Kid/Note=note"]).await.exits(1).says("not known yet");
-    lab.stack(&["import", "template.yaml", "Mode=mode", "Kid/Note=note"]).await.succeeds();
+    lab.stack(&["import", "Kid/Note=note"]).await.exits(1).says("not known yet");
+    lab.stack(&["import", "Mode=mode", "Kid/Note=note"]).await.succeeds();
     changes(&lab.deploy(SWITCHED, &[]).await.succeeds(), &["After", "Kid", "Kid/Logs"].map(|id| (id, "create")));
 }
