@@ -62,6 +62,10 @@ pub enum Event {
     Forgot {
         generation: Generation,
     },
+    /// The record goes, since its resource is gone or another record stands for it. A later revision may make it again.
+    Dropped {
+        generation: Generation,
+    },
     /// A read supplied attributes that the record lacked.
     Healed {
         generation: Generation,

@@ -89,6 +89,7 @@ impl State {
             }
             Event::Forgot { generation } if record.needs_upgrade() => self.remove(*generation),
             Event::Forgot { generation } => self.forget(*generation),
+            Event::Dropped { generation } => self.remove(*generation),
             Event::Healed { generation, attributes } => {
                 self.object(*generation)?.physical.attributes.extend(attributes.clone());
             }

@@ -36,7 +36,7 @@ impl Job<'_> {
     /// A resource that another record stands for too is not deleted: there is only this record to drop.
     pub async fn request_delete(&mut self, object: &Object, draft: &Intent) -> Result<(), Stop> {
         if namesakes(self.run, object.logical_id(), &object.physical.identifier).len() > 1 {
-            return Ok(self.run.record(Event::Forgot { generation: object.generation })?);
+            return Ok(self.run.record(Event::Dropped { generation: object.generation })?);
         }
         self.request(draft).await
     }

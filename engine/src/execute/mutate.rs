@@ -132,7 +132,7 @@ impl Job<'_> {
         let holders = run.holders(&object.resource_type, &object.physical.identifier);
         if holders.iter().any(|holder| holder.generation != object.generation) {
             // Another record is the same resource, so there is only this record to drop.
-            return Ok(run.record(Event::Forgot { generation: object.generation })?);
+            return Ok(run.record(Event::Dropped { generation: object.generation })?);
         }
         // Where a mistake would cost data, or an earlier delete may have freed the name, the tags are checked first.
         let careful = Cell::new(driver.schema.is_stateful() || object.condition == Condition::Partial);

@@ -18,7 +18,7 @@ impl Job<'_> {
         let gone = matches!(is_absent(&self.driver, object).await, Ok(true))
             || matches!(self.driver.with_retries(|| is_usurped(&self.driver, object, &token)).await, Ok(true));
         if gone {
-            self.run.record(Event::Forgot { generation: object.generation })?;
+            self.run.record(Event::Dropped { generation: object.generation })?;
         }
         Ok(gone)
     }

@@ -149,14 +149,14 @@ async fn recheck(run: &Run<'_>, suspect: &Dated) -> Result<(), Stop> {
 /// it deleted. That create cannot land while the name is held, so it is dismissed first.
 pub(super) fn dismiss_rivals(run: &Run<'_>, event: &Event) -> Result<(), JournalError> {
     let released: Vec<Generation> = match event {
-        Event::Forgot { generation } => vec![*generation],
+        Event::Forgot { generation } | Event::Dropped { generation } => vec![*generation],
         Event::Committed(closing) | Event::RolledBack(closing) => {
             closing.disposals.iter().filter(|(_, fate)| **fate == Disposal::Release).map(|(it, _)| *it).collect()
         }
         _ => return Ok(()),
     };
     let is_there = |object: &Arc<Object>| match event {
-        Event::Forgot { .. } => object.condition == Condition::Whole,
+        Event::Forgot { .. } | Event::Dropped { .. } => object.condition == Condition::Whole,
         _ => object.condition != Condition::Missing,
     };
     for object in released.into_iter().filter_map(|generation| run.object(generation)).filter(is_there) {

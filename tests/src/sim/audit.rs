@@ -202,7 +202,9 @@ impl Audit {
             Event::Committed(closing) | Event::RolledBack(closing) => self.release(closing, account)?,
             Event::Reclaimed(object) => hand_over(account, object, Owner::Released, Owner::Stack),
             Event::Adopted(object) if self.command.adopts => hand_over(account, object, Owner::Stranger, Owner::Stack),
-            Event::Forgot { generation } if self.state.disposals.get(generation) == Some(&Disposal::Keep) => {
+            Event::Forgot { generation } | Event::Dropped { generation }
+                if self.state.disposals.get(generation) == Some(&Disposal::Keep) =>
+            {
                 hand_over(account, &self.state.objects[generation], Owner::Stack, Owner::Released);
             }
             _ => {}

@@ -54,7 +54,7 @@ pub(super) fn project_history() -> impl Strategy<Value = ProjectHistory> {
     let kinds = vec(select(&PROJECT_KINDS[..]), 1..4);
     let template = (vec(addition().prop_map(Change::Edit), 1..3), vec(export(), 1..3), vec(import(), 0..3))
         .prop_map(|(nodes, exports, imports)| [nodes, exports, imports].concat());
-    let deployed = prop_oneof![1 => Just(0_usize), 2 => Just(1), 2 => Just(2), 3 => Just(3)];
+    let deployed = prop_oneof![1 => Just(0_usize), 3 => Just(1), 2 => Just(2), 3 => Just(3)];
     let is_remote = prop::bool::weighted(0.3);
     (kinds, vec(template, 2..4), deployed, vec(project_steps(), 1..4), mix(), calm(), any::<u64>(), is_remote).prop_map(
         |(kinds, first, deployed, steps, mix, calm, seed, is_remote)| ProjectHistory {
@@ -95,13 +95,35 @@ fn project_steps() -> impl Strategy<Value = Vec<ProjectStep>> {
     let opening = project_step(project_deploy(Just(Ending::Window)));
     let window = (opening, weighted(0.5, any_step()), project_step(Just(ProjectAct::Commit)))
         .prop_map(|(opening, between, commit)| [opening].into_iter().chain(between).chain([commit]).collect());
-    prop_oneof![3 => any_step().prop_map(|step| vec![step]), 1 => window]
+    prop_oneof![6 => any_step().prop_map(|step| vec![step]), 2 => window, 1 => arrival()]
+}
+
+/// The first stack replaces resources in a window of its own, and another comes to import from it before the `commit`.
+fn arrival() -> impl Strategy<Value = Vec<ProjectStep>> {
+    let deploy = |changes: Vec<Change>, ending| {
+        let options = Deploy { allow_data_loss: true, ending, ..Deploy::default() };
+        ProjectAct::Deploy(changes.into_iter().map(|change| (0, change)).collect(), options)
+    };
+    let calm = |stack, act| ProjectStep { act, stacks: vec![stack], stormy: false, weather: Weather::default() };
+    (vec(replacement(), 1..3), import(), 1..3_usize, project_step(Just(ProjectAct::Commit))).prop_map(
+        move |(replacements, import, importer, commit)| {
+            vec![
+                calm(0, deploy(replacements, Ending::Window)),
+                calm(importer, deploy(vec![import], Ending::Commit)),
+                ProjectStep { stacks: vec![0], ..commit },
+            ]
+        },
+    )
+}
+
+fn replacement() -> impl Strategy<Value = Change> {
+    (index(), 0..3_u8).prop_map(|(at, zone)| Change::Edit(Edit::Set(at, "Zone", Some(zone))))
 }
 
 fn project_deploy(ending: impl Strategy<Value = Ending>) -> impl Strategy<Value = ProjectAct> {
     let change = prop_oneof![
         5 => edit().prop_map(Change::Edit),
-        4 => (index(), 0..3_u8).prop_map(|(at, zone)| Change::Edit(Edit::Set(at, "Zone", Some(zone)))),
+        4 => replacement(),
         2 => export(),
         1 => (0..2_usize).prop_map(Change::Unexport),
         3 => import(),

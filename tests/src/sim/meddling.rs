@@ -190,7 +190,8 @@ async fn revert(sim: &Sim, weather: Weather, regret: bool) -> Verdict {
             reports(sim, &BTreeSet::new()).await?;
             let kept = still_serving(sim, found);
             if regret && prevail(sim, &Command::RollbackTo { revision, allow_data_loss: true }).await? {
-                is_restored(sim, &kept)?;
+                // A reader whose create-only value follows a restored edit is replaced.
+                is_restored(sim, &still_serving(sim, kept))?;
             }
             Ok(())
         }

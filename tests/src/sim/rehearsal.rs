@@ -2,6 +2,7 @@
 
 use backstay_engine::progress::{Preview, Report};
 use backstay_engine::session::{Error, ErrorKind};
+use backstay_journal::Condition;
 
 use super::command::dry_run;
 use super::runner::{Outcome, STACKS};
@@ -23,7 +24,8 @@ impl Rehearsal {
         let writes = sim.world().writes();
         let is_known = |(stack, _): &(usize, _)| {
             let state = &sim.world().audits[*stack].state;
-            state.open.is_empty() && state.suspects.is_empty()
+            let may_be_gone = state.objects.values().any(|object| object.condition == Condition::Partial);
+            state.open.is_empty() && state.suspects.is_empty() && !may_be_gone
         };
         let knew_all = order.iter().all(is_known) && sim.world().quiet_at().is_none();
         let outcome = dry_run(&engines, order).await;
@@ -40,10 +42,14 @@ impl Rehearsal {
             return Ok(());
         }
         let is_group = order.len() > 1;
+        let is_held = matches!(run, Some(Err(error)) if error.kind() == ErrorKind::Held);
+        let is_undisturbed = run.is_some() && !world.process.disturbed && !is_held;
+        if is_undisturbed || world.audits.iter().any(|audit| audit.command.planned_in_calm) {
+            world.tally.count("dry run compared");
+        }
         let dry_refusal = self.outcome.as_ref().err().map(Error::to_string);
-        if let Some(outcome) = run.as_ref().filter(|_| !world.process.disturbed) {
+        if let Some(outcome) = run.as_ref().filter(|_| is_undisturbed) {
             let refusal = match outcome {
-                Err(error) if error.kind() == ErrorKind::Held => return Ok(()),
                 Err(error @ Error::Refused(_)) => Some(error.to_string()).filter(|it| !it.contains(WANTS_CONSENT)),
                 _ => None,
             };

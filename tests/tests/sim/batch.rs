@@ -1,7 +1,7 @@
 use backstay_tests::sim::Batch;
 
 /// A property that held over none of these would have held for nothing.
-const EXERCISED: [&str; 56] = [
+const EXERCISED: [&str; 74] = [
     "adoption committed",
     "adoption rolled back",
     "checkpoint",
@@ -20,6 +20,8 @@ const EXERCISED: [&str; 56] = [
     "deployed over hand edits",
     "drift accepted",
     "drift reverted",
+    "dry run's plan compared",
+    "dry run's refusal compared",
     "edited by hand",
     "failed and rolled back",
     "failed journal write",
@@ -35,6 +37,22 @@ const EXERCISED: [&str; 56] = [
     "fault: stale read",
     "fault: throttling",
     "fault: very late landing",
+    "group: a part refused",
+    "group: change of an export refused",
+    "group: commit",
+    "group: commit refused for an importer",
+    "group: converged",
+    "group: crash after the decision",
+    "group: crash before the decision",
+    "group: crash between two rollbacks",
+    "group: crash between two windows",
+    "group: crash in `commit`",
+    "group: crash in rollback",
+    "group: dry run's plan compared",
+    "group: dry run's refusal compared",
+    "group: half-open window closed",
+    "group: import during a window",
+    "group: rollback",
     "hand edits restored",
     "held by a window",
     "intent restated",
@@ -65,4 +83,6 @@ fn generated_histories_violate_no_property_and_exercise_everything() {
     let tally = Batch { seed: 0, histories: 600, threads: 2 }.run().unwrap_or_else(|failure| panic!("{failure}"));
     let missing: Vec<_> = EXERCISED.iter().filter(|what| tally.of(what) == 0).collect();
     assert!(missing.is_empty(), "{missing:?} never happened: {tally:?}");
+    let compared = tally.of("dry run compared");
+    assert!(compared * 2 > tally.of("dry run"), "most dry runs were not compared with their run: {tally:?}");
 }

@@ -102,3 +102,11 @@ async fn a_deleted_reader_is_made_again_from_its_template_and_not_from_a_stale_r
         assert_eq!(stack.get("F").text("Uses"), Some(&*stack.get("V").address()));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_resource_whose_killed_delete_went_through_comes_back_with_its_revision() {
+    let stack = Stack::of([node("A", Alarm), node("B", Queue)]).await;
+    stack.crash_at(Call::Delete, Alarm, [node("B", Queue)]).await;
+    stack.command(back_to(1)).await.unwrap();
+    assert_eq!(stack.writes(), [(Call::Create, Alarm)]);
+}

@@ -162,9 +162,10 @@ impl Reader {
             }
             Event::Done(done) => done.successor.unwrap_or(done.generation),
             Event::Adopted(object) | Event::Reclaimed(object) => object.generation,
-            Event::Found { generation, .. } | Event::Placed { generation, .. } | Event::Forgot { generation } => {
-                *generation
-            }
+            Event::Found { generation, .. }
+            | Event::Placed { generation, .. }
+            | Event::Forgot { generation }
+            | Event::Dropped { generation } => *generation,
             _ => return,
         };
         match state.objects.get(&touched) {
