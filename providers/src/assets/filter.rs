@@ -20,7 +20,7 @@ const SAM_BUILD: &str = ".aws-sam";
 static TOOLING: LazyLock<Gitignore> = LazyLock::new(|| {
     names(
         ".git .hg .svn .bzr .jj .sl .pijul _darcs .fslckout CVS/ \
-         .backstay .backstayignore backstay.toml .aws-sam samconfig.toml samconfig.y*ml",
+         .backstay .backstayignore backstay.toml .aws-sam samconfig.toml samconfig.y*ml samconfig.json",
     )
 });
 static ENVIRONMENTS: LazyLock<Gitignore> = LazyLock::new(|| names(".env .env.* .env-* .env_* .envrc *.env !?*.env/"));

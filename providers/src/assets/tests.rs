@@ -51,7 +51,8 @@ fn names_in(path: &Path, purpose: Purpose) -> Vec<String> {
 fn version_control_environments_settings_and_state_stay_out_at_any_depth_unless_the_folder_is_staged() {
     let code = [".gitignore", "a/env.py", "process.env/index.js"];
     let others = [".env", "a/.env.local", "a/.git/config", "a/b/.hg/hgrc", "a/backstay.toml", "a/prod.env"];
-    let others = [&others[..], &["old/lock", "old/journal.jsonl", "samconfig.yaml", "sub/.git"]].concat();
+    let others =
+        [&others[..], &["old/lock", "old/journal.jsonl", "samconfig.yaml", "samconfig.json", "sub/.git"]].concat();
     let root = files(&[&code[..], &others, &["a/.backstay/anything"]].concat());
     assert_eq!(names_in(root.path(), Purpose::Code), code);
     assert_eq!(names_in(root.path(), Purpose::Staged).len(), code.len() + others.len());
