@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::event::{ChangeType, Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome, RunKind};
 use crate::object::{Condition, Generation, Object, Physical, Placement};
 use crate::record::Record;
-use crate::state::{Dated, Revision, Run, State, Step};
+use crate::state::{Dated, Revision, State, Step, UnfinishedRun};
 
 /// Why a record cannot follow those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -365,7 +365,7 @@ impl State {
         Ok(dated.intent.clone())
     }
 
-    fn run(&mut self) -> Folded<&mut Run> {
+    fn run(&mut self) -> Folded<&mut UnfinishedRun> {
         self.run.as_mut().ok_or(Inconsistency("it ends a run that was not started"))
     }
 }

@@ -29,7 +29,7 @@ pub struct State {
     /// Where a rollback returns to.
     pub committed: Revision,
     /// The work since the last commit, if it has not ended.
-    pub run: Option<Run>,
+    pub run: Option<UnfinishedRun>,
     /// Operations whose outcome is unknown.
     pub open: BTreeMap<Generation, Dated>,
     /// Abandoned creates, which may still land.
@@ -71,7 +71,7 @@ pub struct Revision {
 /// A failed or killed run, and those that took it up, count as one until a commit or a rollback ends them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Run {
+pub struct UnfinishedRun {
     pub target: Option<Arc<Target>>,
     /// Its operations, in the order of their first intents.
     pub steps: Vec<Step>,

@@ -7,7 +7,7 @@ use backstay_engine::run::Options;
 use backstay_engine::{command, run};
 use clap::Args;
 
-use super::prepare::{beside_departed, prepare, requests};
+use super::prepare::{while_naming_departed, prepare, requests};
 use super::saved_plan::save;
 use crate::app::App;
 use crate::args::PlanArgs;
@@ -49,7 +49,7 @@ pub async fn show_plan(
             let saved = command::save_plan(requests.remove(0), options, &site.backend.to_string()).await?;
             vec![save(app, &stack.engine, saved, out).await?]
         }
-        None => beside_departed(app, &site, args, &stacks, Box::pin(run::dry_run(&requests, options))).await?,
+        None => while_naming_departed(app, &site, args, &stacks, Box::pin(run::dry_run(&requests, options))).await?,
     };
     let planned = stacks.iter().zip(&previews).map(|(stack, preview)| {
         let exit = if exit_code && !preview.is_empty() { Exit::Differences } else { Exit::Done };

@@ -264,7 +264,7 @@ pub fn requests<'a>(args: &PlanArgs, stacks: &'a [Prepared]) -> Result<Vec<Stack
 }
 
 /// While `work` plans or deploys a whole app, names the stacks that have left it.
-pub async fn beside_departed<T>(
+pub async fn while_naming_departed<T>(
     app: &App,
     site: &Site,
     args: &PlanArgs,

@@ -5,7 +5,7 @@ use backstay_journal::{Closing, Disposal, State};
 use crate::live::exports::{Exports, PendingExports};
 use crate::plan::Selection;
 use crate::progress::{Preview, Report};
-use crate::run::commit::{self, Ending};
+use crate::run::commit::{self, StackCommit};
 use crate::run::lock;
 use crate::run::order::order;
 use crate::session::{Engine, Error, Refusal};
@@ -17,7 +17,7 @@ pub async fn commit(engines: &[&Engine]) -> Result<Vec<Report>, Error> {
     lock::hold(engines, async |runs| {
         let runs: Vec<_> = runs.iter().collect();
         let states = lock::recover_all(&runs, Selection::NONE).await?;
-        let mut endings = Vec::new();
+        let mut commits = Vec::new();
         for (index, state) in states.iter().enumerate() {
             let closing = closing_of_window(state)?;
             let mut preview = Preview::default();
@@ -25,12 +25,12 @@ pub async fn commit(engines: &[&Engine]) -> Result<Vec<Report>, Error> {
                 check_importers(index, closing, engines, &states).await?;
                 preview = Preview::of_window(state, closing);
             }
-            endings.push(Ending { index, preview, closing, cleans_up: true });
+            commits.push(StackCommit { index, preview, closing, cleans_up: true });
         }
         let order = order(engines, &states, |_| None)?;
-        endings.sort_by_key(|ending| order.places[ending.index]);
+        commits.sort_by_key(|commit| order.places[commit.index]);
         let idle = |state: &State| state.run.is_none().then(|| "No deploy is waiting to be committed.".to_owned());
-        let reports = commit::commit(endings, &runs).await?.into_iter().zip(&states);
+        let reports = commit::commit(commits, &runs).await?.into_iter().zip(&states);
         Ok(reports.map(|(report, state)| report.noting(idle(state))).collect())
     })
     .await

@@ -1,4 +1,4 @@
-//! `rollback`. The pipeline has its goal, since a run that fails needs it too.
+//! `rollback`. Its goal is made in `run/rollback.rs`, which a failed deploy uses too.
 
 use crate::run::{Rollback, StackRequest};
 use crate::session::Engine;

@@ -168,7 +168,7 @@ impl<'a> Apply<'a> {
         if needed { self.delete(generation, meter).await } else { Ok(()) }
     }
 
-    /// A route that might have been replaced may turn out to serve on.
+    /// An API Gateway route that might have been replaced may turn out to serve on.
     async fn prune(&self, generation: Generation, meter: &Meter) -> Result<(), Stop> {
         let serves = self.run.state(|state| {
             let object = state.objects.get(&generation);
@@ -186,7 +186,7 @@ impl<'a> Apply<'a> {
         super::trace::step(self.run.session.engine, object.logical_id(), meter, delete).await
     }
 
-    /// Whether an obstacle that hung on unknown values has turned out to be one.
+    /// Whether a conflict that hung on unknown values has turned out to be one.
     async fn is_real(&self, conflict: &Conflict) -> Result<bool, Stop> {
         let step = &self.plan.steps[&conflict.to];
         let is_ready =

@@ -62,7 +62,7 @@ impl Put<'_, '_> {
         match job.create(draft).await? {
             Created::Whole => Ok(()),
             Created::Partial(object) => self.rewrite(&mut job, &object).await,
-            // What a rollback is handed back is the new half, which is then the one to keep.
+            // If making the old resource again gives its replacement, a rollback keeps that and rewrites it.
             Created::HandedBack(object)
                 if self.apply.plan.goal.undoes() && object.logical_id() == desired.logical_id =>
             {

@@ -5,14 +5,17 @@
 //! of the rest, `order` draws the graph, and `preview` describes it all. `moves` and `captures` each add a rule to
 //! which object may serve.
 
+mod attributes;
 mod captures;
 mod custom;
+mod deferred;
 mod delete_first;
 mod diff;
 mod differences;
 mod disposal;
 pub(crate) mod edits;
 mod follow;
+mod forecast;
 mod goal;
 mod moves;
 mod order;
@@ -66,7 +69,7 @@ pub(crate) enum Task {
     Put(String),
     /// Delete an object that is in the way.
     DeleteFirst(Generation),
-    /// Delete a route that no longer serves, before its API's deployment is taken.
+    /// Delete an API Gateway route that no longer serves, before its API's deployment is taken.
     Prune(Generation),
 }
 

@@ -8,8 +8,8 @@ use crate::execute::{self, Run};
 use crate::progress::{Change, Preview, Report};
 use crate::session::{Error, RunFailure};
 
-/// How one stack is to end.
-pub(crate) struct Ending {
+/// One stack's part in a commit.
+pub(crate) struct StackCommit {
     /// Its place among the runs.
     pub index: usize,
     pub preview: Preview,
@@ -18,19 +18,19 @@ pub(crate) struct Ending {
     pub cleans_up: bool,
 }
 
-impl Ending {
+impl StackCommit {
     pub(super) fn of(stack: PlannedStack<'_>) -> Self {
         Self { index: stack.index, cleans_up: !stack.is_import(), preview: stack.plan.preview, closing: stack.closing }
     }
 }
 
-/// `endings` has each stack after those that it depends on. The reports are in the order of `runs`.
-pub(crate) async fn commit(endings: Vec<Ending>, runs: &[&Run<'_>]) -> Result<Vec<Report>, Error> {
-    let closings: Vec<_> = endings.iter().filter_map(|it| Some((runs[it.index], it.closing.as_ref()?))).collect();
+/// `commits` has each stack after those that it depends on. The reports are in the order of `runs`.
+pub(crate) async fn commit(commits: Vec<StackCommit>, runs: &[&Run<'_>]) -> Result<Vec<Report>, Error> {
+    let closings: Vec<_> = commits.iter().filter_map(|it| Some((runs[it.index], it.closing.as_ref()?))).collect();
     record(&closings).await?;
     let mut reports = vec![Report::default(); runs.len()];
     // Stacks let go of what they use before the stacks that made it delete it.
-    for Ending { index, preview, closing, cleans_up } in endings.into_iter().rev() {
+    for StackCommit { index, preview, closing, cleans_up } in commits.into_iter().rev() {
         reports[index] = match closing {
             Some(closing) if cleans_up => finish(runs[index], &preview, &closing).await?,
             None if cleans_up => only_clean_up(runs[index]).await?,
@@ -48,7 +48,7 @@ pub(crate) async fn commit(endings: Vec<Ending>, runs: &[&Run<'_>]) -> Result<Ve
 async fn record(closings: &[(&Run<'_>, &Closing)]) -> Result<(), RunFailure> {
     let [(first, own), others @ ..] = closings else { return Ok(()) };
     if others.is_empty() {
-        // Whatever cleanup does waits for a later record, so the two share a write.
+        // No sync: cleanup makes its first intent durable before any call, and this record comes before that.
         return first.write(Event::Committed((*own).clone()));
     }
     let stack = first.state(|state| state.stack.clone());

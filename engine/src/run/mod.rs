@@ -100,7 +100,7 @@ async fn pipeline(
     let reports = if matches!(options.finish, Finish::Wait) && stacks.iter().any(PlannedStack::has_changed) {
         commit::open_windows(stacks, runs).await?
     } else {
-        commit::commit(stacks.into_iter().map(commit::Ending::of).collect(), runs).await?
+        commit::commit(stacks.into_iter().map(commit::StackCommit::of).collect(), runs).await?
     };
     for (run, request) in runs.iter().zip(requests) {
         commit::follow_termination_protection(run, request.termination_protection)?;

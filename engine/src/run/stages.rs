@@ -1,4 +1,5 @@
-//! Plans that are made in mid-run: once the stacks before have been applied, and for what a stage has deferred.
+//! Hands a stack's plan to the executor. Most runs have one stage. A plan is made again in mid-run once the stacks before
+//! have been applied, and for what a stage has deferred.
 //!
 //! Say the nested stack `Reader` imports a name that it makes from the id of `Api`, which is new:
 //!
