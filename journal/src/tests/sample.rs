@@ -44,7 +44,7 @@ async fn every_field_of_every_record_is_read_and_the_checkpoints_agree_with_the_
     let common = "adopted applied began checkpoint committed concluded done failed forgot found healed intent keyed \
         noticed opened placed protected reclaimed relocated restated rolledBack terminationProtection undecided vanished \
         withdrawn";
-    for (format, own) in FORMATS.into_iter().zip(["", "prepared protectedId"]) {
+    for (format, own) in FORMATS.into_iter().zip(["", "prepared protectedId retargeted sourced"]) {
         let mut kinds = BTreeSet::new();
         for stack in STACKS {
             let stored = stored_events(format, stack).await;
