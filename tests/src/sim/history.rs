@@ -244,11 +244,7 @@ pub(super) async fn nothing_is_left(sim: &Sim) -> Verdict {
 
 async fn lift_protection(sim: &Sim) -> Verdict {
     let state = sim.state();
-    let objects = state.objects.values().filter(|object| state.protected.contains(&object.generation));
-    let ids = objects.map(|object| {
-        let committed = state.committed.objects.iter().find(|(_, it)| it.generation == object.generation);
-        Some(committed.map_or(object.logical_id(), |(id, _)| id).to_owned())
-    });
+    let ids = state.protection.keys().cloned().map(Some);
     for id in ids.chain(state.stack_protected.then_some(None)) {
         succeed(sim, &Command::Protect(id, false)).await?;
     }
