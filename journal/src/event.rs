@@ -151,6 +151,9 @@ pub struct Began {
     /// The exports that the stack imported until now, if this takes up an unfinished run. Resources may still use them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub imported: BTreeSet<String>,
+    /// Likewise the stacks that it came after, so that a rollback which is taken up keeps its order.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub after: BTreeSet<String>,
 }
 
 /// The stacks of one command, which end together.

@@ -68,6 +68,7 @@ impl State {
                 run.window = None;
                 run.target.clone_from(&began.target);
                 run.imported.clone_from(&began.imported);
+                run.after.clone_from(&began.after);
                 if began.kind != RunKind::Rollback {
                     run.group.clone_from(&began.group);
                 }

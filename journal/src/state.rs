@@ -85,6 +85,9 @@ pub struct UnfinishedRun {
     /// The exports that its earlier targets imported.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub imported: BTreeSet<String>,
+    /// The stacks that they came after.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub after: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edits: HandEdits,
 }
@@ -145,6 +148,11 @@ impl State {
     /// That of the last commit, and then that of an unfinished run.
     pub fn targets(&self) -> impl Iterator<Item = &Arc<Target>> {
         self.committed.target.iter().chain(self.run.iter().flat_map(|run| &run.target))
+    }
+
+    /// The stacks that the last commit, or any attempt of an unfinished run, came after.
+    pub fn after(&self) -> impl Iterator<Item = &String> {
+        self.targets().flat_map(|target| &target.after).chain(self.run.iter().flat_map(|run| &run.after))
     }
 
     /// The logical ids that the last commit has, or that anything since has touched. Some come more than once.

@@ -155,7 +155,8 @@ pub(crate) fn begin(
         run.write(Event::Keyed(key.clone()))?;
     }
     let imported = run.state(|state| state.run.iter().flat_map(|_| imports_of(state)).collect());
-    Ok(run.write(Event::Began(Began { kind, actor: engine.actor.clone(), target, group, imported }))?)
+    let after = run.state(|state| state.run.iter().flat_map(|_| state.after()).cloned().collect());
+    Ok(run.write(Event::Began(Began { kind, actor: engine.actor.clone(), target, group, imported, after }))?)
 }
 
 /// The causes among `stops`. An interrupt or a failed journal ends the command instead.

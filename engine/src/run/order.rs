@@ -39,7 +39,7 @@ pub(crate) fn order<'a>(
     for (then, state) in states.iter().enumerate().filter(|_| engines.len() > 1) {
         let imports = imports_of(state);
         let imported = imports.iter().filter_map(|name| exporting.get(name.as_str())).flatten().copied();
-        for first in state.targets().flat_map(|target| &target.after).flat_map(called).chain(imported) {
+        for first in state.after().flat_map(called).chain(imported) {
             if !graph.contains_edge(first, then) && !has_path_connecting(&graph, then, first, None) {
                 graph.add_edge(first, then, ());
             }

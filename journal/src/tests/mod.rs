@@ -32,6 +32,7 @@ fn began(kind: RunKind, blueprint: Value) -> Event {
         target,
         group: None,
         imported: [].into(),
+        after: [].into(),
     })
 }
 

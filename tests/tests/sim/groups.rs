@@ -233,3 +233,15 @@ async fn a_delete_whose_outcome_stays_unknown_stops_a_group_before_it_begins() {
     project.succeed(&both("new", &consenting())).await;
     assert_eq!(project.zone(), "new");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_that_is_taken_up_still_undoes_consumers_first() {
+    for named in [PRODUCER, CONSUMER] {
+        let project = Project(Sim::new(3, false));
+        let weather = Weather { crash_in_rollback_at: Some(2), ..Weather::default() };
+        assert!(project.weather(&both("old", &ending(Ending::FailedCheck)), weather).await.is_none());
+        assert!(project.0.state_of(CONSUMER).run.is_some_and(|run| run.target.is_none()));
+        project.on_one(named, &give_up()).await;
+        assert!(project.0.world().account.resources.is_empty());
+    }
+}

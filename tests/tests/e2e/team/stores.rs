@@ -182,6 +182,7 @@ async fn commit(journal: &Journal) -> Result<(), Error> {
         target,
         group: None,
         imported: [].into(),
+        after: [].into(),
     }))?;
     journal.record(Event::Committed(Closing { revision, ..Closing::default() }))?;
     journal.sync().await
