@@ -190,8 +190,7 @@ async fn revert(sim: &Sim, weather: Weather, regret: bool) -> Verdict {
             reports(sim, &BTreeSet::new()).await?;
             let kept = still_serving(sim, found);
             if regret && prevail(sim, &Command::RollbackTo { revision, allow_data_loss: true }).await? {
-                // A reader whose create-only value follows a restored edit is replaced.
-                is_restored(sim, &still_serving(sim, kept))?;
+                is_restored(sim, &kept)?;
             }
             Ok(())
         }
