@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::outputs_file;
 use super::plan::{plan_options, show_plan};
-use super::prepare::{while_naming_departed, prepare, ready_for_cdk, requests};
+use super::prepare::{prepare, ready_for_cdk, requests, while_naming_departed};
 use super::saved_plan::deploy_saved;
 use crate::app::{App, Site};
 use crate::approval::Approval;
@@ -102,7 +102,8 @@ pub async fn run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     let verifier = verifier(app, args, &site, region.unwrap_or_default());
     let requests = requests(&args.plan, &stacks)?;
     let options = options(app, args, &verifier, &approval);
-    let reports = while_naming_departed(app, &site, &args.plan, &stacks, Box::pin(run::run(&requests, &options))).await?;
+    let reports =
+        while_naming_departed(app, &site, &args.plan, &stacks, Box::pin(run::run(&requests, &options))).await?;
     Ok(deployed(app, args, &approval, stacks.iter().map(|stack| &*stack.engine.stack_name).zip(reports).collect()))
 }
 

@@ -7,7 +7,7 @@ use backstay_engine::run::Options;
 use backstay_engine::{command, run};
 use clap::Args;
 
-use super::prepare::{while_naming_departed, prepare, requests};
+use super::prepare::{prepare, requests, while_naming_departed};
 use super::saved_plan::save;
 use crate::app::App;
 use crate::args::PlanArgs;

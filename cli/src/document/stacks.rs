@@ -39,7 +39,7 @@ impl Stacks {
                 Document::Run(run) => self.join(stack, &run.changes, &run.outputs),
                 Document::Outputs { outputs, .. } => self.join(stack, &[], outputs),
                 Document::Resources { resources, .. } => {
-                    self.list(stack, resources.iter().cloned().map(Listed::Recorded))
+                    self.list(stack, resources.iter().cloned().map(Listed::Recorded));
                 }
                 Document::Drift { resources, .. } => self.list(stack, resources.iter().cloned().map(Listed::Observed)),
                 _ => {}

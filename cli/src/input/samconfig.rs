@@ -106,7 +106,7 @@ fn document(source: &Arc<Source>) -> Result<Value, Diagnostic> {
     }
     // The parser's own report would show the line, with its values.
     parse_words(&source.name, source.text.as_bytes()).map_err(|error| {
-        let place = error.span.place().map_or_else(|| source.name.clone(), |place| place.to_string());
+        let place = error.span.place().unwrap_or_else(|| source.name.clone());
         Diagnostic::general(format!("{place}: this is not valid JSON or YAML"))
             .with_hint("look there for a missing quote, comma or bracket, or a key that comes twice")
     })

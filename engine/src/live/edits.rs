@@ -33,8 +33,8 @@ impl<'a> Edits<'a> {
     /// Has the goal keep the edits on what `plan` updates. Says whether that calls for a new plan.
     pub async fn keep(&mut self, plan: &Plan, goal: &mut Goal) -> bool {
         let updates = plan.steps.values().filter(|step| step.diff.action == Action::Update);
-        let updated = updates.filter_map(|step| self.state.objects.get(&step.subject.as_ref()?.generation));
-        let unknown = updated.filter(|object| !goal.edits.contains_key(&object.generation)).collect();
+        let objects = updates.filter_map(|step| self.state.objects.get(&step.subject.as_ref()?.generation));
+        let unknown = objects.filter(|object| !goal.edits.contains_key(&object.generation)).collect();
         self.read(unknown, None, goal).await
     }
 

@@ -234,7 +234,9 @@ fn alters(step: &Step) -> bool {
     let differs = || {
         let mut sides =
             [subject.settings.properties.clone(), step.desired.settings_on(subject, &step.driver).properties];
-        sides.iter_mut().for_each(|side| side.retain(|key, _| !UNCAPTURED.contains(&key.as_str())));
+        for side in &mut sides {
+            side.retain(|key, _| !UNCAPTURED.contains(&key.as_str()));
+        }
         !step.driver.same(&sides[0], &sides[1])
     };
     step.diff.action == Action::Update && differs()

@@ -171,8 +171,8 @@ impl Plan {
         draft.moves.check_attached(&draft.steps, &disposals)?;
         let prunes: Prunes = planner.prunes(&draft.steps, &disposals);
         let graph = order::draw(state, &draft.steps, &delete_first, &prunes, &handovers)?;
-        let deleted_first = delete_first.keys().chain(prunes.keys()).copied().collect();
-        let preview = planner.preview(&draft, &deleted_first, &disposals);
+        let early_deletes = delete_first.keys().chain(prunes.keys()).copied().collect();
+        let preview = planner.preview(&draft, &early_deletes, &disposals);
         Ok(Self { steps: draft.steps, delete_first, disposals, graph, ..Self::only_showing(goal, preview) })
     }
 

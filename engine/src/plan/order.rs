@@ -40,8 +40,8 @@ pub(super) fn draw(
         edges.extend(conflicts.iter().map(|conflict| (delete, put(&conflict.to))));
         let dependencies = &state.objects[generation].placement.dependencies;
         edges.extend(dependencies.iter().map(|dependency| (delete, deletes.get(&dependency.on).copied())));
-        let pruned = dependencies.iter().map(|dependency| &dependency.on).chain([generation]);
-        edges.extend(pruned.map(|pruned| (delete, prunings.get(pruned).copied())));
+        let upstream = dependencies.iter().map(|dependency| &dependency.on).chain([generation]);
+        edges.extend(upstream.map(|it| (delete, prunings.get(it).copied())));
     }
     for (generation, captures) in prunes {
         let prune = Some(prunings[generation]);

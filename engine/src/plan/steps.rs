@@ -270,7 +270,7 @@ impl Planner<'_> {
             (original.map_or_else(routed, |original| catalog.of(original))?, desired.properties.clone())
         };
         let claims = driver.claims(&properties);
-        let step = Step { claims, desired, literal, dependencies, subject, predecessor, diff, staleness, driver };
+        let step = Step { desired, literal, dependencies, subject, predecessor, diff, staleness, driver, claims };
         self.check_custom(&step).map(|()| step)
     }
 

@@ -99,8 +99,8 @@ async fn apply_one(
 pub(super) fn target(stack: &PlannedStack<'_>) -> Result<Target, Error> {
     let goal = &stack.plan.goal;
     let last = stack.state.committed.target.as_deref();
-    let moves = stack.plan.preview.changes.iter().filter(|change| change.action == ChangeType::Move);
-    let moved = last.into_iter().flat_map(|last| &last.moved).chain(moves.map(|change| &change.id));
+    let now = stack.plan.preview.changes.iter().filter(|change| change.action == ChangeType::Move);
+    let moved = last.into_iter().flat_map(|last| &last.moved).chain(now.map(|change| &change.id));
     let is_from_template = matches!(goal.kind, Kind::Deploy { .. } | Kind::Destroy | Kind::RollbackTo { .. });
     Ok(Target {
         blueprint: goal.blueprint.store(&stack.session.engine.vault)?,

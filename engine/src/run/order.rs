@@ -29,7 +29,9 @@ pub(crate) fn order<'a>(
     for (index, (engine, state)) in engines.iter().zip(states).enumerate() {
         graph.add_node(index);
         named.entry(&engine.stack_name).or_default().push(index);
-        exports(&state.committed.outputs).into_keys().for_each(|name| exporting.entry(name).or_default().push(index));
+        for name in exports(&state.committed.outputs).into_keys() {
+            exporting.entry(name).or_default().push(index);
+        }
     }
     let called = |name: &String| named.get(name.as_str()).into_iter().flatten().copied();
     for then in 0..engines.len() {

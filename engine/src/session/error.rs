@@ -121,10 +121,15 @@ impl Error {
         }
     }
 
-    /// Once any stack has been changed, a refusal is one more failed step.
+    /// Once any stack has been changed, a refusal is one more failed step, and must not say that nothing was.
     pub(crate) fn in_mid_run(self) -> RunFailure {
         match self {
-            Self::Refused(refusal) => RunFailure::new(Ending::StepFailed, refusal.diagnostics),
+            Self::Refused(Refusal { mut diagnostics, .. }) => {
+                for text in diagnostics.iter_mut().flat_map(|it| it.hint.iter_mut().chain([&mut it.message])) {
+                    *text = text.replace("nothing was changed", "the run went no further");
+                }
+                RunFailure::new(Ending::StepFailed, diagnostics)
+            }
             Self::Failed(failure) => failure,
         }
     }

@@ -180,7 +180,7 @@ mod tests {
     async fn earlier_queueing_does_not_lengthen_a_new_deadline() {
         let context = CallContext::default();
         let pause = context.pause_deadline();
-        sleep(Duration::from_secs(60)).await;
+        sleep(Duration::from_mins(1)).await;
         drop(pause);
         let start = Instant::now();
         let retry = Retry::new(&context, Duration::from_secs(5), Circumstances::default(), 1);

@@ -49,6 +49,7 @@ pub(super) struct Audit {
 
 /// What the user gave the command that is running, and what it showed.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub(super) struct Given {
     pub design: Design,
     pub allows_data_loss: bool,

@@ -265,11 +265,11 @@ fn weather() -> impl Strategy<Value = (bool, Weather)> {
     let boundary = |chance| weighted(chance, prop_oneof![0..12_u32, 0..40_u32]);
     let weather = (boundary(0.35), weighted(0.35, 0..10_u32), boundary(0.08), boundary(0.06), any::<bool>()).prop_map(
         |(crash_at, crash_in_rollback_at, interrupt_at, write_fails_at, rehearsed)| Weather {
-            rehearsed,
             crash_at,
             crash_in_rollback_at,
             interrupt_at,
             write_fails_at,
+            rehearsed,
             ..Weather::default()
         },
     );

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use backstay_engine::progress::Report;
 use backstay_engine::session::Error;
 use tokio::time::sleep;
 
 use super::edit::Edit;
 use super::history::{Calm, nothing_is_left, quiet};
-use super::runner::{Outcome, STACKS};
+use super::runner::{Reports, STACKS};
 use super::verdict::{Verdict, require};
 use super::{Command, Deploy, Design, Export, Kind, Link, Mix, Order, Sim, Weather};
 
@@ -89,7 +88,7 @@ impl ProjectHistory {
             let order = self.order(step, &mut designs, sim).await;
             let mix = if step.stormy { self.mix } else { Mix::default() };
             let outcome = sim.run_all(&order, Weather { seed: self.seed, mix, ..step.weather }).await;
-            count(sim, &order, &outcome);
+            count(sim, &order, outcome.as_ref());
         }
         if sim.violation().is_none() {
             let verdict = self.end(sim, &designs).await;
@@ -231,9 +230,9 @@ async fn succeed(sim: &Sim, order: &Order) -> Result<bool, super::Violation> {
     Ok(outcome.into_iter().flatten().flatten().all(|report| report.pending.is_empty()))
 }
 
-fn count(sim: &Sim, order: &Order, outcome: &Outcome<Vec<Report>>) {
+fn count(sim: &Sim, order: &Order, outcome: Option<&Reports>) {
     let world = &mut *sim.world();
-    let error = outcome.as_ref().and_then(|it| it.as_ref().err()).map(Error::to_string).unwrap_or_default();
+    let error = outcome.and_then(|it| it.as_ref().err()).map(Error::to_string).unwrap_or_default();
     let is_outsider_in_window =
         |stack: usize| world.audits[stack].state.window().is_some() && order.iter().all(|(named, _)| *named != stack);
     let arrives = |(stack, command): &(usize, Command)| {

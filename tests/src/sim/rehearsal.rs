@@ -1,11 +1,11 @@
 //! A dry run, and whether the run that follows it bears it out.
 
-use backstay_engine::progress::{Preview, Report};
+use backstay_engine::progress::Preview;
 use backstay_engine::session::{Error, ErrorKind};
 use backstay_journal::Condition;
 
 use super::command::dry_run;
-use super::runner::{Outcome, STACKS};
+use super::runner::{Reports, STACKS};
 use super::verdict::{Verdict, require};
 use super::{Order, Sim, Weather, World};
 
@@ -35,7 +35,7 @@ impl Rehearsal {
     }
 
     /// What the run did once it had met a fault says nothing about the dry run.
-    pub fn compare(&self, world: &mut World, order: &Order, run: &Outcome<Vec<Report>>) -> Verdict {
+    pub fn compare(&self, world: &mut World, order: &Order, run: Option<&Reports>) -> Verdict {
         require!(DryRunIsTrue, !self.wrote, "a dry run writes, or takes a lock");
         world.tally.count("dry run");
         if !self.knew_all {
@@ -48,7 +48,7 @@ impl Rehearsal {
             world.tally.count("dry run compared");
         }
         let dry_refusal = self.outcome.as_ref().err().map(Error::to_string);
-        if let Some(outcome) = run.as_ref().filter(|_| is_undisturbed) {
+        if let Some(outcome) = run.filter(|_| is_undisturbed) {
             let refusal = match outcome {
                 Err(error @ Error::Refused(_)) => Some(error.to_string()).filter(|it| !it.contains(WANTS_CONSENT)),
                 _ => None,

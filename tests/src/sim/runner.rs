@@ -41,6 +41,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
 
 /// `None` if the process died.
 pub type Outcome<T> = Option<Result<T, Error>>;
+pub(super) type Reports = Result<Vec<Report>, Error>;
 
 /// Up to three stacks in one simulated account. Where no stack is named, the first is meant. Needs paused time.
 pub struct Sim {
@@ -141,9 +142,9 @@ impl Sim {
             self.world().judge(verdict);
         }
         let mut world = self.world();
-        let mut verdict = world.conclude(&outcome).and_then(|()| world.check());
+        let mut verdict = world.conclude(outcome.as_ref()).and_then(|()| world.check());
         if let Some(rehearsal) = rehearsal {
-            verdict = verdict.and_then(|()| rehearsal.compare(&mut world, order, &outcome));
+            verdict = verdict.and_then(|()| rehearsal.compare(&mut world, order, outcome.as_ref()));
         }
         for (stack, before, served) in at_rest {
             if matches!(outcome, Some(Ok(_))) && is_tidy(&world.audits[stack].state) {
@@ -222,7 +223,7 @@ impl World {
     }
 
     /// The way in which a command ends must be true of the stacks.
-    fn conclude(&mut self, outcome: &Outcome<Vec<Report>>) -> Verdict {
+    fn conclude(&mut self, outcome: Option<&Reports>) -> Verdict {
         let kind = match outcome {
             None => {
                 self.count_split_cohorts();

@@ -25,27 +25,25 @@ pub(super) fn value(
 ) -> Result<Value, Diagnostic> {
     let name = parameter.name;
     let waiting = |value| waiting(parameter, value, inputs, nesting).map(Value::Waiting);
-    let (text, at) = match passed.get(name) {
-        Some(Entry { node, .. }) => match &node.value {
+    let (text, at) = if let Some(Entry { node, .. }) = passed.get(name) {
+        match &node.value {
             template::Value::Call(..) | template::Value::Sealed(_) => return waiting(node.clone()),
             template::Value::Secret(secret) if !secret.expose().contains(dynamic::OPENING) => {
                 return Ok(Value::Known { text: secret.expose().to_owned(), secret: true });
             }
             template::Value::Secret(_) => return waiting(joined(vec![node.clone()], &node.span)),
-            _ => {
-                let error = || node.mismatch(format_args!("the parameter `{name}` of a nested stack"), "text");
-                let text = node.scalar().ok_or_else(|| error().with_hint("pass a list with Fn::Join and a comma"))?;
-                if text.contains(dynamic::OPENING) {
-                    return waiting(joined(vec![node.clone()], &node.span));
-                }
-                (text, &node.span)
-            }
-        },
-        None => {
-            let message = format!("the parameter `{name}` of this nested stack has no value and no default");
-            let error = || Diagnostic::error(stack, message).with_hint("add it to `Parameters`");
-            (parameter.default.ok_or_else(error)?, parameter.span)
+            _ => {}
         }
+        let error = || node.mismatch(format_args!("the parameter `{name}` of a nested stack"), "text");
+        let text = node.scalar().ok_or_else(|| error().with_hint("pass a list with Fn::Join and a comma"))?;
+        if text.contains(dynamic::OPENING) {
+            return waiting(joined(vec![node.clone()], &node.span));
+        }
+        (text, &node.span)
+    } else {
+        let message = format!("the parameter `{name}` of this nested stack has no value and no default");
+        let error = || Diagnostic::error(stack, message).with_hint("add it to `Parameters`");
+        (parameter.default.ok_or_else(error)?, parameter.span)
     };
     // AWS's own parameters are nobody's to write.
     let may_be_written = nesting.follows_writer && !parameter.no_echo && !text.starts_with("/aws/");

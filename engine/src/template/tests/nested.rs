@@ -143,7 +143,7 @@ fn what_needs_the_value_of_a_resource_is_deferred_with_all_that_waits_for_it() {
     let declared = |kind: &str| format!("Parameters: {{P: {{Type: '{kind}'}}}}\n");
     let text = declared("String");
     let deciding = holding("1", &format!("{text}Conditions: {{C: !Equals [!Ref P, a]}}"));
-    let looking = holding("!FindInMap [M, !Ref P, k]", &format!("{text}Mappings: {{M: {{a: {{k: v}}}}}}"));
+    let mapping = holding("!FindInMap [M, !Ref P, k]", &format!("{text}Mappings: {{M: {{a: {{k: v}}}}}}"));
     let looping =
         declared("CommaDelimitedList") + "Resources: {Fn::ForEach::L: [N, !Ref P, {'Q${N}': {Type: AWS::SQS::Queue}}]}";
     let listing = holding("!Ref P", &declared("AWS::SSM::Parameter::Value<List<String>>"));
@@ -155,7 +155,7 @@ fn what_needs_the_value_of_a_resource_is_deferred_with_all_that_waits_for_it() {
         (by_queue, &looping, &["Queue"]),
         (by_queue, &listing, &["Queue"]),
         (by_queue, &keeping, &["Queue"]),
-        (by_queue, &looking, &["Queue", "Kid/Queue"]),
+        (by_queue, &mapping, &["Queue", "Kid/Queue"]),
         (by_queue, &holding("{Fn::ImportValue: !Sub '${P}:x'}", &text), &["Queue", "Kid/Queue"]),
         ("Parameters: {P: a}, Tags: [{Key: k, Value: !Ref Queue}]", &deciding, &["Queue"]),
     ] {

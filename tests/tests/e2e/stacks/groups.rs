@@ -197,7 +197,9 @@ async fn a_kill_inside_a_commit_leaves_every_window_open() {
     let lab = in_a_window().await;
     lab.proxy.on("logs:DeleteLogGroup").always().answer(Response::json_error(400, "ValidationException", "not now"));
     all(&lab, &["commit"]).await.exits(4);
-    ["app", "base"].iter().for_each(|stack| cut_before(&lab, stack, "committed"));
+    for stack in ["app", "base"] {
+        cut_before(&lab, stack, "committed");
+    }
     all(&lab, &["rollback"]).await.succeeds().says("waiting to be committed");
     assert_eq!(value_of(&lab, "pointer").await, "second");
     lab.run(&["deploy", "cdk.out", "app", "--exclusively"]).await.exits(4);

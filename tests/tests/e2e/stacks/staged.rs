@@ -72,7 +72,8 @@ async fn stages_make_one_revision_and_the_next_plan_is_exact() {
 async fn a_later_stage_needs_its_own_consent_and_approval() {
     let lab = deployed().await;
     changes(&lab.stack(&["plan", "template.yaml", "-p", "Setting=b"]).await.succeeds(), &[("Mode", "update")]);
-    lab.deploy(SWITCHED, &["-p", "Setting=b"]).await.exits(1).says("--allow-data-loss=Kid/Logs").says("rolled back");
+    let refused = lab.deploy(SWITCHED, &["-p", "Setting=b"]).await.exits(1);
+    refused.says("--allow-data-loss=Kid/Logs").says("so the run went no further").says("rolled back");
     is_as_deployed(&lab).await;
     let flags = ["-p", "Setting=b", "--allow-data-loss=Kid/Logs"];
     let unsure = lab.deploy(SWITCHED, &[&flags[..], &["--require-approval", "any-change"]].concat()).await;
@@ -116,9 +117,9 @@ async fn siblings_share_exports_that_are_named_after_a_resource() {
     let takes = "Parameters: {Key: {Type: String}}\n";
     let giver = "Resources: {Inbox: {Type: AWS::SQS::Queue, Properties: {QueueName: inbox}}}
 Outputs: {Name: {Value: !GetAtt Inbox.QueueName, Export: {Name: !Join [':', [!Ref Key, Inbox]]}}}";
-    let taker = json!({"Got": parameter("got", json!({"Fn::ImportValue": {"Fn::Sub": "${Key}:Inbox"}}))});
+    let reader = json!({"Got": parameter("got", json!({"Fn::ImportValue": {"Fn::Sub": "${Key}:Inbox"}}))});
     lab.write("giver.yaml", format!("{takes}{giver}"));
-    lab.write("taker.yaml", format!("{takes}Resources: {taker}"));
+    lab.write("taker.yaml", format!("{takes}Resources: {reader}"));
     let key = json!({"Fn::GetAtt": ["Api", "TopicName"]});
     let nest = |file| resource("CloudFormation::Stack", json!({"TemplateURL": file, "Parameters": {"Key": key}}));
     let mut taking = with(nest("taker.yaml"), "DependsOn", "Giver");
