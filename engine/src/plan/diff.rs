@@ -9,6 +9,7 @@ use super::{Goal, is_capture};
 use crate::provider::Claim;
 use crate::provider::ownership::{self, LOGICAL_ID_TAG, TOKEN_TAG};
 use crate::session::{Catalog, Driver, Session, Source};
+use crate::template::Reference;
 use crate::value::{Diagnostic, Span, is_own_tag, marker};
 
 /// One logical id of a goal, resolved.
@@ -69,6 +70,7 @@ impl Desired {
         literally: bool,
         source: Source<'_>,
     ) -> Result<Self, Vec<Diagnostic>> {
+        let source = &|reference: &Reference| goal.pins.answerer(logical_id, reference, source);
         let definition = &goal.blueprint.resources[logical_id];
         let original = goal.restore().get(logical_id);
         let recorded = original.filter(|_| literally);

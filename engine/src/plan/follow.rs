@@ -1,12 +1,13 @@
 //! Putting a resource's settings back need not put its attributes back: a table's stream gets a new ARN, and a launch
 //! template a new version. Recorded settings that read such an attribute follow it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use backstay_journal::{Object, Properties};
+use backstay_journal::{Object, Properties, Settings, State};
 use serde_json::Value;
 
-use super::{Goal, Plan};
+use super::{Goal, Kind, Plan};
 use crate::session::{Session, Source, heal};
 use crate::template::{Node, Reference};
 use crate::value::{Diagnostic, Span, marker};
@@ -66,6 +67,53 @@ impl Restored {
             restored.properties.shift_remove(name);
         }
         Ok(restored)
+    }
+}
+
+/// A hand edit can change an attribute, and its readers do not follow. So they must not follow either when a rollback
+/// puts that edit back. This has the record that goes on answering them, by reader, resource and attribute.
+#[derive(Clone, Default)]
+pub(crate) struct Pins(BTreeMap<[String; 3], Arc<Object>>);
+
+impl Pins {
+    pub(super) fn of(session: &Session<'_>, state: &State, goal: &Goal) -> Self {
+        let mut pins = Self::default();
+        let (Kind::Rollback { restore: records, .. } | Kind::RollbackTo { objects: records, .. }) = &goal.kind else {
+            return pins;
+        };
+        let edited = |reference: &Reference| {
+            let old = records.get(&reference.resource)?;
+            let edit = goal.edits.get(&old.generation)?;
+            let attribute = reference.attribute.as_ref()?;
+            let driver = session.catalog.of(old).ok()?;
+            let recorded = driver.clear(&edit.recorded.properties);
+            let changes =
+                |to: &Settings| driver.provider.changes_attribute(attribute, &recorded, &driver.clear(&to.properties));
+            // Some providers can only say that any update may change it.
+            (changes(&edit.after) && !changes(&edit.recorded)).then(|| (old.clone(), attribute.clone()))
+        };
+        for (id, definition) in goal.blueprint.resources.iter().filter(|_| !goal.edits.is_empty()) {
+            let Some(then) = records.get(id) else { continue };
+            let Some(now) = state.objects.get(&then.generation) else { continue };
+            for reference in definition.properties.references() {
+                let [then, now] = [then, now].map(|it| it.settings.properties.get(reference.path.first()?));
+                if let Some((old, attribute)) = edited(&reference).filter(|_| then == now) {
+                    pins.0.insert([id.clone(), reference.resource, attribute], old);
+                }
+            }
+        }
+        pins
+    }
+
+    /// What answers a reference of `reader`. A resource that is made again is always followed.
+    pub(super) fn answerer(&self, reader: &str, reference: &Reference, source: Source<'_>) -> Option<Arc<Object>> {
+        let attribute = reference.attribute.as_ref().filter(|_| !self.0.is_empty());
+        let pinned = attribute.and_then(|it| self.0.get(&[reader.to_owned(), reference.resource.clone(), it.clone()]));
+        let stays = |old: &&Arc<Object>| {
+            source(&Reference { attribute: None, ..reference.clone() })
+                .is_some_and(|it| it.generation == old.generation)
+        };
+        pinned.filter(stays).cloned().or_else(|| source(reference))
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use backstay_journal::{Bond, Condition, Disposal, Generation, HandEdits, Object, RunKind, State, Tags};
 
+use super::follow::Pins;
 use super::{Move, Selection};
 use crate::progress::Direction;
 use crate::template::{Blueprint, LookedUp};
@@ -29,6 +30,8 @@ pub(crate) struct Goal {
     pub forgotten: Vec<String>,
     /// What compiling its template asked of the cloud and of other stacks.
     pub looked_up: LookedUp,
+    /// The planner fills this in.
+    pub pins: Pins,
 }
 
 /// In each, `replace` has the logical ids whose old resource may be deleted first, to free its name. The objects in
@@ -77,6 +80,7 @@ impl Goal {
             adopted: Vec::new(),
             forgotten: Vec::new(),
             looked_up: LookedUp::default(),
+            pins: Pins::default(),
         }
     }
 

@@ -144,8 +144,9 @@ struct Draft {
 }
 
 impl Plan {
-    pub async fn make(session: &Session<'_>, state: &State, goal: Goal) -> Result<Self, Vec<Diagnostic>> {
+    pub async fn make(session: &Session<'_>, state: &State, mut goal: Goal) -> Result<Self, Vec<Diagnostic>> {
         session.catalog.load(state, goal.blueprint.resources.values().map(|each| each.type_name.as_str())).await;
+        goal.pins = follow::Pins::of(session, state, &goal);
         let captures = Captures::of(&goal.blueprint, &session.engine.vault);
         let planner = Planner { session, state, goal: &goal, captures };
         let mut delete_first = DeleteFirst::new();

@@ -9,6 +9,7 @@ use backstay_journal::Tags;
 use serde_json::Value;
 use tokio::time::sleep;
 
+use super::account::Resource;
 use super::audit::Served;
 use super::edit::{Edit, IDS, free_id};
 use super::history::{prevail, quiet, settle_by_hand};
@@ -57,7 +58,15 @@ struct Ended {
 }
 
 impl World {
-    /// Deletes what serves a logical id. The stack is no longer compared with its template after that.
+    /// Edits what serves a logical id. The stack is no longer compared with its template after that.
+    pub fn edit_by_hand(&mut self, id: &str, property: &str, value: &str) {
+        if let Some(resource) = self.serving(id).map(Resource::key).and_then(|it| self.account.resources.get_mut(&it)) {
+            resource.properties.insert(property.to_owned(), value.into());
+        }
+        self.audit_mut().drifted = true;
+    }
+
+    /// The same for a delete.
     pub fn delete_by_hand(&mut self, id: &str) {
         let serial = self.serving(id).map(|resource| resource.serial);
         self.account.purge(|resource| Some(resource.serial) == serial);

@@ -217,7 +217,7 @@ async fn commit(sim: &Sim, stack: usize) -> Verdict {
     if !may_refuse {
         return succeed(sim, &order).await.map(drop);
     }
-    count(sim, &order, &sim.run_all(&order, Weather::default()).await);
+    count(sim, &order, sim.run_all(&order, Weather::default()).await.as_ref());
     sim.violation().map_or(Ok(()), Err)
 }
 

@@ -110,3 +110,24 @@ async fn a_resource_whose_killed_delete_went_through_comes_back_with_its_revisio
     stack.command(back_to(1)).await.unwrap();
     assert_eq!(stack.writes(), [(Call::Create, Alarm)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hand_edit_that_is_put_back_does_not_replace_the_readers_that_never_followed_it() {
+    let design = [node("A", Volume), node("C", Volume).link(Link::FixedEcho, "A")];
+    for boundary in 0.. {
+        let stack = Stack::of(design.clone()).await;
+        let reader = stack.get("C");
+        stack.world().edit_by_hand("A", "Note", "by hand");
+        sleep(READ_LAG).await;
+        let weather = Weather { crash_at: Some(boundary), ..Weather::default() };
+        let is_over = stack.weather(&Command::RevertDrift, weather).await.is_some();
+        let way_back = if stack.state().committed.number > 1 { back_to(1) } else { undo(&[]) };
+        stack.command(way_back).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        assert_eq!(stack.get("A").text("Note"), Some("by hand"));
+        assert_eq!(stack.get("C"), reader);
+        if is_over {
+            assert!(boundary > 5);
+            break;
+        }
+    }
+}
