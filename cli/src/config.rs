@@ -54,6 +54,7 @@ struct Drift {
 /// Flags beat the environment, which beats the file's chosen environment, which beats the top of the file,
 /// which beats `samconfig` and `cdk.json`. The region is the exception: any file beats the environment.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub struct Settings {
     /// The project's name, and the real path of its folder.
     pub project: Option<(String, PathBuf)>,
@@ -80,6 +81,10 @@ pub struct Settings {
     pub allow_commands: bool,
     /// The file's environments, if none of them was chosen.
     pub unchosen: Vec<String>,
+    /// Whether any of the files has environments, a samconfig's default one aside.
+    pub has_environments: bool,
+    /// Whether a `backstay.toml` was read.
+    pub has_file: bool,
     /// What commands read and write, which is kept out of assets.
     pub own_files: Vec<PathBuf>,
     defaults: Defaults,
@@ -166,6 +171,8 @@ impl Settings {
             ignore: [top.drift.ignore, chosen.drift.ignore].concat(),
             readiness: top.readiness.into_iter().chain(chosen.readiness).map(|(id, check)| (id, check.0)).collect(),
             allow_commands: chosen.allow_commands.or(top.allow_commands).unwrap_or_default(),
+            has_environments: flags.env.is_some() || !top.env.is_empty() || sam.has_other_environments,
+            has_file: file.is_some(),
             unchosen: top.env.into_keys().filter(|_| flags.env.is_none()).collect(),
             own_files: Vec::new(),
         })

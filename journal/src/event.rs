@@ -401,6 +401,9 @@ pub struct Closing {
     /// Live settings that become the record, with no call.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub accepted: BTreeMap<Generation, Settings>,
+    /// In a commit window: the app no longer asks for termination protection, which goes with the commit.
+    #[serde(default, rename = "liftsProtection", skip_serializing_if = "std::ops::Not::not")]
+    pub lifts_protection: bool,
 }
 
 /// Stacks that commit together are committed if, and only if, this one's journal has committed the group.

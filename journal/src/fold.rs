@@ -56,6 +56,9 @@ impl State {
             }
         }
         self.mark_protected();
+        if let Some(run) = &mut self.run {
+            run.predates_groups = true;
+        }
     }
 
     fn transition(&mut self, record: &Record) -> Folded {
@@ -71,6 +74,7 @@ impl State {
                 run.after.clone_from(&began.after);
                 if began.kind != RunKind::Rollback {
                     run.group.clone_from(&began.group);
+                    run.predates_groups = false;
                 }
             }
             Event::Retargeted(target) => self.run()?.target = Some(target.clone()),

@@ -49,15 +49,20 @@ impl FolderId {
         let is_local_match = agree(|it| &it.inode) == Some(true) || agree(|it| &it.from_state) == Some(true);
         agree(|it| &it.name)
             .or(is_local_match.then_some(true))
-            .or_else(|| agree(|it| &it.remote))
+            .or_else(|| Some(self.path_on_host()? == other.path_on_host()?))
             .or_else(|| agree(|it| &it.first_commit))
             .or_else(|| agree(|it| &it.path))
             .unwrap_or(false)
     }
 
+    /// A host has several names, such as an alias in someone's SSH settings.
+    fn path_on_host(&self) -> Option<&str> {
+        Some(self.remote.as_ref()?.split_once('/')?.1)
+    }
+
     /// The marks that are the same on every runner.
-    fn lasting(&self) -> [&Option<String>; 4] {
-        [&self.name, &self.from_state, &self.remote, &self.first_commit]
+    fn lasting(&self) -> [Option<&str>; 4] {
+        [self.name.as_deref(), self.from_state.as_deref(), self.path_on_host(), self.first_commit.as_deref()]
     }
 }
 

@@ -82,6 +82,9 @@ pub struct UnfinishedRun {
     pub prepared: Option<Closing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<Group>,
+    /// It began in format 3, so it may have a group that is not recorded.
+    #[serde(default, rename = "predatesGroups", skip_serializing_if = "std::ops::Not::not")]
+    pub predates_groups: bool,
     /// The exports that its earlier targets imported.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub imported: BTreeSet<String>,
@@ -180,6 +183,10 @@ impl State {
     /// Whether every run has ended, and left nothing to look up or to delete.
     pub fn is_quiet(&self) -> bool {
         !self.has_work_left() && self.suspects.is_empty()
+    }
+
+    pub fn predates_groups(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.predates_groups)
     }
 
     /// Whether the stack owns nothing and has nothing left to do: never deployed, or destroyed.

@@ -86,7 +86,7 @@ pub async fn run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     args.habits.outputs_file.as_deref().map_or(Ok(()), outputs_file::check)?;
     let approval = Approval::new(app, &args.habits);
     if let Some(file) = &args.saved {
-        return deploy_saved(app, args, file, &approval).await;
+        return Box::pin(deploy_saved(app, args, file, &approval)).await;
     }
     let (site, prepared) = Box::pin(prepare(app, &args.plan)).await?;
     if prepared.is_empty() {

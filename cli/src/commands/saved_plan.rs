@@ -4,6 +4,7 @@ use std::path::Path;
 
 use backstay_engine::command::{self, SavedPlan};
 use backstay_engine::progress::Preview;
+use backstay_engine::run::Lookout;
 use backstay_engine::session::Engine;
 use backstay_providers::client;
 
@@ -12,6 +13,7 @@ use crate::app::App;
 use crate::approval::Approval;
 use crate::exit::{Outcome, Problem};
 use crate::input;
+use crate::project::FirstDeploy;
 
 pub async fn save(
     app: &App,
@@ -44,7 +46,9 @@ pub async fn deploy_saved(
     }
     let engine = app.for_deploying(&site, app.engine_for(&site, name).await?).await?;
     let verifier = verifier(app, args, &site, &engine.cloud.environment().region);
-    let request = command::deploy_saved(&engine, &saved, &site.backend.to_string()).await?;
-    let report = request.run(&options(app, args, &verifier, approval)).await?;
+    let lookout = saved.origin.clone().map(|origin| FirstDeploy::new(&site, engine.key(), origin));
+    let mut request = command::deploy_saved(&engine, &saved, &site.backend.to_string()).await?;
+    request.lookout = lookout.as_ref().map(|lookout| lookout as &dyn Lookout);
+    let report = Box::pin(request.run(&options(app, args, &verifier, approval))).await?;
     Ok(deployed(app, args, approval, vec![(&engine.stack_name, report)]))
 }

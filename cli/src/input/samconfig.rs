@@ -38,6 +38,7 @@ pub struct SamConfig {
     pub unsupported: Vec<(&'static str, String, &'static str)>,
     /// Whether the file has the environment that was asked for.
     pub has_environment: bool,
+    pub has_other_environments: bool,
 }
 
 impl SamConfig {
@@ -96,6 +97,8 @@ impl SamConfig {
             parameters: pairs("parameter_overrides")?,
             tags: pairs("tags")?,
             has_environment: document.get(environment).is_some(),
+            has_other_environments: (document.as_object().into_iter().flatten())
+                .any(|(name, section)| name != environment && section.is_object()),
         })
     }
 }

@@ -49,7 +49,7 @@ impl<'a> Marker<'a> {
 }
 
 fn repository(top: &Path, clones: usize) -> Option<Repository> {
-    if let Some(url) = git(top, &["config", "--get", "remote.origin.url"]) {
+    if let Some(url) = git(top, &["config", "--get", "remote.origin.url"]).or_else(|| first_remote(top)) {
         let upstream = top.join(url.strip_prefix("file://").unwrap_or(&url));
         if clones > 0 && upstream.is_dir() {
             return repository(&upstream, clones - 1);
@@ -59,6 +59,13 @@ fn repository(top: &Path, clones: usize) -> Option<Repository> {
         }
     }
     git(top, &["rev-list", "--first-parent", "--max-parents=0", "HEAD"]).map(Repository::FirstCommit)
+}
+
+/// For a remote of another name, and for a runner whose git is missing or distrusts the checkout's owner.
+fn first_remote(top: &Path) -> Option<String> {
+    let config = fs_err::read_to_string(top.join(".git/config")).ok()?;
+    let section = config.split_once("[remote \"origin\"]").or_else(|| config.split_once("[remote "))?.1;
+    section.lines().find_map(|line| Some(line.trim().strip_prefix("url")?.trim().strip_prefix('=')?.trim().to_owned()))
 }
 
 /// `HOST/PATH`, which is the same over SSH and HTTPS, and holds no credentials.

@@ -12,10 +12,11 @@ use backstay_journal::{FolderId, Origin, SourceId};
 pub use self::departed::name_departed;
 pub use self::first_deploy::FirstDeploy;
 use self::identity::Marker;
+use self::select::Entry;
 pub use self::select::{Choice, Selected};
 use crate::app::{App, Site};
-use crate::backend::{Backend, StackKey};
-use crate::config;
+use crate::backend::Backend;
+use crate::config::{self, Settings};
 use crate::exit::Problem;
 use crate::input::cdk::{self, Assembly};
 use crate::input::{self, Input, TEMPLATE_NAMES, samconfig};
@@ -30,6 +31,8 @@ pub struct Project {
     stacks: Vec<Member>,
     /// Whether the state is a folder in it, and so is shared with no other project.
     holds_state: bool,
+    /// Whether the command runs in a folder below its settings.
+    has_unread_settings: bool,
 }
 
 struct Member {
@@ -48,6 +51,8 @@ enum Standing {
     Foreign,
 }
 
+const STAGED: Standing = Standing::Doubtful("is in a stage of the app, which --all stays out of");
+
 impl Project {
     /// The nearest one around the working folder. `origins` can show that the working folder is one itself.
     fn here<'a>(app: &App, site: &Site, mut origins: impl Iterator<Item = &'a Origin>) -> Result<Self, Problem> {
@@ -58,7 +63,9 @@ impl Project {
             id.is_some_and(|id| origins.any(|origin| origin.source.folder.is(&id)))
         };
         let declared = declared_around(&working);
-        let root = if declared.as_ref().is_some_and(is_inner) { None } else { declared.clone() }.unwrap_or(working);
+        let root =
+            if declared.as_ref().is_some_and(is_inner) { None } else { declared.clone() }.unwrap_or(working.clone());
+        let has_settings = [config::FILE].iter().chain(&samconfig::FILES).any(|name| root.join(name).is_file());
         let location = Location::at(app.settings.template.as_deref().unwrap_or(&root));
         Ok(Self {
             id: marker.folder(&root),
@@ -66,6 +73,7 @@ impl Project {
             source: location.as_ref().map(|location| location.id(&marker)),
             stacks: location.map(|location| location.stacks(app)).unwrap_or_default(),
             holds_state: holds_state(app, site, &root, declared.is_some()),
+            has_unread_settings: root != working && has_settings && !app.settings.has_file,
         })
     }
 
@@ -81,7 +89,7 @@ impl Project {
         let declared = declared_around(&working);
         let root = declared.as_ref().unwrap_or(&working);
         let source = location.id(&marker);
-        let is_part = location.folder.starts_with(root) || holds_state(app, site, root, declared.is_some());
+        let is_part = declared.is_some() || location.folder.starts_with(root) || holds_state(app, site, root, false);
         let project = if is_part && *root != location.folder { marker.folder(root) } else { source.folder.clone() };
         let origin = |input: &Input| Origin {
             project: project.clone(),
@@ -93,38 +101,70 @@ impl Project {
         Ok(inputs.iter().map(origin).collect())
     }
 
-    fn standing(&self, app: &App, site: &Site, key: &StackKey, origin: Option<&Origin>, all: bool) -> Standing {
-        const STAGED: Standing = Standing::Doubtful("is in a stage of the app, which --all stays out of");
+    fn standing(&self, app: &App, site: &Site, entry: &Entry, all: bool) -> Standing {
+        let Entry { key, origin, .. } = entry;
         let settings = &app.settings;
         let is_in = |region: Option<&str>| region.or(site.region()).is_none_or(|region| region == key.region);
         if settings.stack_name.as_ref() == Some(&key.name) && is_in(None) {
             return Standing::Own;
         }
-        let Some(origin) = origin else {
-            return match self.stacks.iter().find(|it| it.name == key.name && is_in(it.region.as_deref())) {
-                Some(member) if all && member.in_stage => STAGED,
-                Some(_) if settings.unchosen.is_empty() => Standing::Own,
-                _ if settings.environment.is_some() || !settings.unchosen.is_empty() => {
-                    Standing::Doubtful("has no record of its environment until its next deploy")
-                }
-                _ if self.holds_state => Standing::Own,
-                _ => Standing::Doubtful("has no record of its project until its next deploy"),
-            };
+        let member = self.stacks.iter().find(|it| it.name == key.name && is_in(it.region.as_deref()));
+        let standing = match origin {
+            Some(origin) => self.standing_by_record(settings, entry, origin, member, all),
+            None => self.standing_by_files(settings, member, all),
         };
+        if standing == Standing::Own && self.has_unread_settings {
+            return Standing::Doubtful("is of the project above, whose settings count only in its own folder");
+        }
+        standing
+    }
+
+    fn standing_by_record(
+        &self,
+        settings: &Settings,
+        entry: &Entry,
+        origin: &Origin,
+        member: Option<&Member>,
+        all: bool,
+    ) -> Standing {
         let is_of_source = self.source.as_ref().is_some_and(|source| source.is(&origin.source));
+        let has_left = self.is_app() && is_of_source && member.is_none() && !self.stacks.is_empty();
         if !is_of_source && !self.id.is(&origin.project) && !self.id.is(&origin.source.folder) {
-            Standing::Foreign
+            member.map_or(Standing::Foreign, |_| Standing::Doubtful("was deployed from another project"))
         } else if settings.environment.is_some() && origin.environment != settings.environment {
             Standing::OtherEnvironment
         } else if origin.environment != settings.environment {
             Standing::Doubtful("was deployed with --env")
         } else if all && origin.in_stage {
             STAGED
-        } else if self.source.is_some() && !is_of_source && !self.holds_state {
+        } else if all && has_left && settings.environment.is_none() && !entry.is_unfinished {
+            // Another context, such as production's, may have made it.
+            Standing::Doubtful("is not in the app's last synthesis")
+        } else if self.source.is_some() && !is_of_source && !self.holds_state && member.is_none() {
             Standing::Doubtful("was deployed from another template")
         } else {
             Standing::Own
         }
+    }
+
+    /// For a stack that has no record of its origin.
+    fn standing_by_files(&self, settings: &Settings, member: Option<&Member>, all: bool) -> Standing {
+        // An assembly does not say for which environment it was made.
+        let is_meant = settings.unchosen.is_empty() && !(self.is_app() && settings.environment.is_some());
+        let may_be_staged = all && self.is_app() && self.stacks.is_empty();
+        match member {
+            Some(member) if all && member.in_stage => STAGED,
+            Some(_) if is_meant => Standing::Own,
+            _ if settings.has_environments => {
+                Standing::Doubtful("has no record of its environment until its next deploy")
+            }
+            _ if self.holds_state && !may_be_staged => Standing::Own,
+            _ => Standing::Doubtful("has no record of its project until its next deploy"),
+        }
+    }
+
+    fn is_app(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.file.is_none())
     }
 }
 

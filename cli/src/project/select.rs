@@ -37,6 +37,13 @@ pub(super) struct Entry {
     pub key: StackKey,
     pub origin: Option<Origin>,
     pub is_living: bool,
+    pub is_unfinished: bool,
+}
+
+impl Entry {
+    fn unread(key: StackKey) -> Self {
+        Self { key, origin: None, is_living: true, is_unfinished: false }
+    }
 }
 
 impl Project {
@@ -68,9 +75,9 @@ async fn reach(app: &App, site: &Site, all: bool, writes: bool) -> Result<Vec<St
     let project = Project::here(app, site, entries.iter().flat_map(|entry| &entry.origin))?;
     let (mut own, mut unnamed) = (Vec::new(), Vec::new());
     for entry in entries {
-        let environment = entry.origin.as_ref().and_then(|origin| origin.environment.as_ref());
-        let is_narrowed_out = settings.environment.as_ref().is_some_and(|chosen| environment != Some(chosen));
-        match project.standing(app, site, &entry.key, entry.origin.as_ref(), all) {
+        let is_of_another = |origin: &Origin| origin.environment != settings.environment;
+        let is_narrowed_out = settings.environment.is_some() && entry.origin.as_ref().is_some_and(is_of_another);
+        match project.standing(app, site, &entry, all) {
             Standing::Own => own.push(entry),
             Standing::Doubtful(why) if writes || !is_narrowed_out => unnamed.push((entry, why)),
             Standing::Foreign if !project.is_declared && !is_narrowed_out => {
@@ -124,7 +131,7 @@ async fn named(app: &App, site: &Site, name: &str) -> Result<Option<StackKey>, P
     if keys.len() > 1 {
         return only(site, read(&site.backend, keys).await?);
     }
-    only(site, keys.into_iter().map(|key| Entry { key, origin: None, is_living: true }).collect())
+    only(site, keys.into_iter().map(Entry::unread).collect())
 }
 
 /// The one in the site's region. A stack that was destroyed counts only if there is no other.
@@ -150,10 +157,15 @@ pub(super) async fn read(backend: &Backend, keys: Vec<StackKey>) -> Result<Vec<E
     let entry = async |key: StackKey| match backend.store(&key).read().await.and_then(|segments| fold(&segments)) {
         Ok(state) => {
             let is_living = !state.is_vacant() && state.relocated.is_none();
-            Ok(Entry { key, origin: state.origin.map(|origin| *origin), is_living })
+            Ok(Entry {
+                key,
+                is_living,
+                is_unfinished: state.has_work_left(),
+                origin: state.origin.map(|origin| *origin),
+            })
         }
         Err(error @ Error::Storage(_)) => Err(Problem::from(error)),
-        Err(_) => Ok(Entry { key, origin: None, is_living: true }),
+        Err(_) => Ok(Entry::unread(key)),
     };
     try_join_all(keys.into_iter().map(entry)).await
 }

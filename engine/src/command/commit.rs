@@ -31,6 +31,10 @@ pub async fn commit(engines: &[&Engine]) -> Result<Vec<Report>, Error> {
         commits.sort_by_key(|commit| order.places[commit.index]);
         let idle = |state: &State| state.run.is_none().then(|| "No deploy is waiting to be committed.".to_owned());
         let reports = commit::commit(commits, &runs).await?.into_iter().zip(&states);
+        for (run, state) in runs.iter().zip(&states) {
+            let lifted = state.window().filter(|window| window.lifts_protection).map(|_| false);
+            commit::follow_termination_protection(run, lifted)?;
+        }
         Ok(reports.map(|(report, state)| report.noting(idle(state))).collect())
     })
     .await
@@ -64,9 +68,10 @@ async fn check_importers(
 ) -> Result<(), Refusal> {
     let state = &states[index];
     let pending = PendingExports::default();
-    for (engine, fellow) in
-        engines.iter().zip(states).filter(|(_, it)| it.group().is_some() && it.group() == state.group())
-    {
+    let is_fellow = |it: &State| {
+        (it.group().is_some() && it.group() == state.group()) || (it.predates_groups() && state.predates_groups())
+    };
+    for (engine, fellow) in engines.iter().zip(states).filter(|(_, it)| is_fellow(it)) {
         fellow.window().inspect(|window| Exports::new(engine, &pending, fellow).post(&window.outputs));
     }
     Exports::new(engines[index], &pending, state).check(&state.committed.outputs, &closing.outputs).await

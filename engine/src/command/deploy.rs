@@ -34,6 +34,10 @@ impl Input for Deploy<'_> {
         self.input.compile(Kind::Deploy { replace: at.replace.clone(), moves: self.moves.clone() }, at).await
     }
 
+    fn previews_in_window(&self) -> bool {
+        true
+    }
+
     fn is_often_idle(&self) -> bool {
         true
     }

@@ -29,7 +29,7 @@ pub struct SavedPlan {
     wrapped_key: Option<WrappedKey>,
     target: Target,
     termination_protection: Option<bool>,
-    origin: Option<Origin>,
+    pub origin: Option<Origin>,
     /// The names of the stacks that it depends on. `None` keeps those that it had.
     after: Option<BTreeSet<String>>,
     looked_up: LookedUp,

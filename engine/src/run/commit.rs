@@ -68,7 +68,8 @@ pub(super) async fn open_windows(mut stacks: Vec<PlannedStack<'_>>, runs: &[&Run
     stacks.sort_by_key(|stack| stack.index);
     try_join_all(stacks.iter().zip(runs).map(async |(stack, run)| {
         let Some(closing) = &stack.closing else { return only_clean_up(run).await };
-        run.write_durably(Event::Applied(closing.clone())).await?;
+        let lifts_protection = stack.state.protected_by_app && stack.request.termination_protection == Some(false);
+        run.write_durably(Event::Applied(Closing { lifts_protection, ..closing.clone() })).await?;
         let mut report = Report::of(&stack.plan.preview, closing);
         // Removed resources are still there until the commit.
         report.changes.retain(|change| change.action != ChangeType::Delete || change.deletes_first);
@@ -103,7 +104,7 @@ pub(super) async fn only_clean_up(run: &Run<'_>) -> Result<Report, Error> {
 }
 
 /// A protection that `backstay protect` gave stays.
-pub(super) fn follow_termination_protection(run: &Run<'_>, on: Option<bool>) -> Result<(), RunFailure> {
+pub(crate) fn follow_termination_protection(run: &Run<'_>, on: Option<bool>) -> Result<(), RunFailure> {
     let differs = |on: &bool| run.state(|state| if *on { !state.stack_protected } else { state.protected_by_app });
     on.filter(differs).map_or(Ok(()), |on| run.write(Event::TerminationProtection { on }))
 }

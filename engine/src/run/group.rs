@@ -1,10 +1,13 @@
 //! Stacks that began together end together. Each journals the group when it begins.
 
+use std::collections::BTreeSet;
+
 use backstay_journal::{Decider, Event, Group, StackKey, State, fold};
 use futures::future::try_join_all;
 
 use crate::execute::Run;
-use crate::session::{Engine, Error, Refusal};
+use crate::live::exports::{exports, imports_of};
+use crate::session::{Engine, Error, Refusal, StackDirectory};
 
 /// `None` for a stack on its own.
 pub(super) fn of(runs: &[&Run<'_>]) -> Option<Group> {
@@ -58,20 +61,43 @@ async fn require_whole(engines: &[&Engine], states: &[State]) -> Result<(), Refu
 
 async fn left_out(engines: &[&Engine], states: &[State]) -> Result<Vec<StackKey>, Refusal> {
     let Some(directory) = engines.iter().find_map(|engine| engine.directory.as_ref()) else { return Ok(Vec::new()) };
-    let members = |state: &State| state.group().map(|group| group.members.clone()).unwrap_or_default();
-    let mut known: Vec<_> = engines.iter().zip(states).map(|(engine, state)| (engine.key(), members(state))).collect();
+    let mut known = Vec::new();
+    for (engine, state) in engines.iter().zip(states) {
+        known.push((engine.key(), members(&**directory, &engine.key(), state).await?));
+    }
     // A later run on more stacks may have been killed before it got to all, so a fellow can have fellows of its own.
     let mut next = 0;
     while let Some((stack, fellows)) = known.get(next).cloned() {
         for fellow in fellows {
             if known.iter().all(|(key, _)| *key != fellow) {
-                let theirs = members(&fold(&directory.store(&fellow.region, &fellow.name).read().await?)?);
+                let state = fold(&directory.store(&fellow.region, &fellow.name).read().await?)?;
+                let theirs = members(&**directory, &fellow, &state).await?;
                 known.extend(theirs.contains(&stack).then_some((fellow, theirs)));
             }
         }
         next += 1;
     }
     Ok(known.into_iter().skip(engines.len()).map(|(key, _)| key).collect())
+}
+
+/// Runs that began in format 3 are taken for a group if one imports from the other.
+async fn members(directory: &dyn StackDirectory, key: &StackKey, state: &State) -> Result<BTreeSet<StackKey>, Refusal> {
+    if !state.predates_groups() {
+        return Ok(state.group().map(|group| group.members.clone()).unwrap_or_default());
+    }
+    let feeds = |producer: &State, consumer: &State| {
+        let outputs = [&producer.committed.outputs].into_iter().chain(producer.window().map(|window| &window.outputs));
+        let imports = imports_of(consumer);
+        outputs.flat_map(|it| exports(it).into_keys()).any(|name| imports.iter().any(|import| import == name))
+    };
+    let mut members = BTreeSet::new();
+    for name in directory.names(&key.region).await? {
+        let other = fold(&directory.store(&key.region, &name).read().await?)?;
+        if other.predates_groups() && (feeds(state, &other) || feeds(&other, state)) {
+            members.insert(StackKey { name, ..key.clone() });
+        }
+    }
+    Ok(members)
 }
 
 /// A run that was killed while its group committed ends as the deciding stack's journal says.

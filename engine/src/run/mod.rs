@@ -62,6 +62,9 @@ pub(crate) async fn rehearse<T>(
 ) -> Result<Vec<T>, Refusal> {
     let engines: Vec<&Engine> = requests.iter().map(|request| request.engine).collect();
     let states = group::read_whole(&engines).await?;
+    if !requests.iter().any(|request| request.input.is_rollback() || request.input.previews_in_window()) {
+        states.iter().try_for_each(lock::refuse_in_window)?;
+    }
     planning::admit(requests, &states, options)?;
     let sessions: Vec<Session<'_>> = engines.iter().map(|engine| Session::new(engine)).collect();
     let pending = PendingExports::default();
@@ -103,12 +106,13 @@ async fn pipeline(
         commit::commit(stacks.into_iter().map(commit::StackCommit::of).collect(), runs).await?
     };
     for (run, request) in runs.iter().zip(requests) {
-        commit::follow_termination_protection(run, request.termination_protection)?;
+        let is_due = |on: &bool| *on || run.state(|state| state.window().is_none());
+        commit::follow_termination_protection(run, request.termination_protection.filter(is_due))?;
     }
     Ok(reports)
 }
 
-/// A dry run looks nothing up and is held by no commit window, so it says where a run would differ.
+/// A dry run recovers nothing, and `plan` is held by no commit window. So it says where a run would differ.
 pub(crate) fn preview(stack: &PlannedStack<'_>) -> Preview {
     let mut preview = stack.plan.preview.clone();
     if stack.state.window().is_some() && preview.direction != Direction::Undo {

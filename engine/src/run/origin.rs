@@ -27,13 +27,17 @@ pub struct Signs {
     pub notes: Vec<String>,
 }
 
-/// A name that nobody chose may be that of another template's stack.
+/// A name that nobody chose may be that of the stack of another template, or of another environment.
 pub(super) fn admit(request: &StackRequest<'_>, state: &State) -> Result<(), Refusal> {
-    match (&request.origin, &state.origin) {
-        (Some(new), Some(old)) if new.is_name_defaulted && !state.is_vacant() && !new.source.is(&old.source) => {
-            Err(taken(request, &format!("was deployed from {}", old.source)))
-        }
-        _ => Ok(()),
+    let new = request.origin.as_ref().filter(|new| new.is_name_defaulted && !state.is_vacant());
+    let Some((new, old)) = new.zip(state.origin.as_ref()) else { return Ok(()) };
+    if !new.source.is(&old.source) {
+        return Err(taken(request, &format!("was deployed from {}", old.source)));
+    }
+    match &old.environment {
+        same if *same == new.environment => Ok(()),
+        Some(environment) => Err(taken(request, &format!("was deployed with `--env {environment}`"))),
+        None => Err(taken(request, "was deployed without --env")),
     }
 }
 
@@ -69,7 +73,8 @@ pub(super) async fn plan_and_look_out<'a>(
 fn check_unrecorded(stack: &PlannedStack<'_>) -> Result<(), Refusal> {
     let is_guess = stack.state.origin.is_none() && stack.request.origin.as_ref().is_some_and(|it| it.is_name_defaulted);
     let held = &stack.state.current;
-    if is_guess && !held.is_empty() && !held.keys().any(|id| stack.plan.goal.blueprint.resources.contains_key(id)) {
+    let goal = &stack.plan.goal;
+    if is_guess && !held.is_empty() && goal.moves().is_empty() && !held.keys().any(|id| goal.declares(id)) {
         return Err(taken(stack.request, "has none of this template's resources"));
     }
     Ok(())
@@ -81,6 +86,10 @@ pub(super) fn record(run: &Run<'_>, request: &StackRequest<'_>, is_idle: bool) -
     let is_due = run.state(|state| {
         if let Some(old) = state.origin.as_ref().filter(|_| !state.is_vacant()) {
             origin.is_name_defaulted |= old.is_name_defaulted;
+            // To name an environment's stack does not take it out of that environment.
+            if origin.environment.is_none() && !origin.is_name_defaulted {
+                origin.environment.clone_from(&old.environment);
+            }
             // A deploy from the template's own folder does not take the stack out of the project around that.
             let is_from_within = origin.project == origin.source.folder && old.project != old.source.folder;
             if is_from_within && old.source.is(&origin.source) {

@@ -88,6 +88,11 @@ pub(crate) trait Input {
         false
     }
 
+    /// Whether its dry run may start from an open commit window, which would hold its run.
+    fn previews_in_window(&self) -> bool {
+        false
+    }
+
     /// A rollback may start in a commit window, takes the stacks in reverse, and goes on past failures.
     fn is_rollback(&self) -> bool {
         false

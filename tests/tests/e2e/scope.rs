@@ -32,6 +32,20 @@ async fn alive<'a>(lab: &Lab, names: &[&'a str]) -> Vec<&'a str> {
     found
 }
 
+/// The last release wrote no such record. One that changes nothing keeps the numbers in order.
+fn erase_origin(lab: &Lab, state: &str, name: &str) {
+    let journal = format!("{state}/{}/{REGION}/{name}/journal.jsonl", lab.account);
+    let mut lines = Vec::new();
+    for line in std::fs::read_to_string(lab.dir().join(&journal)).unwrap().lines() {
+        let mut record: Record = serde_json::from_str(line).unwrap();
+        if matches!(record.event, Event::Sourced(_)) {
+            record.event = Event::Relocated { to: None };
+        }
+        lines.extend(record.encode());
+    }
+    lab.write(&journal, String::from_utf8(lines).unwrap());
+}
+
 fn git(lab: &Lab, folder: &str, args: &[&str]) {
     let output = Command::new("git").args(args).current_dir(lab.dir().join(folder)).output().unwrap();
     assert!(output.status.success(), "{output:?}");
@@ -112,6 +126,8 @@ async fn a_defaulted_name_is_for_one_source_in_any_checkout() {
     }
     let journal = lab.dir().join(format!("states/shared/{}/{REGION}/infra/journal.jsonl", lab.account));
     assert!(!std::fs::read_to_string(journal).unwrap().contains("hunter2"));
+    git(&lab, "laptop", &["remote", "set-url", "origin", "git@work-alias:acme/shop.git"]);
+    git(&lab, "laptop", &["remote", "rename", "origin", "upstream"]);
     shared(&lab, "laptop", &["destroy", "--yes"]).await.succeeds();
     assert!(alive(&lab, &["infra"]).await.is_empty());
 }
@@ -128,9 +144,11 @@ async fn a_first_deploy_looks_for_a_twin() {
     lab.stack(&["plan", "--region", "eu-west-1"]).await.succeeds().says(&format!("pass --region {REGION}"));
     lab.stack(&["plan", "--state", "lost"]).await.succeeds().says("has its tags");
 
+    lab.run(&["plan", "--stack-name", "theirs", "--out", "saved.plan"]).await.succeeds();
     let cloudformation = aws_sdk_cloudformation::Client::new(&lab.config());
     cloudformation.create_stack().stack_name("theirs").template_body(queue.to_string()).send().await.unwrap();
     lab.run(&["deploy", "--stack-name", "theirs"]).await.exits(1).says("import --from-cloudformation theirs");
+    lab.run(&["deploy", "--plan", "saved.plan"]).await.exits(1).says("import --from-cloudformation theirs");
     lab.proxy.on("cloudformation:DescribeStacks").always().answer(Response::query_error(403, "AccessDenied", "no"));
     lab.run(&["deploy", "--stack-name", "new"]).await.succeeds().says("not known whether CloudFormation");
 }
@@ -172,8 +190,8 @@ async fn an_app_keeps_to_its_top_level_and_names_what_left_it() {
 
     assemble(&lab, "cdk.out", &["One"], Some("stage"));
     lab.run(&["deploy", "--all"]).await.succeeds().says("destroy --stack-name Two");
-    lab.run(&["destroy", "--all", "--yes"]).await.succeeds().says("--stack-name Staged");
-    assert_eq!(alive(&lab, &names).await, ["Staged"]);
+    lab.run(&["destroy", "--all", "--yes"]).await.succeeds().says("--stack-name Staged").says("--stack-name Two");
+    assert_eq!(alive(&lab, &names).await, ["Two", "Staged"]);
 }
 
 #[tokio::test]
@@ -183,17 +201,7 @@ async fn a_stack_with_no_record_of_its_project_gets_one_from_a_deploy_that_chang
     lab.write("shop/other.json", note("Other"));
     for name in ["shop", "extra"] {
         shared(&lab, "shop", &["deploy", "--stack-name", name]).await.succeeds();
-        // The last release wrote no such record. One that changes nothing keeps the numbers in order.
-        let journal = format!("states/shared/{}/{REGION}/{name}/journal.jsonl", lab.account);
-        let mut lines = Vec::new();
-        for line in std::fs::read_to_string(lab.dir().join(&journal)).unwrap().lines() {
-            let mut record: Record = serde_json::from_str(line).unwrap();
-            if matches!(record.event, Event::Sourced(_)) {
-                record.event = Event::Relocated { to: None };
-            }
-            lines.extend(record.encode());
-        }
-        lab.write(&journal, String::from_utf8(lines).unwrap());
+        erase_origin(&lab, "states/shared", name);
     }
     shared(&lab, "shop", &["deploy", "other.json"]).await.exits(1).says("none of this template's resources");
     shared(&lab, "shop", &["destroy", "--all", "--yes"]).await.succeeds().says("--stack-name extra");
@@ -202,4 +210,66 @@ async fn a_stack_with_no_record_of_its_project_gets_one_from_a_deploy_that_chang
     shared(&lab, "shop", &["deploy", "--stack-name", "extra"]).await.succeeds().says("No changes");
     shared(&lab, "shop", &["destroy", "--yes"]).await.succeeds();
     assert!(alive(&lab, &["extra"]).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_stack_stays_in_its_environment() {
+    let lab = Lab::new().await;
+    lab.write("shop/template.json", note("Note"));
+    lab.write("shop/backstay.toml", "[env.dev]\n[env.prod]");
+    shared(&lab, "shop", &["deploy", "--env", "prod"]).await.succeeds();
+    shared(&lab, "shop", &["deploy", "--env", "dev"]).await.exits(1).says("deployed with `--env prod`");
+
+    lab.write("mail/template.json", note("Note"));
+    lab.write("mail/backstay.toml", "stack_name = 'dev'\n[env.prod]\nstack_name = 'prod'");
+    for flags in [&[][..], &["--env", "prod"], &["--stack-name", "prod"]] {
+        shared(&lab, "mail", &[&["deploy"], flags].concat()).await.succeeds();
+    }
+    shared(&lab, "mail", &["destroy", "--all", "--yes"]).await.succeeds().says("pass --env prod");
+    assert_eq!(alive(&lab, &["shop", "dev", "prod"]).await, ["shop", "prod"]);
+}
+
+#[tokio::test]
+async fn a_folder_below_the_settings_reaches_no_stack_unnamed() {
+    let lab = Lab::new().await;
+    lab.write("shop/template.json", note("Note"));
+    lab.write("shop/backstay.toml", "stack_name = 'dev'");
+    lab.write("shop/src/code.txt", "");
+    shared(&lab, "shop", &["deploy", "--stack-name", "prod"]).await.succeeds();
+    shared(&lab, "shop/src", &["destroy", "--yes"]).await.exits(1).says("--stack-name prod");
+    assert_eq!(alive(&lab, &["prod"]).await, ["prod"]);
+}
+
+#[tokio::test]
+async fn an_assembly_from_outside_is_rolled_back_from_the_project_that_deployed_it() {
+    let lab = Lab::new().await;
+    lab.write("shop/cdk.json", json!({"app": "cdk.out"}));
+    assemble(&lab, "shop/cdk.out", &["One"], None);
+    assemble(&lab, "artifact", &["One"], None);
+    shared(&lab, "shop", &["deploy", "../artifact", "--no-commit"]).await.succeeds();
+    shared(&lab, "shop", &["rollback", "--uncommitted"]).await.succeeds();
+    assert!(alive(&lab, &["One"]).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_stack_with_no_record_of_its_environment_is_read_but_must_be_named_to_be_changed() {
+    let lab = Lab::new().await;
+    lab.write("template.json", note("Note"));
+    let section = |name: &str, stack: &str| format!("[{name}.deploy.parameters]\nstack_name = '{stack}'\n");
+    lab.write("samconfig.toml", format!("version = 0.1\n{}{}", section("default", "dev"), section("prod", "prod")));
+    for (name, flags) in [("dev", &["deploy"][..]), ("prod", &["deploy", "--env", "prod"])] {
+        lab.run(flags).await.succeeds();
+        erase_origin(&lab, ".backstay", name);
+    }
+    lab.run(&["destroy", "--all", "--yes"]).await.succeeds().says("--stack-name prod");
+    assert_eq!(alive(&lab, &["dev", "prod"]).await, ["prod"]);
+
+    lab.write("app/cdk.json", json!({"app": "cdk.out"}));
+    lab.write("app/backstay.toml", "[env.dev]\n[env.prod]");
+    assemble(&lab, "app/cdk.out", &["Live"], None);
+    shared(&lab, "app", &["deploy", "--env", "prod"]).await.succeeds();
+    erase_origin(&lab, "states/shared", "Live");
+    shared(&lab, "app", &["destroy", "--all", "--yes", "--env", "dev"]).await.exits(1).says("--stack-name Live");
+    lab.aws("ssm", "PutParameter", json!({"Name": "Live", "Value": "by hand", "Overwrite": true})).await;
+    shared(&lab, "app", &["drift", "--all", "--env", "prod"]).await.exits(3);
 }

@@ -143,6 +143,20 @@ async fn termination_protection_follows_the_app_but_never_lifts_the_users_own() 
 }
 
 #[tokio::test]
+async fn termination_protection_is_lifted_only_with_the_commit() {
+    let lab = Lab::new().await;
+    only(&lab, &json!({"properties": {"terminationProtection": true}}));
+    run(&lab, &["deploy", "out"]).await.succeeds();
+    only(&lab, &json!({"properties": {"terminationProtection": false}}));
+    for (ending, code) in [(&["rollback", "--uncommitted"][..], 1), (&["commit"], 0)] {
+        run(&lab, &["deploy", "out", "--tag", "team=mail", "--no-commit"]).await.succeeds();
+        run(&lab, &["destroy", "--dry-run"]).await.exits(5);
+        run(&lab, ending).await.succeeds();
+        run(&lab, &["destroy", "--yes"]).await.exits(code);
+    }
+}
+
+#[tokio::test]
 async fn what_is_wrong_with_an_app_stops_the_run_before_any_change() {
     let lab = Lab::new().await;
     let refused = async |path| run(&lab, &["deploy", path]).await.exits(1);

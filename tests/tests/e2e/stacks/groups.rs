@@ -1,5 +1,6 @@
 //! Several stacks: exports, imports, and one commit for all.
 
+use backstay_journal::{Event, Record};
 use backstay_tests::http::Response;
 use backstay_tests::{Lab, REGION, Run};
 use serde_json::{Value, json};
@@ -177,6 +178,27 @@ async fn commit_and_rollback_on_one_member_act_on_the_group() {
             lab.run(&[ending, &["--stack-name", member]].concat()).await.succeeds();
             reads_only(&lab, left).await;
         }
+    }
+}
+
+#[tokio::test]
+async fn windows_in_format_3_end_together_if_one_stack_imports_from_the_other() {
+    for (ending, left) in [(&["rollback", "--uncommitted"][..], "first"), (&["commit"], "second")] {
+        let lab = in_a_window().await;
+        for stack in ["app", "base"] {
+            let file = format!(".backstay/{}/{REGION}/{stack}/journal.jsonl", lab.account);
+            let mut lines = Vec::new();
+            for line in std::fs::read_to_string(lab.dir().join(&file)).unwrap().lines() {
+                let mut record = Record { v: 3, ..serde_json::from_str(line).unwrap() };
+                if let Event::Began(began) = &mut record.event {
+                    began.group = None;
+                }
+                lines.extend(record.encode());
+            }
+            lab.write(&file, String::from_utf8(lines).unwrap());
+        }
+        lab.run(&[ending, &["--stack-name", "base"]].concat()).await.succeeds();
+        reads_only(&lab, left).await;
     }
 }
 
