@@ -56,7 +56,7 @@ pub(super) struct Process {
     /// It has locked a journal, or put something into its bucket.
     pub touched_store: bool,
     pub crashed: Signal,
-    /// Lets its requests to the bucket go on, after it was frozen.
+    /// Lets its requests go on, after it was frozen.
     pub woken: Signal,
     pub interrupt: Signal,
 }
@@ -223,10 +223,11 @@ impl Shared {
         world
     }
 
-    /// A process that has died gets no further than this.
+    /// A process that has been stopped gets no further than this, unless it is woken.
     async fn boundary(&self) {
         if !self.now().survives() {
-            std::future::pending::<()>().await;
+            let woken = self.now().process.woken.clone();
+            woken.raised().await;
         }
     }
 

@@ -117,9 +117,11 @@ async fn a_rollback_that_changes_an_imported_export_names_the_importer() {
     let (lab, _) = deployed().await;
     lab.write("user.json", template(json!({"Copy": parameter("imported", json!({"Fn::ImportValue": "stream"}))})));
     let deploy_user = ["deploy", "user.json", "--stack-name", "user"];
-    lab.run(&deploy_user).await.succeeds();
     let doomed = failing(&lab, &streaming(&lab, "KEYS_ONLY"));
-    lab.deploy(doomed, &[]).await.exits(4).says("the stack `user` still has the old value of the export `stream`");
+    // An importer that was there before would have had the plan refused.
+    lab.deploy(doomed, &["--no-rollback"]).await.exits(4);
+    lab.run(&deploy_user).await.succeeds();
+    lab.stack(&["rollback"]).await.exits(4).says("the stack `user` still has the old value of the export `stream`");
     lab.run(&deploy_user).await.succeeds();
     assert_eq!(value_of(&lab, "imported").await, live_stream(&lab).await);
 }
