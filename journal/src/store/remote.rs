@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::{join, try_join};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::lease::{Farewell, Held, Lease, LeaseTerms, Sighted};
 use super::objects::{ObjectError, Objects, Precondition, retrying, swap};
@@ -196,8 +196,12 @@ impl Log {
         let (objects, key) = (self.objects.clone(), key(self.next));
         let mut write = std::pin::pin!(swap(&*objects, &key, lines, &Precondition::Absent));
         let written = loop {
-            if let Ok(written) = timeout_at(self.check_tenure()?, &mut write).await {
-                break written?;
+            // The deadline comes first, so that a process which wakes after it does not send the write.
+            let deadline = self.check_tenure()?;
+            tokio::select! {
+                biased;
+                () = sleep_until(deadline) => {}
+                written = &mut write => break written?,
             }
         };
         written.ok_or(Error::Fenced)?;
