@@ -28,6 +28,8 @@ impl StackCommit {
 pub(crate) async fn commit(commits: Vec<StackCommit>, runs: &[&Run<'_>]) -> Result<Vec<Report>, Error> {
     let closings: Vec<_> = commits.iter().filter_map(|it| Some((runs[it.index], it.closing.as_ref()?))).collect();
     record(&closings).await?;
+    let pending = || runs.iter().map(|run| run.state(|state| state.pending_deletes().count())).sum::<usize>();
+    let mut last_pending = pending();
     let mut reports = vec![Report::default(); runs.len()];
     // Stacks let go of what they use before the stacks that made it delete it.
     for StackCommit { index, preview, closing, cleans_up } in commits.into_iter().rev() {
@@ -40,6 +42,16 @@ pub(crate) async fn commit(commits: Vec<StackCommit>, runs: &[&Run<'_>]) -> Resu
                 Report::of(&preview, &closing.unwrap_or_else(idle)).noting(preview.notes)
             }
         };
+    }
+    // What an earlier run left to delete may have used a stack that its template no longer names, and so blocked it.
+    while runs.len() > 1 && (1..last_pending).contains(&pending()) {
+        last_pending = pending();
+        for (report, run) in reports.iter_mut().zip(runs).filter(|(report, _)| !report.pending.is_empty()) {
+            let Report { changes, pending, causes, .. } = only_clean_up(run).await?;
+            report.changes.extend(changes);
+            report.pending = pending;
+            report.causes = causes;
+        }
     }
     Ok(reports)
 }

@@ -245,3 +245,18 @@ async fn a_rollback_that_is_taken_up_still_undoes_consumers_first() {
         assert!(project.0.world().account.resources.is_empty());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_destroy_outlasts_what_a_failed_cleanup_left_on_another_stack() {
+    let host = || Design::from([node("D", Database)]);
+    let guest = Design::from([node("G", Database).link(Link::AnchorImport, "sim0")]);
+    for stacks in [[PRODUCER, CONSUMER], [CONSUMER, PRODUCER]] {
+        let first = [(PRODUCER, host().export("sim0", "D")), (CONSUMER, guest.clone())];
+        let project = Project::of(&deploy(first, &consenting())).await;
+        project.0.world().script.push((Call::Delete, Database, Fault::Rejected));
+        let apart = deploy([(CONSUMER, loner(1))], &consenting());
+        assert_eq!(project.run(&apart).await.unwrap().pending.len(), 1);
+        project.succeed(&stacks.map(|stack| (stack, Command::Destroy))).await;
+        assert!(project.0.world().account.resources.is_empty());
+    }
+}
