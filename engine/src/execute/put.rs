@@ -173,7 +173,8 @@ impl Put<'_, '_> {
         placement(definition, self.desired, driver, generated_name, |id| {
             // Settings that are left as they were still read what someone deleted, whatever stands in for that.
             let goal = &self.apply.plan.goal;
-            let gone = goal.restore().get(id).filter(|original| self.step.literal && goal.leaves_alone(original));
+            let original = goal.restore().get(id).filter(|_| self.step.literal);
+            let gone = original.filter(|original| self.apply.run.state(|state| goal.leaves_gone(state, original)));
             gone.map(|gone| gone.generation).or_else(|| self.apply.bound_to_serve(id))
         })
     }

@@ -138,7 +138,7 @@ impl<'a> Search<'a> {
             self.mark(holder.generation, &Conflict { to: id.to_owned(), holder: holder.generation, certain });
             return Ok(());
         }
-        if !certain {
+        if !certain && (deletes || !self.reads_changing_attribute(step)) {
             // If the replacement does come, it fails at apply with the same advice.
             return Ok(());
         }
@@ -160,6 +160,19 @@ impl<'a> Search<'a> {
                 format!("that resource is to be retained; `backstay rollback --orphan {id}` goes on without it")
             }
         }))
+    }
+
+    /// Whether the replacement hangs on an attribute that an update is expected to change. That is as good as certain,
+    /// and a rollback may not get the old value back.
+    fn reads_changing_attribute(&self, step: &Step) -> bool {
+        let references = self.planner.goal.blueprint.resources[&step.desired.logical_id].properties.references();
+        references.iter().any(|it| {
+            let (Some(source), Some(attribute)) = (self.steps.get(&it.resource), &it.attribute) else { return false };
+            it.path.first().is_some_and(|property| step.diff.causes.iter().any(|cause| cause.starts_with(property)))
+                && source.diff.action == Action::Update
+                && source.driver.foresees(attribute)
+                && self.planner.answerer(self.steps, it).is_none()
+        })
     }
 
     /// Deletes the old half first where a collision with it cannot be known yet, but is to be expected.

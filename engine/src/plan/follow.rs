@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Object, Properties, Settings, State};
+use backstay_journal::{Object, Properties, State};
 use serde_json::Value;
 
 use super::{Goal, Kind, Plan};
@@ -86,11 +86,10 @@ impl Pins {
             let edit = goal.edits.get(&old.generation)?;
             let attribute = reference.attribute.as_ref()?;
             let driver = session.catalog.of(old).ok()?;
-            let recorded = driver.clear(&edit.recorded.properties);
+            let [recorded, edited] = [&edit.recorded, &edit.after].map(|it| driver.clear(&it.properties));
             let changes =
-                |to: &Settings| driver.provider.changes_attribute(attribute, &recorded, &driver.clear(&to.properties));
-            // Some providers can only say that any update may change it.
-            (changes(&edit.after) && !changes(&edit.recorded)).then(|| (old.clone(), attribute.clone()))
+                driver.foresees(attribute) && driver.provider.changes_attribute(attribute, &recorded, &edited);
+            changes.then(|| (old.clone(), attribute.clone()))
         };
         for (id, definition) in goal.blueprint.resources.iter().filter(|_| !goal.edits.is_empty()) {
             let Some(then) = records.get(id) else { continue };

@@ -197,6 +197,11 @@ impl Goal {
         self.undoes() && object.condition == Condition::Missing
     }
 
+    /// The same for a committed record. The run that is undone may be the one that found its resource deleted.
+    pub fn leaves_gone(&self, state: &State, original: &Object) -> bool {
+        self.leaves_alone(original) || state.objects.get(&original.generation).is_some_and(|now| self.leaves_alone(now))
+    }
+
     /// Whether the object, which a run has moved to `logical_id`, is to go back to the id that it had.
     pub fn restores_elsewhere(&self, logical_id: &str, object: &Object) -> bool {
         let moved_in =

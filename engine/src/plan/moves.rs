@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Action, Desired, Diff, Planner, Step};
+use super::{Action, DeleteFirst, Desired, Diff, Planner, Step};
 use crate::provider::Claim;
 use crate::value::{Diagnostic, SERVICE_TOKEN, is_custom, marker};
 
@@ -102,12 +102,17 @@ impl Moves {
     }
 
     /// The object that the user has said is to serve `desired`.
-    pub fn asked(&self, planner: &Planner<'_>, desired: &Desired) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
+    pub fn asked(
+        &self,
+        planner: &Planner<'_>,
+        desired: &Desired,
+        delete_first: &DeleteFirst,
+    ) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
         let id = &desired.logical_id;
         let asked = self.asked.get(id).filter(|_| planner.state.serving(id).is_none());
         let Some(&(generation, is_named)) = asked else { return Ok(None) };
         let object = &planner.state.objects[&generation];
-        let diff = planner.diff(desired, object)?;
+        let diff = planner.after_deletes(object, planner.diff(desired, object)?, delete_first);
         if diff.action < Action::Create || !is_named {
             return Ok((diff.action < Action::Create).then(|| (object.clone(), diff)));
         }
@@ -117,8 +122,7 @@ impl Moves {
         } else {
             ("may", format!("move it first, with `backstay state move {from} {id}`"))
         };
-        let message =
-            format!("`{from}` cannot move to `{id}`: it {verb} be replaced, because of {}", diff.causes.join(", "));
+        let message = format!("`{from}` cannot move to `{id}`: it {verb} be replaced ({})", diff.causes.join(", "));
         Err(Diagnostic::error(&desired.span, message).with_hint(hint))
     }
 

@@ -67,7 +67,7 @@ impl Planner<'_> {
                         spares.entry(subject.logical_id().to_owned()).or_default().remove(&subject.generation);
                     }
                     let restored = original.is_some_and(|original| step.subject_is(original.generation));
-                    if original.is_some_and(|original| self.goal.leaves_alone(original)) {
+                    if original.is_some_and(|original| self.goal.leaves_gone(self.state, original)) {
                         stand_ins.extend((!restored).then(|| id.to_owned()));
                     } else if !(literal && restored && step.diff.action < Action::Create) || step.answers_anew() {
                         disturbed.insert(id.to_owned());
@@ -170,7 +170,7 @@ impl Planner<'_> {
             ));
         }
         let best = ranked.into_iter().filter(|(_, _, diff)| diff.is_possible()).max_by_key(|(rank, ..)| *rank);
-        let best = match moves.asked(self, desired)?.or(best.map(|(_, object, diff)| (object, diff))) {
+        let best = match moves.asked(self, desired, delete_first)?.or(best.map(|(_, object, diff)| (object, diff))) {
             None if self.state.serving(id).is_none() => moves.implied(self, desired, &spare)?,
             best => best,
         };
@@ -207,7 +207,7 @@ impl Planner<'_> {
     }
 
     /// Adds what deleting first does to an object: it goes too, or loses what it had on the deleted one.
-    fn after_deletes(&self, object: &Object, diff: Diff, delete_first: &DeleteFirst) -> Diff {
+    pub(super) fn after_deletes(&self, object: &Object, diff: Diff, delete_first: &DeleteFirst) -> Diff {
         let cleared = |generation| Some(delete_first.get(generation)?.iter().any(|conflict| conflict.certain));
         if let Some(certain) = cleared(&object.generation) {
             return match diff.action {

@@ -57,6 +57,11 @@ impl Driver {
         clear
     }
 
+    /// Whether the provider knows which updates change the attribute. Some can only say that any may.
+    pub fn foresees(&self, attribute: &str) -> bool {
+        !self.provider.changes_attribute(attribute, &Properties::new(), &Properties::new())
+    }
+
     pub fn claims(&self, properties: &Properties) -> Vec<Claim> {
         self.provider.claims(&self.clear(properties))
     }

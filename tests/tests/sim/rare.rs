@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backstay_engine::plan::Move;
 use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
 use tokio::time::sleep;
 
@@ -79,6 +80,8 @@ async fn a_killed_revert_of_a_deletion_is_undone_and_spares_readers_if_it_reache
         let is_untouched = state.run.is_some_and(|run| run.steps.iter().all(|step| step.logical_id == "V"));
         stack.command(undo(&[])).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
         assert!(!is_untouched || stack.get("Q") == queue);
+        stack.command(Command::RevertDrift).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        assert!(stack.get("Q").text("Zone").unwrap().starts_with(&stack.get("V").address()));
     }
 }
 
@@ -130,4 +133,39 @@ async fn a_hand_edit_that_is_put_back_does_not_replace_the_readers_that_never_fo
             break;
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replacement_that_an_update_is_sure_to_bring_is_refused_if_it_needs_a_retained_name() {
+    let design = |note| {
+        let reader = node("R", Bucket).named("x").link(Link::FixedEdition, "V").on_replace(Policy::Retain);
+        [node("V", Volume).with("Note", note), reader]
+    };
+    let stack = Stack::of(design("old")).await;
+    assert_ends(stack.deploy_with(design("new"), replacing()).await, ErrorKind::Refused, "is to be retained");
+    assert_eq!(stack.writes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_move_is_refused_if_its_resource_goes_with_what_it_is_attached_to() {
+    let design =
+        |zone, id| [node("B", Bucket).named("x").with("Zone", zone), node(id, Kind::Policy).link(Link::Anchor, "B")];
+    let stack = Stack::of(design("a", "Old")).await;
+    let options = Deploy { moves: vec![Move { from: "Old".into(), to: "New".into() }], ..replacing() };
+    assert_ends(stack.deploy_with(design("b", "New"), options).await, ErrorKind::Refused, "cannot move");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stand_in_that_one_reader_keeps_does_not_replace_another() {
+    let design =
+        [node("V", Volume), node("F", Function).link(Link::Ref, "V"), node("Q", Queue).link(Link::FixedEcho, "V")];
+    let stack = Stack::of(design).await;
+    let queue = stack.get("Q");
+    stack.world().delete_by_hand("V");
+    stack.inject(Call::Update, Function, Fault::Crash);
+    assert!(stack.weather(&Command::RevertDrift, Weather::default()).await.is_none());
+    stack.command(undo(&[])).await.unwrap();
+    assert_eq!(stack.get("Q"), queue);
+    stack.command(Command::RevertDrift).await.unwrap();
+    assert!(stack.get("Q").text("Zone").unwrap().starts_with(&stack.get("V").address()));
 }
