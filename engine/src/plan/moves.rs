@@ -112,7 +112,9 @@ impl Moves {
         let asked = self.asked.get(id).filter(|_| planner.state.serving(id).is_none());
         let Some(&(generation, is_named)) = asked else { return Ok(None) };
         let object = &planner.state.objects[&generation];
-        let diff = planner.after_deletes(object, planner.diff(desired, object)?, delete_first);
+        let own = planner.diff(desired, object)?;
+        let cause = (own.action == Action::Create).then(|| own.causes.join(", "));
+        let diff = planner.after_deletes(object, own, delete_first);
         if diff.action < Action::Create || !is_named {
             return Ok((diff.action < Action::Create).then(|| (object.clone(), diff)));
         }
@@ -122,7 +124,8 @@ impl Moves {
         } else {
             ("may", format!("move it first, with `backstay state move {from} {id}`"))
         };
-        let message = format!("`{from}` cannot move to `{id}`: it {verb} be replaced ({})", diff.causes.join(", "));
+        let cause = cause.as_deref().unwrap_or("another resource's replacement");
+        let message = format!("`{from}` cannot move to `{id}`: it {verb} be replaced, because of {cause}");
         Err(Diagnostic::error(&desired.span, message).with_hint(hint))
     }
 
