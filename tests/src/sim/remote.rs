@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::{sleep, timeout};
 
 use super::verdict::{Verdict, require};
-use super::world::Shared;
+use super::world::{Shared, Waking};
 use super::{Mix, Property, Violation};
 use crate::bucket::MemoryBucket;
 
@@ -132,7 +132,7 @@ impl Put {
 struct Link {
     remote: Remote,
     stopped: Signal,
-    woken: Signal,
+    woken: Waking,
 }
 
 impl Link {

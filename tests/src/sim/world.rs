@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use backstay_engine::provider::{Failure, FailureKind, Signal};
 use backstay_journal::{Physical, State};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::account::{Reply, Request};
@@ -57,8 +58,28 @@ pub(super) struct Process {
     pub touched_store: bool,
     pub crashed: Signal,
     /// Lets its requests go on, after it was frozen.
-    pub woken: Signal,
+    pub woken: Waking,
     pub interrupt: Signal,
+}
+
+/// Lets its waiters go in the order that they came. A `Signal`'s is random, and a seed must give one trace.
+#[derive(Clone)]
+pub(super) struct Waking(Arc<Semaphore>);
+
+impl Default for Waking {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(0)))
+    }
+}
+
+impl Waking {
+    pub fn raise(&self) {
+        self.0.close();
+    }
+
+    pub async fn raised(&self) {
+        let _closed = self.0.acquire().await;
+    }
 }
 
 impl World {
