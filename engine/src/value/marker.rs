@@ -9,6 +9,8 @@ pub const PREFIX: &str = "{{backstay:";
 /// Stands for a value of any shape, a list or an absent one included. Never stored, and never sent.
 pub const UNKNOWN: &str = "{{backstay:unknown}}";
 pub const SEALED: &str = "{{backstay:sealed:";
+/// A sealed value that was read from the cloud, and that no template stated.
+pub(crate) const LIVE: &str = "{{backstay:sealed:live:";
 /// Follows [`SEALED`] in a marker that holds dynamic references instead of a ciphertext.
 pub(crate) const AS_TEXT: &str = "text-of:";
 /// The same, for text that is read as a number or a boolean.
@@ -22,6 +24,10 @@ pub fn is_marker(text: &str) -> bool {
 
 pub fn is_sealed(text: &str) -> bool {
     text.starts_with(SEALED)
+}
+
+pub(crate) fn is_live(text: &str) -> bool {
+    text.starts_with(LIVE)
 }
 
 /// The recipe in a marker that stands for dynamic references, and whether its text is read as JSON.

@@ -1,8 +1,10 @@
 //! What every other layer is written in: the tree of a template, markers, secrets, paths and diagnostics.
 
 mod diagnostic;
+mod encoding;
 mod function;
 pub mod marker;
+mod mask;
 mod node;
 mod path;
 mod secret;
@@ -10,6 +12,7 @@ pub mod wildcard;
 
 pub use diagnostic::{Diagnostic, Severity, Source, Span, shell_word};
 pub use function::Function;
+pub use mask::Masker;
 pub use node::{Entry, Node, Value};
 pub use path::is_within;
 pub use secret::{Key, Secret, Vault, VaultError};

@@ -1,22 +1,20 @@
 //! Secrets: text that cannot be shown or stored, and the vault that seals it for the journal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use backstay_journal::{Properties, WrappedKey};
 use base64::Engine as _;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chacha20poly1305::aead::Aead;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce};
 use hmac::{Hmac, Mac};
 use serde_json::Value;
 use sha2::Sha256;
 
-use super::{Node, marker};
+use super::{Masker, Node, marker};
 
-/// Shorter secrets turn up in other text by chance, so masking them there would only garble it.
-const SHORTEST_SOUGHT: usize = 4;
 const NONCE_LENGTH: usize = 24;
 
 /// Implements neither `Display` nor `Serialize`.
@@ -59,8 +57,10 @@ pub enum VaultError {
     NotRecalled(String),
 }
 
-/// Seals secrets with a key that is kept outside the journal, and masks the ones that it has met.
+/// Seals secrets with a key that is kept outside the journal.
 pub struct Vault {
+    /// It is told of every secret that is sealed or opened.
+    pub masker: Arc<Masker>,
     load: Arc<dyn Fn() -> Result<Key, String> + Send + Sync>,
     own_key: OnceLock<Result<Key, String>>,
     service_key_id: OnceLock<String>,
@@ -73,7 +73,6 @@ pub struct Vault {
 /// What all the stacks of a command share.
 #[derive(Default)]
 struct Memory {
-    known: BTreeSet<String>,
     /// What the user gave again, by parameter.
     recalled: BTreeMap<String, String>,
 }
@@ -91,13 +90,14 @@ impl Vault {
     /// `load` runs when the first secret is met, so that stacks without secrets need no key.
     pub fn new(load: impl Fn() -> Result<Key, String> + Send + Sync + 'static) -> Self {
         let (own_key, service_key_id, service_key, memory, meanings) = Default::default();
-        Self { load: Arc::new(load), own_key, service_key_id, service_key, memory, meanings }
+        Self { masker: Arc::default(), load: Arc::new(load), own_key, service_key_id, service_key, memory, meanings }
     }
 
     /// A vault for one more stack, which may have a key of its own. Both mask all that either has met.
     pub fn sibling(&self) -> Self {
         let (own_key, service_key, meanings) = Default::default();
         Self {
+            masker: self.masker.clone(),
             load: self.load.clone(),
             own_key,
             service_key_id: self.service_key_id.clone(),
@@ -130,7 +130,17 @@ impl Vault {
 
     /// Equal values seal to equal markers, so sealed properties are compared without being opened.
     pub fn seal(&self, clear: &Value) -> Result<String, VaultError> {
-        self.remember_value(clear);
+        self.masker.remember_value(clear);
+        self.encrypt(clear)
+    }
+
+    /// Seals a value that was read from the cloud, and may or may not be a secret.
+    pub(crate) fn seal_live(&self, clear: &Value) -> Result<String, VaultError> {
+        self.masker.suspect(clear);
+        Ok(self.encrypt(clear)?.replacen(marker::SEALED, marker::LIVE, 1))
+    }
+
+    fn encrypt(&self, clear: &Value) -> Result<String, VaultError> {
         let (key, plain) = (self.sealing_key()?, clear.to_string());
         let digest = derive(&key, b"nonce", plain.as_bytes());
         let nonce = XNonce::try_from(&digest[..NONCE_LENGTH]).expect("a digest is longer than a nonce");
@@ -141,7 +151,7 @@ impl Vault {
     /// The marker for a value that comes from dynamic references. It holds their recipe, and needs no key.
     pub(crate) fn refer(&self, recipe: &str, clear: Value) -> String {
         if !marker::is_plain_recipe(recipe) {
-            self.remember_value(&clear);
+            self.masker.remember_value(&clear);
         }
         self.meanings().referred.insert(recipe.to_owned(), clear);
         format!("{}{}{recipe}}}}}", marker::SEALED, marker::AS_TEXT)
@@ -158,7 +168,7 @@ impl Vault {
     /// Takes earlier values of NoEcho parameters again, for a run that lacks the key which sealed them.
     pub fn recall(&self, parameters: BTreeMap<String, String>) {
         for value in parameters.values() {
-            self.remember(value);
+            self.masker.remember(value);
         }
         self.memory().recalled = parameters;
     }
@@ -200,7 +210,11 @@ impl Vault {
             let unknown = || if let VaultError::OtherKey = error { VaultError::Parameter(name.clone()) } else { error };
             memory.recalled.get(name).map(|value| value.as_str().into()).ok_or_else(unknown)
         })?;
-        self.remember_value(&clear);
+        if marker::is_live(sealed) {
+            self.masker.suspect(&clear);
+        } else {
+            self.masker.remember_value(&clear);
+        }
         Ok(clear)
     }
 
@@ -251,44 +265,6 @@ impl Vault {
         }
     }
 
-    /// Has `secret` masked wherever it turns up from now on.
-    pub fn remember(&self, secret: &str) {
-        if secret.len() >= SHORTEST_SOUGHT {
-            self.memory().known.extend(spellings(secret));
-        }
-    }
-
-    /// Stops masking a value that was sealed, and has turned out to be no secret.
-    pub(crate) fn forget(&self, value: &str) {
-        for spelling in spellings(value) {
-            self.memory().known.remove(&spelling);
-        }
-    }
-
-    /// Whether `text` holds a secret that the vault has met.
-    pub fn recognises(&self, text: &str) -> bool {
-        self.memory().known.iter().any(|secret| text.contains(secret))
-    }
-
-    /// `text` with every secret that the vault has met masked.
-    pub fn redact(&self, text: &str) -> String {
-        let memory = self.memory();
-        let mut present: Vec<&String> = memory.known.iter().filter(|secret| text.contains(*secret)).collect();
-        // The longest first, or masking one secret would break up another that contains it.
-        present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        present.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, marker::MASK))
-    }
-
-    fn remember_value(&self, clear: &Value) {
-        match clear {
-            Value::String(text) => self.remember(text),
-            Value::Number(number) => self.remember(&number.to_string()),
-            Value::Array(items) => items.iter().for_each(|item| self.remember_value(item)),
-            Value::Object(map) => map.values().for_each(|item| self.remember_value(item)),
-            Value::Null | Value::Bool(_) => {}
-        }
-    }
-
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -309,13 +285,9 @@ impl Vault {
     }
 }
 
-fn spellings(secret: &str) -> [String; 3] {
-    let quoted = Value::from(secret).to_string();
-    [secret.to_owned(), STANDARD.encode(secret), quoted[1..quoted.len() - 1].to_owned()]
-}
-
 fn decrypt(key: &Key, sealed: &str) -> Option<Value> {
-    let bytes = URL_SAFE_NO_PAD.decode(sealed.strip_prefix(marker::SEALED)?.strip_suffix("}}")?).ok()?;
+    let body = sealed.strip_prefix(marker::LIVE).or_else(|| sealed.strip_prefix(marker::SEALED))?;
+    let bytes = URL_SAFE_NO_PAD.decode(body.strip_suffix("}}")?).ok()?;
     let (nonce, sealed) = bytes.split_at_checked(NONCE_LENGTH)?;
     serde_json::from_slice(&cipher(key).decrypt(&XNonce::try_from(nonce).ok()?, sealed).ok()?).ok()
 }
