@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_journal::{Properties, Route, WrappedKey};
+use backstay_journal::{Physical, Properties, Route, WrappedKey};
 
+use super::members::Member;
 use super::{CallContext, Failure, Provider};
 use crate::schema::Schema;
 use crate::template::{DynamicValue, Environment, Import, Lookups};
@@ -26,6 +27,12 @@ pub trait Cloud: Send + Sync {
     ///
     /// The engine asks for a provider anew for each call, so what calls share belongs to the cloud.
     fn provider(&self, schema: &Arc<Schema>, route: Route, context: &CallContext) -> Option<Arc<dyn Provider>>;
+
+    /// The members of shared lists that a resource declares, or that a read of it shows. They do not depend on its
+    /// route. One that is yet to be made has no `physical`, and any of its values may be a marker.
+    fn members(&self, _type_name: &str, _physical: Option<&Physical>, _properties: &Properties) -> Vec<Member> {
+        Vec::new()
+    }
 
     /// The way to the handlers of custom resources.
     fn handlers(&self) -> Option<Arc<dyn crate::provider::custom::Handlers>> {

@@ -8,6 +8,7 @@ mod cloud;
 mod context;
 pub mod custom;
 mod failure;
+pub mod members;
 pub mod meter;
 pub mod no_wait;
 pub mod ownership;
