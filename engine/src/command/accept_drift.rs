@@ -39,7 +39,7 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
             match result {
                 ReadResult::Gone => gone.push(&***object),
                 ReadResult::Edited(edited) => {
-                    let settings = edited.settings(object, |path| !scope.ignores(object, path));
+                    let settings = edited.settings(object, |path| !scope.ignores(object, path))?;
                     if settings != object.settings {
                         let generation = object.generation;
                         let attributes = edited.attributes(&settings)?;

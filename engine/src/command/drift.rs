@@ -1,14 +1,10 @@
 //! `drift`: how each resource stands to its record. Only reads.
 
-use backstay_journal::{Object, Properties, State};
-use serde_json::Value;
+use backstay_journal::{Object, State};
 
 use crate::live::drift::{Observation, ReadResult, Reason, Scope, Status, Survey};
-use crate::provider::unstated;
-use crate::schema::Difference;
-use crate::session::{Driver, Engine, Session};
+use crate::session::{Engine, Session};
 use crate::template::Blueprint;
-use crate::value::marker;
 
 /// One observation for each resource of `state`, in the order of their logical ids.
 pub async fn drift(engine: &Engine, state: &State, scope: &Scope) -> Vec<Observation> {
@@ -43,7 +39,7 @@ fn status(object: &Object, result: ReadResult, scope: &Scope) -> Status {
         ReadResult::Edited(edited) => edited,
     };
     let counted = edited.differences.into_iter().filter(|difference| !scope.ignores(object, &difference.path));
-    let shown: Vec<_> = counted.map(|each| conceal(&edited.driver, &object.settings.properties, each)).collect();
+    let shown: Vec<_> = counted.collect();
     if shown.is_empty() { Status::InSync } else { Status::Drifted(shown) }
 }
 
@@ -59,35 +55,5 @@ fn locate(observations: &mut [Observation], state: &State) {
         if let Status::Drifted(differences) = &observation.status {
             observation.places = differences.iter().map(|each| definition?.place_of(&each.path)).collect();
         }
-    }
-}
-
-/// Where a secret was expected, the live value is taken for one too.
-fn conceal(driver: &Driver, stored: &Properties, difference: Difference) -> Difference {
-    let property = difference.path.split(['.', '[']).next().and_then(|key| stored.get(key));
-    let is_made_of_secret = difference.actual.is_string() && unstated::is_secret(&difference.path, stored);
-    let is_secret = is_made_of_secret
-        || property.is_some_and(|property| {
-            let public = leaves(property);
-            let expected = leaves(&difference.expected);
-            marker::has_sealed(property) && (expected.is_empty() || expected.iter().any(|leaf| !public.contains(leaf)))
-        });
-    let hide = |value: Value| {
-        let shows_secret = is_secret || driver.vault.recognises(&value.to_string());
-        if shows_secret && !value.is_null() { marker::MASK.into() } else { value }
-    };
-    Difference {
-        path: driver.vault.redact(&difference.path),
-        expected: hide(difference.expected),
-        actual: hide(difference.actual),
-    }
-}
-
-fn leaves(value: &Value) -> Vec<&Value> {
-    match value {
-        Value::Null => Vec::new(),
-        Value::Array(items) => items.iter().flat_map(leaves).collect(),
-        Value::Object(map) => map.values().flat_map(leaves).collect(),
-        leaf => vec![leaf],
     }
 }

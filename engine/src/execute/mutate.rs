@@ -229,7 +229,7 @@ async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> 
         sleep(READ_LAG).await;
         let live = driver.read(&moved).await?;
         let written = driver.clear(&attempted.properties);
-        if live.is_some_and(|live| driver.schema.differences(&written, &live.properties).is_empty()) {
+        if live.is_some_and(|live| live.is(|live| driver.schema.differences(&written, live).is_empty())) {
             driver.delete(&moved, intent).await?;
         }
     }
@@ -283,7 +283,7 @@ async fn never_applied(driver: &Driver, object: &Object, desired: &Settings, tok
             properties.get_key_value(key).map(|(k, v)| (k.clone(), v.clone())).into_iter().collect::<Properties>()
         };
         let matches = |properties: &Properties, key| {
-            driver.schema.differences(&only(properties, key), &only(&live.properties, key)).is_empty()
+            live.is(|live| driver.schema.differences(&only(properties, key), &only(live, key)).is_empty())
         };
         let mut touched = attempted.keys().chain(desired.keys()).filter(|key| attempted.get(*key) != desired.get(*key));
         visible

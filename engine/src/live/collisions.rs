@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use backstay_journal::{Condition, Object, Route, Settings, State};
+use backstay_journal::{Condition, Object, Properties, Route, Settings, State};
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
-use super::adopt::{check_unowned, enrol, holder, live_tags, record};
+use super::adopt::{check_unowned, enrol, holder, record};
 use super::drift::{ReadResult, Status, Survey};
 use crate::plan::{Action, Goal, Kind, Plan, Selection, Step, is_known};
 use crate::provider::ownership::TOKEN_TAG;
@@ -148,16 +148,21 @@ impl<'a> Collisions<'a> {
             }
             let mut object = record(desired, driver, candidate.physical, settings.clone());
             let Some(live) = driver.read(&object).await? else { continue };
-            let theirs = driver.provider.claims(&live.properties);
-            if !theirs.is_empty() && !theirs.iter().any(|claim| step.claims.contains(claim)) {
+            let is_another = |live: &Properties| {
+                let theirs = driver.provider.claims(live);
+                !theirs.is_empty() && !theirs.iter().any(|claim| step.claims.contains(claim))
+            };
+            if live.is(is_another) {
                 continue;
             }
-            let mut tags = candidate.tags.unwrap_or_else(|| live_tags(driver, &live));
-            let verdict = check_unowned(desired, &live.physical, &tags);
+            let mut tags = candidate.tags.unwrap_or_else(|| live.tags());
+            let verdict = check_unowned(desired, live.physical(), &tags);
             tags.retain(|key, _| settings.tags.contains_key(key));
-            let mut properties = marker::assume_unchanged(&desired.properties, &live.properties);
+            let stated = &desired.properties;
+            let mut properties = live.sealed(stated, |live| marker::assume_unchanged(stated, live))?;
             properties.retain(|_, value| !marker::has_unknown(value));
-            (object.physical, object.settings) = (live.physical, Settings { properties, tags });
+            object.physical = live.into_physical();
+            object.settings = Settings { properties, tags };
             return Ok(Some(verdict.map(|()| object)));
         }
         Ok(None)
@@ -201,7 +206,7 @@ fn as_it_is(object: &Object, driver: &Driver, result: ReadResult) -> Result<Obje
                 return Err(format!("its {key} is not what the template states, and no update can change that"));
             }
             // Its policy is another resource's to declare, so adopting it takes no grant away.
-            edited.settings(object, |path| path != POLICY)
+            edited.settings(object, |path| path != POLICY).map_err(|error| error.message)?
         }
         ReadResult::Unseen(Status::Unobserved(_, Some(why))) => return Err(why),
         ReadResult::Gone | ReadResult::Unseen(_) => return Err("it could not be read".to_owned()),

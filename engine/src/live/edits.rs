@@ -8,6 +8,7 @@ use backstay_journal::{Condition, Generation, Object, State};
 use super::drift::{ReadResult, Reason, Scope, Status, Survey};
 use crate::plan::{Action, Goal, Plan};
 use crate::session::Session;
+use crate::value::Diagnostic;
 
 pub(crate) struct Edits<'a> {
     session: &'a Session<'a>,
@@ -24,27 +25,32 @@ impl<'a> Edits<'a> {
     }
 
     /// Has the goal put right all that has drifted within `scope`.
-    pub async fn overrule(&mut self, scope: &Scope, goal: &mut Goal) {
+    pub async fn overrule(&mut self, scope: &Scope, goal: &mut Goal) -> Result<(), Diagnostic> {
         let state = self.state;
         let serving = state.current.keys().filter_map(|id| state.serving(id));
-        self.read(serving.filter(|object| scope.includes(object)).collect(), Some(scope), goal).await;
+        self.read(serving.filter(|object| scope.includes(object)).collect(), Some(scope), goal).await.map(drop)
     }
 
     /// Has the goal keep the edits on what `plan` updates. Says whether that calls for a new plan.
-    pub async fn keep(&mut self, plan: &Plan, goal: &mut Goal) -> bool {
+    pub async fn keep(&mut self, plan: &Plan, goal: &mut Goal) -> Result<bool, Diagnostic> {
         let updates = plan.steps.values().filter(|step| step.diff.action == Action::Update);
         let objects = updates.filter_map(|step| self.state.objects.get(&step.subject.as_ref()?.generation));
         let unknown = objects.filter(|object| !goal.edits.contains_key(&object.generation)).collect();
         self.read(unknown, None, goal).await
     }
 
-    async fn read(&mut self, mut objects: Vec<&Arc<Object>>, overruled: Option<&Scope>, goal: &mut Goal) -> bool {
+    async fn read(
+        &mut self,
+        mut objects: Vec<&Arc<Object>>,
+        overruled: Option<&Scope>,
+        goal: &mut Goal,
+    ) -> Result<bool, Diagnostic> {
         objects.retain(|object| {
             let is_whole = object.condition == Condition::Whole && object.attempted.is_empty();
             is_whole && object.established && self.passed_over.insert(object.generation)
         });
         if objects.is_empty() {
-            return false;
+            return Ok(false);
         }
         let mut found = false;
         for (object, result) in
@@ -54,7 +60,7 @@ impl<'a> Edits<'a> {
             match result {
                 ReadResult::Edited(edited) => {
                     let edit = overruled.map_or_else(|| edited.kept(object), |scope| edited.overruled(object, scope));
-                    goal.edits.insert(object.generation, edit);
+                    goal.edits.insert(object.generation, edit?);
                 }
                 ReadResult::Gone => drop(goal.vanished.insert(object.generation)),
                 ReadResult::Unseen(Status::Unobserved(reason, Some(why))) if reason != Reason::UnsupportedType => {
@@ -64,6 +70,6 @@ impl<'a> Edits<'a> {
                 ReadResult::Same | ReadResult::Unseen(_) => {}
             }
         }
-        found
+        Ok(found)
     }
 }

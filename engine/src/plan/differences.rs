@@ -46,10 +46,14 @@ pub(super) fn of_step(step: &Step, old: &Object, edit: Option<&HandEdit>) -> (Ve
     let intended = desired.settings_on(old, &step.driver);
     // After a failed update, the revert is from what that update tried to write.
     let before = old.attempted.last().filter(|_| old.settings == intended).unwrap_or(&old.settings);
+    let restated = |settings: Settings| Settings {
+        properties: step.driver.restated(&settings.properties, &intended.properties),
+        ..settings
+    };
     let (mut found, edited) = match edit {
-        None => (compare(before, &intended), Vec::new()),
+        None => (compare(&restated(before.clone()), &intended), Vec::new()),
         Some(edit) => (
-            compare(&edits::before(edit, before), &edits::after(edit, &intended)),
+            compare(&restated(edits::before(edit, before)), &restated(edits::after(edit, &intended))),
             compare(&edit.recorded, &edit.before),
         ),
     };

@@ -219,7 +219,7 @@ pub(super) async fn plan(
         goal.edits.entry(*generation).or_insert_with(|| edit.clone());
     }
     if let Some(scope) = options.refresh.as_ref().filter(|_| reads) {
-        edits.overrule(scope, &mut goal).await;
+        edits.overrule(scope, &mut goal).await?;
     }
     loop {
         let plan = Plan::make(session, &goal.start(state), goal.clone()).await;
@@ -227,10 +227,10 @@ pub(super) async fn plan(
         if !plan.is_idle(state) {
             session.expect_to_write();
         }
-        if !reads || !(edits.keep(&plan, &mut goal).await || collisions.search(&plan, &mut goal).await?) {
+        if !reads || !(edits.keep(&plan, &mut goal).await? || collisions.search(&plan, &mut goal).await?) {
             let offline = session.engine.cloud.offline().into_iter().flat_map(crate::template::Offline::notes);
             let notes = edits.notes.into_iter().chain(collisions.notes).chain(offline);
-            plan.preview.notes.extend(notes.map(|note| session.engine.vault.redact(&note)));
+            plan.preview.notes.extend(notes);
             return Ok(plan);
         }
     }

@@ -10,6 +10,7 @@ mod path;
 mod policy;
 mod replace;
 mod scalar;
+mod sensitive;
 mod shape;
 mod tagging;
 #[cfg(test)]
@@ -26,6 +27,7 @@ pub(crate) use compare::label;
 pub use leaf::Leaf;
 pub use naming::Naming;
 pub use path::PropertyPath;
+pub(crate) use sensitive::names_credential;
 use shape::Shape;
 pub use tagging::Tagging;
 

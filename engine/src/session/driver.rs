@@ -3,10 +3,11 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use backstay_journal::{Intent, Object, Physical, Properties, Route, Settings, Tags};
+use backstay_journal::{Attributes, Intent, Object, Physical, Properties, Route, Settings, Tags};
 use futures::FutureExt;
 use serde_json::Value;
 
+use super::Live;
 use super::retry::with_retries;
 use crate::provider::meter::{Meter, Use};
 use crate::provider::no_wait::NOT_AWAITED;
@@ -106,10 +107,36 @@ impl Driver {
     pub fn same(&self, previous: &Properties, desired: &Properties) -> bool {
         let outline = |properties| without_recipes(properties, marker::MASK);
         let is_referred = |value| marker::any_text(value, &|text| marker::recipe(text).is_some());
+        let previous = &self.restated(previous, desired);
         self.schema.same(previous, desired)
             || (previous.values().any(is_referred)
                 && self.schema.same(&outline(previous), &outline(desired))
                 && self.schema.same(&self.clear(previous), &self.clear(desired)))
+    }
+
+    /// `properties` with each sealed live value that `stated` has come to state spelt as it is there.
+    pub fn restated(&self, properties: &Properties, stated: &Properties) -> Properties {
+        fn respell(value: &mut Value, spelling: &dyn Fn(&str) -> Option<Value>) {
+            match value {
+                Value::String(text) if marker::is_live(text) => *value = spelling(text).unwrap_or_else(|| value.take()),
+                Value::Array(items) => items.iter_mut().for_each(|item| respell(item, spelling)),
+                Value::Object(map) => map.values_mut().for_each(|item| respell(item, spelling)),
+                _ => {}
+            }
+        }
+        let spelling = |sealed: &str| self.spelling(stated, &self.vault.open(sealed).ok()?);
+        let mut restated = properties.clone();
+        restated.values_mut().for_each(|value| respell(value, &spelling));
+        restated
+    }
+
+    /// The form in which `stated` has `clear`, if it has it anywhere.
+    fn spelling(&self, stated: &Properties, clear: &Value) -> Option<Value> {
+        if stated.values().any(|value| marker::any_text(value, &|text| clear == text && !marker::is_marker(text))) {
+            return Some(clear.clone());
+        }
+        let mut given = stated.values().flat_map(|value| self.vault.secrets_in(value));
+        given.find(|(_, opened)| opened == clear).map(|(marker, _)| marker.into())
     }
 
     /// The least that a resource with these settings is sure to have: what only its create can set.
@@ -154,13 +181,13 @@ impl Driver {
             .await
     }
 
-    /// The physical part comes back sealed, and the properties in clear.
-    pub async fn read(&self, object: &Object) -> Result<Option<Observed>, Failure> {
+    pub async fn read(&self, object: &Object) -> Result<Option<Live>, Failure> {
         let properties = &object.settings.properties;
         self.await_rest(&object.physical, properties).await?;
         let request = Read { physical: self.open(&object.physical)?, properties: self.clear(properties) };
         let Some(observed) = self.call(self.provider_in(&self.context).read(&request)).await? else { return Ok(None) };
-        Ok(Some(Observed { physical: self.seal(observed.physical, properties, Some(&object.physical))?, ..observed }))
+        let physical = self.seal(observed.physical, properties, Some(&object.physical))?;
+        Ok(Some(Live::new(self, Observed { physical, ..observed })))
     }
 
     pub async fn update(
@@ -212,7 +239,7 @@ impl Driver {
                 format!("the provider of {} panicked: {}", self.schema.type_name, text.unwrap_or("no message"));
             Err(Failure::unknown(FailureKind::Other, message))
         });
-        outcome.map_err(|failure| Failure { message: self.vault.redact(&failure.message), ..failure })
+        outcome.map_err(|failure| Failure { message: self.vault.masker.mask_foreign(&failure.message), ..failure })
     }
 
     fn create_request(&self, settings: &Settings, token: &str) -> Result<Create, Failure> {
@@ -261,11 +288,13 @@ impl Driver {
         let given: Vec<(&str, Value)> = properties.values().flat_map(|value| self.vault.secrets_in(value)).collect();
         // Names are often built from plain SSM parameters. Sealing those would put the resource out of reach of every
         // runner that lacks the key.
+        // So would sealing a name that someone has also typed into a variable.
+        let is_public = |marker: &str| marker::is_from_plain_ssm(marker) || marker::is_live(marker);
         let secrets: Vec<&Value> =
-            given.iter().filter(|(marker, _)| !marker::is_from_plain_ssm(marker)).map(|(_, clear)| clear).collect();
+            given.iter().filter(|(marker, _)| !is_public(marker)).map(|(_, clear)| clear).collect();
         let echoes = |text: &str| {
             let is_secret =
-                || secrets.iter().any(|secret| secret.as_str() == Some(text)) || self.vault.recognises(text);
+                || secrets.iter().any(|secret| secret.as_str() == Some(text)) || self.vault.masker.recognises(text);
             marker::is_marker(text) || (!secrets.is_empty() && is_secret())
         };
         let stored = |clear: Value, before: Option<Value>, is_secret: bool| -> Result<Value, VaultError> {
@@ -297,10 +326,26 @@ impl Driver {
                 None => stored(value.take(), before, self.provider.secret_attributes().contains(&name.as_str()))?,
             };
         }
+        self.seal_echoes(&mut physical.attributes, properties);
         // This note is the engine's, so no provider gives it back.
         let accepted = recorded.and_then(|recorded| recorded.attributes.get_key_value(POLICY));
         physical.attributes.extend(accepted.map(|(name, value)| (name.clone(), value.clone())));
         Ok(physical)
+    }
+
+    /// An attribute may repeat a property that was set by hand, as a parameter's `Value` does. Without a key it is left
+    /// out, so that a command which only reads needs none.
+    fn seal_echoes(&self, attributes: &mut Attributes, stated: &Properties) {
+        attributes.retain(|name, value| {
+            let is_sensitive =
+                || !self.schema.sensitive(&[(name.clone(), value.clone())].into_iter().collect()).is_empty();
+            if !self.schema.is_echo(name) || marker::has_sealed(value) || !is_sensitive() {
+                return true;
+            }
+            let as_stated = (stated.get(name) == Some(value)).then(|| value.clone());
+            let stored = as_stated.or_else(|| self.spelling(stated, value));
+            stored.or_else(|| self.vault.seal_live(value).ok().map(Value::from)).map(|stored| *value = stored).is_some()
+        });
     }
 }
 

@@ -96,10 +96,10 @@ impl Reading {
     pub async fn take(driver: &Driver, object: &Object) -> Result<Self, Miss> {
         let read = driver.with_retries(|| driver.read(object)).await;
         let observed = read.map_err(|failure| Miss::ReadFailed(failure.message))?.ok_or(Miss::Gone)?;
-        if observed.physical.identifier != object.physical.identifier {
+        if observed.physical().identifier != object.physical.identifier {
             return Err(Miss::OtherResource);
         }
-        Ok(Self::of(&driver.schema, &observed.physical.attributes))
+        Ok(Self::of(&driver.schema, &observed.physical().attributes))
     }
 
     fn of(schema: &Schema, read: &Attributes) -> Self {

@@ -8,25 +8,31 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::{Value, json};
 
 use super::links::{self, Name};
-use super::{Exported, Live, Omission, settings};
+use super::{Exported, Found, Omission, settings};
 use crate::provider::Environment;
-use crate::value::marker::UNKNOWN;
+use crate::schema::label;
+use crate::value::marker::{UNKNOWN, has_unknown};
 
 /// Leaves room for a number within the 255 characters of a logical id.
 const LONGEST_ID: usize = 240;
 
 struct Entry {
     id: String,
-    live: Live,
+    live: Found,
     properties: Value,
 }
 
-pub(super) fn write(all: Vec<Live>, mut omitted: Vec<Omission>, place: &Environment) -> Exported {
+pub(super) fn write(all: Vec<Found>, mut omitted: Vec<Omission>, place: &Environment) -> Exported {
     let mut entries = Vec::new();
     let mut taken = BTreeSet::new();
-    for live in all {
+    // A variable that only names another resource, or the place, becomes a reference.
+    let physicals = all.iter().map(|live| live.observed.physical());
+    let names = physicals.flat_map(|it| it.attributes.values().filter_map(Value::as_str).chain([&*it.reference.0]));
+    let public: Vec<&str> = names.chain([&*place.region, &*place.account]).collect();
+    let exported: Vec<_> = all.iter().map(|live| settings::of(live, &public)).collect();
+    for (live, properties) in all.into_iter().zip(exported) {
         let id = live.object.logical_id();
-        match settings::of(&live) {
+        match properties {
             Ok(properties) => entries.push(Entry { id: unique(id, &mut taken), live, properties: properties.into() }),
             Err(why) => omitted.push(Omission { what: id.to_owned(), why }),
         }
@@ -121,7 +127,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn resource(&mut self, index: usize) -> Value {
-        let Entry { live: Live { object, is_recorded, .. }, properties, .. } = &self.entries[index];
+        let Entry { live: Found { object, is_recorded, .. }, properties, .. } = &self.entries[index];
         self.referred.clear();
         let properties = self.value(index, "", properties);
         let mut resource = json!({"Type": object.resource_type});
@@ -152,6 +158,12 @@ impl Writer<'_> {
             Value::Object(map) => {
                 let given = map.iter().filter(|(_, item)| !item.is_null());
                 given.map(|(key, item)| (key.clone(), self.value(index, &format!("{path}.{key}"), item))).collect()
+            }
+            // The user must be able to tell the parameters of a list apart.
+            Value::Array(items) if items.len() > 1 && has_unknown(value) => {
+                let path =
+                    |at: usize, item| format!("{path}[{}]", label(item).map_or_else(|| at.to_string(), str::to_owned));
+                items.iter().enumerate().map(|(at, item)| self.value(index, &path(at, item), item)).collect()
             }
             Value::Array(items) => items.iter().map(|item| self.value(index, path, item)).collect(),
             Value::String(text) if text == UNKNOWN => self.parameter(index, path),

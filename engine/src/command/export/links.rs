@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::Live;
+use super::Found;
 use super::settings::holds;
 use crate::provider::Environment;
 use crate::value::marker;
@@ -24,8 +24,8 @@ pub(super) struct Name {
 }
 
 /// The names of one resource, whose exported properties are `stated`.
-pub(super) fn names(owner: usize, id: &str, live: &Live, stated: &Value) -> Vec<Name> {
-    let physical = &live.observed.physical;
+pub(super) fn names(owner: usize, id: &str, live: &Found, stated: &Value) -> Vec<Name> {
+    let physical = live.observed.physical();
     let is_stated = |text: &str| holds(stated, &text.into());
     let attributes = physical.attributes.iter().chain(&live.object.physical.attributes);
     let attributes = attributes

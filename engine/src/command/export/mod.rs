@@ -15,10 +15,9 @@ use serde_json::Value;
 
 use crate::live::adopt::{Known, is_absent, locate};
 use crate::plan::Desired;
-use crate::provider::Observed;
 use crate::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
-use crate::session::{Driver, Engine, Session};
-use crate::value::{NESTED_STACK, Span};
+use crate::session::{Driver, Engine, Live, Session};
+use crate::value::{NESTED_STACK, Span, marker};
 
 const READS_IN_FLIGHT: usize = 16;
 const CLOUDFORMATION_ID_TAG: &str = "aws:cloudformation:logical-id";
@@ -50,10 +49,10 @@ pub struct Exported {
 }
 
 /// A resource that was read.
-struct Live {
+struct Found {
     object: Object,
     driver: Driver,
-    observed: Observed,
+    observed: Live,
     /// Whether `object` is a stack's record, and not just the way to the resource.
     is_recorded: bool,
     /// What it was deployed after.
@@ -71,7 +70,7 @@ pub async fn export_stack(engine: &Engine, state: &State) -> Exported {
         let omit = |why| Omission { what: object.logical_id().to_owned(), why };
         let driver = session.catalog.of(object).map_err(|error| omit(error.message))?;
         let live = read(Object::clone(object), driver).await.map_err(omit)?;
-        Ok(Live { is_recorded: true, after: predecessors(state, object), ..live })
+        Ok(Found { is_recorded: true, after: predecessors(state, object), ..live })
     });
     let (mut all, omitted) = gather(reads).await;
     // Opening the secrets also has the vault recognise them wherever else they turn up.
@@ -94,7 +93,7 @@ pub async fn export_picks(engine: &Engine, picks: &[Pick]) -> Exported {
     // In turn, so that what two resources both show stays with one of them.
     for index in 0..all.len() {
         let sibling_type = all[index].object.resource_type.clone();
-        let sibling = all[index].observed.properties.clone();
+        let sibling = all[index].observed.masked(&all[index].object.settings.properties, marker::MASK);
         disown(&mut all, &sibling_type, &sibling);
     }
     document::write(all, omitted, engine.cloud.environment())
@@ -112,8 +111,8 @@ pub async fn are_gone(engine: &Engine, picks: &[Pick]) -> Vec<bool> {
 }
 
 async fn gather(
-    reads: impl Iterator<Item = impl Future<Output = Result<Live, Omission>>>,
-) -> (Vec<Live>, Vec<Omission>) {
+    reads: impl Iterator<Item = impl Future<Output = Result<Found, Omission>>>,
+) -> (Vec<Found>, Vec<Omission>) {
     let mut all = Vec::new();
     let mut omitted = Vec::new();
     for outcome in stream::iter(reads).buffered(READS_IN_FLIGHT).collect::<Vec<_>>().await {
@@ -125,13 +124,13 @@ async fn gather(
     (all, omitted)
 }
 
-async fn read(object: Object, driver: Driver) -> Result<Live, String> {
+async fn read(object: Object, driver: Driver) -> Result<Found, String> {
     if !driver.provider.can_read() {
         return Err(format!("a {} cannot be read", object.resource_type));
     }
     let observed = driver.with_retries(|| driver.read(&object)).await.map_err(|failure| failure.message)?;
     let observed = observed.ok_or("it has been deleted")?;
-    Ok(Live { object, driver, observed, is_recorded: false, after: BTreeSet::new() })
+    Ok(Found { object, driver, observed, is_recorded: false, after: BTreeSet::new() })
 }
 
 fn way_to(session: &Session<'_>, pick: &Pick) -> Result<(Desired, Driver), String> {
@@ -153,7 +152,7 @@ fn way_to(session: &Session<'_>, pick: &Pick) -> Result<(Desired, Driver), Strin
     Ok((wanted, driver))
 }
 
-async fn read_pick(session: &Session<'_>, pick: &Pick) -> Result<Live, String> {
+async fn read_pick(session: &Session<'_>, pick: &Pick) -> Result<Found, String> {
     let (wanted, driver) = way_to(session, pick)?;
     let known = Known { physical_id: pick.physical_id.clone(), ..Known::default() };
     let mut object = locate(&wanted, &driver, &known).await.map_err(|error| error.message)?;
@@ -183,9 +182,9 @@ fn is_generated(name: &str, tags: &Tags) -> bool {
     has_token || stack.zip(id).is_some_and(|(stack, id)| name.starts_with(&format!("{stack}-{id}-")))
 }
 
-fn disown(all: &mut [Live], sibling_type: &str, sibling: &Properties) {
+fn disown(all: &mut [Found], sibling_type: &str, sibling: &Properties) {
     for live in all.iter_mut().filter(|live| live.object.resource_type != sibling_type) {
-        live.driver.provider.disown(&mut live.observed, sibling_type, sibling);
+        live.observed.amend(|observed| live.driver.provider.disown(observed, sibling_type, sibling));
     }
 }
 

@@ -3,23 +3,21 @@
 use backstay_journal::Properties;
 use serde_json::{Value, json};
 
-use super::Live;
+use super::Found;
 use crate::provider::unstated::is_unstated;
-use crate::schema::{Difference, label};
+use crate::schema::{Difference, label, names_credential};
 use crate::value::marker::{self, UNKNOWN};
 use crate::value::{Vault, is_within};
 
-/// How the names of settings end that hold a secret, whether or not it was deployed as one.
-const SECRET_ENDINGS: [&str; 7] =
-    ["password", "secret", "secretstring", "privatekey", "authtoken", "apikeyvalue", "secretkey"];
-
-/// The properties, or why no template can hold them.
-pub(super) fn of(live: &Live) -> Result<Properties, String> {
-    let Live { object, driver, observed, .. } = live;
+/// The properties, or why no template can hold them. `public` are the texts that are no secret wherever they stand.
+pub(super) fn of(live: &Found, public: &[&str]) -> Result<Properties, String> {
+    let Found { object, driver, observed, .. } = live;
     let schema = &driver.schema;
     let recorded = &object.settings.properties;
-    let mut properties = observed.properties.clone();
-    let differences = schema.differences(&driver.clear(recorded), &properties);
+    let mut stated = recorded.clone();
+    stated.insert("(public)".to_owned(), public.into());
+    let mut properties = observed.masked(&stated, UNKNOWN);
+    let differences = observed.differences(recorded, |live| schema.differences(&driver.clear(recorded), live));
     let unread = schema.write_only().iter().filter(|path| !path.values(recorded).is_empty());
     Record { differences, unread: unread.map(ToString::to_string).collect() }.fill("", &mut properties, recorded);
     // Some types take a property that their schema also calls read-only.
@@ -105,21 +103,14 @@ fn drop_system_tags(properties: &mut Properties) {
     });
 }
 
-/// Where a secret was deployed, the live value is taken for one too.
+/// A secret that was a whole map, or a switch, is one parameter again.
 fn conceal_recorded(live: &mut Value, recorded: &Value) {
-    if !marker::has_sealed(recorded) {
-        return;
-    }
     match live {
         Value::Object(map) if recorded.is_object() => {
             map.iter_mut().for_each(|(key, value)| conceal_recorded(value, &recorded[key]));
         }
-        Value::Object(_) if recorded.is_string() => *live = UNKNOWN.into(),
-        // Items may have moved, so all that the record does not have in clear is in doubt.
-        Value::Object(map) => map.values_mut().for_each(|value| conceal_recorded(value, recorded)),
-        Value::Array(items) => items.iter_mut().for_each(|item| conceal_recorded(item, recorded)),
-        _ if holds(recorded, live) => {}
-        _ => *live = UNKNOWN.into(),
+        Value::Object(_) | Value::Bool(_) if recorded.as_str().is_some_and(marker::is_sealed) => *live = UNKNOWN.into(),
+        _ => {}
     }
 }
 
@@ -142,9 +133,8 @@ fn conceal_evident(key: &str, value: &mut Value, vault: &Vault) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| conceal_evident(key, item, vault)),
         Value::String(text) => {
-            let key = key.to_lowercase().replace(['_', '-'], "");
-            let is_named = SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending)) && !text.starts_with("arn:");
-            if is_named || marker::is_marker(text) || vault.recognises(text) {
+            let is_named = names_credential(key) && !text.starts_with("arn:");
+            if is_named || marker::is_marker(text) || vault.masker.recognises(text) {
                 *value = UNKNOWN.into();
             }
         }
@@ -161,7 +151,9 @@ fn check_literal(value: &Value, vault: &Vault) -> Result<(), &'static str> {
         Value::Object(map) if map.keys().any(|key| key.starts_with("Fn::") || (key == "Ref" && map.len() == 1)) => {
             Err("a map that a template would take for a function")
         }
-        Value::Object(map) if map.keys().any(|key| vault.recognises(key)) => Err("a secret in the name of a setting"),
+        Value::Object(map) if map.keys().any(|key| vault.masker.recognises(key)) => {
+            Err("a secret in the name of a setting")
+        }
         Value::Object(map) => map.values().try_for_each(|item| check_literal(item, vault)),
         Value::Array(items) => items.iter().try_for_each(|item| check_literal(item, vault)),
         _ => Ok(()),

@@ -4,11 +4,11 @@ use backstay_journal::{Attributes, Identifier, Object, Physical, Properties, Ref
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::{Known, check_unowned, live_tags, record};
+use super::{Known, check_unowned, record};
 use crate::plan::Desired;
-use crate::provider::{Candidate, ClaimKind, Failure, FailureKind, Observed};
+use crate::provider::{Candidate, ClaimKind, Failure, FailureKind};
 use crate::schema::PropertyPath;
-use crate::session::{Driver, heal};
+use crate::session::{Driver, Live, heal};
 use crate::value::{Diagnostic, is_own_tag, marker};
 
 const SEPARATORS: [char; 3] = ['|', '/', ':'];
@@ -17,7 +17,7 @@ const SEPARATORS: [char; 3] = ['|', '/', ':'];
 pub(crate) async fn locate(desired: &Desired, driver: &Driver, known: &Known) -> Result<Object, Diagnostic> {
     let refuse = |why: &str| {
         let message = format!("`{}` ({}) cannot be imported: {why}", desired.logical_id, desired.resource_type);
-        Diagnostic::error(&desired.span, driver.vault.redact(&message))
+        Diagnostic::error(&desired.span, message)
     };
     let id = known.physical_id.as_str();
     let attributes = usable(driver, &known.attributes);
@@ -44,16 +44,17 @@ pub(crate) async fn locate(desired: &Desired, driver: &Driver, known: &Known) ->
             None => refuse(&format!("{id} was not found")).with_hint("give what `Ref` returns, and check the region"),
         });
     };
-    check_unowned(desired, &live.physical, &tags)?;
+    check_unowned(desired, live.physical(), &tags)?;
     let identifying: Vec<String> =
         driver.schema.primary_identifier().iter().map(ToString::to_string).chain(naming).collect();
-    let differences = driver.schema.differences(&driver.clear(&desired.properties), &live.properties);
+    let differences = live
+        .differences(&desired.properties, |live| driver.schema.differences(&driver.clear(&desired.properties), live));
     let mut stated = differences.iter().filter(|each| !each.expected.is_null() && !each.actual.is_null());
     if let Some(other) = stated.find(|each| identifying.contains(&each.path)) {
         return Err(refuse(&format!("{id} has another {} than the template states", other.path)));
     }
     object.settings.tags.extend(tags.into_iter().filter(|(key, _)| is_own_tag(key)));
-    let mut attributes = std::mem::replace(&mut object.physical, live.physical).attributes;
+    let mut attributes = std::mem::replace(&mut object.physical, live.into_physical()).attributes;
     attributes.append(&mut object.physical.attributes);
     object.physical.attributes = attributes;
     Ok(object)
@@ -101,7 +102,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// A name that the template leaves open is somewhere in the id. `object` is left with the one that was right.
-    async fn under_any_name(&mut self, object: &mut Object) -> Option<(Observed, Tags)> {
+    async fn under_any_name(&mut self, object: &mut Object) -> Option<(Live, Tags)> {
         let Some(property) = object.placement.generated_name.clone() else { return self.look(object).await };
         let whole = Some(self.id).filter(|id| !id.contains([':', '|']));
         let after_kind = self.id.splitn(6, ':').nth(5).and_then(|resource| resource.split_once(['/', ':']));
@@ -109,8 +110,11 @@ impl Search<'_> {
         for name in names.filter(|name| !name.is_empty()).collect::<IndexSet<_>>() {
             object.settings.properties.insert(property.clone(), name.into());
             let Some(found) = self.look(object).await else { continue };
-            let real = found.0.properties.get(&property).or(found.0.physical.attributes.get(&property));
-            let Some(real) = real.filter(|real| *real != name).cloned() else { return Some(found) };
+            let shown = found.0.masked(&object.settings.properties, marker::MASK);
+            let real = shown.get(&property).or(found.0.physical().attributes.get(&property));
+            let Some(real) = real.filter(|real| *real != name && *real != marker::MASK).cloned() else {
+                return Some(found);
+            };
             // Under its real name `find` sees it too, and adds what the provider notes at a create.
             object.settings.properties.insert(property, real);
             return self.look(object).await.or(Some(found));
@@ -118,7 +122,7 @@ impl Search<'_> {
         None
     }
 
-    async fn look(&mut self, object: &Object) -> Option<(Observed, Tags)> {
+    async fn look(&mut self, object: &Object) -> Option<(Live, Tags)> {
         let driver = self.driver;
         let id = self.id;
         // Where a provider makes up an id, it takes the token.
@@ -135,8 +139,8 @@ impl Search<'_> {
         for (Candidate { physical, tags }, is_sure) in sure.chain(guessed).collect::<Vec<_>>() {
             let there = Object { physical, ..object.clone() };
             let live = self.note(driver.with_retries(|| driver.read(&there)).await).flatten();
-            if let Some(live) = live.filter(|live| is_sure || is_called(&live.physical, id)) {
-                let tags = tags.unwrap_or_else(|| live_tags(driver, &live));
+            if let Some(live) = live.filter(|live| is_sure || is_called(live.physical(), id)) {
+                let tags = tags.unwrap_or_else(|| live.tags());
                 return Some((live, tags));
             }
         }

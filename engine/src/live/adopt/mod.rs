@@ -9,7 +9,6 @@ use backstay_journal::{
 pub(crate) use locate::{is_absent, is_called, locate};
 
 use crate::plan::Desired;
-use crate::provider::Observed;
 use crate::provider::ownership::STACK_TAG;
 use crate::session::Driver;
 use crate::value::Diagnostic;
@@ -61,10 +60,6 @@ pub(crate) fn holder<'a>(state: &'a State, resource_type: &str, identifier: &Ide
             && object.physical.identifier == *identifier
             && object.condition != Condition::Missing
     })
-}
-
-pub(super) fn live_tags(driver: &Driver, live: &Observed) -> Tags {
-    driver.schema.tagging().map(|tagging| tagging.read(&live.properties)).unwrap_or_default()
 }
 
 pub(super) fn check_unowned(desired: &Desired, physical: &Physical, tags: &Tags) -> Result<(), Diagnostic> {

@@ -9,18 +9,17 @@ use tokio::sync::OnceCell;
 
 use super::siblings::Siblings;
 use super::{Reason, Status};
-use crate::provider::Observed;
 use crate::provider::unstated::POLICY;
 use crate::schema::Difference;
 use crate::session::retry::READ_LAG;
-use crate::session::{Driver, Session};
+use crate::session::{Driver, Live, Session};
 use crate::value::{is_own_tag, marker};
 
 /// Many, so that reads can share their service's batch calls.
 const READS_IN_FLIGHT: usize = 512;
 const ROLE: &str = "AWS::IAM::Role";
 
-/// What one read showed. The values are clear.
+/// What one read showed.
 pub(crate) enum ReadResult {
     Same,
     Edited(Box<Edited>),
@@ -30,7 +29,8 @@ pub(crate) enum ReadResult {
 
 pub(crate) struct Edited {
     pub driver: Driver,
-    pub live: Observed,
+    pub live: Live,
+    /// Secrets are masked.
     pub differences: Vec<Difference>,
     /// The statements of its policy that were accepted earlier.
     pub accepted: Vec<Value>,
@@ -90,21 +90,21 @@ impl<'a> Survey<'a> {
             Ok(None) => return ReadResult::Gone,
             Err(failure) => return ReadResult::Unseen(Status::from(&failure)),
         };
-        self.siblings.disown(&*driver.provider, &object.resource_type, &mut live);
-        self.name_roles(&mut live.properties).await;
+        live.amend(|live| self.siblings.disown(&*driver.provider, &object.resource_type, live));
+        self.name_roles(&mut live).await;
         let accepted = accepted(&driver, object);
-        excuse(&driver, &accepted, &mut live.properties);
-        let mut differences = compare(&driver, object, &live.properties);
+        live.amend(|live| excuse(&driver, &accepted, &mut live.properties));
+        let mut differences = compare(&driver, object, &live);
         if !differences.is_empty() {
             match self.directory().await {
-                Ok(directory) => directory.disown(&*driver.provider, &object.resource_type, &mut live),
+                Ok(directory) => live.amend(|live| directory.disown(&*driver.provider, &object.resource_type, live)),
                 // A revert would take away what may be theirs.
-                Err(why) if live.properties.contains_key(POLICY) => {
+                Err(why) if live.is(|live| live.contains_key(POLICY)) => {
                     return unseen(Reason::ReadFailed, Some(why.clone()));
                 }
                 Err(_) => {}
             }
-            let left = compare(&driver, object, &live.properties);
+            let left = compare(&driver, object, &live);
             // What both stacks declare has not gone missing.
             differences =
                 left.into_iter().filter(|each| !each.actual.is_null() || differences.contains(each)).collect();
@@ -135,9 +135,9 @@ impl<'a> Survey<'a> {
 
     /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:
     /// one that was made again under the same name is not granted what the policy grants.
-    async fn name_roles(&self, live: &mut Properties) {
-        let mentions = |live: &Properties, part: &str| {
-            live.values().any(|value| marker::any_text(value, &|text| text.contains(part)))
+    async fn name_roles(&self, live: &mut Live) {
+        let mentions = |live: &Live, part: &str| {
+            live.is(|live| live.values().any(|value| marker::any_text(value, &|text| text.contains(part))))
         };
         if !mentions(live, self.role_prefix) {
             return;
@@ -148,22 +148,24 @@ impl<'a> Survey<'a> {
             }
             let Ok(driver) = self.session.catalog.of(role) else { continue };
             let Ok(Some(now)) = driver.with_retries(|| driver.read(role)).await else { continue };
-            if let Some(arn) = attribute(&now.physical, "Arn")
-                && attribute(&now.physical, "RoleId") == Some(id)
+            if let Some(arn) = attribute(now.physical(), "Arn")
+                && attribute(now.physical(), "RoleId") == Some(id)
             {
-                live.values_mut().for_each(|value| name_principal(value, id, arn, false));
+                live.amend(|live| live.properties.values_mut().for_each(|value| name_principal(value, id, arn, false)));
             }
         }
     }
 }
 
-fn compare(driver: &Driver, object: &Object, live: &Properties) -> Vec<Difference> {
-    let expected = expected(driver, object, live);
-    if driver.provider.hides_defaults(&object.physical) {
-        driver.schema.differences_with_additions(&expected, live)
-    } else {
-        driver.schema.differences(&expected, live)
-    }
+fn compare(driver: &Driver, object: &Object, live: &Live) -> Vec<Difference> {
+    live.differences(&object.settings.properties, |live| {
+        let expected = expected(driver, object, live);
+        if driver.provider.hides_defaults(&object.physical) {
+            driver.schema.differences_with_additions(&expected, live)
+        } else {
+            driver.schema.differences(&expected, live)
+        }
+    })
 }
 
 fn accepted(driver: &Driver, object: &Object) -> Vec<Value> {

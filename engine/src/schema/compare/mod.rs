@@ -1,6 +1,6 @@
 //! Compares properties by what they mean. What is reported is always a value as it was given, never a normalised one.
 
-mod habits;
+pub(super) mod habits;
 mod pairing;
 
 use std::borrow::Cow;
