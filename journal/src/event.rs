@@ -53,10 +53,23 @@ pub enum Event {
     Vanished {
         generation: Generation,
     },
-    /// The before-image of an object that was edited by hand. The intent to update it follows.
+    /// How an object was edited by hand, which the run or its rollback may write to.
     Noticed {
         generation: Generation,
         edit: Box<HandEdit>,
+    },
+    /// Such an object could not be read, so nothing is known of its edits.
+    Unread {
+        generation: Generation,
+    },
+    /// How to bring back what the next update overwrites, such as the id of a secret's version.
+    Preserved {
+        generation: Generation,
+        image: Value,
+    },
+    /// A return to an earlier state has left something different.
+    Unrestored {
+        difference: String,
     },
     /// The stack lets go of the object, which stays in the cloud.
     Forgot {
@@ -404,6 +417,9 @@ pub struct Closing {
     /// In a commit window: the app no longer asks for termination protection, which goes with the commit.
     #[serde(default, rename = "liftsProtection", skip_serializing_if = "std::ops::Not::not")]
     pub lifts_protection: bool,
+    /// What a return to an earlier state could not bring back.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unrestored: BTreeSet<String>,
 }
 
 /// Stacks that commit together are committed if, and only if, this one's journal has committed the group.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::event::{ChangeType, Closing, Disposal, Done, Event, Failed, Intent, Operation, Outcome, RunKind};
-use crate::object::{Condition, Generation, Object, Physical, Placement};
+use crate::object::{Condition, Generation, HandEdit, Images, Object, Physical, Placement};
 use crate::record::Record;
 use crate::state::{Dated, Revision, State, Step, UnfinishedRun};
 
@@ -69,6 +69,9 @@ impl State {
             Event::Began(began) => {
                 let run = self.run.get_or_insert_default();
                 run.window = None;
+                if run.target.is_some() || began.target.is_some() {
+                    run.unrestored.clear();
+                }
                 run.target.clone_from(&began.target);
                 run.imported.clone_from(&began.imported);
                 run.after.clone_from(&began.after);
@@ -87,11 +90,12 @@ impl State {
             Event::Dismissed { generation } => drop(self.suspects.remove(generation)),
             Event::Placed { generation, placement } => self.place(*generation, placement)?,
             Event::Vanished { generation } => self.object(*generation)?.condition = Condition::Missing,
-            Event::Noticed { generation, edit } => {
-                self.object(*generation)?;
-                // A rollback returns to what the first of the runs found.
-                self.run()?.edits.entry(*generation).or_insert_with(|| (**edit).clone()).after = edit.after.clone();
+            Event::Noticed { generation, edit } => self.notice(*generation, edit, record)?,
+            Event::Unread { generation } => drop(self.run()?.unread.insert(*generation)),
+            Event::Preserved { generation, image } => {
+                self.run()?.images.entry(*generation).or_insert_with(|| image.clone());
             }
+            Event::Unrestored { difference } => drop(self.run()?.unrestored.insert(difference.clone())),
             Event::Forgot { generation } if record.needs_upgrade() => self.remove(*generation),
             Event::Forgot { generation } => self.forget(*generation),
             Event::Dropped { generation } => self.remove(*generation),
@@ -131,6 +135,18 @@ impl State {
             Event::Relocated { to } => self.relocated.clone_from(to),
             Event::Checkpoint(_) => {}
         }
+        Ok(())
+    }
+
+    /// A rollback returns to what was found last before the object was first touched.
+    fn notice(&mut self, generation: Generation, edit: &HandEdit, record: &Record) -> Folded {
+        self.object(generation)?;
+        let run = self.run()?;
+        if !run.has_touched(generation) && !record.needs_upgrade() {
+            run.edits.remove(&generation);
+            run.unread.remove(&generation);
+        }
+        run.edits.entry(generation).or_insert_with(|| edit.clone()).after = edit.after.clone();
         Ok(())
     }
 
@@ -328,6 +344,7 @@ impl State {
         require(known, "it disposes of an object that the stack does not have")?;
         let run = std::mem::take(self.run()?);
         self.run = None;
+        self.restored = if commits { Images::new() } else { run.images };
         for (&generation, settings) in &closing.accepted {
             self.object(generation)?.settings = settings.clone();
         }

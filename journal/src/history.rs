@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::event::{Actor, Began, ChangeType, Event, Operation, Outcome, RunKind};
-use crate::object::{Condition, Generation, Object};
+use crate::object::{Condition, Generation, Images, Object};
 use crate::record::{Record, Segment, replay};
 use crate::state::{Revision, State};
 use crate::store::Store;
@@ -93,6 +93,23 @@ pub fn revision_in(segments: &[Segment], number: u64) -> Result<Option<Revision>
         }
     }
     Ok(found)
+}
+
+/// What the first later run to overwrite each value found there, from what [`read_after`] gave. Runs that were rolled
+/// back do not count.
+pub fn images_of(segments: &[Segment], revision: u64) -> Result<Images, Error> {
+    let mut committed = Vec::new();
+    let mut unfinished = Images::new();
+    replay(segments, |record: &Record, state: &State| match (&record.event, &state.run) {
+        (Event::Committed(closing), _) if closing.revision > revision => {
+            committed.push(std::mem::take(&mut unfinished));
+        }
+        (Event::Preserved { .. } | Event::Checkpoint(_), Some(run)) => unfinished.clone_from(&run.images),
+        (_, None) => unfinished.clear(),
+        _ => {}
+    })?;
+    // The earliest comes last, and so stays.
+    Ok(committed.into_iter().chain([unfinished]).rev().flatten().collect())
 }
 
 /// A discard that was interrupted can leave the end of a volume without its start.

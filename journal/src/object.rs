@@ -100,6 +100,9 @@ pub struct HandEdit {
 
 pub type HandEdits = BTreeMap<Generation, HandEdit>;
 
+/// What each provider needs to bring back a value that no settings hold. Live values in it are sealed.
+pub type Images = BTreeMap<Generation, serde_json::Value>;
+
 impl HandEdit {
     /// For the run that undoes this one.
     pub fn reversed(&self) -> Self {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::event::{
     ChangeType, Closing, Decider, Disposal, Group, Intent, Operation, Outputs, Stack, Target, WrappedKey,
 };
-use crate::object::{Generation, HandEdits, Object};
+use crate::object::{Generation, HandEdits, Images, Object};
 use crate::origin::Origin;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,9 @@ pub struct State {
     pub suspects: BTreeMap<Generation, Dated>,
     /// What the last run that ended left to be deleted or taken back.
     pub disposals: BTreeMap<Generation, Disposal>,
+    /// The images that it put back, if it was a rollback. Its cleanup must not write over them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub restored: Images,
     /// Resources that the stack was told to let go of, as they were last recorded.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub forgotten: BTreeMap<Generation, Arc<Object>>,
@@ -93,6 +96,20 @@ pub struct UnfinishedRun {
     pub after: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edits: HandEdits,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread: BTreeSet<Generation>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: Images,
+    /// Of the attempt under way. A rollback that is taken up adds to its own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unrestored: BTreeSet<String>,
+}
+
+impl UnfinishedRun {
+    /// Whether it has set out to write to the object, or to delete it.
+    pub fn has_touched(&self, generation: Generation) -> bool {
+        self.steps.iter().any(|step| step.generation == generation)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures::future::select_all;
 use tokio::time::Instant;
 
-use super::Signal;
 use super::meter::Meter;
+use super::{Signal, Undo};
 
 /// The work that a call is made for. Clones are the same work. The default is never stopped, and skips no wait.
 #[derive(Clone, Default)]
@@ -18,6 +18,7 @@ pub struct CallContext {
     queueing: Arc<Mutex<Queueing>>,
     /// Present if the last wait may be skipped, and filled with its handle once it has been.
     skipped: Option<Arc<Mutex<Option<String>>>>,
+    undo: Option<Arc<Undo>>,
 }
 
 /// Calls that queue side by side count once.
@@ -55,6 +56,16 @@ impl CallContext {
     /// The same, where resuming the wait needs a [`handle`](super::no_wait::handle), such as the id of a change.
     pub fn skip_wait_with(&self, handle: &str) -> bool {
         self.skipped.as_ref().map(|skipped| locked(skipped).replace(handle.to_owned())).is_some()
+    }
+
+    /// Present if an update returns to an earlier state.
+    pub fn undo(&self) -> Option<&Undo> {
+        self.undo.as_deref()
+    }
+
+    #[must_use]
+    pub fn undoing(&self, undo: Option<Undo>) -> Self {
+        Self { undo: undo.map(Arc::new), ..self.clone() }
     }
 
     /// For new work on the same meter, which any of `stops` ends.

@@ -13,6 +13,7 @@ pub mod meter;
 pub mod no_wait;
 pub mod ownership;
 mod signal;
+mod undo;
 pub mod unstated;
 
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub use self::cloud::{Cloud, Declared, Missing};
 pub use self::context::{CallContext, DeadlinePause};
 pub use self::failure::{Effect, Failure, FailureKind};
 pub use self::signal::Signal;
+pub use self::undo::{BeforeImage, Undo};
 pub use crate::schema::Naming;
 pub use crate::template::{DynamicValue, Environment};
 
@@ -42,7 +44,8 @@ pub struct Create {
 ///
 /// The cloud may hold any mix of the two, because an update can be half applied, repeated or reverted. So adding
 /// what is there and removing what is not must both succeed. To finish an interrupted create, `previous` holds only
-/// the create-only properties and no tags.
+/// the create-only properties and no tags. A [volatile](crate::schema::Schema::volatile) value that is the same on both
+/// sides may be another in the cloud, and must stay so.
 #[derive(Clone, Debug)]
 pub struct Update {
     pub physical: Physical,
@@ -229,6 +232,12 @@ pub trait Provider: Send + Sync {
 
     /// `None` only for a definite not-found. A resource that is being deleted is a [busy](FailureKind::Busy) failure.
     async fn read(&self, request: &Read) -> Result<Option<Observed>, Failure>;
+
+    /// What this update would overwrite that `previous` does not hold, such as a secret's present value. It is asked
+    /// before every update, so it makes a call only if there is such a thing. See [`CallContext::undo`].
+    async fn before_image(&self, _request: &Update) -> Result<Option<BeforeImage>, Failure> {
+        Ok(None)
+    }
 
     /// Returns once the resource is ready for use.
     async fn update(&self, request: &Update) -> Result<Physical, Failure>;

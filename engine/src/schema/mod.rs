@@ -6,6 +6,7 @@ mod compare;
 mod leaf;
 mod naming;
 mod needs;
+mod one_way;
 mod path;
 mod policy;
 mod replace;
@@ -15,6 +16,7 @@ mod shape;
 mod tagging;
 #[cfg(test)]
 mod tests;
+mod volatile;
 
 use std::collections::BTreeSet;
 use std::fmt;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use backstay_journal::Properties;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::value::marker;
 
@@ -39,6 +39,23 @@ impl PropertyPath {
     /// Removes every value at this path, and leaves what held it.
     pub fn remove(&self, properties: &mut Properties) {
         remove_from_map(properties, &self.0);
+    }
+
+    /// Gives `to` the value that `from` has at this path, unless the way there leads through a list.
+    pub(crate) fn copy(&self, from: &Properties, to: &mut Properties) {
+        let Some((last, outer)) = self.0.split_last() else { return };
+        let Some(value) = outer.iter().try_fold(from, |map, key| map.get(key)?.as_object()).and_then(|it| it.get(last))
+        else {
+            return;
+        };
+        let block = outer.iter().try_fold(to, |map, key| map.entry(key).or_insert(json!({})).as_object_mut());
+        if let Some(block) = block {
+            block.insert(last.clone(), value.clone());
+        }
+    }
+
+    pub fn is_within(&self, outer: &Self) -> bool {
+        self.0.starts_with(&outer.0)
     }
 
     pub(super) fn has_wildcard(&self) -> bool {

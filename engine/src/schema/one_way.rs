@@ -1,0 +1,85 @@
+//! Changes in place that AWS cannot take back. A rollback leaves them out, and restores the rest.
+
+use backstay_journal::Properties;
+use serde_json::Value;
+
+use super::Schema;
+
+#[derive(Clone, Copy)]
+enum Way {
+    /// A size, or a version.
+    Grows,
+    /// A list whose items stay for good.
+    Lengthens,
+    Becomes(&'static str),
+}
+
+/// What fits one version of an engine, and so stays with it.
+const WITH_ENGINE: &[&str] =
+    &["CacheParameterGroupName", "DBClusterParameterGroupName", "DBParameterGroupName", "OptionGroupName"];
+
+const ONE_WAY: [(&str, &str, Way); 12] = [
+    ("AWS::Cognito::UserPool", "Schema", Way::Lengthens),
+    ("AWS::DocDB::DBCluster", "EngineVersion", Way::Grows),
+    ("AWS::EC2::Volume", "Size", Way::Grows),
+    ("AWS::ElastiCache::ReplicationGroup", "EngineVersion", Way::Grows),
+    ("AWS::Neptune::DBCluster", "EngineVersion", Way::Grows),
+    ("AWS::OpenSearchService::Domain", "EngineVersion", Way::Grows),
+    ("AWS::RDS::DBCluster", "AllocatedStorage", Way::Grows),
+    ("AWS::RDS::DBCluster", "EngineVersion", Way::Grows),
+    ("AWS::RDS::DBInstance", "AllocatedStorage", Way::Grows),
+    ("AWS::RDS::DBInstance", "EngineVersion", Way::Grows),
+    ("AWS::S3::Bucket", "ObjectLockEnabled", Way::Becomes("true")),
+    ("AWS::SSM::Parameter", "Tier", Way::Becomes("Advanced")),
+];
+
+impl Schema {
+    /// The top-level properties whose change from `previous` to `desired` cannot be undone.
+    pub fn one_way(&self, previous: &Properties, desired: &Properties) -> Vec<&'static str> {
+        let own = ONE_WAY.iter().filter(|(type_name, ..)| *type_name == self.type_name);
+        let taken = own.filter(|(_, key, way)| desired.get(*key).is_some_and(|to| way.leads(previous.get(*key), to)));
+        let mut keys: Vec<&str> = taken.map(|(_, key, _)| *key).collect();
+        if keys.contains(&"EngineVersion") {
+            keys.extend(WITH_ENGINE.iter().filter(|key| previous.get(**key) != desired.get(**key)));
+        }
+        keys
+    }
+}
+
+impl Way {
+    fn leads(self, from: Option<&Value>, to: &Value) -> bool {
+        let length = |list: &Value| list.as_array().map_or(0, Vec::len);
+        match self {
+            Self::Grows => from.map(numbers).is_some_and(|from| !from.is_empty() && from < numbers(to)),
+            Self::Lengthens => from.map_or(0, length) < length(to),
+            Self::Becomes(last) => text(to) == last && from.is_none_or(|from| text(from) != last),
+        }
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn numbers(value: &Value) -> Vec<u64> {
+    text(value).split(|letter: char| !letter.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn storage_and_engines_only_go_up_and_an_engine_takes_its_groups_along() {
+        let schema = Schema::bundled("AWS::RDS::DBInstance").unwrap();
+        let [small, large] = [("20", "9.6", "old"), ("100", "16.1", "new")].map(|(size, version, group)| {
+            let properties = json!({"AllocatedStorage": size, "EngineVersion": version, "DBParameterGroupName": group});
+            properties.as_object().unwrap().clone()
+        });
+        assert_eq!(schema.one_way(&small, &large), ["AllocatedStorage", "EngineVersion", "DBParameterGroupName"]);
+        assert_eq!(schema.one_way(&large, &small), [""; 0]);
+        assert_eq!(schema.one_way(&small, &small), [""; 0]);
+    }
+}
