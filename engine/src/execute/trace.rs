@@ -31,7 +31,7 @@ pub(super) async fn step<T>(
         engine.observer.spent(Spent { stack, logical_id: logical_id.to_owned(), began, ended, times: meter.times() });
     }
     if let Some(cause) = outcome.as_ref().err().and_then(|stop| stop.diagnostics().first()) {
-        span.record("error", engine.vault.redact(&cause.message));
+        span.record("error", cause.message.as_str());
     }
     outcome
 }

@@ -135,7 +135,7 @@ impl Check<'_> {
         let definition = self.plan.goal.blueprint.resources.get(id);
         let span = definition.map_or(&step.desired.span, |definition| definition.properties.span_of(path));
         let severity = if missing.is_certain { Severity::Error } else { Severity::Warning };
-        Diagnostic { severity, ..self.warning(span, &format!("`{id}` needs"), &missing) }
+        Diagnostic { severity, ..Self::warning(span, &format!("`{id}` needs"), &missing) }
     }
 
     /// What the recorded settings of the resources that are changed or removed name.
@@ -164,7 +164,7 @@ impl Check<'_> {
             let place = deployed.resources.get(id).and_then(|definition| definition.place_of(&path));
             let place = place.map(|place| format!(", as deployed from {place},")).unwrap_or_default();
             let span = self.plan.steps.get(id).map(|step| step.desired.span.clone()).unwrap_or_default();
-            self.warning(&span, &format!("a rollback of `{id}`{place} would need"), &missing)
+            Self::warning(&span, &format!("a rollback of `{id}`{place} would need"), &missing)
         };
         lacks.into_iter().map(warning).collect()
     }
@@ -174,9 +174,8 @@ impl Check<'_> {
         action == ChangeType::Delete || self.plan.steps.get(id).is_some_and(|step| step.diff.action > Action::Nothing)
     }
 
-    fn warning(&self, span: &Span, opening: &str, missing: &Missing) -> Diagnostic {
-        let vault = &self.session.engine.vault;
-        let message = vault.redact(&format!("{opening} {}, which {}", missing.subject, missing.problem));
-        Diagnostic { hint: missing.fix.as_ref().map(|fix| vault.redact(fix)), ..Diagnostic::warning(span, message) }
+    fn warning(span: &Span, opening: &str, missing: &Missing) -> Diagnostic {
+        let message = format!("{opening} {}, which {}", missing.subject, missing.problem);
+        Diagnostic { hint: missing.fix.clone(), ..Diagnostic::warning(span, message) }
     }
 }

@@ -27,9 +27,7 @@ impl Desired {
         }
         let id = &self.logical_id;
         let intended = driver.clear(&self.properties);
-        let refuse = |why: &str| {
-            Diagnostic::error(&self.span, driver.vault.redact(&format!("`{id}` cannot be deployed: {why}")))
-        };
+        let refuse = |why: &str| Diagnostic::error(&self.span, format!("`{id}` cannot be deployed: {why}"));
         Address::check(&intended).map_err(|why| refuse(&why))?;
         let recorded = updated.map(|object| driver.clear(&object.settings.properties));
         let [old, new] = [recorded.as_ref(), Some(&intended)]

@@ -82,7 +82,7 @@ impl Scheduled {
             .ok_or_else(|| no_checker(id, self))?
             .run(id, &check)
             .await
-            .map_err(|why| Diagnostic::error(&self.node.span, format!("`{id}` is not ready: {}", vault.redact(&why))))
+            .map_err(|why| Diagnostic::error(&self.node.span, format!("`{id}` is not ready: {why}")))
     }
 }
 
@@ -115,8 +115,5 @@ fn in_clear(value: &Node, vault: &Vault) -> Result<String, Diagnostic> {
     let stored = value.to_json(vault)?;
     let sealed = stored.as_str().filter(|text| marker::is_sealed(text));
     let sealed = sealed.ok_or_else(|| Diagnostic::error(&value.span, "a value of a readiness check is not known"))?;
-    let clear = vault.open_text(sealed).map_err(|error| Diagnostic::error(&value.span, error.to_string()))?;
-    // A command's output is masked line by line.
-    clear.lines().for_each(|line| vault.remember(line));
-    Ok(clear)
+    vault.open_text(sealed).map_err(|error| Diagnostic::error(&value.span, error.to_string()))
 }

@@ -8,7 +8,7 @@ use super::shape::{Kind, Shape};
 use super::{Schema, policy};
 
 /// How the names of credentials end, in whatever case and with whatever punctuation.
-const CREDENTIALS: &str = "password passwd pwd passphrase secret secretstring secretbinary token apikey apikeyvalue \
+const CREDENTIALS: &str = "password passwd pwd pw passphrase secret secretstring secretbinary token apikey apikeyvalue \
     accesskey authkey encryptionkey licensekey privatekey secretkey sharedkey signingkey keymaterial credential \
     credentials authorization connectionstring";
 /// The same for texts that often have one in them, or serve as one.
@@ -143,4 +143,53 @@ fn looks_secret(text: &str) -> bool {
 fn ends_in(name: &str, endings: &str) -> bool {
     let letters = name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
     endings.split_ascii_whitespace().any(|ending| letters.clone().take(ending.len()).eq(ending.bytes().rev()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// In each case, the texts that end in `!` are the sensitive ones.
+    #[test]
+    fn places_are_classed_by_shape_and_name() {
+        let pair = |name: &str, value: &str| json!([{"Name": name, "Value": value}]);
+        let statement =
+            json!({"Effect": "Allow", "Action": "s3:*", "Condition": {"StringLike": {"aws:Referer": "a!"}}});
+        let definition = json!({"States": {"A": {"Type": "Task", "Parameters": {"Headers": {"x": "a!"}}}}});
+        let cases = json!({
+            "Lambda::Function": {
+                "Handler": "index.run", "Description": "at https://u:p@host!",
+                "Environment": {"Variables": {"RETRY_POLICY": "a!", "ON": "true", "TOPIC": "arn:aws:sns:::t"}},
+                "Tags": [{"Key": "team", "Value": "b"}, {"Key": "api-token", "Value": "c!"}, {"Key": "backstay:token", "Value": "d"}],
+            },
+            "SSM::Parameter": {"Name": "n", "Value": "a!", "Tier": "Standard", "Tags": {"team": "b"}},
+            "ECS::TaskDefinition": {"ContainerDefinitions": [{
+                "Image": "nginx", "Environment": pair("A", "a!"), "Command": ["b!"],
+                "LogConfiguration": {"LogDriver": "splunk", "Options": {"x": "c!"}},
+            }]},
+            "CodeBuild::Project": {"Environment": {"Image": "i", "EnvironmentVariables": pair("A", "a!")}, "Source": {"BuildSpec": "b!"}},
+            "ApiGateway::Stage": {"StageName": "live", "Variables": {"a": "a!"}},
+            "ApiGatewayV2::Integration": {"RequestParameters": {"append:header.x": "a!"}},
+            "ApiGateway::ApiKey": {"Name": "n", "Value": "a!"},
+            "CloudFront::Distribution": {"DistributionConfig": {"Comment": "c", "Origins": [
+                {"DomainName": "d", "OriginCustomHeaders": [{"HeaderName": "x", "HeaderValue": "a!"}]},
+            ]}},
+            "EC2::LaunchTemplate": {"LaunchTemplateData": {"ImageId": "ami-1", "UserData": "a!"}},
+            "Events::Rule": {"EventPattern": {"detail": {"data": ["x"]}}, "Targets": [{"Id": "i", "Input": "a!"}]},
+            "Glue::Connection": {"ConnectionInput": {"ConnectionProperties": {"USERNAME": "a!"}}},
+            "Cognito::UserPoolIdentityProvider": {"ProviderName": "n", "ProviderDetails": {"client_secret": "a!"}},
+            "ElasticLoadBalancingV2::LoadBalancer": {"LoadBalancerAttributes": [{"Key": "idle", "Value": "60"}]},
+            "CloudWatch::Alarm": {"Dimensions": pair("Queue", "jobs")},
+            "S3::BucketPolicy": {"PolicyDocument": {"Statement": [statement]}},
+            "SQS::Queue": {"RedrivePolicy": {"maxReceiveCount": "5"}},
+            "StepFunctions::StateMachine": {"DefinitionString": definition.to_string()},
+        });
+        for (name, properties) in cases.as_object().unwrap() {
+            let found = Schema::bundled(&format!("AWS::{name}")).unwrap().sensitive(properties.as_object().unwrap());
+            assert!(found.iter().all(|text| text.ends_with('!')), "{name}: {found:?}");
+            assert_eq!(found.len(), properties.to_string().matches('!').count(), "{name}: {found:?}");
+        }
+    }
 }

@@ -34,7 +34,7 @@ impl LookedUp {
     /// For a file.
     pub fn sealed(&self, vault: &Vault) -> Result<Self, VaultError> {
         let seal = |(name, value): (&String, &String)| {
-            if vault.recognises(name) || vault.recognises(value) {
+            if vault.masker.recognises(name) || vault.masker.recognises(value) {
                 return Ok((vault.seal(&name.as_str().into())?, vault.seal(&value.as_str().into())?));
             }
             Ok((name.clone(), value.clone()))
@@ -51,8 +51,8 @@ impl LookedUp {
     ) -> Result<Vec<String>, Diagnostic> {
         let mut changed = Vec::new();
         let mut compare = |subject: String, is_same: Result<bool, String>| {
-            let unread = |problem| Diagnostic::general(vault.redact(&format!("{subject} cannot be read: {problem}")));
-            changed.extend((!is_same.map_err(unread)?).then(|| vault.redact(&subject)));
+            let unread = |problem| Diagnostic::general(format!("{subject} cannot be read: {problem}"));
+            changed.extend((!is_same.map_err(unread)?).then_some(subject));
             Ok::<_, Diagnostic>(())
         };
         for (what, then) in &self.imports {

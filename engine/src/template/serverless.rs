@@ -76,8 +76,9 @@ impl Template {
             return Err(refusal(&secret.span, "a secret that is computed before a macro runs"));
         }
         let expanded = self.sources.expand_macros(&request, &values).await;
-        let failed =
-            |why: String| Diagnostic::error(at, format!("cannot expand the macro {shown}: {}", vault.redact(&why)));
+        let failed = |why: String| {
+            Diagnostic::error(at, format!("cannot expand the macro {shown}: {}", vault.masker.mask_foreign(&why)))
+        };
         let mut template = self.rebuilt(&expanded.map_err(failed)?, &[], at)?;
         let leaves = parameters.values().flat_map(Node::descendants);
         let secrets =

@@ -56,7 +56,8 @@ pub(in crate::template) async fn parameters(
     for (name, entry) in template.section("Parameters") {
         let chosen = Parameter::read(name, entry).and_then(|parameter| {
             let Some(given) = nesting.passed else {
-                return choose(parameter, inputs).map(|choice| choices.push(choice));
+                let is_handed_down = nesting.secrets.borrow().contains(name);
+                return choose(parameter, is_handed_down, inputs).map(|choice| choices.push(choice));
             };
             match passed::value(&parameter, given, inputs, nesting)? {
                 passed::Value::Known { text, secret } => choices.push(checked(parameter, text, secret, true, inputs)?),
@@ -98,7 +99,8 @@ fn unknown(parameter: &Parameter<'_>) -> Node {
     }
 }
 
-fn choose<'a>(parameter: Parameter<'a>, inputs: &Inputs<'_>) -> Result<Choice<'a>, Diagnostic> {
+/// `is_handed_down`: a nested stack takes the value for a `NoEcho` parameter.
+fn choose<'a>(parameter: Parameter<'a>, is_handed_down: bool, inputs: &Inputs<'_>) -> Result<Choice<'a>, Diagnostic> {
     let name = parameter.name;
     let ask = |problem: &str| {
         let error = Diagnostic::error(parameter.span, format!("parameter `{name}` {problem}"));
@@ -113,8 +115,10 @@ fn choose<'a>(parameter: Parameter<'a>, inputs: &Inputs<'_>) -> Result<Choice<'a
         (Some(text), _) | (None, Some(text)) => (text.clone(), false, false),
         (None, None) => (parameter.default.ok_or_else(|| ask("has no value and no default"))?.to_owned(), false, true),
     };
+    // Sealing a value that the journal has in clear already would hide nothing, and would update all its readers.
+    let is_new = !is_default && inputs.remembered.get(name) != Some(&text);
     // A value that was a secret stays one, even if the parameter has lost its NoEcho since.
-    checked(parameter, text, was_sealed, is_default, inputs)
+    checked(parameter, text, was_sealed || (is_handed_down && is_new), is_default, inputs)
 }
 
 fn checked<'a>(
@@ -126,7 +130,7 @@ fn checked<'a>(
 ) -> Result<Choice<'a>, Diagnostic> {
     let secret = parameter.no_echo || was_secret || marker::is_marker(&text);
     if secret {
-        inputs.vault.remember(&text);
+        inputs.vault.masker.remember(&text);
     }
     limits::check_text(text.len(), parameter.span)?;
     parameter.check(&text, secret)?;
@@ -152,7 +156,7 @@ impl Choice<'_> {
                 let fix = fix.unwrap_or("create it".to_owned());
                 Err(error("does not exist").with_hint(format!("{fix}, or name another with `-p {name}=`")))
             }
-            Err(failure) => Err(error(&format!("cannot be read: {}", inputs.vault.redact(&failure)))),
+            Err(failure) => Err(error(&format!("cannot be read: {failure}"))),
         }
     }
 }
@@ -163,7 +167,7 @@ impl Bound {
         let value = choice.parameter.value(text);
         budget.spend_on(&value, span)?;
         if choice.secret {
-            value.descendants().filter_map(Node::scalar).for_each(|item| inputs.vault.remember(item));
+            value.descendants().filter_map(Node::scalar).for_each(|item| inputs.vault.masker.remember(item));
         }
         self.values.insert(name.to_owned(), concealed(value, choice.secret));
         if !choice.is_default {

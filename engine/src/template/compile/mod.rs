@@ -9,7 +9,7 @@ mod nested;
 mod passed;
 mod scope;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::limits::weight;
 use super::{Blueprint, Deferred, Imports, Lookups, Node, Planned, Template};
@@ -39,8 +39,19 @@ impl Template {
     /// Folds parameters, pseudo parameters, rules, mappings and conditions away, and refuses by name what backstay
     /// cannot do. It repeats the checks of [`validate`](Self::validate) that need no schema.
     pub async fn compile(&self, inputs: &Inputs<'_>) -> Result<Blueprint, Vec<Diagnostic>> {
-        let family = Family::default();
-        let mut blueprint = self.compile_in(inputs, &Nesting::top(&family, self)).await?;
+        let mut secrets = BTreeSet::new();
+        // Only a nested template tells that a parameter of this one is a secret, so that takes another pass.
+        let (family, mut blueprint) = loop {
+            let family = Family::default();
+            let top = Nesting::top(&family, self);
+            top.secrets.replace(secrets.clone());
+            let blueprint = self.compile_in(inputs, &top).await?;
+            let found = top.secrets.take();
+            if found == secrets {
+                break (family, blueprint);
+            }
+            secrets = found;
+        };
         blueprint.deferred.needs = family.needs.take();
         let exports = family.exports.borrow();
         let early = blueprint.imports.iter().filter_map(|name| {

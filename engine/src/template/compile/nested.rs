@@ -9,8 +9,12 @@ use sha2::{Digest, Sha256};
 
 use super::Inputs;
 use super::decide::undecided;
+use crate::schema::names_credential;
 use crate::template::limits::{Budget, MAX_DECLARATIONS, MAX_NESTED_BYTES, MAX_NESTING};
-use crate::template::{Blueprint, Definition, Entry, Import, Need, Node, Template, Value, suggest, unsupported};
+use crate::template::parameter::Parameter;
+use crate::template::{
+    Blueprint, Definition, Entry, Function, Import, Need, Node, Template, Value, suggest, unsupported,
+};
 use crate::value::{Diagnostic, NESTED_STACK, Span, is_custom};
 
 /// Between the id of a stack resource and the id of one of its own resources.
@@ -58,6 +62,8 @@ pub(in crate::template) struct Nesting<'a> {
     pub(super) awaited: BTreeSet<String>,
     /// One of those may write the SSM parameters that it names.
     pub(super) follows_writer: bool,
+    /// Its parameters whose values a nested stack takes for `NoEcho` ones.
+    pub(super) secrets: RefCell<BTreeSet<String>>,
     /// The names of the templates from the top down to this one.
     files: Vec<String>,
 }
@@ -65,7 +71,15 @@ pub(in crate::template) struct Nesting<'a> {
 impl<'a> Nesting<'a> {
     pub(super) fn top(family: &'a Family, template: &Template) -> Self {
         let files = template.root.span.source.iter().map(|source| source.name.clone()).collect();
-        Self { family, prefix: String::new(), passed: None, awaited: BTreeSet::new(), follows_writer: false, files }
+        Self {
+            family,
+            prefix: String::new(),
+            passed: None,
+            awaited: BTreeSet::new(),
+            follows_writer: false,
+            secrets: RefCell::default(),
+            files,
+        }
     }
 
     /// Counts memory that a nested template takes against the limit of them all.
@@ -127,13 +141,40 @@ impl Request {
             passed: Some((&self.parameters, &self.span)),
             awaited: &outer.awaited | &self.awaited,
             follows_writer: outer.follows_writer || types.any(writes),
+            secrets: RefCell::default(),
             files: [&outer.files[..], &[name]].concat(),
         };
         let ((stack_name, stack_id), none) = (identity(inputs, &self.id), &BTreeMap::new());
         let inputs = Inputs { stack_name: &stack_name, stack_id: &stack_id, given: none, remembered: none, ..*inputs };
         let blueprint = template.compile_in(&inputs, &nesting).await?;
+        outer.secrets.borrow_mut().extend(self.secrets_of(parent, &template, &nesting.secrets.take()));
         self.admit(&blueprint, &nesting, &inputs).map_err(|error| vec![error])?;
         Ok(Child { stack_id, blueprint })
+    }
+
+    /// The parent's parameters that go into the child's `NoEcho` ones, or into those that it hands down in turn. One that
+    /// is only a part of such a value and is also used elsewhere, as the name of a stage may be, is no secret.
+    fn secrets_of(&self, parent: &Template, child: &Template, handed_down: &BTreeSet<String>) -> Vec<String> {
+        let is_no_echo = |template: &Template, name: &str| {
+            let mut declared = template.section("Parameters").filter(|(each, _)| *each == name);
+            declared.any(|(name, entry)| Parameter::read(name, entry).is_ok_and(|parameter| parameter.no_echo))
+        };
+        let written =
+            parent.declared("Resources", &self.id).and_then(|stack| stack.get("Properties")?.get("Parameters"));
+        let passed = written.into_iter().flat_map(Node::entries);
+        let secret = passed.filter(|(name, _)| is_no_echo(child, name) || handed_down.contains(*name));
+        let mut found = Vec::new();
+        for (_, Entry { node, .. }) in secret {
+            let is_whole = node
+                .descendants()
+                .all(|it| matches!(it.value, Value::Call(Function::Ref | Function::If, _)) || !it.is_call());
+            for (name, _) in node.names().filter(|(name, _)| parent.declared("Parameters", name).is_some()) {
+                let uses = |node: &Node| node.names().filter(|(each, _)| *each == name).count();
+                let is_secret = is_whole || names_credential(name) || uses(node) == uses(&parent.root);
+                found.extend((is_secret && !is_no_echo(parent, name)).then(|| name.to_owned()));
+            }
+        }
+        found
     }
 
     async fn read(&self, parent: &Template, outer: &Nesting<'_>) -> Result<(String, Vec<u8>), Diagnostic> {

@@ -101,7 +101,7 @@ fn a_no_echo_value_is_remembered_sealed_and_masked_from_then_on() {
     let (template, first_vault) = (parse(&declaring("Type: String, NoEcho: 'true'")), vault());
     let first = compile_with(&template, &[("P", "hunter2")], &BTreeMap::new(), &first_vault).unwrap();
     assert!(marker::is_sealed(&first.parameters["P"]));
-    assert_eq!(first_vault.redact("it is hunter2"), "it is ****");
+    assert_eq!(first_vault.masker.mask("it is hunter2"), "it is ****");
 
     let second = compile_with(&parse(&declaring("Type: String")), &[], &first.parameters, &vault()).unwrap();
     assert_eq!((value_of(&second), &second.parameters), (json!("hunter2"), &first.parameters));
