@@ -53,6 +53,13 @@ impl Backend {
         }
     }
 
+    pub fn bucket(&self) -> Option<&StateBucket> {
+        match self {
+            Self::Folder(_) => None,
+            Self::Bucket(bucket, _) => Some(bucket),
+        }
+    }
+
     /// The same place, for a look whose early reads must not stand in for the run's own.
     pub fn detached(&self) -> Self {
         match self {

@@ -52,7 +52,7 @@ async fn main() -> ExitCode {
         Ok(parsed) => parsed,
         Err(error) => return refuse_usage(&error),
     };
-    let vault = Arc::new(Vault::new(key::load));
+    let vault = Arc::new(Vault::with_file(key::File));
     let mut terminal = Terminal::new(vault.clone(), cli.common.json);
     if cli.command.is_timed() {
         terminal.stopwatch = Stopwatch::started(began);
@@ -112,7 +112,7 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
         let text = error.to_string();
         let problem =
             Problem::usage(text.lines().next().unwrap_or_default().trim_start_matches("error: "), "see --help");
-        Terminal::new(Arc::new(Vault::new(key::load)), true)
+        Terminal::new(Arc::new(Vault::with_file(key::File)), true)
             .print_json(&Outcome::new("", Document::Empty {}).but(problem), None);
     }
     ExitCode::from(Exit::Usage as u8)

@@ -116,8 +116,10 @@ pub enum Event {
     Reclaimed(Arc<Object>),
     /// A resource that someone else made is the stack's. A later record gives it its logical id.
     Adopted(Arc<Object>),
-    /// The key that seals secrets, itself sealed by a key service.
+    /// What format 3 had in the place of `Keyring`.
     Keyed(WrappedKey),
+    /// Which key seals the stack's secrets from here on.
+    Keyring(Box<Keyring>),
     /// The stack's state is kept at `to`, and this copy must not be used. With no place, this copy is the one.
     Relocated {
         to: Option<String>,
@@ -133,6 +135,22 @@ impl Event {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keyring {
+    pub fingerprint: String,
+    /// Without it, the key is only in a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrapped: Option<WrappedKey>,
+    /// Other keys that have sealed something, each sealed with this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<String>,
+    /// For each secret whose key was lost and that the user has given again: the same, sealed with this key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub recalled: BTreeMap<String, String>,
+}
+
+/// A stack's key, itself sealed by a key service.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct WrappedKey {

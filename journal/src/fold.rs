@@ -132,6 +132,10 @@ impl State {
                 self.objects.insert(object.generation, object.clone());
             }
             Event::Keyed(key) => self.wrapped_key = Some(key.clone()),
+            Event::Keyring(ring) => {
+                self.keyring = Some((**ring).clone());
+                self.wrapped_key = None;
+            }
             Event::Relocated { to } => self.relocated.clone_from(to),
             Event::Checkpoint(_) => {}
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{
-    ChangeType, Closing, Decider, Disposal, Group, Intent, Operation, Outputs, Stack, Target, WrappedKey,
+    ChangeType, Closing, Decider, Disposal, Group, Intent, Keyring, Operation, Outputs, Stack, Target, WrappedKey,
 };
 use crate::object::{Generation, HandEdits, Images, Object};
 use crate::origin::Origin;
@@ -53,7 +53,10 @@ pub struct State {
     pub protected_by_app: bool,
     /// The groups whose commit this stack has decided, and that others may still ask about.
     pub decided: BTreeSet<String>,
+    /// Format 3 had only this in the place of `keyring`.
     pub wrapped_key: Option<WrappedKey>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keyring: Option<Keyring>,
     /// Where the stack's state is, if it is not here.
     pub relocated: Option<String>,
 }
@@ -135,6 +138,11 @@ impl State {
     /// The object that serves a logical id now.
     pub fn serving(&self, logical_id: &str) -> Option<&Arc<Object>> {
         self.objects.get(self.current.get(logical_id)?)
+    }
+
+    /// Whether a key service keeps the stack's key.
+    pub fn has_wrapped_key(&self) -> bool {
+        self.wrapped_key.is_some() || self.keyring.as_ref().is_some_and(|ring| ring.wrapped.is_some())
     }
 
     pub fn is_current(&self, object: &Object) -> bool {

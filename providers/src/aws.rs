@@ -8,26 +8,29 @@ use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::operation::describe_type::DescribeTypeError;
 use aws_sdk_cloudformation::types::RegistryType;
 use backstay_engine::provider::custom::Handlers;
+use backstay_engine::provider::members::Member;
 use backstay_engine::provider::{
     CallContext, Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Missing, Provider,
 };
 use backstay_engine::schema::Schema;
 use backstay_engine::template::Import;
 use backstay_engine::value::Key;
-use backstay_journal::{Properties, Route, WrappedKey};
+use backstay_journal::{Physical, Properties, Route, WrappedKey};
 use serde_json::{Value, json};
 
 use crate::assets::Assets;
 use crate::client::{Client, partition};
 use crate::cloud_control::{Api, CloudControl, sdk_failure};
 use crate::custom::Courier;
-use crate::{native, preflight, secrets};
+use crate::state_bucket::StateBucket;
+use crate::{native, preflight, secrets, shared_key};
 
 pub struct Aws {
     environment: Environment,
     config: SdkConfig,
     client: Client,
     assets: Option<Arc<Assets>>,
+    state: Option<StateBucket>,
     cloud_control: Api,
     courier: OnceLock<Arc<Courier>>,
     registry: OnceLock<aws_sdk_cloudformation::Client>,
@@ -36,6 +39,10 @@ pub struct Aws {
 impl Aws {
     pub fn with_assets(self, assets: Arc<Assets>) -> Self {
         Self { assets: Some(assets), ..self }
+    }
+
+    pub fn with_state(self, state: Option<StateBucket>) -> Self {
+        Self { state, ..self }
     }
 
     /// Asks AWS whose credentials these are, which also shows early whether they work.
@@ -53,6 +60,7 @@ impl Aws {
             config: config.clone(),
             client,
             assets: None,
+            state: None,
             cloud_control: Api::new(config),
             courier: OnceLock::new(),
             registry: OnceLock::new(),
@@ -99,6 +107,10 @@ impl Cloud for Aws {
                 Some(Arc::new(CloudControl::new(schema, &self.cloud_control.in_context(context), native)?))
             }
         }
+    }
+
+    fn members(&self, type_name: &str, physical: Option<&Physical>, properties: &Properties) -> Vec<Member> {
+        native::members::of(&self.environment, type_name, physical, properties)
     }
 
     fn handlers(&self) -> Option<Arc<dyn Handlers>> {
@@ -150,6 +162,14 @@ impl Cloud for Aws {
     async fn all_published(&self) -> Result<(), Failure> {
         let Some(assets) = &self.assets else { return Ok(()) };
         assets.all_published().await
+    }
+
+    async fn shared_key_id(&self) -> String {
+        let region = match &self.state {
+            Some(bucket) => bucket.region().await,
+            None => &self.environment.region,
+        };
+        shared_key::arn(&self.environment, region)
     }
 
     async fn wrap_key(&self, key_id: &str, key: &Key) -> Result<WrappedKey, Failure> {

@@ -40,6 +40,10 @@ impl StateBucket {
         bucket
     }
 
+    pub async fn region(&self) -> &str {
+        self.in_own_region().await.region()
+    }
+
     /// If the bucket's region cannot be asked, the stack's is kept.
     async fn in_own_region(&self) -> &Client {
         let ask = async || match self.client.bucket_region(&self.bucket).await {

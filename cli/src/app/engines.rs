@@ -6,7 +6,7 @@ use std::sync::Arc;
 use backstay_engine::provider::{Cloud, Environment, Failure};
 use backstay_engine::session::Engine;
 use backstay_engine::template::Sources;
-use backstay_engine::value::{Diagnostic, Span};
+use backstay_engine::value::{Diagnostic, Keeper, Span};
 use backstay_journal::{Actor, PatientStore, Store};
 use backstay_local::emulator;
 use backstay_providers::assets::Assets;
@@ -120,7 +120,16 @@ impl App {
     }
 
     fn engine(&self, site: &Site, key: &StackKey, aws: Aws) -> Engine {
+        let aws = aws.with_state(site.backend.bucket().cloned());
         self.engine_on(site, key, &aws.environment().clone(), |assets| Arc::new(aws.with_assets(assets)))
+    }
+
+    fn keeper(&self, site: &Site) -> Keeper {
+        match self.settings.kms_key.clone().filter(|_| !self.local) {
+            Some(key) => Keeper::Named(key),
+            None if site.backend.bucket().is_some() => Keeper::Shared,
+            None => Keeper::File,
+        }
     }
 
     pub fn engine_on(
@@ -153,7 +162,7 @@ impl App {
             cloud: cloud(assets),
             store: site.backend.store(key),
             directory: Some(Rc::new(Account { backend: site.backend.clone(), account: key.account.clone() })),
-            vault: Arc::new(self.vault.sibling()),
+            vault: Arc::new(self.vault.sibling(self.keeper(site))),
             clock: Arc::new(jiff::Timestamp::now),
             entropy: Box::new(entropy),
             actor: Actor::default(),

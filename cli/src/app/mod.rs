@@ -41,9 +41,6 @@ pub struct App {
 
 impl App {
     pub fn new(flags: &Common, settings: Settings, vault: Arc<Vault>, terminal: Terminal) -> Self {
-        if let Some(key_id) = settings.kms_key.as_ref().filter(|_| !flags.local) {
-            vault.use_service_key(key_id);
-        }
         let stack_name = RefCell::new(settings.stack_name.clone());
         Self {
             settings,

@@ -31,7 +31,7 @@ pub struct Common {
     /// A role to assume for every call
     #[arg(long, global = true, env = "BACKSTAY_ROLE_ARN", value_name = "ARN")]
     pub role_arn: Option<String>,
-    /// The KMS key that guards NoEcho values in the state [default: a private key file]
+    /// The KMS key that guards the secrets in the state [default: on S3 that of `bootstrap`, else a private key file]
     #[arg(long, global = true, env = "BACKSTAY_KMS_KEY", value_name = "KEY")]
     pub kms_key: Option<String>,
     /// How long to wait for another run to free the stack, such as 90s or 10m

@@ -1,8 +1,8 @@
-//! `bootstrap`: makes a bucket for shared state.
+//! `bootstrap`: makes a bucket for shared state, and the key that goes with it.
 
 use backstay_engine::provider::Cloud;
 use backstay_providers::client::Client;
-use backstay_providers::{Aws, state_bucket};
+use backstay_providers::{Aws, shared_key, state_bucket};
 use clap::Args;
 use serde::Serialize;
 
@@ -25,19 +25,31 @@ pub async fn run(app: &App, args: &BootstrapArgs) -> Result<Outcome, Problem> {
         .as_deref()
         .or(configured)
         .map_or_else(|| state_bucket::default_bucket(aws.environment()), str::to_owned);
-    let created = state_bucket::bootstrap(&Client::new(&config), aws.environment(), &bucket).await?;
+    let client = Client::new(&config);
+    let created = state_bucket::bootstrap(&client, aws.environment(), &bucket).await?;
     let state = app.settings.state.clone().filter(|_| configured == Some(&bucket));
     let (state, found) = (state.unwrap_or(format!("s3://{bucket}")), if created { "Made" } else { "Found" });
     let advice = format!(
         "{found} the bucket {bucket}: private, encrypted and versioned. Pass it as --state, or set `state` in backstay.toml."
     );
     app.terminal.say(&app.terminal.plain(&advice));
-    Ok(Outcome::done(app.terminal.plain(&state), Document { bucket, state, created }))
+    let kms_key = if let Some(own) = &app.settings.kms_key {
+        own.clone()
+    } else {
+        let (key, is_new) = shared_key::bootstrap(&client, aws.environment(), &bucket).await?;
+        let found = if is_new { "Made" } else { "Found" };
+        app.terminal
+            .say(&app.terminal.plain(&format!("{found} the key {key}, which guards the secrets in that state.")));
+        key
+    };
+    Ok(Outcome::done(app.terminal.plain(&state), Document { bucket, state, created, kms_key }))
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Document {
     bucket: String,
     state: String,
     created: bool,
+    kms_key: String,
 }

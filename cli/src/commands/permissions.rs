@@ -6,6 +6,7 @@ use backstay_engine::value::{Diagnostic, Span};
 use backstay_providers::assets::Packaging;
 use backstay_providers::permissions::{Access, MANAGED_POLICY_LIMIT, Policy, Survey};
 use backstay_providers::routes::Routes;
+use backstay_providers::shared_key;
 use clap::Args;
 use serde::Serialize;
 
@@ -40,7 +41,8 @@ pub async fn run(app: &App, args: &PermissionsArgs) -> Result<Outcome, Problem> 
     }
     inputs.iter().flat_map(|input| &input.cdk).for_each(|stack| add_assets(&mut policy, stack));
     settings.state.as_ref().inspect(|place| policy.keep_state_in(place));
-    settings.kms_key.as_ref().inspect(|key| policy.seal_with(key));
+    let shared = settings.state.as_ref().filter(|place| place.starts_with("s3://")).map(|_| shared_key::ALIAS);
+    settings.kms_key.as_deref().or(shared).inspect(|key| policy.seal_with(key));
 
     let warning = |message: String| Diagnostic::warning(&Span::default(), message);
     for gap in &policy.gaps {

@@ -46,6 +46,7 @@ fn access_fact(terminal: &Terminal, id: &str, access: &Access) -> AccessFact {
 fn loss(change: &Change) -> Option<&'static str> {
     change.loses_data.then_some(match change.action {
         ChangeType::Delete => "is deleted with its data",
+        ChangeType::Update => "loses a secret that cannot be read",
         _ => "is replaced by an empty one, and the old one is deleted with its data",
     })
 }
@@ -54,6 +55,7 @@ fn finality(change: &Change) -> Option<&'static str> {
     match (change.deletes_first, change.loses_data) {
         (true, true) => Some("is deleted before the commit: even a run that fails and rolls back has lost its data"),
         (true, false) => Some("is deleted before the commit: it is away for a while, and a rollback makes a new one"),
+        (false, true) if change.action == ChangeType::Update => None,
         (false, true) => Some("is deleted at the end: from then on, no rollback brings its data back"),
         (false, false) => None,
     }

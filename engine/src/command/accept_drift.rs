@@ -29,6 +29,7 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
     lock::hold_alone(engine, async |run| {
         let state = run.state(Clone::clone);
         super::require_finished(&state)?;
+        engine.vault.keys.require()?;
         let target = state.committed.target.clone().unwrap_or_default();
         let mut acceptance = Acceptance::new(&state, &target)?;
         let serving = state.current.keys().filter_map(|id| state.serving(id));
@@ -54,6 +55,7 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
         let Acceptance { blueprint, closing, edits } = acceptance;
         if !closing.changes.is_empty() {
             let target = Target { blueprint: blueprint.store(&engine.vault)?, ..(*target).clone() };
+            engine.guard_key().await?;
             lock::begin(run, RunKind::AcceptDrift, Some(Arc::new(target)), None)?;
             heals.into_iter().try_for_each(|event| run.write(event))?;
             run.write_durably(Event::Committed(closing)).await?;

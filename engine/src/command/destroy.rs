@@ -21,4 +21,8 @@ impl Input for Destroy {
         }
         Ok(Goal::nothing())
     }
+
+    fn needs_key(&self) -> bool {
+        false
+    }
 }

@@ -12,7 +12,7 @@ use crate::provider::FailureKind;
 use crate::provider::ownership::TOKEN_TAG;
 use crate::run::{Compiling, Input, StackRequest};
 use crate::session::{Engine, Refusal, Session};
-use crate::value::Diagnostic;
+use crate::value::{Diagnostic, ciphertexts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
@@ -30,6 +30,7 @@ impl Input for Destination {
     async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
         let Compiling { session, state, .. } = at;
         let revision = revision(session.engine, state, *self).await?;
+        session.engine.vault.keys.take_in(ciphertexts(&serde_json::json!(revision).to_string()));
         let recorded = Recorded::of(&revision, state)?;
         // The stack waits for those that it imports from now, and for no others.
         let outdated = recorded.blueprint.outdated_imports(at.imports, &imports_of(state)).await?;

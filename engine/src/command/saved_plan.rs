@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use backstay_journal::{Origin, Stack, State, Target, WrappedKey};
+use backstay_journal::{Keyring, Origin, Stack, State, Target};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ pub struct SavedPlan {
     state: String,
     /// The journal's last record when the plan was made.
     sequence: u64,
-    wrapped_key: Option<WrappedKey>,
+    keyring: Option<Keyring>,
     target: Target,
     termination_protection: Option<bool>,
     pub origin: Option<Origin>,
@@ -53,7 +53,7 @@ impl SavedPlan {
             stack: stack.clone(),
             state: place.to_owned(),
             sequence: state.sequence,
-            wrapped_key: engine.vault.wrapped_key().cloned(),
+            keyring: None,
             target: Target {
                 blueprint: plan.goal.blueprint.store(&engine.vault)?,
                 tags: plan.goal.tags.clone(),
@@ -108,7 +108,10 @@ pub async fn save_plan(
     place: &str,
 ) -> Result<(Preview, SavedPlan), Refusal> {
     let describe = |stack: &PlannedStack<'_>| Ok((run::preview(stack), SavedPlan::new(stack, place)?));
-    Ok(run::rehearse(&[request], options, describe).await?.remove(0))
+    let engine = request.engine;
+    let (preview, saved) = run::rehearse(&[request], options, describe).await?.remove(0);
+    engine.guard_key().await?;
+    Ok((preview, SavedPlan { keyring: engine.vault.keys.keyring(), ..saved }))
 }
 
 /// Deploys what was saved, if the state and what was looked up are as they were, and no more is needed than was shown.
@@ -126,9 +129,6 @@ pub async fn deploy_saved<'a>(
         let message = format!("the saved plan was not applied: it is for the state in {}, not in {place}", saved.state);
         return Err(Refusal::new(message, "pass the `--env` or `--state` that it was made with"));
     }
-    if saved.wrapped_key.is_some() {
-        engine.fetch_key(saved.wrapped_key.as_ref()).await;
-    }
     Ok(StackRequest {
         after: saved.after.clone(),
         termination_protection: saved.termination_protection,
@@ -145,6 +145,11 @@ impl Input for &SavedPlan {
         if has_moved { Err(stale("the state has changed since it was made")) } else { Ok(()) }
     }
 
+    /// The plan may say where the key is, though the journal does not yet.
+    fn needs_key(&self) -> bool {
+        false
+    }
+
     fn stack_id(&self) -> Option<&str> {
         Some(&self.stack.id)
     }
@@ -153,6 +158,12 @@ impl Input for &SavedPlan {
         let kind = Kind::Deploy { replace: self.replace.clone(), moves: self.moves.clone() };
         let goal = Goal::new(kind, Blueprint::load(&self.target.blueprint)?, self.target.tags.clone());
         let engine = at.session.engine;
+        if let Some(ring) = &self.keyring {
+            engine.unlock_saved(ring).await;
+        }
+        if self.keyring.is_some() || !at.state.is_vacant() {
+            engine.vault.keys.require()?;
+        }
         engine.vault.name_parameters(&goal.blueprint.parameters);
         engine.vault.check_recalled()?;
         let changed = self.looked_up.changed(&engine.cloud, at.imports, &engine.vault).await?;

@@ -66,6 +66,9 @@ impl Job<'_> {
             Err(failure) if was_open => return Err(self.diagnose(intent, &failure).into()),
             Err(failure) => Err(failure),
         };
+        if outcome.as_ref().is_ok_and(|answer| answer.secret) && intent.operation != Operation::Delete {
+            self.run.need_key().await?;
+        }
         let failure = match outcome {
             Ok(answer) => self.record_answer(intent, answer)?,
             Err(failure) => {

@@ -10,7 +10,9 @@ mod create;
 mod custom;
 mod early_creates;
 mod early_intents;
+mod handover;
 mod job;
+mod members;
 mod mutate;
 mod no_wait;
 mod placement;
@@ -32,11 +34,12 @@ use tokio::sync::Mutex;
 
 pub(crate) use self::apply::apply;
 pub(crate) use self::cleanup::clean_up;
+pub(crate) use self::handover::{Until, has_held, introduce, let_go};
 pub(crate) use self::no_wait::not_awaited;
 pub(crate) use self::placement::placement;
 pub(crate) use self::recover::recover;
-use crate::session::{RunFailure, Session};
-use crate::value::Diagnostic;
+use crate::session::{Error, Refusal, RunFailure, Session};
+use crate::value::{Diagnostic, ciphertexts};
 
 /// A command that holds the stack.
 pub(crate) struct Run<'a> {
@@ -47,6 +50,7 @@ pub(crate) struct Run<'a> {
     /// By type, for creates that only a listing can find again.
     turns: RefCell<BTreeMap<String, Arc<Mutex<()>>>>,
     early: early_intents::EarlyIntents,
+    handovers: handover::Handovers,
     /// The logical ids that a rollback must orphan if it is not to wait.
     blockers: RefCell<BTreeSet<String>>,
 }
@@ -95,8 +99,8 @@ impl Stop {
 
 impl<'a> Run<'a> {
     pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
-        let (identities, turns, early, blockers) = Default::default();
-        let run = Self { session: session.writing_to(journal), journal, identities, turns, early, blockers };
+        let (identities, turns, early, handovers, blockers) = Default::default();
+        let run = Self { session: session.writing_to(journal), journal, identities, turns, early, handovers, blockers };
         run.state(|state| state.objects.values().for_each(|object| run.index(object)));
         run
     }
@@ -110,6 +114,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn record(&self, mut event: Event) -> Result<(), JournalError> {
+        self.check_key_is_recorded(&event)?;
         recover::dismiss_rivals(self, &event)?;
         if let Event::Done(done) = &mut event {
             done.started = self.early.take_start(done.generation);
@@ -141,6 +146,31 @@ impl<'a> Run<'a> {
 
     pub async fn sync(&self) -> Result<(), RunFailure> {
         Ok(self.journal.sync().await?)
+    }
+
+    /// Journals what is new of the stack's key, once that is [guarded](crate::session::Engine::guard_key).
+    pub fn record_keyring(&self) -> Result<(), RunFailure> {
+        let is_news = |ring: &_| self.state(|state| state.stack.is_some() && state.keyring.as_ref() != Some(ring));
+        let news = self.session.engine.vault.keys.keyring().filter(is_news);
+        news.map_or(Ok(()), |ring| self.write(Event::Keyring(ring.into())))
+    }
+
+    /// For a secret that turns up in mid-run: gives the stack a key, if it has none, and journals that.
+    pub async fn need_key(&self) -> Result<(), Stop> {
+        let engine = self.session.engine;
+        engine.vault.keys.start().map_err(|error| Stop::Failed(Refusal::from(error).diagnostics))?;
+        engine.guard_key().await.map_err(|refusal| Stop::Failed(refusal.diagnostics))?;
+        self.record_keyring().map_err(|failure| Stop::Failed(Error::from(failure).diagnostics().to_vec()))
+    }
+
+    /// Nobody could ever open what was journaled ahead of its key.
+    fn check_key_is_recorded(&self, event: &Event) -> Result<(), JournalError> {
+        let is_unrecorded = self.session.engine.vault.keys.needs_wrapping() && !self.state(State::has_wrapped_key);
+        let is_sealed = || ciphertexts(&serde_json::json!(event).to_string()).next().is_some();
+        if is_unrecorded && !matches!(event, Event::Keyring(_)) && is_sealed() {
+            return Err(JournalError::Storage("a secret was to be stored before the key that seals it".to_owned()));
+        }
+        Ok(())
     }
 
     pub fn record_heals(&self) -> Result<(), JournalError> {

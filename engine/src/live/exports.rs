@@ -14,7 +14,7 @@ use crate::provider::CallContext;
 use crate::session::retry::with_retries;
 use crate::session::{Engine, Refusal};
 use crate::template::{Blueprint, Import, Imports};
-use crate::value::{Diagnostic, Vault, marker};
+use crate::value::{Diagnostic, Keeper, Vault, marker};
 
 /// What the stacks of one command know of each other.
 #[derive(Default)]
@@ -206,7 +206,9 @@ impl<'a> Exports<'a> {
     /// `value`, which `what` gave, in a form that this stack can open. The stored form of a dynamic reference means
     /// the same only in the same region.
     async fn carried_over(&self, what: &Import, value: String) -> Result<String, String> {
-        let Some((recipe, _)) = marker::recipe(&value) else { return Ok(value) };
+        let Some((recipe, _)) = marker::recipe(&value) else {
+            return if marker::is_sealed(&value) { self.resealed(what, &value).await } else { Ok(value) };
+        };
         let source = match what {
             Import::Output { stack, region: Some(region), .. } if region != self.region() => key(region, stack),
             _ => {
@@ -223,6 +225,32 @@ impl<'a> Exports<'a> {
             return Ok(clear);
         }
         self.engine.vault.seal(&clear.into()).map_err(|error| error.to_string())
+    }
+
+    /// A secret of another stack, under this one's key.
+    async fn resealed(&self, what: &Import, sealed: &str) -> Result<String, String> {
+        let vault = &self.engine.vault;
+        let at_hand = self.pending.vaults.borrow().values().find_map(|fellow| fellow.keys.decrypt(sealed).ok());
+        let clear = match at_hand {
+            Some(clear) => Ok(clear),
+            None => {
+                let state = self.exporter(what, sealed).await;
+                let state = state.map_err(|refusal| crate::session::Error::from(refusal).to_string())?;
+                let theirs = vault.sibling(Keeper::File);
+                self.engine.unlock(&theirs.keys, &state).await;
+                theirs.open(sealed).map_err(|error| format!("it is a secret of the exporter, and there {error}"))
+            }
+        };
+        vault.seal(&clear?).map_err(|error| error.to_string())
+    }
+
+    async fn exporter(&self, what: &Import, value: &str) -> Result<State, Refusal> {
+        if let (Import::Output { stack, region, .. }, Some(directory)) = (what, &self.engine.directory) {
+            return Ok(fold(&directory.store(region.as_deref().unwrap_or(self.region()), stack).read().await?)?);
+        }
+        let mut states = self.outsiders().await?.iter().map(|(_, state)| state);
+        let has_it = |state: &&State| state.committed.outputs.values().any(|output| output.value == value);
+        Ok(states.find(has_it).cloned().unwrap_or_default())
     }
 
     fn region(&self) -> &str {

@@ -78,6 +78,11 @@ pub trait Cloud: Send + Sync {
         Ok(())
     }
 
+    /// The key that goes with a shared state. It may not exist.
+    async fn shared_key_id(&self) -> String {
+        "the shared key".to_owned()
+    }
+
     /// Seals a stack's data key with a key that the cloud keeps.
     async fn wrap_key(&self, _key_id: &str, _key: &Key) -> Result<WrappedKey, Failure> {
         Err(Failure::other("this cloud keeps no keys"))

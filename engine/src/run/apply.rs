@@ -70,8 +70,10 @@ async fn apply_one(
     let is_recorded = last.target.as_deref().map_or(matches!(plan.goal.kind, Kind::Destroy), |last| *last == target);
     if plan.is_idle(state) && plan.deferred().is_empty() && (stack.is_import() || (is_recorded && state.run.is_none()))
     {
+        run.record_keyring()?;
         return Ok(origin::record(run, stack.request, true)?);
     }
+    stack.session.engine.guard_key().await?;
     if state.stack.is_none() {
         run.write(Event::Opened(stack.stack.clone()))?;
     }

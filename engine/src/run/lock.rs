@@ -151,9 +151,7 @@ pub(crate) fn begin(
         return Err(interrupted(run.state(State::has_work_left)));
     }
     let engine = run.session.engine;
-    if let Some(key) = engine.vault.wrapped_key().filter(|key| run.state(|it| it.wrapped_key.as_ref() != Some(key))) {
-        run.write(Event::Keyed(key.clone()))?;
-    }
+    run.record_keyring()?;
     let imported = run.state(|state| state.run.iter().flat_map(|_| imports_of(state)).collect());
     let after = run.state(|state| state.run.iter().flat_map(|_| state.after()).cloned().collect());
     Ok(run.write(Event::Began(Began { kind, actor: engine.actor.clone(), target, group, imported, after }))?)

@@ -13,6 +13,7 @@ mod apply;
 pub(crate) mod commit;
 mod confirm;
 mod group;
+pub(crate) mod keys;
 pub(crate) mod lock;
 pub(crate) mod order;
 mod origin;
@@ -88,7 +89,13 @@ async fn pipeline(
 
     let pending = PendingExports::default();
     let sessions = runs.iter().map(|run| &run.session).collect();
-    let mut stacks = origin::plan_and_look_out(requests, sessions, states, &pending, options).await?;
+    let guard_keys = || try_join_all(requests.iter().map(|request| request.engine.guard_key()));
+    // A key that is there already is guarded while the plan is made, and one that the plan starts after that.
+    let (guarded, stacks) =
+        futures::join!(guard_keys(), origin::plan_and_look_out(requests, sessions, states, &pending, options));
+    let mut stacks = stacks?;
+    guarded?;
+    guard_keys().await?;
     if stacks.iter().any(|stack| !stack.plan.is_idle(&stack.state)) {
         try_join_all(runs.iter().map(|run| run.journal.locked())).await?;
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use backstay_journal::{ChangeType, Closing, Output, Stack, State};
 
 use super::order::order;
-use super::{Compiling, Options, StackRequest, origin};
+use super::{Compiling, Options, StackRequest, keys, origin};
 use crate::live::collisions::Collisions;
 use crate::live::edits::Edits;
 use crate::live::exports::{Exports, PendingExports};
@@ -46,6 +46,8 @@ pub(super) fn admit(requests: &[StackRequest<'_>], states: &[State], options: &O
     let stacks = || requests.iter().map(|request| request.engine).zip(states);
     requests.iter().zip(states).try_for_each(|(request, state)| request.input.admit(request.engine, state))?;
     requests.iter().zip(states).try_for_each(|(request, state)| origin::admit(request, state))?;
+    let keyed = requests.iter().zip(states).filter(|(request, state)| request.input.needs_key() && !state.is_vacant());
+    keyed.map(|(request, _)| &request.engine.vault).try_for_each(|vault| vault.keys.require())?;
     let known = stacks().flat_map(|(engine, state)| state.known_ids().map(move |id| (engine, id)));
     let known: Vec<(&Engine, &str)> = known.filter(|_| !options.orphans.named.is_empty()).collect();
     for orphan in options.orphans.named.iter().filter(|_| states.iter().any(|state| state.run.is_some())) {
@@ -118,6 +120,7 @@ impl PlannedStack<'_> {
         findings.extend(deploy.flat_map(Plan::misread_attributes));
         exports.ledger().judge(session, findings)?;
         let mut plan = request.input.review(plan?, state)?;
+        keys::check(&session.engine.vault, state, &mut plan)?;
         plan.preview.notes.extend(session.references.waits.get().then(|| READ_AGAIN.to_owned()));
         if matches!(plan.goal.kind, Kind::Deploy { .. }) {
             self.check_progress(&plan)?;

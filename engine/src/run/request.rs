@@ -83,6 +83,11 @@ pub(crate) trait Input {
         Ok(plan)
     }
 
+    /// Whether it is refused at once without the stack's key. Otherwise its plan decides.
+    fn needs_key(&self) -> bool {
+        !self.is_rollback()
+    }
+
     /// Whether to lock the stack only once there is something to write.
     fn is_often_idle(&self) -> bool {
         false

@@ -94,7 +94,10 @@ impl Stages<'_> {
         // The user may take long to answer.
         run.sync().await?;
         self.confirm(stack, news).await?;
-        run.write(Event::Retargeted(Arc::new(target(stack)?)))?;
+        let target = target(stack)?;
+        stack.session.engine.guard_key().await?;
+        run.record_keyring()?;
+        run.write(Event::Retargeted(Arc::new(target)))?;
         Ok(record_findings(stack, run)?)
     }
 

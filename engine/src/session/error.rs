@@ -170,11 +170,15 @@ impl From<Diagnostic> for Refusal {
 
 impl From<VaultError> for Refusal {
     fn from(error: VaultError) -> Self {
-        Diagnostic::general(error.to_string()).into()
+        let way_out = "if it is lost for good, `backstay state rekey --lost -p NAME=VALUE` starts another, given the \
+            NoEcho values as they are deployed";
+        match error {
+            VaultError::Locked(_) => Self::new(error.to_string(), way_out),
+            _ => Diagnostic::general(error.to_string()).into(),
+        }
     }
 }
 
-/// For a journal that cannot be opened.
 impl From<JournalError> for Refusal {
     fn from(error: JournalError) -> Self {
         let hint = match error {

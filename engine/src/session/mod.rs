@@ -5,7 +5,9 @@ mod driver;
 mod engine;
 mod error;
 pub(crate) mod heal;
+mod keys;
 mod live;
+mod members;
 mod needs;
 mod no_wait;
 mod references;
@@ -30,6 +32,8 @@ pub(crate) use self::error::Ending;
 pub use self::error::{Error, ErrorKind, Refusal, RunFailure};
 use self::heal::Healer;
 pub(crate) use self::live::Live;
+pub(crate) use self::members::Index;
+use self::members::SharedLists;
 use self::references::References;
 use self::upstream::Upstream;
 use self::vacancies::Vacancies;
@@ -43,6 +47,7 @@ pub(crate) struct Session<'a> {
     pub engine: &'a Engine,
     pub catalog: Catalog,
     pub healer: Healer,
+    pub lists: SharedLists<'a>,
     pub references: References,
     pub vacancies: Vacancies,
     /// The values that compiling needs, as far as the plan that is being made has told them.
@@ -62,7 +67,17 @@ impl<'a> Session<'a> {
         let catalog = Catalog::new(engine.cloud.clone(), engine.vault.clone());
         let random = RefCell::new(fastrand::Rng::with_seed((engine.entropy)()));
         let (healer, references, vacancies, learnt) = Default::default();
-        Self { engine, catalog, healer, references, vacancies, learnt, journal: None, random }
+        Self {
+            engine,
+            catalog,
+            healer,
+            lists: SharedLists::new(engine),
+            references,
+            vacancies,
+            learnt,
+            journal: None,
+            random,
+        }
     }
 
     pub fn writing_to(self, journal: &'a Journal) -> Self {

@@ -3,20 +3,20 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use backstay_journal::{State, WrappedKey};
+use backstay_journal::State;
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::Engine;
 use super::retry::with_retries;
-use crate::provider::{CallContext, DynamicValue, Failure, FailureKind, Missing};
+use crate::provider::{CallContext, DynamicValue, Failure, Missing};
 use crate::template::{Blueprint, Fetched, Node};
-use crate::value::{Key, marker};
+use crate::value::marker;
 
 impl Engine {
     /// What cannot be had is no error here. Whatever needs it says so.
     pub(crate) async fn unseal(&self, state: &State) {
-        self.fetch_key(state.wrapped_key.as_ref()).await;
+        self.unlock(&self.vault.keys, state).await;
         if let Some(target) = &state.committed.target {
             self.vault.name_parameters(&Blueprint::stored_parameters(&target.blueprint).unwrap_or_default());
         }
@@ -45,42 +45,6 @@ impl Engine {
                 self.vault.refer(recipe, clear);
             }
         }
-    }
-
-    /// Opens the stack's data key, or makes one if a key service is to be used from now on.
-    pub(crate) async fn fetch_key(&self, recorded: Option<&WrappedKey>) {
-        let wanted = self.vault.service_key_id();
-        if self.vault.has_service_key() || (recorded.is_none() && wanted.is_none()) {
-            return;
-        }
-        let fetch = async {
-            let kept = recorded.filter(|recorded| wanted.is_none_or(|id| id == recorded.key_id));
-            let key = match recorded {
-                Some(wrapped) => match with_retries(&CallContext::default(), || self.cloud.unwrap_key(wrapped)).await {
-                    // Naming another key is the way out when the old one has been deleted or disabled.
-                    Err(gone) if kept.is_none() && matches!(gone.kind, FailureKind::NotFound | FailureKind::Other) => {
-                        self.new_key()
-                    }
-                    unwrapped => unwrapped?,
-                },
-                None => self.new_key(),
-            };
-            let wrapped = match kept {
-                Some(recorded) => recorded.clone(),
-                None => {
-                    with_retries(&CallContext::default(), || self.cloud.wrap_key(wanted.unwrap_or_default(), &key))
-                        .await?
-                }
-            };
-            Ok((key, wrapped))
-        };
-        self.vault.set_service_key(fetch.await.map_err(|failure: Failure| failure.message));
-    }
-
-    fn new_key(&self) -> Key {
-        let mut key = Key::default();
-        key.chunks_mut(8).for_each(|chunk| chunk.copy_from_slice(&(self.entropy)().to_le_bytes()));
-        key
     }
 
     async fn read_reference(&self, reference: &str) -> Result<Option<DynamicValue>, Failure> {
@@ -133,17 +97,22 @@ impl Engine {
 }
 
 fn recipes(state: &State) -> BTreeSet<String> {
-    let found = RefCell::new(BTreeSet::new());
-    let note = |text: &str| {
-        found.borrow_mut().extend(marker::recipe(text).map(|(recipe, _)| recipe.to_owned()));
-        false
-    };
+    let mut found = BTreeSet::new();
+    each_text(state, &mut |text| found.extend(marker::recipe(text).map(|(recipe, _)| recipe.to_owned())));
+    found
+}
+
+/// Shows `note` each text in the settings and attributes that `state` has.
+pub(super) fn each_text(state: &State, note: &mut dyn FnMut(&str)) {
+    let note = RefCell::new(note);
     let objects = || state.objects.values().chain(state.committed.objects.values());
     let intents = state.open.values().chain(state.suspects.values()).map(|dated| &dated.intent.settings);
     let settings = objects().flat_map(|object| object.attempted.iter().chain([&object.settings])).chain(intents);
     let values = settings.flat_map(|settings| settings.properties.values());
     for value in values.chain(objects().flat_map(|object| object.physical.attributes.values())) {
-        marker::any_text(value, &note);
+        marker::any_text(value, &|text| {
+            note.borrow_mut()(text);
+            false
+        });
     }
-    found.into_inner()
 }

@@ -1,8 +1,10 @@
 //! What every other layer is written in: the tree of a template, markers, secrets, paths and diagnostics.
 
+mod cipher;
 mod diagnostic;
 mod encoding;
 mod function;
+mod keys;
 pub mod marker;
 mod mask;
 mod node;
@@ -10,12 +12,15 @@ mod path;
 mod secret;
 pub mod wildcard;
 
+pub use cipher::Key;
+pub(crate) use cipher::ciphertexts;
 pub use diagnostic::{Diagnostic, Severity, Source, Span, shell_word};
 pub use function::Function;
+pub use keys::{Keeper, KeyFile, Keys};
 pub use mask::Masker;
 pub use node::{Entry, Node, Value};
 pub use path::is_within;
-pub use secret::{Key, Secret, Vault, VaultError};
+pub use secret::{Secret, Vault, VaultError};
 
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 /// The property that names a custom resource's handler.

@@ -2,20 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use backstay_journal::{Properties, WrappedKey};
-use base64::Engine as _;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use chacha20poly1305::aead::Aead;
-use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce};
-use hmac::{Hmac, Mac};
+use backstay_journal::Properties;
 use serde_json::Value;
-use sha2::Sha256;
 
-use super::{Masker, Node, marker};
-
-const NONCE_LENGTH: usize = 24;
+use super::{Keeper, Key, KeyFile, Keys, Masker, Node, marker};
 
 /// Implements neither `Display` nor `Serialize`.
 #[derive(Clone)]
@@ -41,12 +33,12 @@ impl fmt::Debug for Secret {
     }
 }
 
-pub type Key = [u8; 32];
-
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum VaultError {
     #[error("the key that seals secrets is not available: {0}")]
     NoKey(String),
+    #[error("the stack's key is not at hand: {0}")]
+    Locked(String),
     #[error("a secret in the state was sealed with another key")]
     OtherKey,
     #[error("the NoEcho parameter `{0}` was sealed with a key that is not at hand; give it again with `-p {0}=VALUE`")]
@@ -61,11 +53,7 @@ pub enum VaultError {
 pub struct Vault {
     /// It is told of every secret that is sealed or opened.
     pub masker: Arc<Masker>,
-    load: Arc<dyn Fn() -> Result<Key, String> + Send + Sync>,
-    own_key: OnceLock<Result<Key, String>>,
-    service_key_id: OnceLock<String>,
-    /// Where there is one, it seals. The other key still opens what it once sealed.
-    service_key: OnceLock<Result<(Key, WrappedKey), String>>,
+    pub(crate) keys: Keys,
     memory: Arc<Mutex<Memory>>,
     meanings: Mutex<Meanings>,
 }
@@ -87,65 +75,33 @@ struct Meanings {
 }
 
 impl Vault {
-    /// `load` runs when the first secret is met, so that stacks without secrets need no key.
+    /// `load` stands for a key file that is always there.
     pub fn new(load: impl Fn() -> Result<Key, String> + Send + Sync + 'static) -> Self {
-        let (own_key, service_key_id, service_key, memory, meanings) = Default::default();
-        Self { masker: Arc::default(), load: Arc::new(load), own_key, service_key_id, service_key, memory, meanings }
+        Self::with_file(load)
     }
 
-    /// A vault for one more stack, which may have a key of its own. Both mask all that either has met.
-    pub fn sibling(&self) -> Self {
-        let (own_key, service_key, meanings) = Default::default();
-        Self {
-            masker: self.masker.clone(),
-            load: self.load.clone(),
-            own_key,
-            service_key_id: self.service_key_id.clone(),
-            service_key,
-            memory: self.memory.clone(),
-            meanings,
-        }
+    /// The file is read when the first secret is met, so that stacks without secrets need no key.
+    pub fn with_file(file: impl KeyFile + 'static) -> Self {
+        let keys = Keys::new(Arc::new(file), Keeper::File);
+        Self { masker: Arc::default(), keys, memory: Arc::default(), meanings: Mutex::default() }
     }
 
-    /// Has the stack's key kept by the cloud's key service, under this key of its own.
-    pub fn use_service_key(&self, key_id: &str) {
-        self.service_key_id.get_or_init(|| key_id.to_owned());
-    }
-
-    pub(crate) fn service_key_id(&self) -> Option<&str> {
-        self.service_key_id.get().map(String::as_str)
-    }
-
-    pub(crate) fn has_service_key(&self) -> bool {
-        self.service_key.get().is_some()
-    }
-
-    pub(crate) fn set_service_key(&self, key: Result<(Key, WrappedKey), String>) {
-        self.service_key.get_or_init(|| key);
-    }
-
-    pub(crate) fn wrapped_key(&self) -> Option<&WrappedKey> {
-        self.service_key.get()?.as_ref().ok().map(|(_, wrapped)| wrapped)
+    /// A vault for one more stack, which has a key of its own. Both mask all that either has met.
+    pub fn sibling(&self, keeper: Keeper) -> Self {
+        let keys = Keys::new(self.keys.file.clone(), keeper);
+        Self { masker: self.masker.clone(), keys, memory: self.memory.clone(), meanings: Mutex::default() }
     }
 
     /// Equal values seal to equal markers, so sealed properties are compared without being opened.
     pub fn seal(&self, clear: &Value) -> Result<String, VaultError> {
         self.masker.remember_value(clear);
-        self.encrypt(clear)
+        self.keys.encrypt(clear)
     }
 
     /// Seals a value that was read from the cloud, and may or may not be a secret.
     pub(crate) fn seal_live(&self, clear: &Value) -> Result<String, VaultError> {
         self.masker.suspect(clear);
-        Ok(self.encrypt(clear)?.replacen(marker::SEALED, marker::LIVE, 1))
-    }
-
-    fn encrypt(&self, clear: &Value) -> Result<String, VaultError> {
-        let (key, plain) = (self.sealing_key()?, clear.to_string());
-        let digest = derive(&key, b"nonce", plain.as_bytes());
-        let nonce = XNonce::try_from(&digest[..NONCE_LENGTH]).expect("a digest is longer than a nonce");
-        let sealed = cipher(&key).encrypt(&nonce, plain.as_bytes()).expect("a value fits the cipher's limit");
-        Ok(format!("{}{}}}}}", marker::SEALED, URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat())))
+        Ok(self.keys.encrypt(clear)?.replacen(marker::SEALED, marker::LIVE, 1))
     }
 
     /// The marker for a value that comes from dynamic references. It holds their recipe, and needs no key.
@@ -198,11 +154,10 @@ impl Vault {
             let clear = if as_json { clear.and_then(|text| serde_json::from_str(text.as_str()?).ok()) } else { clear };
             return clear.ok_or_else(|| VaultError::Reference(recipe.to_owned()));
         }
-        let opened = self.sealing_key().and_then(|key| {
-            let earlier = || decrypt(&self.own_key().ok()?, sealed);
-            decrypt(&key, sealed).or_else(earlier).ok_or(VaultError::OtherKey)
-        });
-        let clear = opened.or_else(|error| {
+        let clear = self.keys.decrypt(sealed).or_else(|error| {
+            if let VaultError::Locked(_) = error {
+                return Err(error);
+            }
             let memory = self.memory();
             let meanings = self.meanings();
             let names = meanings.parameters.iter().filter(|(_, marker)| *marker == sealed).map(|(name, _)| name);
@@ -272,31 +227,4 @@ impl Vault {
     fn meanings(&self) -> MutexGuard<'_, Meanings> {
         self.meanings.lock().unwrap_or_else(PoisonError::into_inner)
     }
-
-    fn sealing_key(&self) -> Result<Key, VaultError> {
-        match self.service_key.get() {
-            Some(fetched) => fetched.as_ref().map(|(key, _)| *key).map_err(|reason| VaultError::NoKey(reason.clone())),
-            None => self.own_key(),
-        }
-    }
-
-    fn own_key(&self) -> Result<Key, VaultError> {
-        self.own_key.get_or_init(&*self.load).clone().map_err(VaultError::NoKey)
-    }
-}
-
-fn decrypt(key: &Key, sealed: &str) -> Option<Value> {
-    let body = sealed.strip_prefix(marker::LIVE).or_else(|| sealed.strip_prefix(marker::SEALED))?;
-    let bytes = URL_SAFE_NO_PAD.decode(body.strip_suffix("}}")?).ok()?;
-    let (nonce, sealed) = bytes.split_at_checked(NONCE_LENGTH)?;
-    serde_json::from_slice(&cipher(key).decrypt(&XNonce::try_from(nonce).ok()?, sealed).ok()?).ok()
-}
-
-fn cipher(key: &Key) -> XChaCha20Poly1305 {
-    XChaCha20Poly1305::new(&derive(key, b"cipher", b"").into())
-}
-
-fn derive(key: &Key, purpose: &[u8], data: &[u8]) -> Key {
-    let mac = <Hmac<Sha256> as hmac::KeyInit>::new_from_slice(key).expect("HMAC takes a key of any length");
-    mac.chain_update(purpose).chain_update([0]).chain_update(data).finalize().into_bytes().into()
 }

@@ -1,14 +1,17 @@
 //! `state migrate`.
 
 use backstay_engine::command;
+use backstay_engine::session::Engine;
+use backstay_engine::value::{Diagnostic, Span};
 use backstay_journal::upkeep::Place;
 use clap::Args;
 use serde::Serialize;
 
 use crate::actor;
-use crate::app::App;
+use crate::app::{App, Site};
 use crate::backend::{Account, Backend};
 use crate::exit::{Outcome, Problem};
+use crate::project::Selected;
 
 #[derive(Args)]
 pub struct MigrateArgs {
@@ -35,9 +38,27 @@ pub async fn run(app: &App, args: &MigrateArgs) -> Result<Outcome, Problem> {
     let copy = Place { store: &*app.store(&destination, &key), name: &to };
     let neighbours = Account { backend: site.backend.clone(), account: key.account.clone() };
     command::migrate(&neighbours, &source, &copy, &actor::current(), jiff::Timestamp::now()).await?;
+    let site = Site { backend: destination, ..site };
+    if let Err(problem) = share_key(app, &site, &key).await {
+        let cause = problem.diagnostics.first().map(|it| it.message.as_str()).unwrap_or_default();
+        let warning = Diagnostic::warning(&Span::default(), format!("the stack's key is not shared yet: {cause}"));
+        app.terminal.diagnose(
+            &warning.with_hint("run `backstay bootstrap`, and then `backstay state rekey` with the key file"),
+        );
+    }
     let text =
         app.terminal.plain(&format!("Moved the state of {} to {to}. Pass that as --state from now on.", key.name));
     Ok(Outcome::done(text, Document { stack: &key.name, from: &from, to: &to }))
+}
+
+/// Whoever can use a bucket's state must be able to open it.
+async fn share_key(app: &App, site: &Site, stack: &Selected) -> Result<(), Problem> {
+    if site.backend.bucket().is_some() {
+        let engine = app.engine_of(site, stack).await??;
+        command::rekey(&Engine { store: app.store(&site.backend, stack), actor: actor::current(), ..engine }, false)
+            .await?;
+    }
+    Ok(())
 }
 
 #[derive(Serialize)]

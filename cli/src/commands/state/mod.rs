@@ -4,6 +4,7 @@ mod forget;
 mod list;
 mod migrate;
 mod move_resource;
+mod rekey;
 mod show;
 mod verify;
 
@@ -26,6 +27,8 @@ pub enum StateCommand {
     Forget(forget::ForgetArgs),
     /// Give a resource another logical id
     Move(move_resource::MoveArgs),
+    /// Move the stack's key to the shared key or to --kms-key, or replace one that is lost. Changes no resource
+    Rekey(rekey::RekeyArgs),
 }
 
 pub async fn run(app: &App, command: &StateCommand) -> Result<Outcome, Problem> {
@@ -36,5 +39,6 @@ pub async fn run(app: &App, command: &StateCommand) -> Result<Outcome, Problem> 
         StateCommand::Migrate(args) => migrate::run(app, args).await,
         StateCommand::Forget(args) => forget::run(app, args).await,
         StateCommand::Move(args) => move_resource::run(app, args).await,
+        StateCommand::Rekey(args) => rekey::run(app, args).await,
     }
 }
