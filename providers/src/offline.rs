@@ -14,11 +14,12 @@ use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, S
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use backstay_engine::provider::custom::Handlers;
+use backstay_engine::provider::members::Member;
 use backstay_engine::provider::{CallContext, Cloud, Environment, Failure, Provider};
 use backstay_engine::schema::Schema;
 use backstay_engine::template::Offline;
 use backstay_engine::value::Key;
-use backstay_journal::{Route, WrappedKey};
+use backstay_journal::{Physical, Properties, Route, WrappedKey};
 
 use crate::client::{Client, partition};
 use crate::cloud_control::{Api, CloudControl};
@@ -88,6 +89,10 @@ impl Cloud for OfflineAws {
             Route::Native => native,
             Route::CloudControl => Some(Arc::new(CloudControl::new(schema, &Api::new(&self.config), native)?)),
         }
+    }
+
+    fn members(&self, type_name: &str, physical: Option<&Physical>, properties: &Properties) -> Vec<Member> {
+        native::members::of(&self.environment, type_name, physical, properties)
     }
 
     fn handlers(&self) -> Option<Arc<dyn Handlers>> {

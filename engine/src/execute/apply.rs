@@ -1,6 +1,6 @@
 //! The apply phase: each step is resolved again once its dependencies are ready, and does no more than was planned.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,9 +10,10 @@ use backstay_journal::{ChangeType, Closing, Disposal, Generation, Object, Operat
 use super::job::Job;
 use super::put::Put;
 use super::walk::walk_on;
-use super::{Run, Stop};
+use super::{Run, Stop, Until, let_go};
 use crate::plan::{Action, Conflict, Desired, Plan, Staleness, Step, Task, are_distinct};
 use crate::progress::Card;
+use crate::provider::members::MemberId;
 use crate::provider::meter::{Meter, Use};
 use crate::provider::{Claim, Failure, Signal};
 use crate::session::Driver;
@@ -32,6 +33,7 @@ pub(super) struct Apply<'a> {
     changes: RefCell<BTreeMap<String, ChangeType>>,
     pub holders: BTreeMap<Claim, Vec<Generation>>,
     taken: RefCell<BTreeMap<Claim, &'a str>>,
+    members: OnceCell<BTreeSet<MemberId>>,
     /// The attributes that are read, by logical id.
     pub read_attributes: BTreeMap<String, BTreeSet<String>>,
     /// The types of which something was, or will be, deleted before the commit.
@@ -46,11 +48,14 @@ pub(super) struct Apply<'a> {
 /// all that it can. `halt` is raised by that failure, or by one in another stack.
 pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing, Vec<Stop>> {
     let apply = Apply::new(run, plan, halt.clone());
+    run.session.lists.forget_neighbours();
+    run.handovers.start(plan);
     let steps_in_group = || run.state(|state| state.group().and(state.run.as_ref()).map(|run| run.steps.len()));
     let steps_before = steps_in_group();
     let cloud = &run.session.engine.cloud;
     if let Some(target) = run.state(|state| state.run.as_ref()?.target.clone()) {
-        cloud.start_publishing(&target.blueprint);
+        let holder = run.state(|state| state.stack.as_ref().map(backstay_journal::Stack::holder));
+        cloud.start_publishing(&target.blueprint, holder.as_slice());
     }
     let board = run.session.engine.observer.board();
     let card = |task: &Task| apply.card(task);
@@ -64,6 +69,9 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     )
     .await;
     stops.extend(run.withdraw_early().err().map(Stop::from));
+    if stops.is_empty() {
+        stops = Box::pin(let_go(run, Until::StackIsApplied)).await;
+    }
     if steps_before.is_some() && steps_in_group() == steps_before {
         // No intent has made the group durable, and the stacks that come next are about to use this one's outputs.
         stops.extend(run.journal.sync().await.err().map(Stop::from));
@@ -118,6 +126,7 @@ impl<'a> Apply<'a> {
             changes,
             holders,
             taken,
+            members: OnceCell::new(),
             read_attributes,
             freed_types,
             unneeded,
@@ -311,13 +320,30 @@ impl<'a> Apply<'a> {
         self.run.state(|state| self.plan.goal.orphan(state, logical_id).or_else(|| state.serving(logical_id).cloned()))
     }
 
+    /// Whether a step declares this member of a shared list.
+    pub fn expects(&self, member: &MemberId) -> bool {
+        self.members.get_or_init(|| self.plan.members(&self.run.session)).contains(member)
+    }
+
     /// Takes `claims` for a step, unless another object or step of the stack has one of them.
-    pub fn claim(&self, step: &'a Step, claims: Vec<Claim>, own: Option<Generation>) -> Result<(), Stop> {
+    pub fn claim(
+        &self,
+        step: &'a Step,
+        desired: &Desired,
+        claims: Vec<Claim>,
+        own: Option<Generation>,
+    ) -> Result<(), Stop> {
         let id = step.desired.logical_id.as_str();
         for claim in claims {
             let others = self.holders.get(&claim).into_iter().flatten().filter(|holder| Some(**holder) != own);
             let holds = |object: &Arc<Object>| {
                 self.run.session.catalog.of(object).is_ok_and(|driver| driver.held_claims(object).contains(&claim))
+                    && !self.run.session.lists.can_take_from(
+                        object,
+                        &claim,
+                        &desired.resource_type,
+                        &desired.properties,
+                    )
             };
             let holder = others.filter_map(|holder| self.run.object(*holder)).find(holds);
             let holder = holder.map(|holder| holder.logical_id().to_owned());

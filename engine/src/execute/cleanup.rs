@@ -22,6 +22,7 @@ const IN_FLIGHT: usize = 512;
 
 /// A delete that fails holds back only what it depends on. All of those stay pending.
 pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
+    run.session.lists.forget_neighbours();
     let mut graph = DiGraph::new();
     let nodes: BTreeMap<_, _> = run.state(|state| {
         let pending = state.pending_deletes();

@@ -69,6 +69,11 @@ impl Job<'_> {
                 Attempt::Abandoned => {}
                 Attempt::Open(failure) => return Err(self.diagnose(&draft, &failure).into()),
                 Attempt::Failed(failure, remnant) => {
+                    if failure.kind == FailureKind::AlreadyExists
+                        && let Some(member) = Box::pin(self.take_over(&draft)).await?
+                    {
+                        return Ok(Created::Partial(member));
+                    }
                     let pause = self.retry.pause_after(&failure).ok_or_else(|| self.refusal(&draft, &failure))?;
                     self.wait(&draft, &failure, pause).await?;
                     if let Some(remnant) = remnant {

@@ -9,9 +9,9 @@ use backstay_journal::{
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Stop;
 use super::job::Job;
 use super::presence::{is_absent, is_usurped};
+use super::{Stop, members};
 use crate::plan::edits;
 use crate::provider::{ClaimKind, Effect, Failure, FailureKind};
 use crate::session::Driver;
@@ -85,6 +85,7 @@ impl Job<'_> {
             return self.request(&rewrite.draft).await.map(|()| Updated::Written);
         }
         let driver = self.driver.clone();
+        let run = self.run;
         let (object, desired) = &rewrite.sides();
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let skips_wait = self.skips_wait && rewrite.edit.is_none();
@@ -95,6 +96,7 @@ impl Job<'_> {
             let mut physical = object.physical.clone();
             for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
                 let token = format!("{}{pass}", intent.token);
+                let previous = &Box::pin(members::before_update(run, &driver, object, previous, desired)).await?;
                 match Box::pin(driver.update(&physical, previous, desired, token, skips_wait)).await {
                     Ok(updated) => physical = updated,
                     Err(failure) if is_denial(&failure) && !everything => {
@@ -148,7 +150,7 @@ impl Job<'_> {
                 let message =
                     format!("{name} no longer has this stack's tags, so it was left alone and `{id}` forgotten");
                 run.session.engine.observer.diagnosed(&Diagnostic::warning(&crate::value::Span::default(), message));
-            } else {
+            } else if let Some(object) = &Box::pin(members::before_delete(run, &driver, object)).await? {
                 vacate_attempted(&driver, object, intent).await?;
                 super::shared::give_way(run, &driver, object).await?;
                 driver.delete(object, intent).await?;

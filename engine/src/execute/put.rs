@@ -45,7 +45,7 @@ impl Put<'_, '_> {
         }
         self.desired.check_request(&driver, Some(object))?;
         let claims = driver.claims(&self.desired.settings_on(object, &driver).properties);
-        self.apply.claim(self.step, claims, Some(object.generation))?;
+        self.apply.claim(self.step, self.desired, claims, Some(object.generation))?;
         self.rewrite(&mut self.job(driver), object).await
     }
 
@@ -55,7 +55,7 @@ impl Put<'_, '_> {
         desired.check_mapped(driver)?;
         let early = self.apply.early_creates.borrow().get(desired.logical_id.as_str()).copied();
         let draft = self.creation(early.and_then(|generation| self.apply.run.early_intent(generation)).as_deref());
-        self.apply.claim(self.step, driver.claims(&draft.settings.properties), None)?;
+        self.apply.claim(self.step, desired, driver.claims(&draft.settings.properties), None)?;
         let mut job = self.job(driver.clone());
         job.early = early;
         let settings = draft.settings.clone();
@@ -119,7 +119,7 @@ impl Put<'_, '_> {
         if let Some(edit) = edit.filter(|_| !goal.undoes()) {
             run.record(Event::Noticed { generation: object.generation, edit: Box::new(edit.clone()) })?;
         }
-        let rewrite = Rewrite {
+        let mut rewrite = Rewrite {
             object,
             draft: self.draft(
                 Operation::Update,
@@ -132,6 +132,7 @@ impl Put<'_, '_> {
             edit,
             read_attributes: self.apply.read_attributes.get(id).unwrap_or(&none),
         };
+        super::handover::hold(run, &mut rewrite, |id| self.apply.expects(id));
         let fate = match job.update(&rewrite).await? {
             Updated::Written => return Ok(()),
             Updated::Vanished => "was deleted outside backstay",

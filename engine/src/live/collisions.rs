@@ -142,6 +142,9 @@ impl<'a> Collisions<'a> {
         if candidates.is_empty() {
             self.session.vacancies.note(&desired.logical_id, &step.claims, asked);
         }
+        if !candidates.is_empty() && self.may_share(driver, &settings, &token).await? {
+            return Ok(None);
+        }
         for candidate in candidates {
             if holder(&self.state, &desired.resource_type, &candidate.physical.identifier).is_some() {
                 continue;
@@ -168,6 +171,12 @@ impl<'a> Collisions<'a> {
         Ok(None)
     }
 
+    async fn may_share(&self, driver: &Driver, settings: &Settings, token: &str) -> Result<bool, Failure> {
+        let lists = &self.session.lists;
+        let members = lists.members(&driver.schema.type_name, None, &settings.properties);
+        lists.may_share(&lists.index_of(&self.state, &members, None), driver, settings, token).await
+    }
+
     pub fn refusals(&self) -> Vec<Diagnostic> {
         let all: Vec<&str> = self.found.iter().map(|(object, _)| object.logical_id()).collect();
         let hint = format!("choose another name, or pass `--adopt={}` to take over what exists", all.join(","));
@@ -179,7 +188,7 @@ impl<'a> Collisions<'a> {
     /// since one resource may own a part of another.
     async fn as_they_are(&self) -> Result<Vec<Arc<Object>>, Vec<Diagnostic>> {
         let objects: Vec<_> = self.found.iter().map(|(object, _)| object).collect();
-        let results = Survey::new(self.session, &self.state).await.look(&objects).await;
+        let results = Survey::new(self.session, &self.state).await.before_updates(BTreeSet::new()).look(&objects).await;
         let mut adopted = Vec::new();
         let mut errors = Vec::new();
         for ((object, collision), result) in self.found.iter().zip(results) {

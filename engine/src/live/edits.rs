@@ -28,7 +28,7 @@ impl<'a> Edits<'a> {
     pub async fn overrule(&mut self, scope: &Scope, goal: &mut Goal) -> Result<(), Diagnostic> {
         let state = self.state;
         let serving = state.current.keys().filter_map(|id| state.serving(id));
-        self.read(serving.filter(|object| scope.includes(object)).collect(), Some(scope), goal).await.map(drop)
+        self.read(serving.filter(|object| scope.includes(object)).collect(), Some(scope), None, goal).await.map(drop)
     }
 
     /// Has the goal keep the edits on what `plan` updates. Says whether that calls for a new plan.
@@ -36,13 +36,14 @@ impl<'a> Edits<'a> {
         let updates = plan.steps.values().filter(|step| step.diff.action == Action::Update);
         let objects = updates.filter_map(|step| self.state.objects.get(&step.subject.as_ref()?.generation));
         let unknown = objects.filter(|object| !goal.edits.contains_key(&object.generation)).collect();
-        self.read(unknown, None, goal).await
+        self.read(unknown, None, Some(plan), goal).await
     }
 
     async fn read(
         &mut self,
         mut objects: Vec<&Arc<Object>>,
         overruled: Option<&Scope>,
+        plan: Option<&Plan>,
         goal: &mut Goal,
     ) -> Result<bool, Diagnostic> {
         objects.retain(|object| {
@@ -52,10 +53,12 @@ impl<'a> Edits<'a> {
         if objects.is_empty() {
             return Ok(false);
         }
+        let mut survey = Survey::new(self.session, self.state).await;
+        if let Some(plan) = plan {
+            survey = survey.before_updates(plan.members(self.session));
+        }
         let mut found = false;
-        for (object, result) in
-            objects.iter().zip(Survey::new(self.session, self.state).await.look_twice(&objects).await)
-        {
+        for (object, result) in objects.iter().zip(survey.look_twice(&objects).await) {
             found |= matches!(result, ReadResult::Edited(_) | ReadResult::Gone);
             match result {
                 ReadResult::Edited(edited) => {

@@ -18,7 +18,7 @@ use petgraph::algo::has_path_connecting;
 use petgraph::graphmap::DiGraphMap;
 
 use super::diff::{is_known, may_coincide};
-use super::{Action, Conflict, DeleteFirst, Planner, Step, are_distinct, is_capture};
+use super::{Action, Conflict, DeleteFirst, Desired, Planner, Step, are_distinct, is_capture};
 use crate::provider::{Claim, ClaimKind};
 use crate::value::Diagnostic;
 
@@ -117,6 +117,10 @@ impl<'a> Search<'a> {
         let id = step.desired.logical_id.as_str();
         let own = step.subject_is(holder.generation);
         if own && step.diff.action < Action::Create {
+            return Ok(());
+        }
+        let Desired { resource_type, properties, .. } = &step.desired;
+        if self.planner.session.lists.can_take_from(holder, claim, resource_type, properties) {
             return Ok(());
         }
         let giver = self.subjects.get(&holder.generation).filter(|giver| giver.diff.action < Action::Create);

@@ -17,6 +17,7 @@ pub(crate) mod edits;
 mod follow;
 mod forecast;
 mod goal;
+mod members;
 mod moves;
 mod order;
 mod preview;

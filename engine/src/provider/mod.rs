@@ -4,6 +4,7 @@
 //! journal, so a provider makes its calls once, waits until the resource is ready, and says how it went. What else a
 //! call may do is in the [`CallContext`] that its provider was made with.
 
+mod assets;
 mod cloud;
 mod context;
 pub mod custom;
@@ -22,6 +23,7 @@ use async_trait::async_trait;
 pub use backstay_journal::Settings;
 use backstay_journal::{Identifier, Physical, Properties, Tags};
 
+pub use self::assets::{AssetKeeper, CODE, DEPLOYED, LiveCode};
 pub use self::cloud::{Cloud, Declared, Missing};
 pub use self::context::{CallContext, DeadlinePause};
 pub use self::failure::{Effect, Failure, FailureKind};
@@ -29,9 +31,6 @@ pub use self::signal::Signal;
 pub use self::undo::{BeforeImage, Undo};
 pub use crate::schema::Naming;
 pub use crate::template::{DynamicValue, Environment};
-
-/// Where a sibling's `Ref` is put among its properties.
-pub const SIBLING_REF: &str = "(Ref)";
 
 #[derive(Clone, Debug)]
 pub struct Create {
@@ -265,9 +264,4 @@ pub trait Provider: Send + Sync {
     async fn give_way(&self, _leaving: &Properties, _staying: &Properties) -> Result<(), Failure> {
         Ok(())
     }
-
-    /// Removes from a read what belongs to `sibling`, another resource of the stack: a role's inline policy that an
-    /// `AWS::IAM::Policy` put there is no drift of the role. Only siblings that name the resource are given: by
-    /// its `Ref`, an attribute or a part of its identifier, as a whole text or at the end of an ARN.
-    fn disown(&self, _observed: &mut Observed, _sibling_type: &str, _sibling: &Properties) {}
 }

@@ -30,6 +30,11 @@ pub struct Engine {
 /// The other stacks of the account whose state is kept in the same place.
 #[async_trait(?Send)]
 pub trait StackDirectory {
+    /// Those that have stacks. The asking stack's own may be left out.
+    async fn regions(&self) -> Result<Vec<String>, Refusal> {
+        Ok(Vec::new())
+    }
+
     async fn names(&self, region: &str) -> Result<Vec<String>, Refusal>;
 
     fn store(&self, region: &str, name: &str) -> Arc<dyn Store>;

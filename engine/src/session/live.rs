@@ -8,7 +8,8 @@ use std::fmt;
 use backstay_journal::{Physical, Properties, Tags};
 use serde_json::Value;
 
-use super::Driver;
+use super::{Driver, SharedLists};
+use crate::provider::members::Member;
 use crate::provider::{Observed, unstated};
 use crate::schema::Difference;
 use crate::value::{VaultError, marker};
@@ -40,6 +41,11 @@ impl Live {
     /// Asks a question of the properties in clear.
     pub fn is(&self, question: impl Fn(&Properties) -> bool) -> bool {
         question(&self.observed.properties)
+    }
+
+    /// They are in clear, for comparing with what other resources declare.
+    pub(super) fn members(&self, lists: &SharedLists<'_>) -> Vec<Member> {
+        lists.members(&self.driver.schema.type_name, Some(&self.observed.physical), &self.observed.properties)
     }
 
     /// Corrects the read, as by taking out what is another resource's.

@@ -29,7 +29,7 @@ const READ_ATTEMPTS: u32 = 8;
 pub(crate) struct CloudControl {
     schema: Arc<Schema>,
     api: Api,
-    /// Where the type also has a native provider, that one knows its names and its siblings better than the schema.
+    /// Where the type also has a native provider, that one knows its names better than the schema.
     native: Option<Arc<dyn Provider>>,
 }
 
@@ -262,11 +262,5 @@ impl Provider for CloudControl {
         }
         let address = self.address(&request.physical.identifier);
         self.api.delete(self.type_name(), &address, &request.token).await?.succeeded().map(drop)
-    }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        if let Some(native) = &self.native {
-            native.disown(observed, sibling_type, sibling);
-        }
     }
 }

@@ -25,6 +25,7 @@ mod kit;
 mod kms;
 mod lambda;
 mod logs;
+pub mod members;
 mod pipes;
 mod rds;
 mod route53;

@@ -17,7 +17,7 @@ use crate::live::adopt::{Known, is_absent, locate};
 use crate::plan::Desired;
 use crate::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG, TOKEN_TAG};
 use crate::session::{Driver, Engine, Live, Session};
-use crate::value::{NESTED_STACK, Span, marker};
+use crate::value::{NESTED_STACK, Span};
 
 const READS_IN_FLIGHT: usize = 16;
 const CLOUDFORMATION_ID_TAG: &str = "aws:cloudformation:logical-id";
@@ -74,9 +74,9 @@ pub async fn export_stack(engine: &Engine, state: &State) -> Exported {
     });
     let (mut all, omitted) = gather(reads).await;
     // Opening the secrets also has the vault recognise them wherever else they turn up.
-    for object in &objects {
-        let Ok(driver) = session.catalog.of(object) else { continue };
-        disown(&mut all, &object.resource_type, &driver.clear(&object.settings.properties));
+    let declared = session.lists.index(state);
+    for found in &mut all {
+        session.lists.leave_out(&found.object, &mut found.observed, |member| declared.explains(member));
     }
     document::write(all, omitted, engine.cloud.environment())
 }
@@ -91,10 +91,11 @@ pub async fn export_picks(engine: &Engine, picks: &[Pick]) -> Exported {
     });
     let (mut all, omitted) = gather(reads).await;
     // In turn, so that what two resources both show stays with one of them.
-    for index in 0..all.len() {
-        let sibling_type = all[index].object.resource_type.clone();
-        let sibling = all[index].observed.masked(&all[index].object.settings.properties, marker::MASK);
-        disown(&mut all, &sibling_type, &sibling);
+    for turn in 0..all.len() {
+        let shown = session.lists.shown_by(&all[turn].observed);
+        for (_, other) in all.iter_mut().enumerate().filter(|(index, _)| *index != turn) {
+            session.lists.leave_out(&other.object, &mut other.observed, |member| shown.explains(member));
+        }
     }
     document::write(all, omitted, engine.cloud.environment())
 }
@@ -180,12 +181,6 @@ fn is_generated(name: &str, tags: &Tags) -> bool {
     let stack = tag(STACK_TAG).or_else(|| tag(CLOUDFORMATION_STACK_TAG));
     let id = tag(LOGICAL_ID_TAG).or_else(|| tag(CLOUDFORMATION_ID_TAG));
     has_token || stack.zip(id).is_some_and(|(stack, id)| name.starts_with(&format!("{stack}-{id}-")))
-}
-
-fn disown(all: &mut [Found], sibling_type: &str, sibling: &Properties) {
-    for live in all.iter_mut().filter(|live| live.object.resource_type != sibling_type) {
-        live.observed.amend(|observed| live.driver.provider.disown(observed, sibling_type, sibling));
-    }
 }
 
 /// What an object depends on. A nested stack stands for what it depends on itself.

@@ -4,7 +4,6 @@
 
 mod overlay;
 mod scope;
-mod siblings;
 mod survey;
 
 use backstay_journal::Object;

@@ -1,18 +1,18 @@
 //! Reads resources, and compares each with its record.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use backstay_journal::{Object, Physical, Properties, State};
+use backstay_journal::{Object, Physical, Properties, Route, State};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
-use super::siblings::Siblings;
 use super::{Reason, Status};
+use crate::provider::members::{Member, MemberId, Place};
 use crate::provider::unstated::POLICY;
 use crate::schema::Difference;
 use crate::session::retry::READ_LAG;
-use crate::session::{Driver, Live, Session};
+use crate::session::{Driver, Index, Live, Session};
 use crate::value::{is_own_tag, marker};
 
 /// Many, so that reads can share their service's batch calls.
@@ -38,9 +38,9 @@ pub(crate) struct Edited {
 
 pub(crate) struct Survey<'a> {
     session: &'a Session<'a>,
-    siblings: Siblings,
-    /// Read only once something has been found that another stack may own.
-    directory: OnceCell<Result<Siblings, String>>,
+    own: Index,
+    /// Set if the resources are read in order to be updated: the members that they are then to have.
+    planned: Option<BTreeSet<MemberId>>,
     /// With their unique ids.
     roles: Vec<(&'a Object, &'a str)>,
     /// What all those ids start with.
@@ -53,8 +53,12 @@ impl<'a> Survey<'a> {
         let roles = state.objects.values().filter(|object| object.resource_type == ROLE);
         let roles: Vec<_> = roles.filter_map(|role| Some((&**role, attribute(&role.physical, "RoleId")?))).collect();
         let role_prefix = roles.iter().map(|(_, id)| *id).reduce(common_prefix).unwrap_or_default();
-        let siblings = Siblings::of(&session.engine.vault, state);
-        Self { session, siblings, directory: OnceCell::new(), roles, role_prefix }
+        Self { session, own: session.lists.index(state), planned: None, roles, role_prefix }
+    }
+
+    /// An update leaves alone the items that it neither had nor is to have, so it need not ask whose they are.
+    pub fn before_updates(self, planned: BTreeSet<MemberId>) -> Self {
+        Self { planned: Some(planned), ..self }
     }
 
     /// One sighting for each object, in their order.
@@ -90,24 +94,19 @@ impl<'a> Survey<'a> {
             Ok(None) => return ReadResult::Gone,
             Err(failure) => return ReadResult::Unseen(Status::from(&failure)),
         };
-        live.amend(|live| self.siblings.disown(&*driver.provider, &object.resource_type, live));
+        let lists = &self.session.lists;
+        lists.leave_out(object, &mut live, |member| self.own.explains(member) || self.is_untouched(object, member));
         self.name_roles(&mut live).await;
         let accepted = accepted(&driver, object);
         live.amend(|live| excuse(&driver, &accepted, &mut live.properties));
         let mut differences = compare(&driver, object, &live);
-        if !differences.is_empty() {
-            match self.directory().await {
-                Ok(directory) => live.amend(|live| directory.disown(&*driver.provider, &object.resource_type, live)),
+        if !differences.is_empty() && lists.undeclared(object, &live).iter().any(|member| !member.is_exclusive) {
+            match lists.neighbours().await {
+                Ok(neighbours) => lists.leave_out(object, &mut live, |member| neighbours.explains(member)),
                 // A revert would take away what may be theirs.
-                Err(why) if live.is(|live| live.contains_key(POLICY)) => {
-                    return unseen(Reason::ReadFailed, Some(why.clone()));
-                }
-                Err(_) => {}
+                Err(failure) => return unseen(Reason::ReadFailed, Some(failure.message)),
             }
-            let left = compare(&driver, object, &live);
-            // What both stacks declare has not gone missing.
-            differences =
-                left.into_iter().filter(|each| !each.actual.is_null() || differences.contains(each)).collect();
+            differences = compare(&driver, object, &live);
         }
         let compared = differences.len();
         differences.retain(|difference| !marker::has_sealed(&difference.expected));
@@ -120,17 +119,11 @@ impl<'a> Survey<'a> {
         }
     }
 
-    async fn directory(&self) -> &Result<Siblings, String> {
-        let read = async || {
-            let siblings = Siblings::of_neighbours(self.session.engine).await;
-            siblings.map_err(|error| {
-                format!(
-                    "cannot tell what the other stacks of the state declare: {}",
-                    crate::session::Error::from(error)
-                )
-            })
-        };
-        self.directory.get_or_init(read).await
+    /// Cloud Control is given whole lists, so there it matters what else they hold.
+    fn is_untouched(&self, object: &Object, member: &Member) -> bool {
+        object.provisioned_by == Route::Native
+            && matches!(member.place, Place::Item(..) | Place::Properties([POLICY]))
+            && self.planned.as_ref().is_some_and(|planned| !planned.contains(&member.id))
     }
 
     /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:

@@ -5,6 +5,7 @@ mod account;
 mod deployment;
 mod domain;
 pub mod imported;
+pub mod members;
 mod method;
 mod method_settings;
 mod parts;

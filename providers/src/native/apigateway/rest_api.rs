@@ -88,7 +88,6 @@ pub const REST_API: Resource = Resource {
         _ => Status::Ready,
     },
     notes: &[DEPLOYED],
-    disown: imported::disown,
     steps: &RestApi,
     ..Resource::new(
         Spec {

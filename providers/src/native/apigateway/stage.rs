@@ -51,7 +51,6 @@ pub const STAGE: Resource = Resource {
         spelt.set("MethodSettings", method_settings::spell(&live["methodSettings"], &template["MethodSettings"]));
     },
     tag_target: |kit, it| tagged(kit, &["restapis", it["RestApiId"].text(), "stages", it["StageName"].text()]),
-    disown,
     steps: &Stage,
     ..Resource::new(
         Spec {
@@ -64,24 +63,6 @@ pub const STAGE: Resource = Resource {
         &[given("RestApiId"), given("StageName")],
     )
 };
-
-/// A deployment with `DeploymentCanarySettings` makes itself the canary of its stage.
-fn disown(observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-    let (stage, canary) = (&observed.physical.identifier, property(sibling, "DeploymentCanarySettings"));
-    let is_its_stage =
-        property(sibling, "RestApiId") == stage.part(0) && property(sibling, "StageName") == stage.part(1);
-    let terms = |canary: &Value| {
-        let overrides = canary["StageVariableOverrides"].as_object().cloned().unwrap_or_default();
-        (canary["PercentTraffic"].as_f64().unwrap_or_default(), overrides, canary["UseStageCache"] == true)
-    };
-    if sibling_type == "AWS::ApiGateway::Deployment"
-        && is_its_stage
-        && canary.is_object()
-        && terms(canary) == terms(property(&observed.properties, "CanarySetting"))
-    {
-        observed.properties.shift_remove("CanarySetting");
-    }
-}
 
 struct Stage;
 

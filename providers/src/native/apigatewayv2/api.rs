@@ -50,7 +50,6 @@ pub const API: Resource = Resource {
     },
     tag_target: |kit, it| tagged(kit, &["apis", it["ApiId"].text()]),
     notes: &[DEPLOYED],
-    disown: imported::disown,
     steps: &Api,
     ..Resource::new(
         Spec { by_hand: IMPORT, tagging: TAGGING, ..spec(&["CreateApi"]) },

@@ -110,7 +110,9 @@ impl Object for Endpoint {
             }
             let held = live[key].items();
             let added: Value = wanted.iter().filter(|id| !held.contains(id)).cloned().collect();
-            let gone: Value = held.iter().filter(|id| !wanted.contains(id)).cloned().collect();
+            // Other stacks' scripts, and people, add route tables of their own.
+            let is_ours = |id: &&Value| key != "RouteTableIds" || change.old[key].items().contains(id);
+            let gone: Value = held.iter().filter(|id| !wanted.contains(id)).filter(is_ours).cloned().collect();
             for (verb, ids) in [("Add", added), ("Remove", gone)].into_iter().filter(|(_, ids)| !ids.is_blank()) {
                 input.set(&format!("{verb}{key}"), ids);
             }

@@ -7,6 +7,7 @@ mod gateways;
 mod instance;
 mod interfaces;
 mod launch_template;
+pub mod members;
 mod object;
 mod routing;
 mod rules;

@@ -22,6 +22,13 @@ impl Direction {
         }
     }
 
+    pub const fn type_name(self) -> &'static str {
+        match self {
+            Self::Ingress => "AWS::EC2::SecurityGroupIngress",
+            Self::Egress => "AWS::EC2::SecurityGroupEgress",
+        }
+    }
+
     /// The properties that name the other end: an IPv4 range, an IPv6 range, a prefix list or a group.
     pub const fn peers(self) -> [&'static str; 4] {
         match self {
@@ -45,7 +52,7 @@ impl Direction {
         traffic(one) == traffic(other) && self.peer(one) == self.peer(other)
     }
 
-    fn peer(self, rule: &Value) -> String {
+    pub fn peer(self, rule: &Value) -> String {
         let mut values = self.peers().into_iter().chain(["SourceSecurityGroupName"]).map(|key| rule[key].text());
         cidr::canonical(values.find(|value| !value.is_empty()).unwrap_or_default())
     }
@@ -78,7 +85,7 @@ pub fn is_by_name(rule: &Value) -> bool {
 }
 
 /// The protocol by its number, with the ports if it has any.
-fn traffic(rule: &Value) -> (String, Option<[i64; 2]>) {
+pub fn traffic(rule: &Value) -> (String, Option<[i64; 2]>) {
     let protocol = rule["IpProtocol"].to_text().to_lowercase();
     let known = [("icmp", "1"), ("tcp", "6"), ("udp", "17"), ("icmpv6", "58")];
     let ports = ["FromPort", "ToPort"].map(|key| rule[key].to_text().parse().unwrap_or(-1));
@@ -121,10 +128,6 @@ pub fn is_default(live: &Value) -> bool {
         && allows_everything(&spell(live))
         && live["Description"].is_blank()
         && tags::within(live).is_empty()
-}
-
-pub fn is_declared(live: &Value) -> bool {
-    tags::within(live).contains_key(DECLARED)
 }
 
 /// One direction of one group.

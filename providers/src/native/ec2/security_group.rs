@@ -26,7 +26,6 @@ pub const GROUP: Resource = Resource {
     defaults: |_| json!({"VpcId": ANY}),
     attributes: |_, live| json!({"Id": live[REF_NAME].or(&live["GroupId"]), "GroupDescription": live["Description"]}),
     notes: &[REF_NAME, BORN_OPEN],
-    disown,
     deadline: interfaces::DEADLINE,
     status,
     steps: &Ec2(Group),
@@ -36,18 +35,6 @@ pub const GROUP: Resource = Resource {
         &[made("GroupId")],
     )
 };
-
-fn disown(observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-    let (rule, own) = (json!(sibling), json!(observed.physical.attributes));
-    let group = rule["GroupId"].or(&rule["GroupName"]);
-    for direction in [Ingress, Egress] {
-        if sibling_type.strip_prefix("AWS::EC2::") == Some(direction.noun())
-            && (*group == own["GroupId"] || *group == own["GroupName"])
-        {
-            disown_items(observed, direction.noun(), |live| direction.fits(&rule, live));
-        }
-    }
-}
 
 struct Group;
 
@@ -128,11 +115,6 @@ async fn replace(rules: &Rules<'_>, old: &[Value], new: &[Value]) -> Result<()> 
             continue;
         }
         match live.iter().find(|live| direction.same(rule, &rules::spell(live))) {
-            // It moves here from a resource of its own, whose delete would take it away if it kept its id.
-            Some(live) if rules::is_declared(live) && !is_among(rule, old) => {
-                rules.revoke_live(live).await?;
-                missing.push(rule);
-            }
             Some(live) => rules.redescribe(live, rule).await?,
             // It cannot be told from the other groups' rules, so it is written anew.
             None if rules::is_by_name(rule) && !live.is_empty() => {

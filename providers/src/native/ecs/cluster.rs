@@ -6,7 +6,7 @@ use super::{as_stated, spec};
 use crate::native::kit::*;
 
 const SETTINGS: &[&str] = &["ClusterSettings", "Configuration", "ServiceConnectDefaults"];
-const CAPACITY: &[&str] = &["CapacityProviders", "DefaultCapacityProviderStrategy"];
+pub const CAPACITY: &[&str] = &["CapacityProviders", "DefaultCapacityProviderStrategy"];
 
 pub const CLUSTER: Resource = Resource {
     claim: Some((ClaimKind::Name, "cluster name", &["ClusterName"])),
@@ -43,12 +43,6 @@ pub const CLUSTER: Resource = Resource {
         _ => Status::Ready,
     },
     lingers: true,
-    disown: |observed, sibling_type, sibling| {
-        let names = [observed.physical.reference.0.as_str(), last_segment(property(sibling, "Cluster").text())];
-        if sibling_type == "AWS::ECS::ClusterCapacityProviderAssociations" && names[0] == names[1] {
-            observed.properties.retain(|key, _| !CAPACITY.contains(&key.as_str()));
-        }
-    },
     steps: &Cluster,
     takes: Duration::from_secs(10),
     ..Resource::new(

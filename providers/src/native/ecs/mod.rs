@@ -5,6 +5,7 @@ mod rollout;
 mod service;
 mod task_definition;
 
+pub use self::cluster::CAPACITY;
 use super::kit::*;
 
 pub const TYPES: Types = &[

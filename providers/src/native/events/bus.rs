@@ -120,11 +120,4 @@ impl Provider for EventBus {
     async fn delete(&self, request: &Delete) -> Result<()> {
         self.0.remove("DeleteEventBus", json!({"Name": request.physical.identifier.part(0)})).await
     }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        let bus = property(sibling, "EventBusName");
-        if sibling_type == "AWS::Events::EventBusPolicy" && bus == observed.physical.identifier.part(0) {
-            resource_policy::disown_statement(observed, "Policy", property(sibling, "StatementId"));
-        }
-    }
 }

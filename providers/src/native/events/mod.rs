@@ -2,6 +2,7 @@
 
 mod bus;
 mod destinations;
+pub mod members;
 mod permission;
 mod rule;
 

@@ -2,7 +2,6 @@
 
 use futures::{join, try_join};
 
-use super::policy_arn;
 use crate::native::kit::*;
 
 pub struct Grants<'a> {
@@ -67,25 +66,5 @@ impl<'a> Grants<'a> {
             all(managed.into_iter().map(|arn| remove("Detach", json!({"PolicyArn": arn})))),
         );
         inline.and(managed).map(drop)
-    }
-}
-
-/// Takes out of a principal's read the policy that a sibling gave it.
-pub fn disown(kind: &str, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-    let name = observed.physical.identifier.part(0);
-    let is_listed = property(sibling, &format!("{kind}s")).texts().contains(&name);
-    if !is_listed && property(sibling, &format!("{kind}Name")) != name {
-        return;
-    }
-    match sibling_type.strip_prefix("AWS::IAM::") {
-        Some("Policy" | "RolePolicy" | "UserPolicy" | "GroupPolicy") => {
-            disown_items(observed, "Policies", |policy| policy["PolicyName"] == *property(sibling, "PolicyName"));
-        }
-        Some("ManagedPolicy") => {
-            let own = observed.physical.attributes.get("Arn").map_or("", Tree::text);
-            let arn = policy_arn(arn_field(own, 1), arn_field(own, 4), sibling);
-            disown_items(observed, "ManagedPolicyArns", |attached| *attached == arn);
-        }
-        _ => {}
     }
 }

@@ -142,15 +142,4 @@ impl Provider for ManagedPolicy {
         found(self.prune(arn, 0).await)?;
         self.0.remove("DeletePolicy", json!({"PolicyArn": arn})).await
     }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        if !property(sibling, "ManagedPolicyArns").texts().contains(&observed.physical.identifier.part(0)) {
-            return;
-        }
-        for (key, kind) in PRINCIPALS {
-            if sibling_type.strip_prefix("AWS::IAM::") == Some(kind) {
-                disown_items(observed, key, |name| name == property(sibling, &format!("{kind}Name")));
-            }
-        }
-    }
 }

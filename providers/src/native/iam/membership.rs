@@ -43,6 +43,10 @@ impl Provider for Membership {
         Recovery::Token
     }
 
+    fn create_overwrites(&self) -> bool {
+        true
+    }
+
     fn claims(&self, properties: &Properties) -> Vec<Claim> {
         let mut users = property(properties, "Users").texts();
         users.sort_unstable();
@@ -59,6 +63,7 @@ impl Provider for Membership {
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {
         let members = self.members(&request.settings.properties).await?;
+        let members = members.filter(|members| !members.is_empty());
         Ok(members.iter().map(|_| Candidate { physical: membership(&request.token), tags: None }).collect())
     }
 

@@ -4,6 +4,7 @@ mod access_key;
 mod grants;
 mod instance_profile;
 mod managed_policy;
+pub mod members;
 mod membership;
 mod policy;
 mod principals;
@@ -30,7 +31,7 @@ pub const TYPES: Types = &[
 ];
 
 /// The properties that list principals, each with the word that IAM's operations and members have for that kind.
-const PRINCIPALS: [(&str, &str); 3] = [("Roles", "Role"), ("Users", "User"), ("Groups", "Group")];
+static PRINCIPALS: [(&str, &str); 3] = [("Roles", "Role"), ("Users", "User"), ("Groups", "Group")];
 
 fn policy_arn(partition: &str, account: &str, properties: &Properties) -> String {
     let path = property(properties, "Path").as_str().unwrap_or("/");

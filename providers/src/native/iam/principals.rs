@@ -2,7 +2,7 @@
 
 use futures::try_join;
 
-use super::grants::{self, Grants};
+use super::grants::Grants;
 use crate::native::kit::*;
 
 pub const GROUP: Resource = Resource {
@@ -12,7 +12,6 @@ pub const GROUP: Resource = Resource {
     later: &["ManagedPolicyArns", "Policies"],
     defaults: |_| json!({"Path": "/"}),
     changing: &[("Arn", &["Path"])],
-    disown: |observed, sibling_type, sibling| grants::disown("Group", observed, sibling_type, sibling),
     steps: &Group,
     ..Resource::new(
         Spec {
@@ -40,13 +39,6 @@ pub const USER: Resource = Resource {
         spelt.set("PermissionsBoundary", live["PermissionsBoundary"]["PermissionsBoundaryArn"].clone());
     },
     changing: &[("Arn", &["Path"])],
-    disown: |observed, sibling_type, sibling| {
-        let is_listed = property(sibling, "Users").texts().contains(&observed.physical.identifier.part(0));
-        if sibling_type == "AWS::IAM::UserToGroupAddition" && is_listed {
-            disown_items(observed, "Groups", |group| group == property(sibling, "GroupName"));
-        }
-        grants::disown("User", observed, sibling_type, sibling);
-    },
     steps: &User,
     ..Resource::new(
         Spec {

@@ -2,7 +2,7 @@
 
 use futures::join;
 
-use super::grants::{self, Grants};
+use super::grants::Grants;
 use crate::native::kit::*;
 
 pub const ROLE: Spec = Spec {
@@ -99,9 +99,5 @@ impl Provider for Role {
         let name = request.physical.identifier.part(0);
         self.grants(name).clear().await?;
         self.0.remove("DeleteRole", json!({"RoleName": name})).await
-    }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        grants::disown("Role", observed, sibling_type, sibling);
     }
 }

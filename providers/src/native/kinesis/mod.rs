@@ -71,9 +71,6 @@ const STREAM: Resource = Resource {
     },
     birth: "StreamCreationTimestamp",
     lingers: true,
-    disown: |observed, sibling_type, sibling| {
-        resource_policy::disown(observed, sibling_type, sibling, &[("AWS::Kinesis::ResourcePolicy", "ResourceArn")]);
-    },
     steps: &Stream,
     settles: Settles::Alone,
     takes: Duration::from_secs(10),

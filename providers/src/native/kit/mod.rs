@@ -6,6 +6,7 @@
 
 mod calls;
 mod change;
+pub mod declarer;
 mod defaults;
 pub mod document;
 mod mapper;
@@ -280,14 +281,4 @@ pub fn arn_field(arn: &str, index: usize) -> &str {
 /// What follows the last `/` or `:`, which is the name in most ARNs and URLs.
 pub fn last_segment(text: &str) -> &str {
     text.rsplit(['/', ':']).next().unwrap_or(text)
-}
-
-/// Removes a sibling's items from the list in `key`, and the list itself if they were all of it.
-pub fn disown_items(observed: &mut Observed, key: &str, is_siblings: impl Fn(&Value) -> bool) {
-    let Some(Value::Array(items)) = observed.properties.get_mut(key) else { return };
-    let before = items.len();
-    items.retain(|item| !is_siblings(item));
-    if items.is_empty() && before > 0 {
-        observed.properties.shift_remove(key);
-    }
 }

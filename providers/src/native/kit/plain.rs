@@ -102,10 +102,6 @@ impl Provider for Plain {
         self.resource.secrets
     }
 
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        (self.resource.disown)(observed, sibling_type, sibling);
-    }
-
     fn changes_attribute(&self, attribute: &str, previous: &Properties, desired: &Properties) -> bool {
         let causes = self.resource.changing.iter().find(|(name, _)| *name == attribute);
         let is_changed_setting = previous.get(attribute) != desired.get(attribute);

@@ -68,8 +68,6 @@ pub struct Resource {
     pub replacing: fn(&Value, &Value) -> Vec<String>,
     /// The paths that an operation or `by_hand` takes, but that cannot be honoured with these properties.
     pub unmapped: fn(&Value) -> Vec<String>,
-    /// See [`Provider::disown`].
-    pub disown: fn(&mut Observed, &str, &Properties),
     /// See [`Provider::secret_attributes`].
     pub secrets: &'static [&'static str],
     pub steps: &'static dyn Steps,
@@ -110,7 +108,6 @@ impl Resource {
             takes: wait::USUAL,
             replacing: |_, _| Vec::new(),
             unmapped: |_| Vec::new(),
-            disown: |_, _, _| (),
             secrets: &[],
             steps: &OneCallEach,
         }

@@ -3,10 +3,9 @@
 //! A resource that has no property for its policy reports the people's statements under [`POLICY`].
 
 pub use backstay_engine::provider::unstated::POLICY;
-use backstay_engine::value::is_custom;
 
 use super::document::{parse, statements, without};
-use super::{Change, Observed, Properties, Tree, Value, json, last_segment, property};
+use super::{Change, Observed, Tree, Value, json};
 
 /// The services that grant themselves access, each with the start of the ids that it gives its statements.
 const SERVICES: [(&str, &str); 3] = [
@@ -14,19 +13,6 @@ const SERVICES: [(&str, &str); 3] = [
     ("delivery.logs.amazonaws.com", "AWSLogDelivery"),
     ("replicator.lambda.amazonaws.com", ""),
 ];
-
-/// The CDK's custom resources that name a resource, and are known to leave its policy alone.
-const HARMLESS: [&str; 6] = [
-    "Custom::CDKBucketDeployment",
-    "Custom::CrossRegionExportWriter",
-    "Custom::LogRetention",
-    "Custom::S3AutoDeleteObjects",
-    "Custom::S3BucketNotifications",
-    "Custom::Trigger",
-];
-
-/// A part of the name of every call that writes a policy.
-const WRITES: [&str; 4] = ["permission", "policy", "queueattributes", "topicattributes"];
 
 /// Whether a service added the statement. One with the id of a statement in `stated` is the template's.
 fn is_of_service(statement: &Value, stated: &[&Value]) -> bool {
@@ -78,7 +64,7 @@ pub fn rewritten(live: &Value, change: &Change) -> Value {
     saying(frame, others.chain(statements(&new)))
 }
 
-/// The value of [`POLICY`] for a resource with the `live` policy, before any sibling has claimed its part.
+/// The value of [`POLICY`] for a resource with the `live` policy, with what other resources declare still in it.
 pub fn undeclared(live: &Value) -> Value {
     let live = parse(live);
     saying(&live.pick(&["Version"]), statements(&live).iter().filter(|one| !is_of_service(one, &[])))
@@ -89,42 +75,6 @@ pub fn report(observed: &mut Observed, live: &Value) {
     if !policy.is_null() {
         observed.properties.insert(POLICY.to_owned(), policy);
     }
-}
-
-/// Removes the statement with this id from the policy in `key`, and the policy if that was all of it.
-pub fn disown_statement(observed: &mut Observed, key: &str, id: &Value) {
-    let Some(policy) = observed.properties.get_mut(key).filter(|policy| policy.is_object()) else { return };
-    *policy = saying(policy, statements(policy).iter().filter(|one| one["Sid"] != *id));
-    if policy.is_null() {
-        observed.properties.shift_remove(key);
-    }
-}
-
-/// Leaves the whole policy to a sibling of one of the `declaring` types, each with the property that names the holder.
-/// A custom resource that may have written it counts as one.
-pub fn disown(observed: &mut Observed, sibling_type: &str, sibling: &Properties, declaring: &[(&str, &str)]) {
-    let (physical, name) = (&observed.physical, property(&observed.properties, "Name").as_str());
-    let is_named = |holder: &str| {
-        let attributes = physical.attributes.values().filter_map(Value::as_str);
-        attributes.chain(physical.identifier.0.iter().map(String::as_str)).chain(name).any(|own| own == holder)
-    };
-    // A sibling is also given for sharing any text with an attribute, which may be a plain setting.
-    let mentions = || json!(sibling).to_string().contains(name.unwrap_or(last_segment(&physical.reference.0)));
-    let declares = |(type_name, key): &(&str, &str)| {
-        let holders = property(sibling, key);
-        *type_name == sibling_type && holders.texts().into_iter().chain(holders.as_str()).any(is_named)
-    };
-    if declaring.iter().any(declares) || may_write(sibling_type, sibling) && mentions() {
-        observed.properties.shift_remove(POLICY);
-    }
-}
-
-/// Only its handler knows what a custom resource does, unless it is the CDK's, which lists its calls.
-fn may_write(type_name: &str, properties: &Properties) -> bool {
-    let call = |key| parse(property(properties, key))["action"].as_str().map(str::to_lowercase);
-    let calls: Vec<String> = ["Create", "Update"].into_iter().filter_map(call).collect();
-    let writes = |call: &String| !call.starts_with("get") && WRITES.iter().any(|part| call.contains(part));
-    is_custom(type_name) && !HARMLESS.contains(&type_name) && (calls.is_empty() || calls.iter().any(writes))
 }
 
 #[cfg(test)]
@@ -155,16 +105,5 @@ mod tests {
         assert_eq!(rewritten(&policy(&["Other", "Old"]), &change), policy(&["Other", "New"]));
         assert_eq!(rewritten(&policy(&["Other", "New"]), &change), policy(&["Other", "New"]));
         assert_eq!(rewritten(&policy(&["Old"]), &Change { new: Value::Null, ..change }), Value::Null);
-    }
-
-    #[test]
-    fn a_custom_resource_may_write_a_policy_unless_it_is_known_not_to() {
-        let calling =
-            |action: &str| Properties::from_iter([("Create".into(), json!({"action": action}).to_string().into())]);
-        assert!(may_write("Custom::Grant", &Properties::new()));
-        assert!(may_write("Custom::AWS", &calling("putBucketPolicy")));
-        assert!(!may_write("Custom::AWS", &calling("putObject")));
-        assert!(!may_write("Custom::S3AutoDeleteObjects", &Properties::new()));
-        assert!(!may_write("AWS::IAM::Policy", &Properties::new()));
     }
 }

@@ -317,8 +317,4 @@ impl Provider for Function {
         }
         Ok(())
     }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        permission::disown(observed, sibling_type, sibling);
-    }
 }

@@ -1,7 +1,5 @@
 //! `AWS::Lambda::Permission`: one statement in a function's policy, named after the token of its create.
 
-use backstay_engine::provider::SIBLING_REF;
-
 use super::function_name;
 use crate::native::kit::resource_policy::POLICY;
 use crate::native::kit::*;
@@ -64,13 +62,6 @@ pub async fn write_undeclared(kit: &Kit, target: &Value, change: &Change) -> Res
         kit.call("AddPermission", merged(&spell(statement, ""), &named(statement))).await?;
     }
     Ok(())
-}
-
-pub fn disown(observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-    resource_policy::disown(observed, sibling_type, sibling, &[("AWS::Lambda::ResourcePolicy", "ResourceArn")]);
-    if sibling_type == "AWS::Lambda::Permission" {
-        resource_policy::disown_statement(observed, POLICY, property(sibling, SIBLING_REF));
-    }
 }
 
 pub struct Permission(pub Kit);

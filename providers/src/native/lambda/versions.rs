@@ -87,7 +87,6 @@ pub const ALIAS: Resource = Resource {
         let weights = weights.map(|(version, weight)| json!({"FunctionVersion": version, "FunctionWeight": weight}));
         spelt.set("RoutingConfig", json!({"AdditionalVersionWeights": weights.collect::<Value>()}));
     },
-    disown: permission::disown,
     steps: &Alias,
     ..Resource::new(
         Spec { by_hand: &[PROVISIONED, "RoutingConfig"], ..spec(&["CreateAlias"]) },

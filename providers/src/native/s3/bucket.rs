@@ -266,14 +266,4 @@ impl Provider for Bucket {
     async fn delete(&self, request: &Delete) -> Result<()> {
         self.0.remove("DeleteBucket", json!({"Bucket": request.physical.identifier.part(0)})).await
     }
-
-    /// The CDK writes a bucket's notifications from a custom resource.
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        resource_policy::disown(observed, sibling_type, sibling, &[("AWS::S3::BucketPolicy", "Bucket")]);
-        if sibling_type == "Custom::S3BucketNotifications"
-            && property(sibling, "BucketName") == observed.physical.identifier.part(0)
-        {
-            observed.properties.shift_remove("NotificationConfiguration");
-        }
-    }
 }

@@ -29,14 +29,6 @@ pub const SECRET: Resource = Resource {
         spelt.set("ReplicaRegions", replicas.collect::<Value>());
     },
     status,
-    disown: |observed, sibling_type, sibling| {
-        resource_policy::disown(
-            observed,
-            sibling_type,
-            sibling,
-            &[("AWS::SecretsManager::ResourcePolicy", "SecretId")],
-        );
-    },
     steps: &Secret,
     ..BY_ARN
 };

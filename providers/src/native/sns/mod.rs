@@ -1,5 +1,6 @@
 //! Amazon SNS.
 
+pub mod members;
 mod policy;
 mod subscription;
 mod topic;

@@ -18,7 +18,7 @@ pub const SUBSCRIPTION: Spec = Spec {
     ..Spec::of("sns")
 };
 
-const ATTRIBUTES: &[&str] = &[
+pub const ATTRIBUTES: &[&str] = &[
     "DeliveryPolicy",
     "FilterPolicy",
     "FilterPolicyScope",

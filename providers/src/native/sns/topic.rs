@@ -229,15 +229,4 @@ impl Provider for Topic {
     async fn delete(&self, request: &Delete) -> Result<()> {
         self.0.remove("DeleteTopic", json!({"TopicArn": request.physical.identifier.part(0)})).await
     }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        let declaring = [("AWS::SNS::TopicPolicy", "Topics"), ("AWS::SNS::TopicInlinePolicy", "TopicArn")];
-        resource_policy::disown(observed, sibling_type, sibling, &declaring);
-        if sibling_type == "AWS::SNS::Subscription"
-            && property(sibling, "TopicArn") == observed.physical.identifier.part(0)
-        {
-            let sibling = Value::Object(sibling.clone());
-            disown_items(observed, "Subscription", |one| is_same_endpoint(one, &sibling));
-        }
-    }
 }

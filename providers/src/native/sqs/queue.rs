@@ -146,9 +146,4 @@ impl Provider for Queue {
     async fn delete(&self, request: &Delete) -> Result<()> {
         self.0.remove("DeleteQueue", json!({"QueueUrl": request.physical.identifier.part(0)})).await
     }
-
-    fn disown(&self, observed: &mut Observed, sibling_type: &str, sibling: &Properties) {
-        let declaring = [("AWS::SQS::QueuePolicy", "Queues"), ("AWS::SQS::QueueInlinePolicy", "Queue")];
-        resource_policy::disown(observed, sibling_type, sibling, &declaring);
-    }
 }

@@ -6,7 +6,7 @@ use backstay_tests::Lab;
 use backstay_tests::http::Response;
 use serde_json::{Value, json};
 
-use super::{Subject, fixture, function, function_properties, overlaid, policy, queue, role, topic, trust};
+use super::{Subject, fixture, function, function_properties, overlaid, policy, queue, trust};
 
 fn open_policy(action: &str) -> Value {
     policy(action, &json!({"Principal": "*"}))
@@ -117,33 +117,6 @@ async fn neither_an_update_nor_its_reversal_touches_a_policy_from_elsewhere() {
     assert_eq!(subject.update(&physical, &before, &after).await.unwrap_err().kind, FailureKind::AlreadyExists);
     subject.update(&physical, &after, &before).await.unwrap();
     assert_eq!(queue_policy(&lab, &taken).await, open_policy("sqs:*"));
-}
-
-#[tokio::test]
-async fn a_siblings_children_are_disowned_and_those_added_by_hand_are_not() {
-    let lab = Lab::new().await;
-    let (role, topic, document) = (role(&lab, "worker").await, topic(&lab, "news").await, policy("s3:*", &json!({})));
-    let inline = |name| json!({"PolicyName": name, "Roles": ["worker"], "PolicyDocument": document});
-    let managed = |name| json!({"ManagedPolicyName": name, "Roles": ["worker"], "PolicyDocument": document});
-    let subscription = |name| {
-        json!({
-            "TopicArn": topic.reference, "Protocol": "sqs", "Endpoint": format!("arn:aws:sqs:<region>:<account>:{name}"),
-        })
-    };
-    for (parent_type, parent, list, child_type, children) in [
-        ("IAM::Role", &role, "Policies", "IAM::Policy", ["sibling", "manual"].map(inline)),
-        ("IAM::Role", &role, "ManagedPolicyArns", "IAM::ManagedPolicy", ["sibling", "manual"].map(managed)),
-        ("SNS::Topic", &topic, "Subscription", "SNS::Subscription", ["sibling", "manual"].map(subscription)),
-    ] {
-        for child in &children {
-            fixture(&lab, child_type, child.clone()).await;
-        }
-        let subject = Subject::of(&lab, parent_type).await;
-        let mut observed = subject.read(parent, &json!({})).await.unwrap();
-        subject.provider.disown(&mut observed, &format!("AWS::{child_type}"), &subject.properties(&children[0]));
-        let left = observed.properties[list].to_string();
-        assert!(left.contains("manual") && !left.contains("sibling"), "{left}");
-    }
 }
 
 #[tokio::test]

@@ -21,9 +21,8 @@ const TAKEN_TWICE: &[&str] = &[
 ];
 
 /// A schema cannot be deleted, so a create must overwrite what a rollback or an earlier logical id has left. Attaching a
-/// secret to the database that it is attached to changes nothing, and nor does adding a member to its own group.
-const OVERWRITTEN: &[&str] =
-    &["AppSync::GraphQLSchema", "IAM::UserToGroupAddition", "SecretsManager::SecretTargetAttachment"];
+/// secret to the database that it is attached to changes nothing.
+const OVERWRITTEN: &[&str] = &["AppSync::GraphQLSchema", "SecretsManager::SecretTargetAttachment"];
 
 #[derive(Default)]
 pub struct Case {

@@ -164,23 +164,6 @@ async fn a_separate_egress_rule_leaves_a_stated_rule_that_allows_everything() {
 }
 
 #[tokio::test]
-async fn a_separate_rule_is_no_drift_of_its_group_but_one_added_by_hand_is() {
-    let lab = Lab::new().await;
-    let own = json!({"SecurityGroupIngress": [port(80, "0.0.0.0/0")]});
-    let properties = overlaid(&group_properties(&vpc(&lab).await, "web"), &own);
-    let subject = Subject::of(&lab, "EC2::SecurityGroup").await;
-    let group = subject.create(&properties).await.unwrap();
-    let rule = |number| overlaid(&port(number, "0.0.0.0/0"), &json!({"GroupId": group.reference}));
-    make(&lab, "SecurityGroupIngress", rule(443)).await;
-    lab.aws("ec2", "AuthorizeSecurityGroupIngress", rule(22)).await;
-    let mut observed = subject.read(&group, &properties).await.unwrap();
-    for sibling in [rule(443), overlaid(&rule(22), &json!({"GroupId": "sg-another"}))] {
-        subject.provider.disown(&mut observed, "AWS::EC2::SecurityGroupIngress", &subject.properties(&sibling));
-    }
-    assert_eq!(observed.properties["SecurityGroupIngress"], json!([port(80, "0.0.0.0/0"), port(22, "0.0.0.0/0")]));
-}
-
-#[tokio::test]
 async fn a_subnet_waits_for_lambdas_interfaces_and_deletes_only_those_that_are_detached() {
     let lab = Lab::new().await;
     let properties = json!({"VpcId": vpc(&lab).await, "CidrBlock": "10.0.1.0/24"});

@@ -1,0 +1,143 @@
+//! What an operation may do to shared lists. It removes no member that a surviving resource of any stack declares, and
+//! leaves such a member with the survivor's content.
+
+use std::sync::Arc;
+
+use backstay_journal::{Condition, Intent, Object, Settings, State};
+
+use super::job::Job;
+use super::{Run, Stop};
+use crate::provider::members::{self, Member, Place};
+use crate::provider::{Failure, FailureKind};
+use crate::session::{Driver, Index};
+use crate::value::{Diagnostic, Span, marker};
+
+/// The `previous` side to give a provider: without the members that must stay, it has no reason to remove them.
+pub(super) async fn before_update(
+    run: &Run<'_>,
+    driver: &Driver,
+    object: &Object,
+    previous: &Settings,
+    desired: &Settings,
+) -> Result<Settings, Failure> {
+    let [had, wanted] = [previous, desired].map(|side| run.session.lists.of(object, &side.properties));
+    let added: Vec<Member> = wanted.iter().filter(|it| it.content.is_some() && !it.is_among(&had)).cloned().collect();
+    // A service, or the provider, would take what is there for a stranger's.
+    let own = at_hand(run, &added, Some(object));
+    for member in &added {
+        if let Some(declared) = own.declared(member) {
+            restate(run, declared, member).await?;
+        }
+    }
+    let dropped = had.into_iter().filter(|member| !member.is_among(&wanted));
+    Ok(without(driver, previous, &spare(run, object, dropped.collect()).await?))
+}
+
+/// The object to give a provider to delete, or `None` if all that it is must stay.
+pub(super) async fn before_delete(run: &Run<'_>, driver: &Driver, object: &Object) -> Result<Option<Object>, Failure> {
+    let mut spared = object.clone();
+    for settings in spared.attempted.iter_mut().chain([&mut spared.settings]) {
+        let mut leaving = run.session.lists.of(object, &settings.properties);
+        // A list goes with its holder.
+        run.state(|state| {
+            let doomed = || state.pending_deletes().map(|(holder, _)| &**holder).chain([object]);
+            leaving.retain(|member| !doomed().any(|holder| member.id.is_held_by(holder)));
+        });
+        let kept = spare(run, object, leaving).await?;
+        if kept.iter().any(|member| member.place == Place::Whole) {
+            return Ok(None);
+        }
+        *settings = without(driver, settings, &kept);
+    }
+    Ok(Some(spared))
+}
+
+impl Job<'_> {
+    /// For a create that has met something: takes that as its half-made resource, if it is a member that it may share.
+    pub async fn take_over(&mut self, draft: &Intent) -> Result<Option<Arc<Object>>, Stop> {
+        let (run, driver) = (self.run, self.driver.clone());
+        let token = run.session.token();
+        let members = run.session.lists.members(&draft.resource_type, None, &draft.settings.properties);
+        let own = at_hand(run, &members, None);
+        let look = async || {
+            let may_share = run.session.lists.may_share(&own, &driver, &draft.settings, &token).await?;
+            if may_share { driver.find(&draft.settings, &token).await } else { Ok(Vec::new()) }
+        };
+        let found = driver.with_retries(look).await.map_err(|failure| self.diagnose(draft, &failure))?;
+        let is_free = |identifier| run.holders(&draft.resource_type, identifier).is_empty();
+        let Some(member) = found.iter().find(|it| is_free(&it.physical.identifier)) else { return Ok(None) };
+        let intent = self.intend(&Intent { listing: Some(Vec::new()), ..draft.clone() }).await?;
+        self.found(&intent, member.physical.clone(), Condition::Partial).map(Some)
+    }
+}
+
+/// Those of `members` that the stack declares, or that another stack of the command is holding for it.
+fn at_hand(run: &Run<'_>, members: &[Member], asking: Option<&Object>) -> Index {
+    let mut index = run.state(|state| run.session.lists.index_of(state, members, asking.map(|it| it.generation)));
+    run.handovers.add_held(&mut index, members);
+    index
+}
+
+/// Those of `leaving` that must stay. If the other stacks cannot be read, nothing may be removed.
+async fn spare(run: &Run<'_>, object: &Object, mut leaving: Vec<Member>) -> Result<Vec<Member>, Failure> {
+    let lists = &run.session.lists;
+    leaving.retain(|member| member.place != Place::Effect && !member.is_exclusive);
+    let own = run.state(|state| lists.index_of(state, &leaving, Some(object.generation)));
+    let open = || leaving.iter().filter(|member| own.kept(member).is_none());
+    let mut neighbours = if open().next().is_some() { lists.neighbours().await? } else { Default::default() };
+    if open().any(|member| neighbours.kept(member).is_some()) {
+        // That stack may have let go of it since, and left it to this one.
+        lists.forget_neighbours();
+        neighbours = lists.neighbours().await?;
+    }
+    let mut kept = Vec::new();
+    for member in leaving {
+        if let Some(survivor) = own.kept(&member).or_else(|| neighbours.kept(&member)) {
+            restate(run, &member, survivor).await?;
+            kept.push(member);
+        }
+    }
+    Ok(kept)
+}
+
+/// Takes a member from one declaration's content to another's.
+async fn restate(run: &Run<'_>, from: &Member, to: &Member) -> Result<(), Failure> {
+    let (Some((_, previous)), Some((type_name, desired))) = (&from.content, &to.content) else { return Ok(()) };
+    if previous == desired {
+        return Ok(());
+    }
+    let nowhere = Span::default();
+    if desired.values().any(marker::has_sealed) {
+        let message = format!(
+            "one of the {} of `{}` stays as it is: the stack that still declares it has sealed what it should say",
+            to.id.list, to.id.holder
+        );
+        let hint = "`backstay drift --revert` on that stack writes it";
+        run.session.engine.observer.diagnosed(&Diagnostic::warning(&nowhere, message).with_hint(hint));
+        return Ok(());
+    }
+    let catalog = &run.session.catalog;
+    catalog.load(&State::default(), [*type_name]).await;
+    let routed = catalog.schema(type_name, &nowhere).and_then(|schema| catalog.route(&schema, desired, &nowhere));
+    let driver = routed.map_err(|diagnostic| Failure::other(diagnostic.message))?;
+    let [previous, desired] =
+        [previous, desired].map(|side| Settings { properties: side.clone(), ..Settings::default() });
+    let token = run.session.token();
+    let written = async {
+        for found in driver.find(&desired, &token).await? {
+            Box::pin(driver.update(&found.physical, &previous, &desired, token.clone(), false)).await?;
+        }
+        Ok::<_, Failure>(())
+    };
+    written.await.or_else(|failure| if failure.kind == FailureKind::NotFound { Ok(()) } else { Err(failure) })
+}
+
+/// In clear, if any member is taken out: the result goes to a provider, and never to the journal.
+fn without(driver: &Driver, settings: &Settings, kept: &[Member]) -> Settings {
+    let mut settings = settings.clone();
+    if !kept.is_empty() {
+        settings.properties = driver.clear(&settings.properties);
+        members::remove(&mut settings.properties, kept);
+    }
+    settings
+}
