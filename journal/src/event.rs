@@ -205,6 +205,16 @@ pub struct StackKey {
 }
 
 impl Stack {
+    /// Tells it from a stack of the same name in another state, wherever it marks what it needs.
+    pub fn holder(&self) -> String {
+        self.id.rsplit('/').next().unwrap_or_default().to_owned()
+    }
+
+    /// The same for the plans that were saved when this was the journal's last record.
+    pub fn plan_holder(&self, sequence: u64) -> String {
+        format!("{}-plan-{sequence}", self.holder())
+    }
+
     pub fn key(&self) -> StackKey {
         StackKey { account: self.account.clone(), region: self.region.clone(), name: self.name.clone() }
     }

@@ -10,7 +10,7 @@ use aws_sdk_cloudformation::types::RegistryType;
 use backstay_engine::provider::custom::Handlers;
 use backstay_engine::provider::members::Member;
 use backstay_engine::provider::{
-    CallContext, Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Missing, Provider,
+    AssetKeeper, CallContext, Cloud, Declared, DynamicValue, Environment, Failure, FailureKind, Missing, Provider,
 };
 use backstay_engine::schema::Schema;
 use backstay_engine::template::Import;
@@ -150,8 +150,12 @@ impl Cloud for Aws {
         crate::stack_exports::import(&self.config, what).await
     }
 
-    fn start_publishing(&self, blueprint: &Value) {
-        self.assets.as_ref().inspect(|assets| assets.start(blueprint));
+    fn start_publishing(&self, blueprint: &Value, holders: &[String]) {
+        self.assets.as_ref().inspect(|assets| assets.start(blueprint, holders));
+    }
+
+    fn assets(&self) -> Option<&dyn AssetKeeper> {
+        Some(self.assets.as_deref()?)
     }
 
     async fn published(&self, properties: &Properties) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! Plain requests to what a stack serves, or to a collector of traces: unsigned, and with no redirect followed.
+//! Plain requests, unsigned and with no redirect followed: to what a stack serves, a collector of traces, or a download.
 
 use std::error::Error;
 
@@ -7,7 +7,8 @@ use aws_smithy_http_client::Connector;
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::{self, rustls_provider::CryptoMode};
 use aws_smithy_runtime_api::client::http::HttpConnector;
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_types::byte_stream::ByteStream;
 
 pub struct Page {
     url: String,
@@ -28,10 +29,20 @@ impl Page {
 
     /// The status of a GET, or why there is none. The body is not read, and the caller bounds the wait.
     pub async fn status(&self) -> Result<u16, String> {
-        self.send(HttpRequest::get(&self.url).map_err(|error| root_cause(&error))?).await
+        Ok(self.get().await?.status().as_u16())
     }
 
-    /// The same for a POST of JSON.
+    /// The body of a GET that succeeds.
+    pub(crate) async fn body(&self) -> Result<Vec<u8>, String> {
+        let response = self.get().await?;
+        if !response.status().is_success() {
+            return Err(format!("the status is {}", response.status()));
+        }
+        let body = ByteStream::new(response.into_body()).collect().await;
+        Ok(body.map_err(|error| root_cause(&error))?.to_vec())
+    }
+
+    /// The status of a POST of JSON.
     pub async fn post(&self, headers: &[(String, String)], json: String) -> Result<u16, String> {
         let mut request = HttpRequest::new(json.into());
         request.set_method("POST").and_then(|()| request.set_uri(&*self.url)).map_err(|error| root_cause(&error))?;
@@ -40,14 +51,17 @@ impl Page {
             request.headers_mut().try_insert(name.clone(), value.clone()).map_err(|_| "a header is malformed")?;
         }
         request.headers_mut().insert("content-type", "application/json");
-        self.send(request).await
+        Ok(self.send(request).await?.status().as_u16())
     }
 
-    async fn send(&self, mut request: HttpRequest) -> Result<u16, String> {
+    async fn get(&self) -> Result<HttpResponse, String> {
+        self.send(HttpRequest::get(&self.url).map_err(|error| root_cause(&error))?).await
+    }
+
+    async fn send(&self, mut request: HttpRequest) -> Result<HttpResponse, String> {
         // Some firewalls turn away a request that has none.
         request.headers_mut().insert("user-agent", concat!("backstay/", env!("CARGO_PKG_VERSION")));
-        let response = self.connector.call(request).await.map_err(|error| root_cause(&error))?;
-        Ok(response.status().as_u16())
+        self.connector.call(request).await.map_err(|error| root_cause(&error))
     }
 }
 

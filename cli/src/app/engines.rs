@@ -9,7 +9,7 @@ use backstay_engine::template::Sources;
 use backstay_engine::value::{Diagnostic, Keeper, Span};
 use backstay_journal::{Actor, PatientStore, Store};
 use backstay_local::emulator;
-use backstay_providers::assets::Assets;
+use backstay_providers::assets::{Assets, Inventory};
 use backstay_providers::{Aws, client};
 
 use super::{App, Site, entropy};
@@ -40,6 +40,20 @@ impl App {
             }
         }
         Ok(self.engine(site, &key, aws))
+    }
+
+    /// The same, and lists the stack's assets meanwhile: while STS answers if a folder tells the account at once, and
+    /// else while the state is read.
+    pub async fn engine_with_inventory(&self, site: &Site, name: String) -> Result<Engine, Problem> {
+        let known = if site.backend.bucket().is_some() { Vec::new() } else { site.backend.accounts().await? };
+        let account = self.likely_account().or_else(|| (known.len() == 1).then(|| known[0].clone()));
+        let guess = account.zip(site.region());
+        let guess = guess.map(|(account, region)| StackKey { account, region: region.to_owned(), name: name.clone() });
+        let early = guess.map(|guess| Inventory::take(&site.config, guess));
+        let engine = self.engine_for(site, name).await?;
+        let inventory = early.filter(|early| early.stack == engine.key());
+        self.assets(&engine).consult(inventory.unwrap_or_else(|| Inventory::take(&site.config, engine.key())));
+        Ok(engine)
     }
 
     /// Only STS is believed, but this lets the state be read while it answers.

@@ -4,7 +4,7 @@ mod engines;
 mod site;
 mod stacks;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -25,6 +25,8 @@ pub struct App {
     pub local: bool,
     /// Nothing is asked of AWS, or of the emulator.
     pub offline: bool,
+    /// The command deploys from sources, so it will want to know which assets are there.
+    pub publishes: Cell<bool>,
     pub yes: bool,
     pub terminal: Terminal,
     pub pipeline: Pipeline,
@@ -46,6 +48,7 @@ impl App {
             settings,
             local: flags.local,
             offline: false,
+            publishes: Cell::new(false),
             pipeline: Pipeline::default(),
             yes: flags.yes,
             terminal,

@@ -88,6 +88,7 @@ pub async fn run(app: &App, args: &DeployArgs) -> Result<Outcome, Problem> {
     if let Some(file) = &args.saved {
         return Box::pin(deploy_saved(app, args, file, &approval)).await;
     }
+    app.publishes.set(true);
     let (site, prepared) = Box::pin(prepare(app, &args.plan)).await?;
     if prepared.is_empty() {
         return Ok(deployed(app, args, &approval, Vec::new()));

@@ -52,7 +52,9 @@ impl AssetStore for Published<'_> {
     async fn discard(&self, hashes: &BTreeSet<String>) -> Result<usize, Refusal> {
         let discard = async {
             let engine = self.app.engine_of(self.site, self.key).await??;
-            Ok::<_, Problem>(self.app.assets(&engine).discard(hashes).await?)
+            let state = self.site.backend.detached().state(self.key).await?;
+            let Some(stack) = &state.stack else { return Ok(0) };
+            Ok::<_, Problem>(self.app.assets(&engine).discard(hashes, stack, state.sequence).await?)
         };
         discard.await.map_err(|problem| problem.diagnostics.into())
     }

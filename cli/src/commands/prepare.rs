@@ -12,6 +12,7 @@ use backstay_engine::value::{Diagnostic, Span};
 use backstay_journal::Origin;
 use backstay_local::emulator::Emulator;
 use backstay_providers::Aws;
+use backstay_providers::assets::Inventory;
 use backstay_providers::client::{self, Client};
 use futures::future::try_join_all;
 use serde_json::json;
@@ -166,6 +167,8 @@ async fn connect(
     let site = Site { config, backend: site.backend.clone() };
     let engine = if app.offline {
         offline::engine(app, &site, name, input.cdk.as_ref().and_then(|cdk| cdk.account.as_deref())).await?
+    } else if app.publishes.get() && input.cdk.is_none() && input.template.may_have_assets() {
+        app.engine_with_inventory(&site, name).await?
     } else {
         app.engine_for(&site, name).await?
     };
@@ -207,6 +210,13 @@ async fn connect(
 /// What a deploy of CDK stacks must say or install first.
 pub async fn ready_for_cdk(app: &App, site: &Site, stacks: &[Prepared]) -> Result<(), Problem> {
     let terminal = &app.terminal;
+    for stack in stacks.iter().filter(|stack| stack.cdk.is_some()) {
+        let assets = app.assets(&stack.engine);
+        if assets.uses_own_store() {
+            assets.consult(Inventory::take(assets.config(), stack.engine.key()));
+        }
+        assets.look_ahead();
+    }
     if let Some(stack) = stacks.iter().find(|stack| stack.uses_bootstrap) {
         let client = Client::new(&site.config).in_region(&stack.engine.cloud.environment().region);
         let identity = client.call("sts", "GetCallerIdentity", json!({})).await.unwrap_or_default();

@@ -22,7 +22,7 @@ pub async fn save(
     out: &Path,
 ) -> Result<Preview, Problem> {
     // The plan is applied without the source, perhaps on another machine.
-    engine.cloud.start_publishing(saved.blueprint());
+    engine.cloud.start_publishing(saved.blueprint(), &saved.holders());
     engine.cloud.all_published().await?;
     crate::private::write(out, saved.encode())?;
     app.terminal.say(&app.terminal.plain(&format!("Saved. `backstay deploy --plan {}` applies it.", out.display())));

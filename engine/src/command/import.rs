@@ -9,7 +9,7 @@ use futures::future::join_all;
 
 use super::TemplateInput;
 use crate::execute::placement;
-use crate::live::adopt::{Known, enrol, holder, is_called, locate};
+use crate::live::adopt::{Known, code, enrol, holder, is_called, locate};
 use crate::plan::{Desired, Goal, Kind, Plan};
 use crate::progress::{Change, Preview};
 use crate::provider::ClaimKind;
@@ -193,7 +193,10 @@ async fn read(
     let located = async {
         let schema = session.catalog.schema(&desired.resource_type, &desired.span)?;
         let driver = session.catalog.route(&schema, &desired.properties, &desired.span)?;
-        let object = locate(&desired, &driver, &known).await?;
+        let mut object = locate(&desired, &driver, &known).await?;
+        code::as_imported(session, &driver, &mut object).await.map_err(|failure| {
+            Diagnostic::error(&desired.span, format!("`{id}` cannot be compared with its code: {failure}"))
+        })?;
         let serving = |id: &str| Some(state.serving(id)?.generation);
         let placement = placement(definition, &desired, &driver, object.placement.generated_name.clone(), serving);
         Ok(Object { placement, ..object })

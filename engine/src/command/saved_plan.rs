@@ -79,6 +79,11 @@ impl SavedPlan {
         &self.target.blueprint
     }
 
+    /// Who needs its assets: the stack, and the plan itself for as long as it can be applied.
+    pub fn holders(&self) -> [String; 2] {
+        [self.stack.holder(), self.stack.plan_holder(self.sequence)]
+    }
+
     pub fn encode(&self) -> String {
         format!("{:#}\n", serde_json::json!(self))
     }

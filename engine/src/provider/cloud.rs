@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use backstay_journal::{Physical, Properties, Route, WrappedKey};
 
 use super::members::Member;
-use super::{CallContext, Failure, Provider};
+use super::{AssetKeeper, CallContext, Failure, Provider};
 use crate::schema::Schema;
 use crate::template::{DynamicValue, Environment, Import, Lookups};
 use crate::value::Key;
@@ -66,8 +66,13 @@ pub trait Cloud: Send + Sync {
         Ok(None)
     }
 
-    /// Starts to publish, in the background, the assets of a run that has begun. It is given the stored blueprint.
-    fn start_publishing(&self, _blueprint: &serde_json::Value) {}
+    /// Starts to publish, in the background, the assets of a run that has begun. It is given the stored blueprint,
+    /// and the [names](backstay_journal::Stack::holder) of those who need them.
+    fn start_publishing(&self, _blueprint: &serde_json::Value, _holders: &[String]) {}
+
+    fn assets(&self) -> Option<&dyn AssetKeeper> {
+        None
+    }
 
     /// Waits for the assets that these properties name.
     async fn published(&self, _properties: &Properties) -> Result<(), Failure> {

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::lock::{self, interrupted};
 use super::stages::Stages;
-use super::{Finish, Options, PlannedStack, group, origin};
+use super::{Finish, Options, PlannedStack, group, origin, way_back};
 use crate::execute::Run;
 use crate::plan::Kind;
 use crate::progress::Gate;
@@ -70,10 +70,16 @@ async fn apply_one(
     let is_recorded = last.target.as_deref().map_or(matches!(plan.goal.kind, Kind::Destroy), |last| *last == target);
     if plan.is_idle(state) && plan.deferred().is_empty() && (stack.is_import() || (is_recorded && state.run.is_none()))
     {
+        if matches!(plan.goal.kind, Kind::Deploy { .. }) {
+            way_back::republish(stack, &target.blueprint).await;
+        }
         run.record_keyring()?;
         return Ok(origin::record(run, stack.request, true)?);
     }
     stack.session.engine.guard_key().await?;
+    if stack.is_import() {
+        way_back::publish_imported(stack).await?;
+    }
     if state.stack.is_none() {
         run.write(Event::Opened(stack.stack.clone()))?;
     }

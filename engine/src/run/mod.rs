@@ -21,6 +21,7 @@ mod planning;
 mod request;
 mod rollback;
 mod stages;
+mod way_back;
 
 use backstay_journal::State;
 use futures::future::try_join_all;
@@ -104,6 +105,7 @@ async fn pipeline(
         return rollback::apply(stacks, runs, options).await;
     }
 
+    try_join_all(stacks.iter_mut().map(|stack| way_back::secure(stack, options))).await?;
     if let Err(error) = apply::apply(&mut stacks, runs, options).await {
         return Err(Box::pin(rollback::after_failure(error, runs, options)).await);
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use backstay_journal::{ChangeType, Closing, Output, Stack, State};
 
 use super::order::order;
-use super::{Compiling, Options, StackRequest, keys, origin};
+use super::{Compiling, Options, StackRequest, keys, origin, way_back};
 use crate::live::collisions::Collisions;
 use crate::live::edits::Edits;
 use crate::live::exports::{Exports, PendingExports};
@@ -114,7 +114,9 @@ impl PlannedStack<'_> {
         }
         let (plan, mut findings) = Box::pin(self.compile_and_plan(options)).await?;
         if let Some(plan) = plan.as_ref().ok().filter(|plan| reads_the_cloud(session, &plan.goal)) {
-            preflight::check(session, state, plan, exports.ledger(), &mut findings).await;
+            let preflight = preflight::check(session, state, plan, exports.ledger(), &mut findings);
+            let ((), lacking) = futures::join!(preflight, Box::pin(way_back::check(session, state, plan, options)));
+            findings.extend(lacking);
         }
         let deploy = plan.iter().filter(|plan| matches!(plan.goal.kind, Kind::Deploy { .. }));
         findings.extend(deploy.flat_map(Plan::misread_attributes));

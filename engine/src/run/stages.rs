@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 
 use super::allowance::check_within;
 use super::apply::{record_findings, target};
-use super::{Options, PlannedStack, confirm, lock};
+use super::{Options, PlannedStack, confirm, lock, way_back};
 use crate::execute::{self, Run};
 use crate::progress::{Change, Preview};
 use crate::provider::Signal;
@@ -47,9 +47,12 @@ impl Stages<'_> {
         }
         let shown = std::mem::replace(&mut stack.plan, plan);
         match check_within(&stack.plan.preview, &shown.preview) {
-            Err(_) if rereads || !shown.deferred().is_empty() => self.confirm(stack, stack.plan.preview.clone()).await,
-            within => Ok(within?),
+            Err(_) if rereads || !shown.deferred().is_empty() => {
+                self.confirm(stack, stack.plan.preview.clone()).await?
+            }
+            within => within?,
         }
+        Ok(way_back::secure(stack, self.options).await?)
     }
 
     /// Applies the plan and those that follow it. The closing, and the plan that the stack is left with, tell of them all.
@@ -94,6 +97,7 @@ impl Stages<'_> {
         // The user may take long to answer.
         run.sync().await?;
         self.confirm(stack, news).await?;
+        way_back::secure(stack, self.options).await?;
         let target = target(stack)?;
         stack.session.engine.guard_key().await?;
         run.record_keyring()?;

@@ -91,6 +91,27 @@ impl Template {
         inputs
     }
 
+    /// Whether it or a template that it nests may name a local path, as far as can be told without compiling it.
+    pub fn may_have_assets(&self) -> bool {
+        let mut resources = self.root.get("Resources").into_iter().flat_map(Node::entries);
+        resources.any(|(_, entry)| {
+            let type_name = entry.node.get("Type").and_then(Node::scalar).unwrap_or_default();
+            let property = |key| entry.node.get("Properties")?.get(key);
+            match type_name.strip_prefix("AWS::").unwrap_or_default() {
+                "Serverless::Function" if property("CodeUri").is_none() => property("InlineCode").is_none(),
+                "Serverless::Application" => property("Location").and_then(local_path).is_some(),
+                "CloudFormation::Stack" => property("TemplateURL").and_then(local_path).is_some(),
+                kind if PROPERTIES.iter().any(|row| row.0 == kind) => {
+                    let mut resource = entry.node.clone();
+                    let mut sites = Vec::new();
+                    resource_sites(&mut resource, &mut sites);
+                    !sites.is_empty()
+                }
+                _ => false,
+            }
+        })
+    }
+
     pub(super) async fn package(mut self) -> Result<Self, Vec<Diagnostic>> {
         self.spell_out_code();
         let mut sites = Vec::new();

@@ -78,7 +78,9 @@ impl Repository {
     pub async fn has(&self, tag: &str) -> Result<bool, Failure> {
         let input = json!({"repositoryName": self.name, "imageIds": [{"imageTag": tag}]});
         match self.client.call("ecr", "DescribeImages", input).await {
-            Err(error) if error.code == "ImageNotFoundException" => Ok(false),
+            Err(error) if ["ImageNotFoundException", "RepositoryNotFoundException"].contains(&&*error.code) => {
+                Ok(false)
+            }
             answered => Ok(answered?["imageDetails"].as_array().is_some_and(|images| !images.is_empty())),
         }
     }

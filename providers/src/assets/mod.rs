@@ -7,7 +7,10 @@ mod bounds;
 mod bucket;
 mod filter;
 mod image;
+mod inventory;
+mod live;
 mod publish;
+mod stored;
 mod sweep;
 #[cfg(all(test, unix))]
 mod tests;
@@ -16,7 +19,7 @@ mod url;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use aws_config::SdkConfig;
@@ -30,6 +33,7 @@ use self::bounds::Bounds;
 use self::bucket::Bucket;
 use self::filter::Purpose;
 pub use self::image::Build;
+pub use self::inventory::Inventory;
 use self::publish::{Asset, Logins};
 pub use self::sweep::named_in;
 use self::tree::{Links, Tree};
@@ -81,6 +85,9 @@ pub struct Assets {
     bounds: Mutex<Bounds>,
     /// The files that were withheld, each with whether that is yet to be told.
     withheld: Mutex<BTreeMap<PathBuf, bool>>,
+    inventory: OnceLock<Inventory>,
+    /// Who needs what this command publishes.
+    holders: Mutex<Vec<String>>,
     bucket_is_there: OnceCell<()>,
     logins: tokio::sync::Mutex<Logins>,
 }
@@ -95,6 +102,8 @@ impl Assets {
             added: Mutex::default(),
             bounds: Mutex::default(),
             withheld: Mutex::default(),
+            inventory: OnceLock::new(),
+            holders: Mutex::default(),
             bucket_is_there: OnceCell::new(),
             logins: tokio::sync::Mutex::default(),
         })
@@ -109,7 +118,7 @@ impl Assets {
     }
 
     pub fn own_bucket(&self) -> String {
-        format!("backstay-assets-{}-{}", self.place.account, self.place.region)
+        bucket_name(&self.place.account, &self.place.region)
     }
 
     pub fn own_repository(&self) -> String {
@@ -228,19 +237,30 @@ impl Assets {
 
     /// Starts to publish, in the background, what a stored blueprint needs. What backstay named itself and the
     /// blueprint does not mention belongs to a resource whose condition is false.
-    pub fn start(self: &Arc<Self>, blueprint: &Value) {
+    pub fn start(self: &Arc<Self>, blueprint: &Value, holders: &[String]) {
+        *lock(&self.holders) = holders.to_vec();
         let mut added = lock(&self.added);
         let text = if added.is_empty() { String::new() } else { blueprint.to_string() };
         for (asset, publishing) in added.iter_mut().filter(|(_, publishing)| publishing.is_none()) {
             if asset.hash.is_none() || text.contains(asset.mark()) {
                 let (assets, asset) = (self.clone(), asset.clone());
-                let task = tokio::spawn(async move {
-                    let _turn = AT_ONCE.acquire().await;
-                    asset.publish(&assets).await
-                });
+                let task = tokio::spawn(async move { asset.publish(&assets).await });
                 let outcome = task.map(|joined| joined.unwrap_or_else(|error| Err(Failure::other(error.to_string()))));
                 *publishing = Some(outcome.boxed().shared());
             }
+        }
+    }
+
+    pub fn uses_own_store(&self) -> bool {
+        lock(&self.added).iter().any(|(asset, _)| asset.destination.store == self.own_bucket())
+    }
+
+    /// Starts to ask, in the background, whether the assets that have been added so far are there.
+    pub fn look_ahead(self: &Arc<Self>) {
+        for (asset, _) in lock(&self.added).iter() {
+            let assets = self.clone();
+            let asset = asset.clone();
+            tokio::spawn(async move { asset.is_there(&assets).await.is_ok() });
         }
     }
 
@@ -298,6 +318,7 @@ impl Assets {
             destination: Destination::default(),
             hash: None,
             purpose: Purpose::Code,
+            found: Arc::default(),
             bounds,
         }
     }
@@ -316,6 +337,10 @@ impl Assets {
     fn registry(&self, account: &str, region: &str) -> String {
         format!("{account}.dkr.ecr.{region}.{}", self.place.url_suffix)
     }
+}
+
+fn bucket_name(account: &str, region: &str) -> String {
+    format!("backstay-assets-{account}-{region}")
 }
 
 /// Each stack has copies of its own, so that collecting one stack's garbage takes nothing from another.

@@ -1,17 +1,20 @@
 //! Takes one asset to its destination, unless it is there.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use backstay_engine::provider::Failure;
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use super::bounds::Bounds;
 use super::bucket::Bucket;
 use super::filter::Purpose;
 use super::image::{self, Build, Repository};
 use super::tree::{self, Links, Tree};
-use super::{Assets, Destination, Packaging, blocking};
+use super::{AT_ONCE, Assets, Destination, Packaging, blocking};
 use crate::client::{self, Client};
 
 #[derive(Clone)]
@@ -23,6 +26,14 @@ pub(super) struct Asset {
     pub hash: Option<String>,
     pub purpose: Purpose,
     pub bounds: Bounds,
+    /// Where it goes, and whether it was there when that was asked.
+    pub found: Arc<OnceCell<(Store, bool)>>,
+}
+
+pub(super) enum Store {
+    Bucket(Bucket),
+    /// With the account that has it.
+    Repository(Repository, String),
 }
 
 pub(super) struct Digest {
@@ -37,61 +48,77 @@ impl Asset {
     }
 
     pub async fn publish(&self, assets: &Assets) -> Result<(), Failure> {
-        let Destination { store, region, role_arn, .. } = &self.destination;
-        let client = match role_arn {
-            Some(role) => Client::new(&client::assuming(&assets.config, role).await),
-            None => assets.client.clone(),
+        let Destination { store, key, .. } = &self.destination;
+        let hold = async {
+            let held = if *store == assets.own_bucket() { assets.hold(key).await } else { Ok(()) };
+            // Who deploys only images needs no rights in S3.
+            if matches!(self.packaging, Packaging::File | Packaging::Zip) { held } else { Ok(()) }
         };
-        let client = client.in_region(region.as_ref().unwrap_or(&assets.place.region));
-        let owner = role_arn.as_ref().and_then(|role| role.split(':').nth(4)).unwrap_or(&assets.place.account);
-        let published = match self.packaging {
-            Packaging::File | Packaging::Zip => {
-                self.upload(assets, Bucket { client, name: store.clone(), owner: owner.to_owned() }).await
-            }
-            Packaging::Image(_) | Packaging::BuiltImage => {
-                self.push(assets, Repository { client, name: store.clone() }, owner).await
+        let send = async {
+            let (store, false) = self.is_there(assets).await? else { return Ok(()) };
+            let _turn = AT_ONCE.acquire().await;
+            match store {
+                Store::Bucket(bucket) => self.upload(assets, bucket).await,
+                Store::Repository(repository, owner) => self.push(assets, repository, owner).await,
             }
         };
-        published.map_err(|failure| {
+        futures::try_join!(send, hold).map(drop).map_err(|failure| {
             Failure::rejected(failure.kind, format!("cannot publish `{}` to {store}: {failure}", self.source.display()))
         })
     }
 
-    async fn upload(&self, assets: &Assets, bucket: Bucket) -> Result<(), Failure> {
+    pub async fn is_there(&self, assets: &Assets) -> Result<&(Store, bool), Failure> {
+        let Destination { store, key, region, role_arn } = &self.destination;
+        let ask = async || {
+            let client = match role_arn {
+                Some(role) => Client::new(&client::assuming(&assets.config, role).await),
+                None => assets.client.clone(),
+            };
+            let client = client.in_region(region.as_ref().unwrap_or(&assets.place.region));
+            let owner = role_arn.as_ref().and_then(|role| role.split(':').nth(4)).unwrap_or(&assets.place.account);
+            if matches!(self.packaging, Packaging::File | Packaging::Zip) {
+                let bucket = Bucket { client, name: store.clone(), owner: owner.to_owned() };
+                let is_there =
+                    (*store == assets.own_bucket() && assets.is_listed(key).await) || bucket.has(key).await?;
+                return Ok((Store::Bucket(bucket), is_there));
+            }
+            let repository = Repository { client, name: store.clone() };
+            let is_there = repository.has(key).await?;
+            Ok((Store::Repository(repository, owner.to_owned()), is_there))
+        };
+        self.found.get_or_try_init(ask).await
+    }
+
+    async fn upload(&self, assets: &Assets, bucket: &Bucket) -> Result<(), Failure> {
         if bucket.name == assets.own_bucket() {
             assets.ensure_bucket().await?;
         }
-        if bucket.has(&self.destination.key).await? {
-            return Ok(());
-        }
         let asset = self.clone();
-        // From a copy, so that what is uploaded is what was hashed.
-        let staged = blocking(move || {
-            asset.admit()?;
-            let mut file = BufWriter::new(tempfile::tempfile()?);
-            let hash = match asset.packaging {
-                Packaging::Zip => asset.tree(Links::Followed)?.zip(&mut file)?,
-                _ => tree::copy(&asset.source, &mut file)?,
-            };
-            asset.check(&hash)?;
-            file.flush()?;
-            Ok(file.into_parts().0)
-        });
-        bucket.upload(&self.destination.key, staged.await?).await
+        bucket.upload(&self.destination.key, blocking(move || asset.stage()).await?).await
     }
 
-    async fn push(&self, assets: &Assets, repository: Repository, owner: &str) -> Result<(), Failure> {
+    /// The object in a file of its own, so that what is uploaded is what was hashed.
+    pub fn stage(&self) -> io::Result<File> {
+        self.admit()?;
+        let mut file = BufWriter::new(tempfile::tempfile()?);
+        let hash = match self.packaging {
+            Packaging::Zip => self.tree(Links::Followed)?.zip(&mut file)?,
+            _ => tree::copy(&self.source, &mut file)?,
+        };
+        self.check(&hash)?;
+        file.flush()?;
+        Ok(file.into_parts().0)
+    }
+
+    async fn push(&self, assets: &Assets, repository: &Repository, owner: &str) -> Result<(), Failure> {
         if repository.name == assets.own_repository() {
             repository.ensure(&assets.place).await?;
         }
         let tag = &self.destination.key;
-        if repository.has(tag).await? {
-            return Ok(());
-        }
         let registry = assets.registry(owner, repository.client.region());
         let uri = format!("{registry}/{}:{tag}", repository.name);
         // Before the build, whose base image may be in the same registry.
-        assets.logins.lock().await.log_in(&repository, &registry).await?;
+        assets.logins.lock().await.log_in(repository, &registry).await?;
         if let Packaging::Image(build) = &self.packaging {
             let asset = self.clone();
             match blocking(move || asset.filtered_context()).await? {

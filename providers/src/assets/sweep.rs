@@ -3,35 +3,54 @@
 use std::collections::BTreeSet;
 
 use backstay_engine::provider::Failure;
+use backstay_journal::Stack;
 use serde_json::{Value, json};
 
-use super::{Assets, hashes, key_prefix, tag_prefix};
+use super::{Assets, hashes, inventory, key_prefix, tag_prefix};
 
 impl Assets {
-    /// Deletes this stack's objects and images that have one of these hashes, and gives their number.
-    pub async fn discard(&self, unwanted: &BTreeSet<String>) -> Result<usize, Failure> {
-        let doomed = |listed: &Value, field: &str, prefix: &str| -> Vec<String> {
-            let names = listed.as_array().into_iter().flatten().filter_map(|entry| entry[field].as_str());
-            let is_unwanted = |rest: &str| hashes(rest).next().is_some_and(|hash| unwanted.contains(hash));
-            names.filter(|name| name.strip_prefix(prefix).is_some_and(is_unwanted)).map(str::to_owned).collect()
+    /// Gives up a stack's holds on the objects and images with these hashes, and deletes those that nobody else holds.
+    /// Gives their number. `sequence` is the journal's last record: the plans that were saved before it are stale.
+    pub async fn discard(&self, unwanted: &BTreeSet<String>, stack: &Stack, sequence: u64) -> Result<usize, Failure> {
+        let bucket = self.bucket();
+        let listed = inventory::list(&bucket, &self.own_key("")).await?;
+        let mut free = BTreeSet::new();
+        let mut given_up = Vec::new();
+        for hash in unwanted {
+            let prefix = self.holds_on(hash);
+            let holds = listed.iter().filter_map(|key| Some((key, key.strip_prefix(&prefix)?)));
+            let (own, others): (Vec<_>, Vec<_>) = holds.partition(|(_, holder)| holder.starts_with(&stack.holder()));
+            if own.iter().all(|(_, holder)| *holder != stack.plan_holder(sequence)) {
+                free.extend(others.is_empty().then(|| hash.clone()));
+                given_up.extend(own.into_iter().map(|(key, _)| key));
+            }
+        }
+        let deleted = self.delete(&free, &listed).await?;
+        for key in given_up {
+            self.delete_object(key).await?;
+        }
+        Ok(deleted)
+    }
+
+    async fn delete(&self, unwanted: &BTreeSet<String>, listed: &BTreeSet<String>) -> Result<usize, Failure> {
+        let is_doomed = |name: &str, prefix: &str| {
+            name.strip_prefix(prefix).is_some_and(|rest| rest.get(..64).is_some_and(|hash| unwanted.contains(hash)))
         };
-        let (bucket, prefix) = (self.bucket(), self.own_key(""));
-        let keys = match bucket.call("ListObjectsV2", json!({"Prefix": prefix})).await {
-            Err(error) if error.code == "NoSuchBucket" => Vec::new(),
-            listed => doomed(&listed?["Contents"], "Key", &prefix),
-        };
+        let keys: Vec<&String> = listed.iter().filter(|key| is_doomed(key, &self.own_key(""))).collect();
         for key in &keys {
-            bucket.call("DeleteObject", json!({"Key": key})).await?;
+            self.delete_object(key).await?;
         }
         // Who deploys no images needs no rights in ECR.
         if unwanted.iter().all(|hash| keys.iter().any(|key| key.contains(hash))) {
             return Ok(keys.len());
         }
         let repository = self.own_repository();
-        let tags = match self.client.call_all("ecr", "ListImages", json!({"repositoryName": repository})).await {
-            Err(error) if error.code == "RepositoryNotFoundException" => Vec::new(),
-            listed => doomed(&listed?["imageIds"], "imageTag", &self.own_tag("")),
+        let images = match self.client.call_all("ecr", "ListImages", json!({"repositoryName": repository})).await {
+            Err(error) if error.code == "RepositoryNotFoundException" => Value::Null,
+            listed => listed?,
         };
+        let tags = images["imageIds"].as_array().into_iter().flatten().filter_map(|image| image["imageTag"].as_str());
+        let tags: Vec<&str> = tags.filter(|tag| is_doomed(tag, &self.own_tag(""))).collect();
         for tag in &tags {
             // By tag, so that an image stays for as long as another stack's tag is on it.
             let input = json!({"repositoryName": repository, "imageIds": [{"imageTag": tag}]});

@@ -216,7 +216,12 @@ impl Member {
 
 /// Copies a file, and gives the hash of what was copied.
 pub(super) fn copy(path: &Path, to: &mut impl Write) -> io::Result<String> {
-    let (mut file, mut hash, mut buffer) = (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    pour(&mut fs_err::File::open(path)?, to)
+}
+
+pub(super) fn pour(file: &mut impl Read, to: &mut impl Write) -> io::Result<String> {
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         let length = file.read(&mut buffer)?;
         if length == 0 {
@@ -235,7 +240,7 @@ pub(crate) fn hash_of(bytes: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(bytes))
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub(super) fn hex(bytes: &[u8]) -> String {
     bytes.iter().fold(String::new(), |mut text, byte| {
         let _ = write!(text, "{byte:02x}");
         text

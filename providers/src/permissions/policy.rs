@@ -123,6 +123,8 @@ impl Policy {
         self.allow(&["ecr:GetAuthorizationToken"]);
         self.grant("Images", &pushing, arn.clone());
         if repository.is_none() {
+            // The holds on images are in the bucket.
+            self.publish_files(None);
             self.grant("ImageRepository", &["ecr:CreateRepository", "ecr:GetRepositoryPolicy"], arn.clone());
             self.grant("ImageRepository", &["ecr:SetRepositoryPolicy"], arn);
         }

@@ -1,5 +1,6 @@
 //! Resources that the stack did not make. `locate` finds one by its physical id. It only reads.
 
+pub(crate) mod code;
 mod locate;
 
 use backstay_journal::{

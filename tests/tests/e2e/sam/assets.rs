@@ -64,7 +64,7 @@ async fn a_large_file_goes_in_parts_and_arrives_whole() {
     assets.allow(lab.dir()).unwrap();
     let location = assets.add_file(&lab.dir().join("large.bin")).await.unwrap();
     lab.proxy.when(|call| call.request.target.contains("partNumber=2")).drop_reply();
-    assets.start(&json!(location.key));
+    assets.start(&json!(location.key), &[]);
     assets.all_published().await.unwrap();
     assert_eq!(lab.proxy.calls("s3:*").iter().filter(|call| call.request.target.contains("partNumber")).count(), 3);
     let object = lab.aws("s3", "GetObject", json!({"Bucket": location.bucket, "Key": location.key})).await;
@@ -73,7 +73,7 @@ async fn a_large_file_goes_in_parts_and_arrives_whole() {
     lab.write("edited.txt", "as it was planned");
     let location = assets.add_file(&lab.dir().join("edited.txt")).await.unwrap();
     lab.write("edited.txt", "as it is now");
-    assets.start(&json!(location.key));
+    assets.start(&json!(location.key), &[]);
     assert!(assets.all_published().await.unwrap_err().message.contains("has changed since the plan"));
     assert_eq!(keys(&lab, "lab").await.len(), 1);
 }
