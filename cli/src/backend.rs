@@ -211,6 +211,10 @@ pub struct Account {
 
 #[async_trait(?Send)]
 impl StackDirectory for Account {
+    async fn regions(&self) -> Result<Vec<String>, backstay_engine::session::Refusal> {
+        self.backend.folders(&self.account).await.map_err(|problem| problem.diagnostics.into())
+    }
+
     async fn names(&self, region: &str) -> Result<Vec<String>, backstay_engine::session::Refusal> {
         // A template can name the region, and must not be able to name another folder with it.
         if !crate::name::is_plain(region) {

@@ -64,6 +64,7 @@ pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
             }
             let driver = run.session.catalog.of(object)?.metered(&meter);
             let mut job = Job::new(run, driver, Circumstances::default(), never);
+            job.driver.context = job.driver.context.undoing(super::members::undo(run, object));
             job.early = run.early_intent(object.generation).map(|intent| intent.generation);
             super::trace::step(
                 run.session.engine,

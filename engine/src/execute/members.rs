@@ -8,7 +8,7 @@ use backstay_journal::{Condition, Intent, Object, Settings, State};
 use super::job::Job;
 use super::{Run, Stop};
 use crate::provider::members::{self, Member, Place};
-use crate::provider::{Failure, FailureKind};
+use crate::provider::{Failure, FailureKind, Undo};
 use crate::session::{Driver, Index};
 use crate::value::{Diagnostic, Span, marker};
 
@@ -50,6 +50,18 @@ pub(super) async fn before_delete(run: &Run<'_>, driver: &Driver, object: &Objec
         *settings = without(driver, settings, &kept);
     }
     Ok(Some(spared))
+}
+
+/// Marks the delete of a member whose run is being undone, so that its provider gives back what the create displaced.
+/// A run that was carried on instead may have put another member in its place.
+pub(super) fn undo(run: &Run<'_>, object: &Object) -> Option<Undo> {
+    if object.established {
+        return None;
+    }
+    let lists = &run.session.lists;
+    let members = lists.of(object, &object.settings.properties);
+    let is_last = || run.state(|state| !lists.has_others_beside(state, &members));
+    (!members.is_empty() && is_last()).then(Undo::default)
 }
 
 impl Job<'_> {

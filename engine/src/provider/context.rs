@@ -58,7 +58,7 @@ impl CallContext {
         self.skipped.as_ref().map(|skipped| locked(skipped).replace(handle.to_owned())).is_some()
     }
 
-    /// Present if an update returns to an earlier state.
+    /// Present if an update or a delete returns to an earlier state.
     pub fn undo(&self) -> Option<&Undo> {
         self.undo.as_deref()
     }

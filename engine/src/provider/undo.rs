@@ -13,7 +13,7 @@ pub enum BeforeImage {
     Copy(Value),
 }
 
-/// Marks an update that returns to an earlier state. It must make up no new value, such as a password.
+/// Marks an update or a delete that returns to an earlier state. It must make up no new value, such as a password.
 #[derive(Debug, Default)]
 pub struct Undo {
     /// What to put back, even if the two sides of the update are equal.

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use super::lock::{self, interrupted};
 use super::stages::Stages;
 use super::{Finish, Options, PlannedStack, group, origin, way_back};
-use crate::execute::Run;
+use crate::execute::{self, Run, Until};
 use crate::plan::Kind;
 use crate::progress::Gate;
 use crate::provider::Signal;
@@ -27,6 +27,7 @@ pub(super) async fn apply(
     let ended: &Vec<Signal> = &runs.iter().map(|_| Signal::default()).collect();
     let awaited: &BTreeSet<usize> = &stacks.iter().flat_map(|stack| stack.waits_for.iter().copied()).collect();
     let group = &group::of(runs);
+    execute::introduce(&stacks.iter().map(|stack| (runs[stack.index], &stack.plan)).collect::<Vec<_>>());
     let outcomes = join_all(stacks.iter_mut().map(|stack| async move {
         for &earlier in &stack.waits_for {
             ended[earlier].raised().await;
@@ -52,10 +53,24 @@ pub(super) async fn apply(
         Error::from(RunFailure { ending, ..one.then(other) })
     };
     errors.reduce(gravest).map_or(Ok(()), Err)?;
+    Box::pin(hand_over(runs)).await?;
     match options.finish {
         Finish::Check(gate) if stacks.iter().any(PlannedStack::has_changed) => check(stacks, runs, gate).await,
         _ => Ok(()),
     }
+}
+
+/// Has each stack let go of the members of shared lists that it kept until another had taken them.
+async fn hand_over(runs: &[&Run<'_>]) -> Result<(), Error> {
+    for run in runs.iter().filter(|run| execute::has_held(run)) {
+        // It learns what the others declare from their journals.
+        try_join_all(runs.iter().map(|run| run.sync())).await?;
+        let stops = execute::let_go(run, Until::GroupIsApplied).await;
+        if !stops.is_empty() {
+            return Err(RunFailure::of_steps(lock::causes(run, &stops)?).into());
+        }
+    }
+    Ok(())
 }
 
 async fn apply_one(

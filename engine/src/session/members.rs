@@ -145,6 +145,14 @@ impl<'a> SharedLists<'a> {
         index
     }
 
+    /// Whether a serving object has any member in one of the lists that these are in.
+    pub fn has_others_beside(&self, state: &State, members: &[Member]) -> bool {
+        let is_beside =
+            |other: &MemberId| members.iter().any(|it| it.id.list == other.list && it.id.holder == other.holder);
+        let mut serving = state.current.keys().filter_map(|id| state.serving(id));
+        serving.any(|object| self.recorded(object).iter().flat_map(Member::ids).any(is_beside))
+    }
+
     /// An operation in flight counts as done. Each is journaled before its resource asks, so of two that let go of one
     /// member at the same time, at least one sees that the other has.
     fn enter(

@@ -1,11 +1,14 @@
 //! The rules of a security group, whether the group states them or resources of their own do.
 
 use super::cidr;
-use super::object::{describe, filters, insist};
+use super::object::{column, describe, filters, insist};
 use crate::native::kit::*;
 
 /// Tells a rule that a template states from the one that a group starts with, which may say the same.
 const DECLARED: &str = "backstay:declared";
+
+/// On a rule that has taken the place of the default egress rule. Undoing its create gives that back.
+const DISPLACES: &str = "backstay:displaces-default";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -130,6 +133,10 @@ pub fn is_default(live: &Value) -> bool {
         && tags::within(live).is_empty()
 }
 
+pub fn displaces_default(live: &Value) -> bool {
+    tags::within(live).contains_key(DISPLACES)
+}
+
 /// One direction of one group.
 pub struct Rules<'a> {
     pub kit: &'a Kit,
@@ -167,22 +174,38 @@ impl Rules<'_> {
         self.kit.remove(&format!("Revoke{}", self.direction.noun()), input).await
     }
 
-    pub async fn revoke_defaults(&self) -> Result<()> {
-        if self.direction == Direction::Egress {
-            for live in self.live().await?.iter().filter(|live| is_default(live)) {
-                self.revoke_live(live).await?;
-            }
+    /// Says whether there were any. A separate rule that takes their place is marked first, so that no crash loses it.
+    pub async fn revoke_defaults(&self, in_favour_of: Option<&Value>) -> Result<bool> {
+        let mut defaults = if self.direction == Direction::Egress { self.live().await? } else { Vec::new() };
+        defaults.retain(is_default);
+        if let Some(rule) = in_favour_of.filter(|_| !defaults.is_empty()) {
+            self.mark_displacing(std::slice::from_ref(rule)).await?;
         }
-        Ok(())
+        for live in &defaults {
+            self.revoke_live(live).await?;
+        }
+        Ok(!defaults.is_empty())
     }
 
-    /// Never beside rules that are declared separately, whose limits it would lift.
+    pub async fn mark_displacing(&self, live: &[Value]) -> Result<()> {
+        let tags = json!([{"Key": DISPLACES, "Value": "true"}]);
+        let input = json!({"Resources": column(live, "SecurityGroupRuleId"), "Tags": tags});
+        insist(self.kit, || self.kit.call("CreateTags", input.clone())).await.map(drop)
+    }
+
+    /// Never beside rules that are declared separately, whose limits it would lift. A rollback may be about to delete
+    /// those, so there it falls to them.
     pub async fn restore_default(&self) -> Result<()> {
-        if !self.live().await?.is_empty() {
-            return Ok(());
+        match &self.live().await?[..] {
+            [] => self.authorize_default().await,
+            others if self.kit.call_context().undo().is_some() => self.mark_displacing(others).await,
+            _ => Ok(()),
         }
-        let rule = json!({"IpProtocol": "-1", "CidrIp": "0.0.0.0/0"});
-        self.kit.call("AuthorizeSecurityGroupEgress", self.input(&[&rule])?).await.map(drop)
+    }
+
+    pub async fn authorize_default(&self) -> Result<()> {
+        let input = self.input(&[&json!({"IpProtocol": "-1", "CidrIp": "0.0.0.0/0"})])?;
+        self.kit.call_unless(&["InvalidPermission.Duplicate"], "AuthorizeSecurityGroupEgress", input).await.map(drop)
     }
 
     /// Gives `live` the description that `stated` has, without a moment in which the rule is missing.

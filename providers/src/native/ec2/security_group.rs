@@ -108,7 +108,7 @@ async fn replace(rules: &Rules<'_>, old: &[Value], new: &[Value]) -> Result<()> 
     if new.is_empty() {
         return Ok(());
     }
-    rules.revoke_defaults().await?;
+    rules.revoke_defaults(None).await?;
     let (live, mut missing) = (rules.live().await?, Vec::new());
     for (index, rule) in new.iter().enumerate() {
         if new.iter().take(index).any(|earlier| direction.same(earlier, rule)) {

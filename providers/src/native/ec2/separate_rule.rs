@@ -91,13 +91,14 @@ impl Provider for SeparateRule {
         let group = self.group(&rule).await?;
         let rules = self.rules(&group);
         // The default rule goes last, so that a refusal leaves the group as it was, unless it is in the way.
-        if rules::allows_everything(&rule) {
-            rules.revoke_defaults().await?;
-        }
+        let was_in_the_way = rules::allows_everything(&rule) && rules.revoke_defaults(None).await?;
         let made = identify(&rules.authorize(&[&rule]).await?[0]);
         let rest = async {
-            until_visible(&self.kit, || self.get(&made)).await?;
-            rules.revoke_defaults().await
+            let live = until_visible(&self.kit, || self.get(&made)).await?;
+            if was_in_the_way {
+                rules.mark_displacing(std::slice::from_ref(&live)).await?;
+            }
+            rules.revoke_defaults(Some(&live)).await
         };
         finish(made.clone(), rest).await
     }
@@ -128,12 +129,20 @@ impl Provider for SeparateRule {
         let live = self.get(&request.physical).await?;
         let rules = self.rules(&live["GroupId"]);
         rules.redescribe(&live, &json!(request.desired.properties)).await?;
-        rules.revoke_defaults().await?;
+        rules.revoke_defaults(Some(&live)).await?;
         Ok(identify(&live))
     }
 
     async fn delete(&self, request: &Delete) -> Result<()> {
         let live = self.get(&request.physical).await?;
-        self.rules(&live["GroupId"]).revoke_live(&live).await
+        let rules = self.rules(&live["GroupId"]);
+        let restores = rules::displaces_default(&live) && self.kit.call_context().undo().is_some();
+        // The default comes back first, while the rule still says that it should, unless the rule is in its way.
+        let is_in_the_way = rules::allows_everything(&rules::spell(&live));
+        if restores && !is_in_the_way {
+            rules.authorize_default().await?;
+        }
+        rules.revoke_live(&live).await?;
+        if restores && is_in_the_way { rules.authorize_default().await } else { Ok(()) }
     }
 }
