@@ -4,8 +4,9 @@ use backstay_engine::provider::{DynamicValue, Failure, FailureKind};
 use backstay_engine::value::{Key, Secret};
 use backstay_journal::WrappedKey;
 use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::client::Client;
 
@@ -21,9 +22,11 @@ pub(crate) async fn dynamic_value(client: &Client, reference: &str) -> Result<Op
     }
 }
 
-/// `NAME` or `NAME:VERSION`.
+/// `NAME`, `NAME:VERSION` or, once pinned, `NAME:VERSION@MARK`. A parameter that is made again counts its versions
+/// anew, and the mark tells the two apart.
 async fn parameter(client: &Client, service: &str, selector: &str) -> Result<DynamicValue, Failure> {
     let secure = service == "ssm-secure";
+    let (selector, wanted) = selector.split_once('@').unwrap_or((selector, ""));
     let selector = selector.trim_end_matches(':');
     let reply = client.call("ssm", "GetParameter", json!({"Name": selector, "WithDecryption": secure})).await?;
     let parameter = &reply["Parameter"];
@@ -35,8 +38,14 @@ async fn parameter(client: &Client, service: &str, selector: &str) -> Result<Dyn
     let (Some(value), Some(version)) = (parameter["Value"].as_str(), parameter["Version"].as_u64()) else {
         return Err(Failure::other("ssm GetParameter: the reply has no value or no version"));
     };
+    // A digest of a secret would let guesses be tested.
+    let telling = if secure { parameter["LastModifiedDate"].to_string() } else { value.to_owned() };
+    let mark = URL_SAFE_NO_PAD.encode(&Sha256::digest(telling)[..9]);
+    if !wanted.is_empty() && wanted != mark {
+        return Err(Failure::rejected(FailureKind::NotFound, "the parameter was deleted and made again"));
+    }
     let (name, _) = after_name(selector, 6);
-    Ok(DynamicValue { value: Secret::new(value), pinned: format!("{service}:{name}:{version}") })
+    Ok(DynamicValue { value: Secret::new(value), pinned: format!("{service}:{name}:{version}@{mark}") })
 }
 
 /// `ID:SecretString:KEY:STAGE:VERSION`, of which all but the id may be left out.

@@ -8,6 +8,9 @@ use backstay_journal::Properties;
 /// The statements in a resource's policy that nothing declares. As an attribute: those that were accepted.
 pub const POLICY: &str = "(Policy)";
 
+/// A parameter's value, where someone has made it a `SecureString`.
+pub const ENCRYPTED: &str = "(Value)";
+
 /// What follows `Code` in the names of the properties that `(Code)` stands in for.
 const SOURCE_ENDINGS: [&str; 4] = ["", "S3Location", "String", "Substitutions"];
 

@@ -31,7 +31,11 @@ const CREDENTIALS: [&str; 17] = [
 ];
 
 /// Those that no schema gives away.
-const LISTED: [(&str, &str); 2] = [("AWS::Events::Connection", "AuthParameters"), ("AWS::SSM::Parameter", "Value")];
+const LISTED: [(&str, &str); 3] = [
+    ("AWS::Events::Connection", "AuthParameters"),
+    ("AWS::IAM::User", "LoginProfile"),
+    ("AWS::SSM::Parameter", "Value"),
+];
 
 impl Schema {
     /// Write-only credentials and code, and what the schema lists under `volatileProperties`.
@@ -62,9 +66,15 @@ impl Schema {
         self.volatile().into_iter().filter(|path| matches!(path.segments(), [name] if is_optional(name))).collect()
     }
 
-    /// Whether a volatile path holds something that no read shows, and no file of the project has.
-    pub(crate) fn is_unreadable_secret(&self, path: &PropertyPath) -> bool {
-        !path.is(CODE) && self.write_only.iter().any(|hidden| hidden.is_within(path))
+    /// The credentials at which the two differ. No read shows what their change overwrites.
+    pub(crate) fn credential_changes(&self, previous: &Properties, desired: &Properties) -> Vec<&PropertyPath> {
+        let changed = self.write_only.iter().filter(|path| path.values(previous) != path.values(desired));
+        changed.filter(|path| self.is_credential(path)).collect()
+    }
+
+    /// Gives `previous` the volatile values of `desired`, so that an update between the two writes none.
+    pub(crate) fn hold_volatile(&self, previous: &mut Properties, desired: &Properties) {
+        self.volatile().iter().for_each(|path| path.copy(desired, previous));
     }
 
     /// A switch such as `ManageMasterUserPassword` is none.
@@ -86,7 +96,7 @@ mod tests {
     fn credentials_and_code_are_volatile_and_switches_are_not() {
         assert_eq!(volatile("AWS::SecretsManager::Secret"), ["GenerateSecretString", "SecretString"]);
         assert_eq!(volatile("AWS::RDS::DBInstance"), ["MasterUserPassword", "TdeCredentialPassword"]);
-        assert_eq!(volatile("AWS::IAM::User"), ["LoginProfile.Password"]);
+        assert_eq!(volatile("AWS::IAM::User"), ["LoginProfile"]);
         assert_eq!(volatile("AWS::Lambda::Function"), ["Code"]);
         assert_eq!(volatile("AWS::Events::Connection"), ["AuthParameters"]);
         assert_eq!(volatile("AWS::DocDB::DBCluster"), ["MasterUserPassword"]);

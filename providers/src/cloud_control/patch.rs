@@ -1,7 +1,8 @@
 //! The JSON Patch of an update.
 //!
 //! Cloud Control reads the resource, applies the patch to what it read, and hands the result to the update handler.
-//! So a patch must fit the live model, and must bring back the write-only values, which no read returns.
+//! So a patch must fit the live model, and must bring back the write-only values, which no read returns. A password
+//! is the exception: sent again, it would undo a rotation.
 
 use backstay_engine::schema::{PropertyPath, Schema};
 use backstay_journal::Properties;
@@ -33,10 +34,12 @@ pub(super) fn between(
     Some(operations)
 }
 
-/// Write-only values that would look like a change to what cannot change, if they were sent again.
+/// Write-only values that must not be sent again: they would look like a change to what cannot change, or overwrite
+/// one that lives its own life.
 fn unsendable(schema: &Schema, previous: &Properties, desired: &Properties) -> Vec<PropertyPath> {
-    let unchanged =
-        schema.conditional_create_only().iter().filter(|path| path.values(previous) == path.values(desired));
+    let volatile = schema.omissible();
+    let unchanged = schema.conditional_create_only().iter().chain(&volatile);
+    let unchanged = unchanged.filter(|path| path.values(previous) == path.values(desired));
     let fixed = schema.create_only().iter().chain(unchanged);
     fixed
         .flat_map(|fixed| schema.write_only().iter().filter_map(move |hidden| overlap(fixed, hidden)))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backstay_engine::provider::unstated::ENCRYPTED;
 use futures::join;
 use tokio::time::Instant;
 
@@ -16,6 +17,9 @@ pub const PARAMETER: Spec = Spec {
 };
 
 const SETTINGS: &[&str] = &["AllowedPattern", "DataType", "Description", "Policies", "Tier", "Type", "Value"];
+
+/// No template can ask for this type.
+const SECURE: &str = "SecureString";
 
 /// Nothing reports an image id that fails validation, so it is given up on after this long.
 const VALIDATION: Duration = Duration::from_mins(3);
@@ -45,6 +49,12 @@ fn named(reply: &Value, name: &str) -> Option<Value> {
     reply["Parameters"].items().iter().find(|one| one["Name"] == name).cloned()
 }
 
+/// Whether the template asks for another value, or an encrypted one is to be reverted.
+fn overwrites(change: &Change) -> bool {
+    let is_reverted = change.touches(ENCRYPTED) && change.new[ENCRYPTED].is_null();
+    is_reverted || change.touches("Value") && !change.old["Value"].is_null()
+}
+
 pub struct Parameter(Kit);
 
 impl Parameter {
@@ -69,6 +79,45 @@ impl Parameter {
             Some(described) => Ok(described),
             None => Ok(self.0.list(DESCRIBE.operation, (DESCRIBE.input)(&[name])).await?["Parameters"][0].clone()),
         }
+    }
+
+    /// `NAME` or `NAME:VERSION`, in clear.
+    async fn open(&self, selector: &str) -> Result<Value> {
+        let input = json!({"Name": selector, "WithDecryption": true});
+        Ok(self.0.call("GetParameter", input).await?.pull("Parameter"))
+    }
+
+    /// The encrypted value that this update is to bring back, with its type and key.
+    async fn restored(&self, name: &str, change: &Change) -> Result<Option<Value>> {
+        let Some(undo) = self.0.call_context().undo() else { return Ok(None) };
+        if let Some(image) = &undo.image {
+            // A parameter that was made again counts its versions anew.
+            let version = found(self.open(&format!("{name}:{}", image["Version"])).await)?;
+            if let Some(version) = version.filter(|version| version["LastModifiedDate"] == image["LastModifiedDate"]) {
+                return Ok(Some(merged(&version.pick(&["Type", "Value"]), &image.pick(&["KeyId"]))));
+            }
+            undo.cannot_restore("lacks the encrypted value that it had, since SSM no longer has that version");
+        } else if change.touches(ENCRYPTED) && !change.new[ENCRYPTED].is_null() {
+            undo.cannot_restore("lacks the encrypted value that it had");
+        }
+        Ok(None)
+    }
+
+    /// Every write needs a value. Unless the change has one, that is the live one, which stays encrypted if it is.
+    async fn value(&self, name: &str, change: &Change) -> Result<Value> {
+        let mut value = change.new.pick(&["Type", "Value"]);
+        if !overwrites(change) {
+            let live = self.open(name).await?;
+            if live["Type"] == SECURE {
+                value = live.pick(&["Type", "Value"]);
+            } else if !change.touches("Value") {
+                value.set("Value", live["Value"].clone());
+            }
+        }
+        if value["Type"] == SECURE {
+            value = merged(&value, &self.describe(name).await?.pick(&["KeyId"]));
+        }
+        Ok(value)
     }
 
     /// An image id is validated after the call has returned, and only then stored.
@@ -124,10 +173,19 @@ impl Provider for Parameter {
         self.0.candidate(self.physical(name, &live), target(name)).await
     }
 
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>> {
+        self.0.identify(self, request, target(request.physical.identifier.part(0))).await
+    }
+
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let name = request.physical.identifier.part(0);
         let (parameter, described, tags) = join!(self.get(name), self.describe(name), self.0.tags(target(name)));
-        let Some(parameter) = parameter? else { return Ok(None) };
+        let Some(mut parameter) = parameter? else { return Ok(None) };
+        // The reply holds a ciphertext, which is no value to compare or to write back.
+        let is_encrypted = parameter["Type"] == SECURE;
+        if is_encrypted {
+            parameter.set("Value", property(&request.properties, "Value").clone());
+        }
         let mut live = merged(&described?, &parameter);
         let policies: Value = live["Policies"].items().iter().map(|one| document::parse(&one["PolicyText"])).collect();
         live.set("Policies", (!policies.is_blank()).then(|| policies.to_string()));
@@ -138,14 +196,39 @@ impl Provider for Parameter {
             live.set("Tier", "Intelligent-Tiering");
         }
         let defaults = merged(&defaults(), &json!({"Tier": ANY}));
-        Ok(Some(self.0.observe(self.physical(name, &parameter), &live, &request.properties, &defaults)))
+        let mut observed = self.0.observe(self.physical(name, &parameter), &live, &request.properties, &defaults);
+        if is_encrypted && property(&request.properties, "Type") != SECURE {
+            observed.properties.insert(ENCRYPTED.to_owned(), "encrypted".into());
+        }
+        Ok(Some(observed))
+    }
+
+    /// A plain value comes back as any other edit by hand does.
+    async fn before_image(&self, request: &Update) -> Result<Option<BeforeImage>> {
+        let name = request.physical.identifier.part(0);
+        let change = self.0.change(request);
+        if change.old["Type"] != SECURE || !overwrites(&change) {
+            return Ok(None);
+        }
+        let (live, described) = futures::try_join!(self.get(name), self.describe(name))?;
+        let version = live.map(|live| live.pick(&["LastModifiedDate", "Version"]));
+        Ok(version.map(|version| BeforeImage::Pointer(merged(&version, &described.pick(&["KeyId"])))))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (name, change) = (request.physical.identifier.part(0), self.0.change(request));
-        if change.touches_any(SETTINGS) {
-            let settings = merged(&change.delta(SETTINGS, &defaults()), &change.new.pick(SETTINGS));
-            let input = merged(&settings, &json!({"Name": name, "Overwrite": true}));
+        let restored = self.restored(name, &change).await?;
+        if change.touches_any(SETTINGS) || overwrites(&change) || restored.is_some() {
+            let value = match restored {
+                Some(value) => value,
+                None => self.value(name, &change).await?,
+            };
+            let mut settings = merged(&change.delta(SETTINGS, &defaults()), &change.new.pick(SETTINGS));
+            // A rollback leaves an advanced parameter as it is.
+            if settings["Tier"] == "Standard" && !change.touches("Tier") && self.0.call_context().undo().is_some() {
+                settings.pull("Tier");
+            }
+            let input = merged(&merged(&settings, &value), &json!({"Name": name, "Overwrite": true}));
             let reply = self.0.call_with("PutParameter", &input).await?;
             self.wait(name, &change.new, &reply).await?;
         }

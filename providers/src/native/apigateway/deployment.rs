@@ -1,5 +1,7 @@
 //! `AWS::ApiGateway::Deployment`. With `StageName` it also makes that stage, or takes it over from another deployment.
 
+use backstay_engine::schema::Schema;
+
 use super::succession::{self, Succession};
 use super::{STAGE, method_settings, spec};
 use crate::native::kit::patch::whole;
@@ -47,6 +49,27 @@ async fn configure(stage: &Site, settings: &Change) -> Result<()> {
     stage.kit.retag(stage.tag_target(), settings).await
 }
 
+/// The stage's settings, less the defaults on which `stated` is silent.
+async fn live_settings(stage: &Site, stated: &Value) -> Result<Option<Value>> {
+    let Some(live) = found(stage.get().await)? else { return Ok(None) };
+    let spelt = stage.spell(&live, stated);
+    let observed = Kit::observed(stage.physical(&live), spelt, &properties(stated), &(STAGE.defaults)(stated));
+    Ok(Some(observed.properties.into()))
+}
+
+fn properties(settings: &Value) -> Properties {
+    settings.as_object().cloned().unwrap_or_default()
+}
+
+/// Puts back the settings that had been changed by hand, if this is part of a rollback.
+async fn restore(stage: &Site) -> Result<()> {
+    let Some(image) = stage.kit.call_context().undo().and_then(|undo| undo.image.as_ref()) else { return Ok(()) };
+    let found = merged(&json!({}), image);
+    let Some(live) = live_settings(stage, &found).await? else { return Ok(()) };
+    let keys: Vec<&str> = image.entries().map(|(key, _)| key.as_str()).collect();
+    configure(stage, &Change { old: live.pick(&keys), new: found }).await
+}
+
 async fn point(stage: &Site, deployment: Value) -> Result<()> {
     stage.update(&Change { old: json!({}), new: json!({"DeploymentId": deployment}) }).await
 }
@@ -71,6 +94,23 @@ impl Steps for Deployment {
         succession::create(site, stage(&site.kit, new), new).await
     }
 
+    /// Those of the stage's settings that either side states, and that are not as the old side has them.
+    async fn before_image(&self, site: &Site, change: &Change) -> Result<Option<BeforeImage>> {
+        let stated = stage_properties(&change.old);
+        let written = merged(&stated, &stage_properties(&change.new)).without(&["Tags"]);
+        let stays = !written.is_blank() && !change.touches("StageName");
+        let Some(stage) = stage(&site.kit, &change.new).filter(|_| stays) else { return Ok(None) };
+        let Some(live) = live_settings(&stage, &stated).await? else { return Ok(None) };
+        let schema = Schema::bundled("AWS::ApiGateway::Stage").expect("native types are bundled");
+        let is_edited = |key: &&String| {
+            let [stated, live] = [&stated, &live].map(|side| properties(&side.pick(&[key.as_str()])));
+            !schema.differences_with_additions(&stated, &live).is_empty()
+        };
+        let edited = written.entries().map(|(key, _)| key).filter(is_edited);
+        let image: Properties = edited.map(|key| (key.clone(), live[key].clone())).collect();
+        Ok((!image.is_empty()).then(|| BeforeImage::Copy(image.into())))
+    }
+
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         if change.touches("Description") {
             site.update(change).await?;
@@ -89,6 +129,7 @@ impl Steps for Deployment {
             }
             let old = if moves || live.is_none() { json!({}) } else { stage_properties(&change.old) };
             configure(&stage, &Change { old, new: stage_properties(&change.new) }).await?;
+            restore(&stage).await?;
         }
         if moves { release(site, &change.old).await } else { Ok(()) }
     }
@@ -99,7 +140,8 @@ impl Steps for Deployment {
         if settings.touches("MethodSettings") {
             settings.old.set("MethodSettings", method_settings::of_both(&settings.at("MethodSettings")));
         }
-        found(configure(&stage, &settings).await).map(drop)
+        found(configure(&stage, &settings).await)?;
+        restore(&stage).await
     }
 
     async fn delete(&self, site: &Site, deployed: &[&Properties]) -> Result<()> {

@@ -24,3 +24,11 @@ pub fn edits(deployed: &Value, live: &Value) -> Value {
     });
     written.chain(deleted.map(|(route, _)| (route, "deleted".to_owned()))).collect()
 }
+
+/// No import can bring back routes that were edited by hand.
+pub fn admit_loss(kit: &Kit, change: &Change, imports: bool) {
+    let is_lost = !change.new[EDITED].is_null() && (imports || change.touches(EDITED));
+    if let Some(undo) = kit.call_context().undo().filter(|_| is_lost) {
+        undo.cannot_restore("has the routes of its definition, without the changes that had been made to them by hand");
+    }
+}

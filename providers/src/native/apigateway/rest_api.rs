@@ -273,6 +273,7 @@ impl Steps for RestApi {
     /// What the template states wins over the definition, and what it no longer states falls back to it.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         let new = &change.new;
+        imported::admit_loss(&site.kit, change, imports(change));
         let body = if imports(change) { definition(&site.kit, new).await? } else { None };
         let mut old = change.old.clone();
         // An import that names no policy leaves the one that is there.

@@ -123,6 +123,7 @@ impl Steps for Api {
     /// What the template states wins over the definition, and what it no longer states falls back to it.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         let new = &change.new;
+        imported::admit_loss(&site.kit, change, imports(change));
         let body = if imports(change) { definition(&site.kit, new).await? } else { None };
         configure(site, change).await?;
         let Some(body) = body else { return Ok(()) };

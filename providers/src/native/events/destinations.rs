@@ -3,6 +3,7 @@
 use crate::native::kit::*;
 
 pub const API_DESTINATION: Resource = Resource {
+    birth: "Arn",
     claim: Some((ClaimKind::Name, "API destination name", &["Name"])),
     naming: || Some(Naming::new("Name", 64)),
     defaults: |_| json!({"InvocationRateLimitPerSecond": 300}),
@@ -21,6 +22,7 @@ const AUTH_ASSOCIATION: &str = "AuthParameters.ConnectivityParameters.ResourcePa
 const INVOCATION_ASSOCIATION: &str = "InvocationConnectivityParameters.ResourceParameters.ResourceAssociationArn";
 
 pub const CONNECTION: Resource = Resource {
+    birth: "Arn",
     claim: Some((ClaimKind::Name, "connection name", &["Name"])),
     naming: || Some(Naming::new("Name", 64)),
     // An update keeps what it is not given. An empty ARN takes a connection off its private network.
@@ -59,12 +61,27 @@ pub const CONNECTION: Resource = Resource {
         _ => Status::Changing,
     },
     lingers: true,
+    steps: &Connection,
     ..Resource::new(
         Spec { operations: &["CreateConnection"], ..Spec::of("events") },
         ["CreateConnection", "DescribeConnection", "UpdateConnection", "DeleteConnection"],
         &[given("Name")],
     )
 };
+
+struct Connection;
+
+#[async_trait]
+impl Steps for Connection {
+    /// The credentials are sent only if they change, so that those which were rotated since stay.
+    async fn update(&self, site: &Site, change: &Change) -> Result<()> {
+        const AUTH: &[&str] = &["AuthParameters", "AuthorizationType"];
+        if change.touches("AuthParameters") {
+            return site.update(change).await;
+        }
+        site.update(&Change { old: change.old.without(AUTH), new: change.new.without(AUTH) }).await
+    }
+}
 
 /// A template's header, query or body parameter is secret unless it says otherwise. To the API it is the reverse.
 fn keep_values_secret(properties: &mut Value) {

@@ -6,6 +6,7 @@ use super::grants::Grants;
 use crate::native::kit::*;
 
 pub const GROUP: Resource = Resource {
+    birth: "GroupId",
     claim: Some((ClaimKind::Name, "group name", &["GroupName"])),
     wrappers: &["Group"],
     naming: || Some(Naming::new("GroupName", 128)),
@@ -25,6 +26,7 @@ pub const GROUP: Resource = Resource {
 };
 
 pub const USER: Resource = Resource {
+    birth: "UserId",
     claim: Some((ClaimKind::Name, "user name", &["UserName"])),
     wrappers: &["User"],
     naming: || Some(Naming::new("UserName", 64)),
@@ -100,6 +102,7 @@ async fn set_login(site: &Site, login: &Change) -> Result<()> {
     }
     let delta = login.delta(&["Password", "PasswordResetRequired"], &json!({"PasswordResetRequired": false}));
     match found(site.call("GetLoginProfile", json!({})).await)? {
+        Some(_) if delta.is_blank() => Ok(()),
         Some(_) => site.call("UpdateLoginProfile", delta).await.map(drop),
         None => site.call("CreateLoginProfile", login.new.clone()).await.map(drop),
     }
@@ -132,7 +135,8 @@ impl Steps for User {
         for group in change.added("Groups") {
             site.call("AddUserToGroup", json!({"GroupName": group})).await?;
         }
-        if change.touches("LoginProfile") {
+        // A delete that stopped half way has taken the login away.
+        if change.touches("LoginProfile") || change.is_total() && !change.new["LoginProfile"].is_blank() {
             set_login(site, &change.at("LoginProfile")).await?;
         }
         Ok(())

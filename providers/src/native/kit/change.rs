@@ -43,6 +43,11 @@ impl Change {
         Change { old: self.old[key].item_with(id, value).clone(), new: self.new[key].item_with(id, value).clone() }
     }
 
+    /// Whether every setting is being written again, as to finish a create. The old side then has no tags.
+    pub fn is_total(&self) -> bool {
+        self.old["Tags"].is_null() && !self.new["Tags"].is_null()
+    }
+
     pub fn touches(&self, key: &str) -> bool {
         self.old[key] != self.new[key]
     }

@@ -20,11 +20,45 @@ pub fn packed(properties: &Value) -> Result<Value> {
 
 /// Whether the template asks for other code than before.
 pub fn is_new(change: &Change) -> bool {
-    let moves_inline = !change.new["Code"]["ZipFile"].is_null() && change.touches_any(&["Handler", "Runtime"]);
-    moves_inline || change.touches_any(&["Architectures", "Code"])
+    // Every function has a role, so without one the old side only says that all settings are written again.
+    let is_known = !change.old["Role"].is_null();
+    let is_inline = !change.new["Code"]["ZipFile"].is_null() && change.new[EDITED].is_null();
+    let moves_inline = is_inline && change.touches_any(&["Handler", "Runtime"]);
+    change.touches("Code") || is_known && (moves_inline || change.touches("Architectures"))
 }
 
-pub fn is_reverted(change: &Change) -> bool {
+/// The code to upload, if any.
+pub fn upload(change: &Change) -> Result<Option<Value>> {
+    if is_new(change) && !change.touches("Code") && !change.new[EDITED].is_null() {
+        return Err(Failure::other(
+            "Lambda takes other Architectures only with code, which would overwrite what was uploaded by hand: \
+             change Code too, or run `backstay drift --revert` first",
+        ));
+    }
+    (is_new(change) || is_reverted(change)).then(|| packed(&change.new)).transpose()
+}
+
+/// Code that was uploaded by hand is still drift once it is back, so the note of the last upload must come back too.
+pub fn before_image(change: &Change, deployed: Option<&Value>) -> Option<BeforeImage> {
+    let overwrites = !change.old[EDITED].is_null() && (is_new(change) || is_reverted(change));
+    deployed.filter(|_| overwrites).cloned().map(BeforeImage::Pointer)
+}
+
+/// Ends an update that is to bring back code which was uploaded by hand.
+pub async fn check_restored(kit: &Kit, change: &Change, physical: &mut Physical) -> Result<()> {
+    let by_hand = &change.new[EDITED];
+    let is_due = !by_hand.is_null() && (is_new(change) || change.touches(EDITED));
+    let Some(undo) = kit.call_context().undo().filter(|_| is_due) else { return Ok(()) };
+    let live = kit.call("GetFunctionConfiguration", json!({"FunctionName": physical.identifier.part(0)})).await?;
+    if live["CodeSha256"] == by_hand["CodeSha256"] {
+        physical.attributes.extend(undo.image.clone().map(|deployed| (DEPLOYED.to_owned(), deployed)));
+    } else {
+        undo.cannot_restore("has the template's code, and not the code that had been uploaded by hand");
+    }
+    Ok(())
+}
+
+fn is_reverted(change: &Change) -> bool {
     change.touches(EDITED) && change.new[EDITED].is_null()
 }
 

@@ -3,6 +3,7 @@
 mod attachment;
 mod policy;
 mod secret;
+mod value;
 
 use super::kit::*;
 

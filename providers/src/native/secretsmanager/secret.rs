@@ -1,13 +1,9 @@
 //! `AWS::SecretsManager::Secret`. A generated value goes from one call of the service to the next, and nowhere else.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use sha2::{Digest, Sha256};
-
 use super::BY_ARN;
+use super::value::{self, GENERATE};
 use crate::native::kit::resource_policy::POLICY;
 use crate::native::kit::*;
-
-const GENERATE: &str = "GenerateSecretString";
 
 pub const SECRET: Resource = Resource {
     spec: Spec {
@@ -43,45 +39,6 @@ fn status(live: &Value) -> Status {
             Status::Failed(format!("the replica in {}: {}", failed["Region"].text(), failed["StatusMessage"].text()))
         }
     }
-}
-
-/// The value that these properties ask for. Null makes an empty secret.
-async fn value(kit: &Kit, properties: &Value) -> Result<Value> {
-    let recipe = &properties[GENERATE];
-    if recipe.is_null() {
-        return Ok(properties["SecretString"].clone());
-    }
-    if !properties["SecretString"].is_null() {
-        return Err(Failure::other("give SecretString or GenerateSecretString, not both"));
-    }
-    let (mut template, key) = (document::parse(&recipe["SecretStringTemplate"]), recipe["GenerateStringKey"].as_str());
-    if !matches!((&template, key), (Value::Null, None) | (Value::Object(_), Some(_))) {
-        return Err(Failure::other(
-            "in GenerateSecretString, give both SecretStringTemplate, as a JSON object, and GenerateStringKey, or neither",
-        ));
-    }
-    let rules = recipe.without(&["SecretStringTemplate", "GenerateStringKey"]);
-    let password = kit.call("GetRandomPassword", rules).await?.pull("RandomPassword");
-    let Some(key) = key else { return Ok(password) };
-    template.set(key, password);
-    Ok(template.to_string().into())
-}
-
-/// The members of an update that write a new version, if the change asks for one.
-async fn new_version(site: &Site, change: &Change, live: &Value) -> Result<Value> {
-    if !change.touches_any(&["SecretString", GENERATE]) {
-        return Ok(Value::Null);
-    }
-    if change.new[GENERATE].is_null() {
-        return Ok(change.new.pick(&["SecretString"]));
-    }
-    // An update that is sent again finds its own version, and a create that is being finished wrote its value at once.
-    let id = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{}{}", site.token, change.new[GENERATE])));
-    let (versions, finishes_create) = (&live["VersionIdsToStages"], change.old["Tags"].is_null());
-    if !versions[&id].is_null() || finishes_create && !versions.is_blank() {
-        return Ok(Value::Null);
-    }
-    Ok(json!({"SecretString": value(&site.kit, &change.new).await?, "ClientRequestToken": id}))
 }
 
 fn regions(live: &Value) -> Vec<&Value> {
@@ -125,7 +82,7 @@ struct Secret;
 impl Steps for Secret {
     async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
         let mut properties = new.clone();
-        properties.set("SecretString", value(&site.kit, new).await?);
+        properties.set("SecretString", value::make(&site.kit, new).await?);
         if new["ReplicaRegions"].is_blank() {
             properties.pull("ReplicaRegions");
         }
@@ -142,6 +99,10 @@ impl Steps for Secret {
         Ok(())
     }
 
+    async fn before_image(&self, site: &Site, change: &Change) -> Result<Option<BeforeImage>> {
+        value::before_image(site, change).await
+    }
+
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         if change.touches(POLICY) {
             let policy = resource_policy::rewritten(&policy(site).await?, &change.at(POLICY));
@@ -151,10 +112,11 @@ impl Steps for Secret {
         let live = site.get().await?;
         let settings =
             change.delta(&["Description", "KmsKeyId", "Type"], &json!({"Description": "", "KmsKeyId": "", "Type": ""}));
-        let input = merged(&settings, &new_version(site, change, &live).await?);
+        let input = merged(&settings, &value::new_version(site, change, &live).await?);
         if !input.is_blank() {
             site.call("UpdateSecret", input).await?;
         }
+        value::restore(site, &live).await?;
         replicate(site, change, &live).await
     }
 
