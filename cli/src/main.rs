@@ -53,7 +53,7 @@ async fn main() -> ExitCode {
         Err(error) => return refuse_usage(&error),
     };
     let vault = Arc::new(Vault::with_file(key::File));
-    let mut terminal = Terminal::new(vault.clone(), cli.common.json);
+    let mut terminal = Terminal::new(vault.masker.clone(), cli.common.json);
     if cli.command.is_timed() {
         terminal.stopwatch = Stopwatch::started(began);
     }
@@ -61,7 +61,7 @@ async fn main() -> ExitCode {
     let exporter = if offline { None } else { Exporter::start(&terminal) };
     trace(cli.common.verbose, exporter.as_ref().map(|exporter| exporter.collector.clone()));
     if cli.common.verbose > 0 {
-        // The log goes to stderr by itself.
+        // The log takes the place of live progress.
         render::screen::close();
     }
     report_panics(terminal.clone());
@@ -112,8 +112,7 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
         let text = error.to_string();
         let problem =
             Problem::usage(text.lines().next().unwrap_or_default().trim_start_matches("error: "), "see --help");
-        Terminal::new(Arc::new(Vault::with_file(key::File)), true)
-            .print_json(&Outcome::new("", Document::Empty {}).but(problem), None);
+        Terminal::print_json(&Outcome::new("", Document::Empty {}).but(problem), None);
     }
     ExitCode::from(Exit::Usage as u8)
 }
@@ -122,7 +121,7 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
 fn trace(verbosity: u8, collector: Option<Collector>) {
     if verbosity > 0 || collector.is_some() {
         let level = [Level::INFO, Level::DEBUG, Level::TRACE][usize::from(verbosity.min(2))];
-        let log = (verbosity > 0).then(|| tracing_subscriber::fmt::layer().with_writer(std::io::stderr));
+        let log = (verbosity > 0).then(|| tracing_subscriber::fmt::layer().with_writer(|| render::writer::Log));
         tracing_subscriber::registry()
             .with(log)
             .with(collector)

@@ -170,7 +170,7 @@ impl Events {
     }
 
     fn write(&self, place: Option<&Place>, details: &Details<'_>) {
-        let fields = self.terminal.redacted(&to_json(&Placed { place, details }));
+        let fields = to_json(&Placed { place, details });
         let line = to_json(&Line { v: VERSION, at: Timestamp::now(), event: details.event(), fields });
         self.sink.write(&format!("{line}\n"));
     }
@@ -240,7 +240,7 @@ impl Observer for Tee {
     }
 
     fn diagnosed(&self, diagnostic: &Diagnostic) {
-        self.write(&Details::Diagnostic(diagnostic_document(&self.events.terminal, diagnostic)));
+        self.write(&Details::Diagnostic(diagnostic_document(diagnostic)));
         self.inner.diagnosed(diagnostic);
     }
 

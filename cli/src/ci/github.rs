@@ -8,15 +8,19 @@ use backstay_engine::value::Diagnostic;
 
 use crate::config::variable;
 use crate::document;
-use crate::render::{Terminal, diagnostic_document, screen, spelt_out};
+use crate::render::{diagnostic_document, screen, spelt_out, writer};
 
 static IS_ACTIONS: LazyLock<bool> = LazyLock::new(|| variable("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
 
 /// Puts the diagnostic on the run's page, and beside its line in a pull request.
-pub fn annotate(terminal: &Terminal, diagnostic: &Diagnostic) {
+pub fn annotate(diagnostic: &Diagnostic) {
     if *IS_ACTIONS {
         let workspace = variable("GITHUB_WORKSPACE").map(PathBuf::from);
-        let line = annotation(&diagnostic_document(terminal, diagnostic), workspace.as_deref());
+        let mut document = diagnostic_document(diagnostic);
+        for text in document.hint.iter_mut().chain([&mut document.message]) {
+            *text = writer::prose(text);
+        }
+        let line = annotation(&document, workspace.as_deref());
         screen::talk(&line);
     }
 }
@@ -24,6 +28,15 @@ pub fn annotate(terminal: &Terminal, diagnostic: &Diagnostic) {
 /// `text` with nothing in it that the runner would take for a command.
 pub fn defused(text: String) -> String {
     if *IS_ACTIONS { without_commands(&text) } else { text }
+}
+
+pub fn has_commands(text: &str) -> bool {
+    *IS_ACTIONS && without_commands(text) != text
+}
+
+/// The same JSON value, spelt so that it holds no command. None of its lines can start with one.
+pub fn defused_json(text: &str) -> String {
+    text.replace("##[", "#\\u0023[")
 }
 
 /// A command is `::name ...::` at the start of a line, or `##[name]` anywhere in one.

@@ -69,15 +69,14 @@ impl Pipeline {
         if self.events.is_none() && self.summary.is_none() {
             return;
         }
-        let failure = |problem| failure_document(terminal, problem);
         let ended = match &*ending {
             Ok(outcome) => Ending {
                 exit: outcome.exit,
                 stack: outcome.document.stack(),
                 document: Some(&outcome.document),
-                failure: outcome.problem.as_ref().map(failure),
+                failure: outcome.problem.as_ref().map(failure_document),
             },
-            Err(problem) => Ending { exit: problem.exit, stack, document: None, failure: Some(failure(problem)) },
+            Err(problem) => Ending { exit: problem.exit, stack, document: None, failure: Some(failure_document(problem)) },
         };
         if let Some(sink) = &self.summary {
             let text = ending.as_ref().map_or("", |outcome| &outcome.text);

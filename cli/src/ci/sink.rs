@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::exit::Problem;
-use crate::render::{Terminal, screen};
+use crate::render::{Terminal, screen, writer};
 
 pub struct Sink {
     flag: &'static str,
@@ -37,7 +37,7 @@ impl Sink {
             return;
         }
         let Some(mut file) = self.file.as_ref() else { return screen::print(text.strip_suffix('\n').unwrap_or(text)) };
-        if let Err(error) = file.write_all(text.as_bytes()) {
+        if let Err(error) = file.write_all(writer::safe(text).as_bytes()) {
             self.is_broken.store(true, Ordering::Relaxed);
             let message = format!("what {} writes is cut short: {error}", self.flag);
             super::warn(&self.terminal, message, "`backstay events` lists every step, from the journal");

@@ -43,10 +43,10 @@ impl Collector {
         Self { trace, caller, root: new_id(), ended: Arc::default() }
     }
 
-    /// The spans that have ended since the last call. `mask` gets each text that a span was given.
-    pub fn take(&self, mask: impl Fn(&Value) -> Value) -> Vec<Value> {
+    /// The spans that have ended since the last call.
+    pub fn take(&self) -> Vec<Value> {
         let ended = std::mem::take(&mut *self.ended.lock().unwrap_or_else(PoisonError::into_inner));
-        ended.into_iter().map(|span| self.encode(&span, &mask(&span.fields.clone().into()))).collect()
+        ended.into_iter().map(|span| self.encode(&span, &crate::render::writer::safe_json(&span.fields.clone().into()))).collect()
     }
 
     fn encode(&self, span: &Kept, fields: &Value) -> Value {

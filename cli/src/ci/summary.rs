@@ -113,6 +113,8 @@ impl Summary<'_> {
                 page.section("Changes", run.changes.iter().flat_map(|each| self.change(each)));
                 let pending = run.pending_deletes.iter().map(|each| format!("- {}", self.resource(each)));
                 page.section("Deletes that are pending", pending);
+                let left = run.left_alone.iter().map(|each| format!("- {}", self.resource(&each.resource)));
+                page.section("Left alone, as not this stack's", left);
                 page.section("Not awaited", self.list(&run.not_awaited));
             }
             Document::Accepted { edits, .. } => {

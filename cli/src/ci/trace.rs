@@ -46,7 +46,7 @@ impl Exporter {
         let (page, settings) = found.inspect_err(warn).ok()??;
         let (collector, settings, stop) =
             (Collector::new(settings.caller.clone()), Arc::new(settings), Signal::default());
-        let task = tokio::spawn(export(page, settings.clone(), collector.clone(), stop.clone(), terminal.clone()));
+        let task = tokio::spawn(export(page, settings.clone(), collector.clone(), stop.clone()));
         Some(Self { collector, settings, stop, task })
     }
 
@@ -69,12 +69,11 @@ async fn export(
     settings: Arc<Settings>,
     collector: Collector,
     stop: Signal,
-    terminal: Terminal,
 ) -> Result<(), String> {
     let mut outcome = Ok(());
     loop {
         let is_last = tokio::time::timeout(settings.interval, stop.raised()).await.is_ok();
-        let spans = collector.take(|fields| terminal.redacted(fields));
+        let spans = collector.take();
         outcome = outcome.and(settings.send(&page, &spans).await);
         if is_last {
             return outcome;

@@ -11,5 +11,5 @@ pub async fn run(app: &App) -> Result<Outcome, Problem> {
     let (state, store) = (site.state(&key), site.backend.store(&key));
     let (state, segments) = tokio::join!(state, history::read_all(&*store));
     state?;
-    Ok(render::history(&app.terminal, &key.name, &history::entries(&segments?)?))
+    Ok(render::history(&key.name, &history::entries(&segments?)?))
 }

@@ -44,7 +44,7 @@ pub async fn run(app: &App, args: &ReportArgs) -> Result<Outcome, Problem> {
         return Ok(Outcome::done(&page, json));
     };
     let unwritable = |error| Problem::refused(format!("cannot write {}: {error}", file.display()), "check --out");
-    std::fs::write(file, &page).map_err(unwritable)?;
+    crate::render::writer::file(file, &page).map_err(unwritable)?;
     app.terminal.say(&app.terminal.plain(&format!("Wrote {}.", file.display())));
     json.file = Some(file.display().to_string());
     Ok(Outcome::done("", json))

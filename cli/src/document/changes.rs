@@ -36,8 +36,17 @@ pub struct Run {
     pub summary: String,
     pub committed: bool,
     pub pending_deletes: Vec<Named>,
+    pub left_alone: Vec<LeftAlone>,
     pub not_awaited: Vec<String>,
     pub notes: Vec<String>,
+}
+
+/// A resource that was to be deleted, and is no longer the stack's.
+#[derive(Serialize)]
+pub struct LeftAlone {
+    #[serde(flatten)]
+    pub resource: Named,
+    pub reason: String,
 }
 
 #[derive(Clone, Serialize)]

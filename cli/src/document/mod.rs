@@ -12,7 +12,9 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-pub use self::changes::{AccessFact, Change, Difference, Facts, Named, OutputChange, Plan, Run, Step, Warning};
+pub use self::changes::{
+    AccessFact, Change, Difference, Facts, LeftAlone, Named, OutputChange, Plan, Run, Step, Warning,
+};
 pub use self::diagnostic::{Diagnostic, Failure};
 pub use self::drift::{Deviation, Edit, Observed, Outsider};
 pub use self::resources::Resource;

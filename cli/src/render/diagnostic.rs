@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use backstay_engine::value::Diagnostic;
 
-use super::{Terminal, screen};
+use super::{Terminal, screen, writer};
 use crate::document::{self, Failure};
 use crate::exit::Problem;
 
@@ -39,17 +39,17 @@ fn excerpt(terminal: &Terminal, diagnostic: &Diagnostic) -> Option<(String, std:
     let rest = rest.lines().next().unwrap_or("");
     let (marked, after) = rest.split_at_checked(span.range.len()).unwrap_or((rest, ""));
     let [before, marked, after] =
-        [before, marked, after].map(|part| terminal.phrase(&terminal.redact(part).replace('\t', "    ")));
+        [before, marked, after].map(|part| terminal.phrase(&writer::prose(part).replace('\t', "    ")));
     let range = before.len()..before.len() + marked.len();
     Some((before + &marked + &after, range))
 }
 
-pub fn diagnostic_document(terminal: &Terminal, diagnostic: &Diagnostic) -> document::Diagnostic {
+pub fn diagnostic_document(diagnostic: &Diagnostic) -> document::Diagnostic {
     let (line, column) = diagnostic.span.position().unzip();
     document::Diagnostic {
         severity: if diagnostic.is_error() { "error" } else { "warning" },
-        message: terminal.redact(&diagnostic.message),
-        hint: diagnostic.hint.as_ref().map(|hint| terminal.redact(hint)),
+        message: diagnostic.message.clone(),
+        hint: diagnostic.hint.clone(),
         construct: super::construct::at(&diagnostic.span),
         file: diagnostic.span.source.as_ref().map(|source| source.name.clone()),
         line,
@@ -57,10 +57,7 @@ pub fn diagnostic_document(terminal: &Terminal, diagnostic: &Diagnostic) -> docu
     }
 }
 
-pub fn failure_document(terminal: &Terminal, problem: &Problem) -> Failure {
+pub fn failure_document(problem: &Problem) -> Failure {
     let all = problem.causes.iter().chain(&problem.diagnostics);
-    Failure {
-        diagnostics: all.map(|each| diagnostic_document(terminal, each)).collect(),
-        rolled_back: problem.rolled_back,
-    }
+    Failure { diagnostics: all.map(diagnostic_document).collect(), rolled_back: problem.rolled_back }
 }

@@ -45,8 +45,8 @@ pub(super) enum Contrast {
     Whole(String, String),
 }
 
-pub(super) fn contrast(terminal: &Terminal, old: &Value, new: &Value) -> Contrast {
-    let [old, new] = [old, new].map(|value| terminal.redacted(value));
+pub(super) fn contrast(old: &Value, new: &Value) -> Contrast {
+    let [old, new] = [old, new].map(super::writer::masked);
     let Some(lines) = by_part(&old, &new) else {
         let (old, new) = where_they_differ(&whole(&old), &whole(&new));
         return Contrast::Whole(old, new);
@@ -70,7 +70,7 @@ pub(super) fn difference_lines(
     remark: &str,
 ) -> Vec<String> {
     let path = terminal.phrase(&difference.path);
-    match contrast(terminal, &difference.expected, &difference.actual) {
+    match contrast(&difference.expected, &difference.actual) {
         Contrast::Parts(lines) => [format!("{path}:{remark}")].into_iter().chain(lines).collect(),
         Contrast::Whole(old, new) => {
             let new = origin.map_or(new, |origin| format!("(known after apply, from {})", inert(origin)));

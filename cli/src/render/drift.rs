@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use backstay_engine::command::TemplateEdit;
 use backstay_engine::live::drift::{Observation, Reason, Status};
+use backstay_engine::provider::ownership::Stranger;
 use backstay_engine::schema::Difference;
 use serde_json::Value;
 
@@ -16,12 +17,15 @@ use crate::exit::Outcome;
 pub fn observed(terminal: &Terminal, stack: &str, observations: &[Observation]) -> Outcome {
     let mut text = String::new();
     let width = observations.iter().map(|each| each.id.len()).max().unwrap_or(0);
-    for Observation { id, resource_type, status, place, places } in observations {
+    for Observation { id, resource_type, status, stranger, place, places } in observations {
         let (name, style) = label(status);
         let id = inert(id);
         let why = reason(status).map(|reason| format!("  ({reason})")).unwrap_or_default();
         let at = at(place.as_ref().filter(|_| places.is_empty()));
         let _ = writeln!(text, "{style}{name:10}{style:#}  {id:width$}  {DIM}{}{DIM:#}{why}{at}", inert(resource_type));
+        if let Some(stranger) = stranger {
+            let _ = writeln!(text, "    {}", terminal.phrase(&remark(stranger)));
+        }
         for (Difference { path, expected, actual }, place) in differences(status).iter().zip(places) {
             let path = terminal.phrase(path);
             let at = self::at(place.as_ref());
@@ -67,7 +71,8 @@ pub fn accepted(terminal: &Terminal, stack: &str, edits: &[TemplateEdit]) -> Out
     Outcome::new(text, Document::Accepted { stack: stack.to_owned(), edits: items })
 }
 
-fn observed_document(Observation { id, resource_type, status, place, places }: &Observation) -> Observed {
+fn observed_document(observation: &Observation) -> Observed {
+    let Observation { id, resource_type, status, stranger, place, places } = observation;
     let deviation = |(difference, place): (&Difference, &Option<String>)| Deviation {
         path: difference.path.clone(),
         expected: difference.expected.clone(),
@@ -78,10 +83,18 @@ fn observed_document(Observation { id, resource_type, status, place, places }: &
         resource: Named::new(id, resource_type),
         status: label(status).0,
         reason: reason(status),
-        message: if let Status::Unobserved(_, message) = status { message.clone() } else { None },
+        message: if let Status::Unobserved(_, message) = status {
+            message.clone()
+        } else {
+            stranger.as_ref().map(remark)
+        },
         place: place.clone(),
         differences: differences(status).iter().zip(places).map(deviation).collect(),
     }
+}
+
+fn remark(stranger: &Stranger) -> String {
+    format!("what has its name {stranger}")
 }
 
 fn at(place: Option<&String>) -> String {

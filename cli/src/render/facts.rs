@@ -1,21 +1,20 @@
 //! What a plan says apart from its list of changes, as data, so that its text, JSON and Markdown agree.
 //!
-//! Secrets are masked, and nothing is escaped.
+//! Nothing is escaped.
 
 use backstay_engine::progress::{Access, Change, Direction, Preview};
 use backstay_journal::{ChangeType, Disposal};
 
-use super::Terminal;
 use crate::document::{AccessFact, Facts, Warning};
 
-pub fn facts(terminal: &Terminal, preview: &Preview) -> Facts {
+pub fn facts(preview: &Preview) -> Facts {
     let warnings = |text: fn(&Change) -> Option<&'static str>| {
         let warning =
             |change: &Change| Some(Warning { id: change.id.clone(), certain: change.certain, text: text(change)? });
         preview.changes.iter().chain(&preview.leftovers).filter_map(warning).collect()
     };
     let listed = preview.changes.iter().filter(|_| preview.direction != Direction::Destroy);
-    let access = listed.flat_map(|change| change.access.iter().map(|each| access_fact(terminal, &change.id, each)));
+    let access = listed.flat_map(|change| change.access.iter().map(|each| access_fact(&change.id, each)));
     let summary = match preview.leftovers.len() {
         0 => tally(&preview.changes),
         count => format!("{}, {count} left over", tally(&preview.changes)),
@@ -23,15 +22,8 @@ pub fn facts(terminal: &Terminal, preview: &Preview) -> Facts {
     Facts { summary, access: access.collect(), data_loss: warnings(loss), irreversible: warnings(finality) }
 }
 
-fn access_fact(terminal: &Terminal, id: &str, access: &Access) -> AccessFact {
-    let mask = |texts: &[String]| texts.iter().map(|text| terminal.redact(text)).collect();
-    let parts = Access {
-        actions: mask(&access.actions),
-        resources: mask(&access.resources),
-        principals: mask(&access.principals),
-        condition: access.condition.as_ref().map(|condition| terminal.redact(condition)),
-        ..access.clone()
-    };
+fn access_fact(id: &str, access: &Access) -> AccessFact {
+    let parts = access.clone();
     let lists = [
         (parts.effect, &parts.actions[..]),
         ("on", &parts.resources[..]),

@@ -55,7 +55,7 @@ struct PastEvent<'a> {
     detail: String,
 }
 
-pub fn history(terminal: &Terminal, stack: &str, entries: &[Entry]) -> Outcome {
+pub fn history(stack: &str, entries: &[Entry]) -> Outcome {
     let row = |entry: &Entry| {
         let listed = entry.changes.iter().take(CHANGES_LISTED).map(|(id, action)| format!("{} {id}", action.name()));
         let more = entry.changes.len().checked_sub(CHANGES_LISTED + 1).map(|more| format!("and {} more", more + 1));
@@ -82,7 +82,7 @@ pub fn history(terminal: &Terminal, stack: &str, entries: &[Entry]) -> Outcome {
         ci_job: entry.actor.ci_job.as_deref(),
         git_commit: entry.actor.git_commit.as_deref(),
         changes: entry.changes.iter().map(|(id, &action)| PastChange { id, action }).collect(),
-        error: entry.error.as_ref().map(|error| terminal.redact(error)),
+        error: entry.error.clone(),
     });
     Outcome::done(table("", &rows), History { stack, history: runs.collect() })
 }

@@ -16,15 +16,15 @@ mod state;
 mod text;
 mod timings;
 mod types;
+pub mod writer;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
-use backstay_engine::value::{Diagnostic, Vault};
+use backstay_engine::value::{Diagnostic, Masker};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::document::{Document, Failure, to_json};
 use crate::exit::{Exit, Outcome, Problem};
@@ -65,7 +65,7 @@ struct Printed<'a> {
 
 #[derive(Clone)]
 pub struct Terminal {
-    vault: Arc<Vault>,
+    masker: Arc<Masker>,
     json: bool,
     started: Instant,
     live: live::Live,
@@ -74,9 +74,10 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(vault: Arc<Vault>, json: bool) -> Self {
+    pub fn new(masker: Arc<Masker>, json: bool) -> Self {
+        writer::mask_with(&masker);
         Self {
-            vault,
+            masker,
             json,
             started: Instant::now(),
             live: live::Live::default(),
@@ -87,20 +88,19 @@ impl Terminal {
 
     /// Text from a template or a service, with secrets masked and nothing in it that a terminal would obey.
     pub fn plain(&self, text: &str) -> String {
-        inert_lines(&self.vault.redact(text))
+        inert_lines(&self.masker.mask(text))
     }
 
     /// The same on one line, so that it cannot pass for lines of ours.
     fn phrase(&self, text: &str) -> String {
-        inert(&self.vault.redact(text))
+        inert(&self.masker.mask(text))
     }
 
     /// A line of another program's output, without its colours and the earlier states of its progress bar.
     pub fn relay(&self, line: &str) {
-        let line = self.vault.redact(line);
         let last = line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
         // The program is the user's own, so what it tells a CI runner, such as what to mask, must get through.
-        self.say(&spelt_out(&self.vault.redact(&anstream::adapter::strip_str(last).to_string().replace('\t', "    "))));
+        self.say(&spelt_out(&writer::foreign(&anstream::adapter::strip_str(last).to_string().replace('\t', "    "))));
     }
 
     /// Text from elsewhere must have been through [`plain`](Self::plain).
@@ -110,7 +110,7 @@ impl Terminal {
     }
 
     pub fn diagnose(&self, diagnostic: &Diagnostic) {
-        crate::ci::github::annotate(self, diagnostic);
+        crate::ci::github::annotate(diagnostic);
         self.say(&diagnostic::diagnostic_text(self, diagnostic));
     }
 
@@ -143,7 +143,7 @@ impl Terminal {
             self.diagnose(diagnostic);
         }
         if self.json {
-            self.print_json(&outcome, timings);
+            Self::print_json(&outcome, timings);
         }
         outcome.exit
     }
@@ -154,29 +154,24 @@ impl Terminal {
         self.conclude(Err(problem), Some(stack), None);
     }
 
-    pub fn print_json(&self, outcome: &Outcome, timings: Option<&Timings>) {
+    pub fn print_json(outcome: &Outcome, timings: Option<&Timings>) {
         let errors = |problem: &Problem| {
             let errors = problem.causes.iter().chain(&problem.diagnostics).filter(|each| each.is_error());
-            errors.map(|each| self.redact(&each.to_string())).collect::<Vec<_>>().join("\n")
+            errors.map(ToString::to_string).collect::<Vec<_>>().join("\n")
         };
         print(&inert_json(&to_json(&Printed {
             document: &outcome.document,
             timings: timings.map(timings::timings_document),
             error: outcome.problem.as_ref().map(errors),
-            failure: outcome.problem.as_ref().map(|problem| failure_document(self, problem)),
+            failure: outcome.problem.as_ref().map(failure_document),
         })));
     }
 
     pub fn redact(&self, text: &str) -> String {
-        self.vault.redact(text)
+        self.masker.mask(text)
     }
 
-    pub fn redacted(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.vault.redact(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.redacted(item)).collect(),
-            Value::Object(map) => map.iter().map(|(key, item)| (key.clone(), self.redacted(item))).collect(),
-            _ => value.clone(),
-        }
+    pub fn redacted(&self, value: &serde_json::Value) -> serde_json::Value {
+        writer::masked(value)
     }
 }

@@ -53,7 +53,7 @@ pub fn plan_document(terminal: &Terminal, key: &StackKey, preview: &Preview) -> 
         output_changes: preview.output_changes.iter().map(output_change).collect(),
         steps: preview.undoing.iter().map(step).collect(),
         notes: preview.notes.clone(),
-        facts: facts(terminal, preview),
+        facts: facts(preview),
     }
 }
 
@@ -77,13 +77,13 @@ pub(super) fn plan_text(terminal: &Terminal, stack: &str, preview: &Preview, col
     }
     for change in preview.output_changes.iter().filter(|change| change.before.is_some() || preview.changes.is_empty()) {
         let [before, after] = [&change.before, &change.after].map(|output| shown(output.as_ref()));
-        let change_text = match contrast(terminal, &before, &after) {
+        let change_text = match contrast(&before, &after) {
             Contrast::Parts(lines) => format!("\n    {}", lines.join("\n    ")),
             Contrast::Whole(before, after) => format!(" {before} -> {after}"),
         };
         let _ = writeln!(text, "  {CYAN}output{CYAN:#} {}:{change_text}", inert(&change.name));
     }
-    let facts = facts(terminal, preview);
+    let facts = facts(preview);
     let sections = [
         access_text(&facts.access),
         warnings_text("Data loss", &facts.data_loss),
@@ -165,9 +165,9 @@ fn change_text(terminal: &Terminal, stack: &str, change: &Change, ids: Option<us
 
 pub(super) fn changes_document(terminal: &Terminal, stack: &str, changes: &[Change]) -> Vec<document::Change> {
     let difference = |each: &Difference| document::Difference {
-        path: terminal.redact(&each.path),
-        before: terminal.redacted(&each.expected),
-        after: terminal.redacted(&each.actual),
+        path: each.path.clone(),
+        before: each.expected.clone(),
+        after: each.actual.clone(),
     };
     let change = |change: &Change| document::Change {
         resource: Named::new(&change.id, &change.resource_type),
@@ -179,7 +179,7 @@ pub(super) fn changes_document(terminal: &Terminal, stack: &str, changes: &[Chan
         moved_from: change.moved_from.clone(),
         causes: change.causes.clone(),
         differences: change.differences.iter().map(difference).collect(),
-        overwrites: change.overwrites.iter().map(|path| terminal.redact(path)).collect(),
+        overwrites: change.overwrites.clone(),
         old_resource: change.disposal,
         deletes_first: change.deletes_first,
         loses_data: change.loses_data,

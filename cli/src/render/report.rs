@@ -1,6 +1,6 @@
 //! What a run did, and what a stack has.
 
-use backstay_engine::progress::{Change, Report};
+use backstay_engine::progress::{Change, LeftAlone, Report};
 use backstay_engine::value::Diagnostic;
 use backstay_engine::value::marker::{mask_identifier, mask_output, mask_text};
 use backstay_journal::{ChangeType, Condition, Object, Outputs, State};
@@ -21,6 +21,7 @@ pub fn reported(terminal: &Terminal, stack: &str, verb: &str, report: Report) ->
         summary: tally(&report.changes),
         committed: !report.uncommitted,
         pending_deletes: report.pending.iter().map(|each| Named::new(&each.id, &each.resource_type)).collect(),
+        left_alone: report.left_alone.iter().map(left_alone_document).collect(),
         not_awaited: report.not_awaited.clone(),
         notes: report.notes.clone(),
     };
@@ -41,6 +42,10 @@ pub fn reported(terminal: &Terminal, stack: &str, verb: &str, report: Report) ->
     if !retained.is_empty() {
         say(&format!("Retained, and still in the account: {}.", inert(&some_of(&retained, 20))));
     }
+    if !report.left_alone.is_empty() {
+        let ids: Vec<&str> = report.left_alone.iter().map(|each| each.change.id.as_str()).collect();
+        say(&format!("Left alone, as not this stack's: {}.", inert(&some_of(&ids, 20))));
+    }
     if !report.not_awaited.is_empty() {
         let ids = inert(&report.not_awaited.join(", "));
         say(&format!("Not awaited: {ids}. A failure to become ready will not be rolled back."));
@@ -56,6 +61,10 @@ pub fn reported(terminal: &Terminal, stack: &str, verb: &str, report: Report) ->
         return outcome;
     }
     outcome.but(Problem { exit: Exit::Unsettled, causes: report.causes, diagnostics, rolled_back: false })
+}
+
+fn left_alone_document(LeftAlone { change, reason }: &LeftAlone) -> document::LeftAlone {
+    document::LeftAlone { resource: Named::new(&change.id, &change.resource_type), reason: reason.clone() }
 }
 
 /// In a commit window, the outputs are those of the deploy that waits.

@@ -9,6 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anstream::{AutoStream, ColorChoice};
 use terminal_size::{Height, Width, terminal_size_of};
 
+use super::writer;
+
 const ERASE_BELOW: &str = "\r\x1b[J";
 /// Nothing can be laid out in less.
 const NARROWEST: usize = 20;
@@ -65,6 +67,7 @@ pub fn talk(text: &str) {
 
 /// Writes a line to stdout, which may be the same window.
 pub fn print(line: &str) {
+    let line = writer::for_stdout(line);
     let mut screen = screen();
     if std::io::stdout().is_terminal() {
         screen.show(Vec::new());
@@ -119,8 +122,8 @@ fn drawing(frame: &[String]) -> String {
 /// Styles are dropped here, since the stream would drop the cursor's movements with them.
 fn for_stderr(text: &str) -> String {
     match AutoStream::choice(&std::io::stderr()) {
-        ColorChoice::Never => anstream::adapter::strip_str(text).to_string(),
-        _ => text.to_owned(),
+        ColorChoice::Never => writer::safe(&anstream::adapter::strip_str(text).to_string()),
+        _ => writer::safe(text),
     }
 }
 

@@ -74,7 +74,7 @@ pub fn stacks(terminal: &Terminal, stacks: &[(StackKey, Option<State>)]) -> Outc
 }
 
 /// One document in both forms, with secrets masked.
-pub fn state(terminal: &Terminal, key: &StackKey, state: &State, id: Option<&str>) -> Outcome {
+pub fn state(key: &StackKey, state: &State, id: Option<&str>) -> Outcome {
     let objects = state.objects.values().filter(|object| id.is_none_or(|id| object.logical_id() == id));
     let resources = objects.map(|object| StoredResource {
         name: Named::new(object.logical_id(), &object.resource_type),
@@ -92,7 +92,7 @@ pub fn state(terminal: &Terminal, key: &StackKey, state: &State, id: Option<&str
         outputs: outputs_document(&state.committed.outputs),
         resources: resources.collect(),
     };
-    Outcome::done(inert_json(&terminal.redacted(&to_json(&stored))), stored)
+    Outcome::done(inert_json(&to_json(&stored)), stored)
 }
 
 fn status(state: &State) -> &'static str {

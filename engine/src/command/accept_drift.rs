@@ -38,7 +38,7 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
         let mut heals = Vec::new();
         for (object, result) in objects.iter().zip(Survey::new(&run.session, &state).await.look_twice(&objects).await) {
             match result {
-                ReadResult::Gone => gone.push(&***object),
+                ReadResult::Gone | ReadResult::Foreign(_) => gone.push(&***object),
                 ReadResult::Edited(edited) => {
                     let settings = edited.settings(object, |path| !scope.ignores(object, path))?;
                     if settings != object.settings {

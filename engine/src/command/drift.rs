@@ -3,6 +3,8 @@
 use backstay_journal::{Object, State};
 
 use crate::live::drift::{Observation, ReadResult, Reason, Scope, Status, Survey};
+use crate::provider::ownership::{STACK_TAG, Stranger};
+use crate::schema::Difference;
 use crate::session::{Engine, Session};
 use crate::template::Blueprint;
 
@@ -23,7 +25,10 @@ async fn observe(engine: &Engine, state: &State, scope: &Scope, twice: bool) -> 
     let (objects, filtered): (Vec<_>, Vec<_>) = serving.partition(|object| scope.includes(object));
     let survey = Survey::new(&session, state).await;
     let results = if twice { survey.look_twice(&objects).await } else { survey.look(&objects).await };
-    let seen = objects.iter().zip(results).map(|(object, seen)| Observation::new(object, status(object, seen, scope)));
+    let seen = objects.iter().zip(results).map(|(object, result)| {
+        let stranger = if let ReadResult::Foreign(stranger) = &result { Some(stranger.clone()) } else { None };
+        Observation { stranger, ..Observation::new(object, status(object, result, scope)) }
+    });
     let unseen = filtered.iter().map(|object| Observation::new(object, Status::Unobserved(Reason::Filtered, None)));
     let mut observations: Vec<Observation> = seen.chain(unseen).collect();
     observations.sort_by(|one, other| one.id.cmp(&other.id));
@@ -34,7 +39,13 @@ async fn observe(engine: &Engine, state: &State, scope: &Scope, twice: bool) -> 
 fn status(object: &Object, result: ReadResult, scope: &Scope) -> Status {
     let edited = match result {
         ReadResult::Same => return Status::InSync,
-        ReadResult::Gone => return Status::Deleted,
+        // It may be the same resource, stripped of its tags.
+        ReadResult::Foreign(Stranger::Untagged) => {
+            let expected = object.settings.tags.get(STACK_TAG).cloned().into();
+            let path = format!("Tags[{STACK_TAG}]");
+            return Status::Drifted(vec![Difference { path, expected, actual: serde_json::Value::Null }]);
+        }
+        ReadResult::Gone | ReadResult::Foreign(_) => return Status::Deleted,
         ReadResult::Unseen(status) => return status,
         ReadResult::Edited(edited) => edited,
     };

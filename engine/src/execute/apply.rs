@@ -80,6 +80,7 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
         stops.extend(apply.await_assets(cloud.all_published(), &Span::default()).await.err());
         if stops.is_empty() {
             stops = super::unadopt::unadopt(run, plan).await;
+            stops.extend(super::ownership::check_before_release(run, plan).await);
         }
         run.report(&stops);
     }

@@ -91,7 +91,7 @@ impl Job<'_> {
     ) -> Result<Result<Answer, Failure>, Stop> {
         let mut outcome = if was_open { handlers.resume(request).await } else { handlers.ask(request).await };
         loop {
-            match outcome.map_err(|failure| self.redacted(failure)) {
+            match outcome.map_err(|failure| self.masked(failure)) {
                 Err(failure) if failure.effect == Effect::Unknown => {
                     self.run.record(intent.failed(Outcome::Unknown, &failure.message))?;
                     self.back_off(intent, &failure).await?;
@@ -133,7 +133,7 @@ impl Job<'_> {
             Some(object) if intent.operation == Operation::Delete => object.physical.clone(),
             _ => self.physical(intent, answer).map_err(|failure| self.diagnose(intent, &failure))?,
         };
-        let Some(failure) = failure.map(|failure| self.redacted(failure)) else {
+        let Some(failure) = failure.map(|failure| self.masked(failure)) else {
             self.run.record(self.success(intent, physical))?;
             return Ok(None);
         };
@@ -177,8 +177,8 @@ impl Job<'_> {
         Ok(physical)
     }
 
-    fn redacted(&self, failure: Failure) -> Failure {
-        Failure { message: self.driver.vault.redact(&failure.message), ..failure }
+    fn masked(&self, failure: Failure) -> Failure {
+        Failure { message: self.driver.vault.masker.mask_foreign(&failure.message), ..failure }
     }
 }
 

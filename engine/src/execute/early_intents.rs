@@ -11,7 +11,7 @@ use backstay_journal::{Error as JournalError, Event, Generation, Intent, Operati
 use jiff::Timestamp;
 
 use super::Run;
-use crate::provider::ownership::TOKEN_TAG;
+use crate::provider::ownership::{TOKEN_TAG, token_tag};
 use crate::session::Driver;
 
 #[derive(Default)]
@@ -36,7 +36,17 @@ impl Run<'_> {
             Operation::Create => Generation(self.state(|state| state.sequence + 1)),
             _ => draft.generation,
         };
-        numbered(draft.clone(), generation, self.session.token())
+        self.numbered(draft.clone(), generation, self.session.token())
+    }
+
+    fn numbered(&self, draft: Intent, generation: Generation, token: String) -> Intent {
+        let mut intent = Intent { generation, token, ..draft };
+        if intent.operation == Operation::Create {
+            // Each attempt has a tag of its own, since each may land, and must then be found by itself.
+            let tag = token_tag(&intent.token, &self.session.engine.cloud.environment().region);
+            intent.settings.tags.insert(TOKEN_TAG.to_owned(), tag);
+        }
+        intent
     }
 
     /// `None` if the journal has failed, which the step itself will find out.
@@ -63,7 +73,7 @@ impl Run<'_> {
     ) -> Result<Option<(Arc<Intent>, u64)>, JournalError> {
         let Some(early) = self.early_intent(generation) else { return Ok(None) };
         let Some(sequence) = self.early.waiting.borrow_mut().remove(&generation) else { return Ok(None) };
-        let intent = Arc::new(numbered(draft.clone(), generation, early.token.clone()));
+        let intent = Arc::new(self.numbered(draft.clone(), generation, early.token.clone()));
         if intent != early {
             if !is_create_of(&early, &intent, driver) {
                 return self.journal.record(Event::Withdrawn { generation }).map(|()| None);
@@ -77,19 +87,18 @@ impl Run<'_> {
 
     /// For the steps that a walk did not get to.
     pub(super) fn withdraw_early(&self) -> Result<(), JournalError> {
-        let left = self.early.waiting.take().into_keys().rev();
-        let mut open = left.filter(|generation| self.state(|state| state.open.contains_key(generation)));
-        open.try_for_each(|generation| self.journal.record(Event::Withdrawn { generation }))
+        let left: Vec<Generation> = self.early.waiting.borrow().keys().rev().copied().collect();
+        left.into_iter().try_for_each(|generation| self.withdraw(generation))
     }
-}
 
-fn numbered(draft: Intent, generation: Generation, token: String) -> Intent {
-    let mut intent = Intent { generation, token, ..draft };
-    if intent.operation == Operation::Create {
-        // Each attempt has a tag of its own, since each may land, and must then be found by itself.
-        intent.settings.tags.insert(TOKEN_TAG.to_owned(), intent.token.clone());
+    /// Takes back the object's early intent, if it has one.
+    pub(super) fn withdraw(&self, generation: Generation) -> Result<(), JournalError> {
+        let was_waiting = self.early.waiting.borrow_mut().remove(&generation).is_some();
+        if was_waiting && self.state(|state| state.open.contains_key(&generation)) {
+            self.journal.record(Event::Withdrawn { generation })?;
+        }
+        Ok(())
     }
-    intent
 }
 
 /// Whether `full` only adds what `early` left open.

@@ -9,13 +9,14 @@ use super::job::Job;
 use super::{Run, Stop};
 use crate::provider::members::{self, Member, Place};
 use crate::provider::{Failure, FailureKind, Undo};
-use crate::session::{Driver, Index};
+use crate::session::{Driver, Index, Proof};
 use crate::value::{Diagnostic, Span, marker};
 
 /// The `previous` side to give a provider: without the members that must stay, it has no reason to remove them.
 pub(super) async fn before_update(
     run: &Run<'_>,
     driver: &Driver,
+    proof: &Proof,
     object: &Object,
     previous: &Settings,
     desired: &Settings,
@@ -26,15 +27,20 @@ pub(super) async fn before_update(
     let own = at_hand(run, &added, Some(object));
     for member in &added {
         if let Some(declared) = own.declared(member) {
-            restate(run, declared, member).await?;
+            restate(run, proof, declared, member).await?;
         }
     }
     let dropped = had.into_iter().filter(|member| !member.is_among(&wanted));
-    Ok(without(driver, previous, &spare(run, object, dropped.collect()).await?))
+    Ok(without(driver, previous, &spare(run, proof, object, dropped.collect()).await?))
 }
 
 /// The object to give a provider to delete, or `None` if all that it is must stay.
-pub(super) async fn before_delete(run: &Run<'_>, driver: &Driver, object: &Object) -> Result<Option<Object>, Failure> {
+pub(super) async fn before_delete(
+    run: &Run<'_>,
+    driver: &Driver,
+    proof: &Proof,
+    object: &Object,
+) -> Result<Option<Object>, Failure> {
     let mut spared = object.clone();
     for settings in spared.attempted.iter_mut().chain([&mut spared.settings]) {
         let mut leaving = run.session.lists.of(object, &settings.properties);
@@ -43,7 +49,7 @@ pub(super) async fn before_delete(run: &Run<'_>, driver: &Driver, object: &Objec
             let doomed = || state.pending_deletes().map(|(holder, _)| &**holder).chain([object]);
             leaving.retain(|member| !doomed().any(|holder| member.id.is_held_by(holder)));
         });
-        let kept = spare(run, object, leaving).await?;
+        let kept = spare(run, proof, object, leaving).await?;
         if kept.iter().any(|member| member.place == Place::Whole) {
             return Ok(None);
         }
@@ -91,7 +97,12 @@ fn at_hand(run: &Run<'_>, members: &[Member], asking: Option<&Object>) -> Index 
 }
 
 /// Those of `leaving` that must stay. If the other stacks cannot be read, nothing may be removed.
-async fn spare(run: &Run<'_>, object: &Object, mut leaving: Vec<Member>) -> Result<Vec<Member>, Failure> {
+async fn spare(
+    run: &Run<'_>,
+    proof: &Proof,
+    object: &Object,
+    mut leaving: Vec<Member>,
+) -> Result<Vec<Member>, Failure> {
     let lists = &run.session.lists;
     leaving.retain(|member| member.place != Place::Effect && !member.is_exclusive);
     let own = run.state(|state| lists.index_of(state, &leaving, Some(object.generation)));
@@ -105,7 +116,7 @@ async fn spare(run: &Run<'_>, object: &Object, mut leaving: Vec<Member>) -> Resu
     let mut kept = Vec::new();
     for member in leaving {
         if let Some(survivor) = own.kept(&member).or_else(|| neighbours.kept(&member)) {
-            restate(run, &member, survivor).await?;
+            restate(run, proof, &member, survivor).await?;
             kept.push(member);
         }
     }
@@ -113,7 +124,7 @@ async fn spare(run: &Run<'_>, object: &Object, mut leaving: Vec<Member>) -> Resu
 }
 
 /// Takes a member from one declaration's content to another's.
-async fn restate(run: &Run<'_>, from: &Member, to: &Member) -> Result<(), Failure> {
+async fn restate(run: &Run<'_>, proof: &Proof, from: &Member, to: &Member) -> Result<(), Failure> {
     let (Some((_, previous)), Some((type_name, desired))) = (&from.content, &to.content) else { return Ok(()) };
     if previous == desired {
         return Ok(());
@@ -137,7 +148,7 @@ async fn restate(run: &Run<'_>, from: &Member, to: &Member) -> Result<(), Failur
     let token = run.session.token();
     let written = async {
         for found in driver.find(&desired, &token).await? {
-            Box::pin(driver.update(&found.physical, &previous, &desired, token.clone(), false)).await?;
+            Box::pin(driver.update(proof, &found.physical, &previous, &desired, token.clone(), false)).await?;
         }
         Ok::<_, Failure>(())
     };

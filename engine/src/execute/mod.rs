@@ -15,8 +15,8 @@ mod job;
 mod members;
 mod mutate;
 mod no_wait;
+mod ownership;
 mod placement;
-mod presence;
 mod put;
 mod recover;
 mod shared;
@@ -29,7 +29,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, State};
+use backstay_journal::{
+    Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, Operation, State,
+};
 use tokio::sync::Mutex;
 
 pub(crate) use self::apply::apply;
@@ -38,6 +40,7 @@ pub(crate) use self::handover::{Until, has_held, introduce, let_go};
 pub(crate) use self::no_wait::not_awaited;
 pub(crate) use self::placement::placement;
 pub(crate) use self::recover::recover;
+use crate::progress::LeftAlone;
 use crate::session::{Error, Refusal, RunFailure, Session};
 use crate::value::{Diagnostic, ciphertexts};
 
@@ -53,6 +56,8 @@ pub(crate) struct Run<'a> {
     handovers: handover::Handovers,
     /// The logical ids that a rollback must orphan if it is not to wait.
     blockers: RefCell<BTreeSet<String>>,
+    /// What was to be deleted, and turned out to be a stranger's.
+    pub left_alone: RefCell<Vec<LeftAlone>>,
 }
 
 /// Why a piece of work did not get done.
@@ -100,7 +105,16 @@ impl Stop {
 impl<'a> Run<'a> {
     pub fn new(session: Session<'a>, journal: &'a Journal) -> Self {
         let (identities, turns, early, handovers, blockers) = Default::default();
-        let run = Self { session: session.writing_to(journal), journal, identities, turns, early, handovers, blockers };
+        let run = Self {
+            session: session.writing_to(journal),
+            journal,
+            identities,
+            turns,
+            early,
+            handovers,
+            blockers,
+            left_alone: RefCell::default(),
+        };
         run.state(|state| state.objects.values().for_each(|object| run.index(object)));
         run
     }
@@ -125,11 +139,14 @@ impl<'a> Run<'a> {
             _ => self.journal.record(event.clone())?,
         }
         self.session.engine.observer.recorded(&event);
-        let generation = match event {
-            Event::Done(done) => done.generation,
-            Event::Found { generation, .. } => generation,
+        let (generation, is_made) = match event {
+            Event::Done(done) => (done.generation, done.operation == Operation::Create),
+            Event::Found { generation, .. } => (generation, true),
             _ => return Ok(()),
         };
+        if is_made {
+            self.session.owners.note_made(generation);
+        }
         self.object(generation).inspect(|object| self.index(object));
         Ok(())
     }

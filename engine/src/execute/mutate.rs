@@ -1,6 +1,5 @@
 //! Updating and deleting. Both can be repeated safely, so a lost reply is answered by calling again.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -10,14 +9,12 @@ use backstay_journal::{
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::job::Job;
-use super::presence::{is_absent, is_usurped};
 use super::{Stop, members};
 use crate::plan::edits;
-use crate::provider::{ClaimKind, Effect, Failure, FailureKind};
-use crate::session::Driver;
+use crate::provider::{Effect, Failure, FailureKind};
 use crate::session::heal::{self, Reading};
 use crate::session::retry::{LANDING_WINDOW, READ_LAG};
-use crate::value::Diagnostic;
+use crate::session::{Driver, Ownership, Proof, unreadable};
 
 /// An update of one object.
 pub(super) struct Rewrite<'a> {
@@ -86,18 +83,23 @@ impl Job<'_> {
         }
         let driver = self.driver.clone();
         let run = self.run;
+        match run.ownership(&driver, rewrite.object).await {
+            Ownership::Ours(_) => {}
+            Ownership::Foreign(_) | Ownership::Gone => return self.lose(rewrite.object),
+            Ownership::Unknown(failure) => return Err(unreadable(rewrite.object, &failure).into()),
+        }
         let (object, desired) = &rewrite.sides();
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let skips_wait = self.skips_wait && rewrite.edit.is_none();
         let call = async |intent: &Intent| {
-            if object.condition == Condition::Partial && is_usurped(&driver, object, &intent.token).await? {
-                return Err(Failure::rejected(FailureKind::NotFound, "its name has passed to another resource"));
-            }
+            let gone = || Failure::rejected(FailureKind::NotFound, "it is gone, or something else has its name");
+            let proof = &run.proof(&driver, rewrite.object).await?.ok_or_else(gone)?;
             let mut physical = object.physical.clone();
             for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
                 let token = format!("{}{pass}", intent.token);
-                let previous = &Box::pin(members::before_update(run, &driver, object, previous, desired)).await?;
-                match Box::pin(driver.update(&physical, previous, desired, token, skips_wait)).await {
+                let previous =
+                    &Box::pin(members::before_update(run, &driver, proof, object, previous, desired)).await?;
+                match Box::pin(driver.update(proof, &physical, previous, desired, token, skips_wait)).await {
                     Ok(updated) => physical = updated,
                     Err(failure) if is_denial(&failure) && !everything => {
                         return if never_applied(&driver, object, desired, &intent.token).await {
@@ -112,16 +114,20 @@ impl Job<'_> {
             Ok(rewrite.as_recorded(&driver, complete(&driver, object, physical, rewrite.read_attributes).await))
         };
         let Err(failure) = self.repeat(&rewrite.draft, call).await? else { return Ok(Updated::Written) };
-        if failure.kind == FailureKind::NotFound {
-            if object.condition == Condition::Partial && self.forget_if_gone(object).await? {
-                return Ok(Updated::Deleted);
-            }
-            if object.condition == Condition::Whole && matches!(is_absent(&driver, object).await, Ok(true)) {
-                self.run.record(Event::Vanished { generation: object.generation })?;
-                return Ok(Updated::Vanished);
-            }
+        if failure.kind == FailureKind::NotFound && self.is_lost(object).await {
+            return self.lose(object);
         }
         Err(self.diagnose(&rewrite.draft, &failure).into())
+    }
+
+    fn lose(&self, object: &Object) -> Result<Updated, Stop> {
+        let generation = object.generation;
+        if object.condition == Condition::Partial {
+            self.run.record(Event::Dropped { generation })?;
+            return Ok(Updated::Deleted);
+        }
+        self.run.record(Event::Vanished { generation })?;
+        Ok(Updated::Vanished)
     }
 
     pub async fn delete(&mut self, object: &Arc<Object>, snapshot: bool) -> Result<(), Stop> {
@@ -132,28 +138,24 @@ impl Job<'_> {
             return self.request_delete(object, &draft).await;
         }
         let holders = run.holders(&object.resource_type, &object.physical.identifier);
-        if holders.iter().any(|holder| holder.generation != object.generation) {
-            // Another record is the same resource, so there is only this record to drop.
+        if object.condition == Condition::Missing || holders.iter().any(|it| it.generation != object.generation) {
+            // It is gone, or another record is the same resource, so there is only this record to drop.
             return Ok(run.record(Event::Dropped { generation: object.generation })?);
         }
-        // Where a mistake would cost data, or an earlier delete may have freed the name, the tags are checked first.
-        let careful = Cell::new(driver.schema.is_stateful() || object.condition == Condition::Partial);
-        if careful.get() && self.early.is_some() {
-            // The intent is on its way to the store meanwhile.
-            let usurped = self.retry.within(is_usurped(&driver, object, &run.session.token())).await;
-            careful.set(!matches!(usurped, Ok(false)));
+        // An early intent is on its way to the store meanwhile.
+        match run.ownership(&driver, object).await {
+            Ownership::Ours(_) | Ownership::Gone => {}
+            Ownership::Foreign(stranger) => return self.leave_alone(object, &stranger),
+            Ownership::Unknown(failure) => return Err(unreadable(object, &failure).into()),
         }
         let call = async |intent: &Intent| {
-            if careful.replace(true) && is_usurped(&driver, object, &intent.token).await? {
-                let id = object.logical_id();
-                let name = crate::value::marker::mask_identifier(&object.physical.identifier);
-                let message =
-                    format!("{name} no longer has this stack's tags, so it was left alone and `{id}` forgotten");
-                run.session.engine.observer.diagnosed(&Diagnostic::warning(&crate::value::Span::default(), message));
-            } else if let Some(object) = &Box::pin(members::before_delete(run, &driver, object)).await? {
-                vacate_attempted(&driver, object, intent).await?;
-                super::shared::give_way(run, &driver, object).await?;
-                driver.delete(object, intent).await?;
+            if let Some(proof) = &run.proof(&driver, object).await? {
+                run.session.owners.forget(object.generation);
+                if let Some(object) = &Box::pin(members::before_delete(run, &driver, proof, object)).await? {
+                    vacate_attempted(&driver, proof, object, intent).await?;
+                    super::shared::give_way(run, &driver, proof, object).await?;
+                    driver.delete(proof, object, intent).await?;
+                }
             }
             Ok(object.physical.clone())
         };
@@ -217,10 +219,11 @@ pub(super) fn deletion(object: &Arc<Object>, snapshot: bool) -> Intent {
 
 /// A half-applied update may have moved the object to slots that a delete by its recorded settings would leave filled.
 /// Moving it back empties only those that it really holds.
-async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> Result<(), Failure> {
-    for (pass, attempted) in other_slots(driver, object).enumerate() {
+async fn vacate_attempted(driver: &Driver, proof: &Proof, object: &Object, intent: &Intent) -> Result<(), Failure> {
+    for (pass, attempted) in driver.other_slots(object).enumerate() {
         let token = format!("{}{pass}", intent.token);
-        let Err(failure) = driver.update(&object.physical, attempted, &object.settings, token, false).await else {
+        let Err(failure) = driver.update(proof, &object.physical, attempted, &object.settings, token, false).await
+        else {
             continue;
         };
         if failure.effect == Effect::Unknown || !matches!(failure.kind, FailureKind::Other | FailureKind::NotFound) {
@@ -232,18 +235,10 @@ async fn vacate_attempted(driver: &Driver, object: &Object, intent: &Intent) -> 
         let live = driver.read(&moved).await?;
         let written = driver.clear(&attempted.properties);
         if live.is_some_and(|live| live.is(|live| driver.schema.differences(&written, live).is_empty())) {
-            driver.delete(&moved, intent).await?;
+            driver.delete(proof, &moved, intent).await?;
         }
     }
     Ok(())
-}
-
-/// The attempted settings that fill a slot which the recorded ones do not.
-pub(super) fn other_slots<'a>(driver: &'a Driver, object: &'a Object) -> impl Iterator<Item = &'a Settings> {
-    object.attempted.iter().filter(|attempted| {
-        let [theirs, recorded] = [attempted, &object.settings].map(|each| driver.claims(&each.properties));
-        theirs.iter().any(|claim| claim.kind == ClaimKind::Slot && !recorded.contains(claim))
-    })
 }
 
 /// The cloud may hold any mix of what was recorded and what was attempted since. Writing the difference from each
@@ -272,7 +267,7 @@ async fn never_applied(driver: &Driver, object: &Object, desired: &Settings, tok
         return false;
     }
     sleep(READ_LAG).await;
-    for attempted in other_slots(driver, object) {
+    for attempted in driver.other_slots(object) {
         if !driver.find(attempted, token).await.is_ok_and(|found| found.is_empty()) {
             return false;
         }

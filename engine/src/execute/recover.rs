@@ -130,7 +130,10 @@ async fn look_up(run: &Run<'_>, mut job: Job<'_>, open: &Dated, may_delete: bool
 /// An object whose delete was started may be gone, and no plan should count on it then.
 async fn verify(run: &Run<'_>, object: &Object) -> Result<(), Stop> {
     let driver = run.session.catalog.of(object)?;
-    Job::new(run, driver, Circumstances::default(), &Signal::default()).forget_if_gone(object).await.map(drop)
+    if Job::new(run, driver, Circumstances::default(), &Signal::default()).is_lost(object).await {
+        run.record(Event::Dropped { generation: object.generation })?;
+    }
+    Ok(())
 }
 
 /// Looks once more for a create that was abandoned. Only proof counts now, since anyone may have had the name.

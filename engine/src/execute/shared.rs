@@ -4,11 +4,11 @@ use backstay_journal::Object;
 
 use super::Run;
 use crate::provider::Failure;
-use crate::session::Driver;
+use crate::session::{Driver, Proof};
 
 /// Only the stack knows what both declare. So this serves a cleanup and a rollback alike, after a crash too, and
 /// leaves alone what others have set.
-pub(super) async fn give_way(run: &Run<'_>, driver: &Driver, leaving: &Object) -> Result<(), Failure> {
+pub(super) async fn give_way(run: &Run<'_>, driver: &Driver, proof: &Proof, leaving: &Object) -> Result<(), Failure> {
     for settings in leaving.attempted.iter().chain([&leaving.settings]) {
         let written = driver.clear(&settings.properties);
         let Some(shared) = driver.provider.shares(&written) else { continue };
@@ -22,7 +22,7 @@ pub(super) async fn give_way(run: &Run<'_>, driver: &Driver, leaving: &Object) -
         });
         if let Some(staying) = latest {
             let desired = driver.open_settings(&staying.settings)?.properties;
-            driver.give_way(&written, &desired).await?;
+            driver.give_way(proof, &written, &desired).await?;
         }
     }
     Ok(())

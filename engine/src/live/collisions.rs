@@ -218,6 +218,7 @@ fn as_it_is(object: &Object, driver: &Driver, result: ReadResult) -> Result<Obje
             edited.settings(object, |path| path != POLICY).map_err(|error| error.message)?
         }
         ReadResult::Unseen(Status::Unobserved(_, Some(why))) => return Err(why),
+        ReadResult::Foreign(stranger) => return Err(format!("it {stranger}")),
         ReadResult::Gone | ReadResult::Unseen(_) => return Err("it could not be read".to_owned()),
     };
     let mut object = Object { settings: found.clone(), ..object.clone() };

@@ -59,13 +59,13 @@ impl<'a> Edits<'a> {
         }
         let mut found = false;
         for (object, result) in objects.iter().zip(survey.look_twice(&objects).await) {
-            found |= matches!(result, ReadResult::Edited(_) | ReadResult::Gone);
+            found |= matches!(result, ReadResult::Edited(_) | ReadResult::Gone | ReadResult::Foreign(_));
             match result {
                 ReadResult::Edited(edited) => {
                     let edit = overruled.map_or_else(|| edited.kept(object), |scope| edited.overruled(object, scope));
                     goal.edits.insert(object.generation, edit?);
                 }
-                ReadResult::Gone => drop(goal.vanished.insert(object.generation)),
+                ReadResult::Gone | ReadResult::Foreign(_) => drop(goal.vanished.insert(object.generation)),
                 ReadResult::Unseen(Status::Unobserved(reason, Some(why))) if reason != Reason::UnsupportedType => {
                     self.notes
                         .push(format!("{} could not be read, so its record is trusted: {why}", object.logical_id()));

@@ -1,4 +1,4 @@
-//! What is read before a plan is trusted: hand edits, taken names, missing secrets, and what other stacks import.
+//! What is read before a plan is trusted: hand edits, strangers, taken names, missing secrets, and what other stacks import.
 
 pub(crate) mod adopt;
 pub(crate) mod collisions;
@@ -6,5 +6,6 @@ pub mod drift;
 pub(crate) mod edits;
 pub(crate) mod exports;
 pub(crate) mod preflight;
+pub(crate) mod strangers;
 
 pub use adopt::Known;

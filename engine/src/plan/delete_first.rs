@@ -64,17 +64,13 @@ impl Planner<'_> {
         let claims = steps.iter().flat_map(|(id, step)| step.claims.iter().map(move |claim| (claim, id, step)));
         let doubled = claims.filter(|(claim, ..)| is_known(claim)).filter_map(|(claim, id, step)| {
             let first = claimants.insert(claim, id).filter(|first| *first != id)?;
-            let message = format!("`{first}` and `{id}` both declare {}", self.describe(claim));
+            let message = format!("`{first}` and `{id}` both declare {claim}");
             Some(
                 Diagnostic::error(&step.desired.span, message)
                     .with_hint("it cannot exist twice: merge them, or change one"),
             )
         });
         doubled.collect()
-    }
-
-    fn describe(&self, claim: &Claim) -> String {
-        self.session.engine.vault.redact(&claim.to_string())
     }
 }
 
@@ -156,7 +152,7 @@ impl<'a> Search<'a> {
         } else {
             format!(" (it is replaced for {})", step.diff.causes.join(", "))
         };
-        let message = format!("`{id}` needs {}, which {whose} still holds{cause}", self.planner.describe(claim));
+        let message = format!("`{id}` needs {claim}, which {whose} still holds{cause}");
         Err(Diagnostic::error(&step.desired.span, message).with_hint(match (deletes, goal.undoes()) {
             (true, _) => format!("choose another name, or pass `--replace={id}` to delete the old resource first"),
             (false, false) => "the old resource is to be retained, so choose another name".to_owned(),

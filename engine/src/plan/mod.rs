@@ -35,7 +35,7 @@ use petgraph::graph::DiGraph;
 
 use captures::{Captures, Prunes};
 pub(crate) use captures::{Staleness, is_capture};
-pub(crate) use diff::{Action, Desired, Diff, are_distinct, is_known};
+pub(crate) use diff::{Action, Desired, Diff, are_distinct, is_known, may_coincide};
 pub use differences::{compare, differences_of};
 pub(crate) use goal::{Goal, Kind, reversed};
 pub use moves::Move;

@@ -11,4 +11,4 @@ pub(crate) use board::Card;
 pub use board::{Board, Row, View, Wait};
 pub use observer::{Approver, Checker, Gate, LongWait, Observer};
 pub use preview::{Change, Direction, OutputChange, Preview, Undoing};
-pub use report::Report;
+pub use report::{LeftAlone, Report};

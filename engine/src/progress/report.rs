@@ -16,11 +16,19 @@ pub struct Report {
     pub causes: Vec<Diagnostic>,
     /// One for each other stack that a rollback has left with the old value of an export.
     pub stranded: Vec<Diagnostic>,
+    /// What was to be deleted, and is not the stack's any more.
+    pub left_alone: Vec<LeftAlone>,
     /// The run waits in a commit window.
     pub uncommitted: bool,
     /// The logical ids that may not be ready yet.
     pub not_awaited: Vec<String>,
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LeftAlone {
+    pub change: Change,
+    pub reason: String,
 }
 
 impl Report {

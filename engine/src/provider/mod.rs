@@ -27,6 +27,7 @@ pub use self::assets::{AssetKeeper, CODE, DEPLOYED, LiveCode};
 pub use self::cloud::{Cloud, Declared, Missing};
 pub use self::context::{CallContext, DeadlinePause};
 pub use self::failure::{Effect, Failure, FailureKind};
+pub use self::ownership::Identity;
 pub use self::signal::Signal;
 pub use self::undo::{BeforeImage, Undo};
 pub use crate::schema::Naming;
@@ -69,6 +70,13 @@ pub struct Read {
     pub physical: Physical,
     /// What was last deployed, for types that are found through their properties.
     pub properties: Properties,
+}
+
+impl Read {
+    /// For a [`find`](Provider::find) of whatever has this resource's name.
+    pub fn by_name(&self) -> Create {
+        Create { settings: Settings { properties: self.properties.clone(), tags: Tags::new() }, token: String::new() }
+    }
 }
 
 /// A resource as it is now.
@@ -139,6 +147,16 @@ impl std::fmt::Display for Claim {
 #[async_trait]
 pub trait Provider: Send + Sync {
     fn recovery(&self) -> Recovery;
+
+    fn identity(&self, _physical: &Physical, properties: &Properties) -> Identity {
+        let is_named = !self.claims(properties).is_empty();
+        if is_named && self.recovery() == Recovery::Tags { Identity::Tag } else { Identity::Name }
+    }
+
+    /// The attribute that no later resource of the same name would share, such as a unique id or a time of creation.
+    fn birth<'a>(&self, physical: &'a Physical) -> Option<&'a serde_json::Value> {
+        physical.attributes.get(ownership::BIRTH)
+    }
 
     /// Whether creating a resource that exists succeeds, by returning or overwriting it. The engine then calls
     /// [`find`](Self::find) first, and refuses to go on if something is there.
@@ -218,9 +236,11 @@ pub trait Provider: Send + Sync {
     /// Everything that could be the result of this create: what holds its name, its slot or its tags.
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>, Failure>;
 
-    /// All the tags of a known resource, for the types that have a quicker way to them than [`find`](Self::find).
-    async fn tags_of(&self, _physical: &Physical) -> Result<Option<Tags>, Failure> {
-        Ok(None)
+    /// What has a known resource's name now, with its tags and its birth, in as few calls as there can be. Only asked
+    /// where the [identity](Self::identity) is a tag or a birth.
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>, Failure> {
+        let found = self.find(&request.by_name()).await?;
+        Ok(found.into_iter().max_by_key(|candidate| candidate.physical.identifier == request.physical.identifier))
     }
 
     /// For [`Recovery::Listing`]: whether what `find` has found since the listing says something that this create

@@ -14,6 +14,57 @@ pub const TOKEN_TAG: &str = "backstay:token";
 /// the same name would share.
 pub const BIRTH: &str = "(birth)";
 
+/// What tells a resource from a later one of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// Its identifier holds an id that the service never gives again.
+    Assigned,
+    /// It carries the token of its create in a tag.
+    Tag,
+    /// It cannot be tagged, but has a [birth](super::Provider::birth).
+    Birth,
+    /// Nothing does. If it lies on another resource of the stack, it is the stack's for as long as that one is.
+    Name,
+}
+
+/// Why what has a resource's name is not that resource. It reads after the name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stranger {
+    Stack(String),
+    Newer,
+    /// Or someone has stripped the stack's own resource of its tags.
+    Untagged,
+    /// With the logical id of what it lies on.
+    Host(String),
+}
+
+impl std::fmt::Display for Stranger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Stack(stack) => write!(f, "was made or adopted by another deploy, of the stack {stack}"),
+            Self::Newer => f.write_str("was deleted, and made again by someone else"),
+            Self::Untagged => f.write_str("lacks this stack's tags, so someone else may have made it again"),
+            Self::Host(id) => write!(f, "lies on `{id}`, which is no longer this stack's"),
+        }
+    }
+}
+
+/// The value of the token tag. Roles and buckets have one name in all regions, while stacks do not.
+pub(crate) fn token_tag(token: &str, region: &str) -> String {
+    format!("{token}@{region}")
+}
+
+/// The region of the stack that made a resource with these tags, where they say.
+pub(crate) fn region_in(tags: &Tags) -> Option<&str> {
+    Some(tags.get(TOKEN_TAG)?.split_once('@')?.1)
+}
+
+/// The stack that these tags name, as a message does.
+pub(crate) fn home(tags: &Tags) -> String {
+    let region = region_in(tags).map(|region| format!(" in {region}")).unwrap_or_default();
+    format!("`{}`{region}", tags.get(STACK_TAG).map_or("?", String::as_str))
+}
+
 const SUFFIX_LENGTH: usize = 12;
 const MAX_TAG_VALUE: usize = 256;
 

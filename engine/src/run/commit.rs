@@ -47,7 +47,8 @@ pub(crate) async fn commit(commits: Vec<StackCommit>, runs: &[&Run<'_>]) -> Resu
     while runs.len() > 1 && (1..last_pending).contains(&pending()) {
         last_pending = pending();
         for (report, run) in reports.iter_mut().zip(runs).filter(|(report, _)| !report.pending.is_empty()) {
-            let Report { changes, pending, causes, .. } = only_clean_up(run).await?;
+            let Report { changes, pending, causes, left_alone, .. } = only_clean_up(run).await?;
+            report.left_alone.extend(left_alone);
             report.changes.extend(changes);
             report.pending = pending;
             report.causes = causes;
@@ -95,8 +96,10 @@ pub(super) async fn finish(run: &Run<'_>, preview: &Preview, closing: &Closing) 
     let causes = lock::causes(run, &execute::clean_up(run).await)?;
     let pending: Vec<Change> = run.state(|state| state.pending_deletes().map(|(it, _)| Change::deletion(it)).collect());
     let mut report = Report::of(preview, closing);
-    report.changes.retain(|done| done.action != ChangeType::Delete || pending.iter().all(|left| left.id != done.id));
-    Ok(Report { pending, causes, not_awaited: execute::not_awaited(run, closing), ..report })
+    let left_alone = run.left_alone.take();
+    let left = || pending.iter().chain(left_alone.iter().map(|it| &it.change));
+    report.changes.retain(|done| done.action != ChangeType::Delete || left().all(|left| left.id != done.id));
+    Ok(Report { pending, causes, left_alone, not_awaited: execute::not_awaited(run, closing), ..report })
 }
 
 /// For a stack that has nothing to apply.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use backstay_journal::{ChangeType, Closing, Output, Stack, State};
+use futures::join;
 
 use super::order::order;
 use super::{Compiling, Options, StackRequest, keys, origin, way_back};
@@ -11,6 +12,7 @@ use crate::live::collisions::Collisions;
 use crate::live::edits::Edits;
 use crate::live::exports::{Exports, PendingExports};
 use crate::live::preflight::{self, Watched};
+use crate::live::strangers;
 use crate::plan::{Action, Goal, Kind, Plan, Selection, Step, readiness};
 use crate::progress::{Change, Direction, Preview};
 use crate::session::{Engine, Refusal, Session, Writer};
@@ -232,7 +234,12 @@ pub(super) async fn plan(
         if !plan.is_idle(state) {
             session.expect_to_write();
         }
-        if !reads || !(edits.keep(&plan, &mut goal).await? || collisions.search(&plan, &mut goal).await?) {
+        let mut learn = async || {
+            let (is_edited, ()) = join!(edits.keep(&plan, &mut goal), strangers::look_ahead(session, state, &plan));
+            let has_news = is_edited? || strangers::search(session, state, &plan, &mut goal).await?;
+            Ok::<_, Refusal>(has_news || collisions.search(&plan, &mut goal).await?)
+        };
+        if !reads || !learn().await? {
             let offline = session.engine.cloud.offline().into_iter().flat_map(crate::template::Offline::notes);
             let notes = edits.notes.into_iter().chain(collisions.notes).chain(offline);
             plan.preview.notes.extend(notes);

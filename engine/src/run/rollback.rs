@@ -14,7 +14,7 @@ use crate::live::exports::{Exports, PendingExports};
 use crate::plan::{Goal, Kind, Plan, Recorded, reversed};
 use crate::progress::{Change, Report};
 use crate::provider::Signal;
-use crate::session::{Ending, Error, Refusal, RunFailure, Session};
+use crate::session::{Ending, Error, Refusal, RunFailure};
 use crate::value::marker::mask_identifier;
 use crate::value::{Diagnostic, NESTED_STACK};
 
@@ -72,8 +72,7 @@ pub(super) async fn after_failure(error: Error, runs: &[&Run<'_>], options: &Opt
     }
     let requests: Vec<_> =
         unfinished.iter().map(|run| StackRequest::new(run.session.engine, Rollback { uncommitted: false })).collect();
-    // Sessions of their own, so that they read afresh what the failed ones have rewritten.
-    let runs: Vec<_> = unfinished.iter().map(|run| Run::new(Session::new(run.session.engine), run.journal)).collect();
+    let runs: Vec<_> = unfinished.iter().map(|run| Run::new(run.session.successor(), run.journal)).collect();
     let options = Options { allow_data_loss: options.allow_data_loss.clone(), ..Options::default() };
     let ending = match Box::pin(pipeline(&requests, &runs.iter().collect::<Vec<_>>(), &options)).await {
         Ok(reports) => ending(reports),

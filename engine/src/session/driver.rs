@@ -3,12 +3,12 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use backstay_journal::{Attributes, Intent, Object, Physical, Properties, Route, Settings, Tags};
+use backstay_journal::{Attributes, Intent, Object, Physical, Properties, Route, Settings};
 use futures::FutureExt;
 use serde_json::Value;
 
-use super::Live;
 use super::retry::with_retries;
+use super::{Live, Proof};
 use crate::provider::meter::{Meter, Use};
 use crate::provider::no_wait::NOT_AWAITED;
 use crate::provider::unstated::POLICY;
@@ -171,8 +171,14 @@ impl Driver {
         found.into_iter().map(seal).collect()
     }
 
-    pub async fn tags_of(&self, object: &Object) -> Result<Option<Tags>, Failure> {
-        self.call(self.provider_in(&self.context).tags_of(&self.open(&object.physical)?)).await
+    pub(super) async fn identify(&self, object: &Object) -> Result<Option<Candidate>, Failure> {
+        let properties = &object.settings.properties;
+        self.await_rest(&object.physical, properties).await?;
+        let request = Read { physical: self.open(&object.physical)?, properties: self.clear(properties) };
+        match self.call(self.provider_in(&self.context).identify(&request)).await {
+            Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
+            found => found,
+        }
     }
 
     pub async fn is_foreign(&self, settings: &Settings, token: &str) -> Result<bool, Failure> {
@@ -192,6 +198,7 @@ impl Driver {
 
     pub async fn update(
         &self,
+        _: &Proof,
         physical: &Physical,
         previous: &Settings,
         desired: &Settings,
@@ -212,7 +219,7 @@ impl Driver {
         Ok(self.mark_if_skipped(physical, &desired.properties, &context))
     }
 
-    pub async fn delete(&self, object: &Object, intent: &Intent) -> Result<(), Failure> {
+    pub async fn delete(&self, _: &Proof, object: &Object, intent: &Intent) -> Result<(), Failure> {
         self.await_rest(&object.physical, &object.settings.properties).await?;
         let request = Delete {
             physical: self.open(&object.physical)?,
@@ -227,7 +234,7 @@ impl Driver {
         }
     }
 
-    pub async fn give_way(&self, leaving: &Properties, staying: &Properties) -> Result<(), Failure> {
+    pub async fn give_way(&self, _: &Proof, leaving: &Properties, staying: &Properties) -> Result<(), Failure> {
         self.call(self.provider_in(&self.context).give_way(leaving, staying)).await
     }
 

@@ -10,6 +10,8 @@ mod live;
 mod members;
 mod needs;
 mod no_wait;
+mod ownership;
+mod presence;
 mod references;
 pub mod retry;
 mod unseal;
@@ -34,6 +36,8 @@ use self::heal::Healer;
 pub(crate) use self::live::Live;
 pub(crate) use self::members::Index;
 use self::members::SharedLists;
+use self::ownership::Owners;
+pub(crate) use self::ownership::{Ownership, Proof, can_host, unreadable};
 use self::references::References;
 use self::upstream::Upstream;
 use self::vacancies::Vacancies;
@@ -47,6 +51,7 @@ pub(crate) struct Session<'a> {
     pub engine: &'a Engine,
     pub catalog: Catalog,
     pub healer: Healer,
+    pub owners: Owners,
     pub lists: SharedLists<'a>,
     pub references: References,
     pub vacancies: Vacancies,
@@ -70,6 +75,7 @@ impl<'a> Session<'a> {
         Self {
             engine,
             catalog,
+            owners: Owners::default(),
             healer,
             lists: SharedLists::new(engine),
             references,
@@ -78,6 +84,11 @@ impl<'a> Session<'a> {
             journal: None,
             random,
         }
+    }
+
+    /// For the rollback of this session's run. It reads afresh what that has rewritten, but still knows whose it is.
+    pub fn successor(&self) -> Self {
+        Self { owners: self.owners.clone(), ..Self::new(self.engine) }
     }
 
     pub fn writing_to(self, journal: &'a Journal) -> Self {

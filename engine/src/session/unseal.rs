@@ -51,24 +51,24 @@ impl Engine {
         let context = CallContext::default();
         let fetched = with_retries(&context, || self.cloud.dynamic_value(reference, &context)).await?;
         if let Some(secret) = fetched.as_ref().filter(|_| !marker::is_plain_reference(reference)) {
-            self.vault.remember(secret.value.expose());
+            self.vault.masker.remember(secret.value.expose());
         }
         Ok(fetched)
     }
 
     pub(super) async fn dynamic_value(&self, reference: &str) -> Result<DynamicValue, Missing> {
-        let subject = self.vault.redact(&format!("`{{{{resolve:{reference}}}}}`"));
+        let subject = format!("`{{{{resolve:{reference}}}}}`");
         let (problem, is_certain, fix) = match self.read_reference(reference).await {
             Ok(Some(fetched)) => return Ok(fetched),
             Ok(None) => {
                 // Once quoted for a shell, a secret might no longer be recognised.
-                let is_public = self.vault.redact(reference) == reference;
+                let is_public = !self.vault.masker.recognises(reference);
                 let missing = if is_public { self.cloud.explain_missing(reference).await } else { None };
                 let (problem, fix) =
                     missing.map_or(("does not exist".to_owned(), None), |missing| (missing.problem, missing.fix));
                 (format!("names something that {problem}"), true, Some(fix.unwrap_or("create it first".to_owned())))
             }
-            Err(failure) => (self.vault.redact(&format!("cannot be read: {failure}")), false, None),
+            Err(failure) => (format!("cannot be read: {failure}"), false, None),
         };
         Err(Missing { subject, problem, is_certain, fix })
     }

@@ -1,6 +1,6 @@
 //! What a resource is called: its identifier, its `Ref`, its attributes, and what it holds alone.
 
-use backstay_engine::provider::{Claim, Failure};
+use backstay_engine::provider::{Claim, Failure, Identity};
 use backstay_engine::schema::{PropertyPath, Schema};
 use backstay_journal::{Attributes, Identifier, Physical, Properties, RefValue};
 use serde_json::{Map, Value};
@@ -34,6 +34,28 @@ pub(super) fn is_fresh(schema: &Schema, properties: &Properties) -> bool {
         schema.read_only().contains(path) && (is_id || is_own(schema, leaf(path)))
     };
     schema.primary_identifier().iter().any(is_made_up) && name_in_arn(schema, properties).is_none()
+}
+
+/// No schema says whether an ARN holds an id or only a name, so tags and births are trusted over it.
+pub(super) fn kind(schema: &Schema, properties: &Properties, is_tagged: bool) -> Identity {
+    let is_arn = |path: &PropertyPath| leaf(path).to_ascii_lowercase().ends_with("arn");
+    if is_fresh(schema, properties) && !schema.primary_identifier().iter().any(is_arn) {
+        Identity::Assigned
+    } else if is_tagged {
+        Identity::Tag
+    } else if birth(schema).is_some() {
+        Identity::Birth
+    } else {
+        Identity::Name
+    }
+}
+
+/// The attribute that says when the resource was made.
+pub(super) fn birth(schema: &Schema) -> Option<&str> {
+    schema.attributes().find(|name| {
+        let rest = ["Creation", "Created", "Create"].iter().find_map(|start| name.strip_prefix(start));
+        rest.is_some_and(|rest| ["At", "Date", "DateTime", "On", "Time", "Timestamp"].contains(&rest))
+    })
 }
 
 /// Takes a joined identifier apart. A part may hold the separator, so the properties help to find the seams. Text

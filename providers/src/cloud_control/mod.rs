@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backstay_engine::provider::ownership::{Identity, STACK_TAG};
 use backstay_engine::provider::{
     Candidate, Claim, Create, Delete, Effect, Failure, FailureKind, Naming, Observed, Provider, Read, Recovery,
     Settings, Update,
@@ -25,6 +26,8 @@ pub(crate) use errors::sdk_failure;
 
 /// How often a resource that was just written is read before giving up.
 const READ_ATTEMPTS: u32 = 8;
+/// The attribute that notes that a read did not show the tags which had just been written. Some handlers never do.
+const UNTAGGED: &str = "(untagged)";
 
 pub(crate) struct CloudControl {
     schema: Arc<Schema>,
@@ -58,9 +61,13 @@ impl CloudControl {
         self.api.get(self.type_name(), &self.address(identifier)).await
     }
 
+    fn takes_tags(&self) -> bool {
+        self.schema.tagging().is_some_and(|tagging| tagging.on_create || tagging.updatable)
+    }
+
     fn tagged(&self, properties: &Properties, tags: &Tags) -> Properties {
         let mut properties = properties.clone();
-        if let Some(tagging) = self.schema.tagging().filter(|tagging| tagging.on_create || tagging.updatable) {
+        if let Some(tagging) = self.schema.tagging().filter(|_| self.takes_tags()) {
             tagging.merge(&mut properties, tags);
         }
         properties
@@ -79,7 +86,7 @@ impl CloudControl {
         &self,
         identifier: &Identifier,
         reported: &Properties,
-        given: &Properties,
+        given: &Settings,
     ) -> Result<Physical, Failure> {
         let (mut physical, baseline) = self.written(identifier, reported, given).await?;
         baseline.note(&mut physical);
@@ -91,8 +98,9 @@ impl CloudControl {
         &self,
         identifier: &Identifier,
         reported: &Properties,
-        given: &Properties,
+        given: &Settings,
     ) -> Result<(Physical, Baseline), Failure> {
+        let Settings { properties: given, tags } = given;
         if !self.can_read() {
             return Ok((identity::physical(&self.schema, identifier.clone(), reported, given)?, Baseline::default()));
         }
@@ -101,7 +109,10 @@ impl CloudControl {
             attempts += 1;
             let failure = match self.get(identifier).await {
                 Ok(Some(model)) => {
-                    let physical = identity::physical(&self.schema, identifier.clone(), &model, given)?;
+                    let mut physical = identity::physical(&self.schema, identifier.clone(), &model, given)?;
+                    if self.tags(&model).is_some_and(|shown| shown.get(STACK_TAG) != tags.get(STACK_TAG)) {
+                        physical.attributes.insert(UNTAGGED.to_owned(), true.into());
+                    }
                     return Ok((physical, Baseline::of(&self.settings(&model), given)));
                 }
                 Ok(None) => Failure::other(format!("Cloud Control wrote {identifier}, but then did not find it")),
@@ -169,6 +180,18 @@ impl Provider for CloudControl {
         Recovery::Token
     }
 
+    fn identity(&self, physical: &Physical, properties: &Properties) -> Identity {
+        let is_tagged = self.takes_tags() && !physical.attributes.contains_key(UNTAGGED);
+        match identity::kind(&self.schema, properties, is_tagged) {
+            Identity::Tag | Identity::Birth if !self.can_read() => Identity::Name,
+            kind => kind,
+        }
+    }
+
+    fn birth<'a>(&self, physical: &'a Physical) -> Option<&'a Value> {
+        physical.attributes.get(identity::birth(&self.schema)?)
+    }
+
     fn is_changed_by_others(&self, attribute: &str) -> bool {
         self.native.as_ref().is_some_and(|native| native.is_changed_by_others(attribute))
     }
@@ -223,6 +246,13 @@ impl Provider for CloudControl {
         Ok(vec![Candidate { physical, tags: self.tags(&model) }])
     }
 
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>, Failure> {
+        let identifier = &request.physical.identifier;
+        let Some(model) = self.get(identifier).await? else { return Ok(None) };
+        let physical = identity::physical(&self.schema, identifier.clone(), &model, &request.properties)?;
+        Ok(Some(Candidate { physical, tags: self.tags(&model) }))
+    }
+
     async fn read(&self, request: &Read) -> Result<Option<Observed>, Failure> {
         let identifier = &request.physical.identifier;
         let Some(model) = self.get(identifier).await? else { return Ok(None) };
@@ -233,7 +263,7 @@ impl Provider for CloudControl {
     }
 
     async fn update(&self, request: &Update) -> Result<Physical, Failure> {
-        let (identifier, given) = (&request.physical.identifier, &request.desired.properties);
+        let identifier = &request.physical.identifier;
         let gone = || Failure::rejected(FailureKind::NotFound, format!("{} {identifier} is gone", self.type_name()));
         let live = if self.can_read() { Some(self.get(identifier).await?.ok_or_else(gone)?) } else { None };
         let (previous, desired) = self.sides(&request.previous, &request.desired, live.as_ref());
@@ -246,7 +276,7 @@ impl Provider for CloudControl {
                 reported.extend(ended.and_then(api::Ended::succeeded).map_err(about_another)?);
             }
         }
-        let (mut physical, after) = self.written(identifier, &reported, given).await?;
+        let (mut physical, after) = self.written(identifier, &reported, &request.desired).await?;
         if let Some(mut baseline) = Baseline::noted(&request.physical) {
             // What the template no longer states may have stayed, as its default.
             let before = Baseline::of(&self.settings(&live.unwrap_or_default()), &previous);

@@ -56,7 +56,7 @@ pub const STATE_MACHINE: Resource = Resource {
             ..Spec::of("stepfunctions")
         },
         ["CreateStateMachine", "DescribeStateMachine", "UpdateStateMachine", "DeleteStateMachine"],
-        &[made("StateMachineArn")],
+        &[derived("StateMachineArn")],
     )
 };
 

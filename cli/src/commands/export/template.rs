@@ -28,7 +28,7 @@ pub async fn export(app: &App, args: &ExportArgs) -> Result<Outcome, Problem> {
     let mut text = if count == 0 { String::new() } else { format!("{template:#}\n") };
     if let Some(path) = args.out.as_ref().filter(|_| count > 0) {
         let unwritable = |error| Problem::refused(format!("cannot write {}: {error}", path.display()), "check --out");
-        std::fs::write(path, std::mem::take(&mut text)).map_err(unwritable)?;
+        crate::render::writer::file(path, &std::mem::take(&mut text)).map_err(unwritable)?;
         app.terminal.say(&app.terminal.plain(&format!("Wrote {}.", path.display())));
     }
     let outcome = Outcome::done(text, Document { template: &template, omitted: &omitted });

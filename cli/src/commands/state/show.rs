@@ -23,5 +23,5 @@ pub async fn run(app: &App, args: &ShowArgs) -> Result<Outcome, Problem> {
             .with_near_miss(id, known())
             .into());
     }
-    Ok(render::state(&app.terminal, &key, &state, id))
+    Ok(render::state(&key, &state, id))
 }

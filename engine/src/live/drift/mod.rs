@@ -11,6 +11,7 @@ use backstay_journal::Object;
 pub use scope::{Ignore, Scope};
 pub(crate) use survey::{ReadResult, Survey};
 
+use crate::provider::ownership::Stranger;
 use crate::provider::{Failure, FailureKind};
 use crate::schema::Difference;
 
@@ -19,6 +20,8 @@ pub struct Observation {
     pub id: String,
     pub resource_type: String,
     pub status: Status,
+    /// Set if what has its name now is not the stack's.
+    pub stranger: Option<Stranger>,
     /// `file:line` of the resource, unless it is in sync.
     pub place: Option<String>,
     /// The same for each difference.
@@ -59,6 +62,6 @@ impl Observation {
     pub fn new(object: &Object, status: Status) -> Self {
         let id = object.logical_id().to_owned();
         let resource_type = object.resource_type.clone();
-        Self { id, resource_type, status, place: None, places: Vec::new() }
+        Self { id, resource_type, status, stranger: None, place: None, places: Vec::new() }
     }
 }

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::{Reason, Status};
 use crate::provider::members::{Member, MemberId, Place};
+use crate::provider::ownership::Stranger;
 use crate::provider::unstated::POLICY;
 use crate::schema::Difference;
 use crate::session::retry::READ_LAG;
-use crate::session::{Driver, Index, Live, Session};
+use crate::session::{Driver, Index, Live, Ownership, Session};
 use crate::value::{is_own_tag, marker};
 
 /// Many, so that reads can share their service's batch calls.
@@ -24,6 +25,8 @@ pub(crate) enum ReadResult {
     Same,
     Edited(Box<Edited>),
     Gone,
+    /// Something else has its name.
+    Foreign(Stranger),
     Unseen(Status),
 }
 
@@ -38,6 +41,7 @@ pub(crate) struct Edited {
 
 pub(crate) struct Survey<'a> {
     session: &'a Session<'a>,
+    state: &'a State,
     own: Index,
     /// Set if the resources are read in order to be updated: the members that they are then to have.
     planned: Option<BTreeSet<MemberId>>,
@@ -53,7 +57,7 @@ impl<'a> Survey<'a> {
         let roles = state.objects.values().filter(|object| object.resource_type == ROLE);
         let roles: Vec<_> = roles.filter_map(|role| Some((&**role, attribute(&role.physical, "RoleId")?))).collect();
         let role_prefix = roles.iter().map(|(_, id)| *id).reduce(common_prefix).unwrap_or_default();
-        Self { session, own: session.lists.index(state), planned: None, roles, role_prefix }
+        Self { session, state, own: session.lists.index(state), planned: None, roles, role_prefix }
     }
 
     /// An update leaves alone the items that it neither had nor is to have, so it need not ask whose they are.
@@ -63,7 +67,22 @@ impl<'a> Survey<'a> {
 
     /// One sighting for each object, in their order.
     pub async fn look(&self, objects: &[&Arc<Object>]) -> Vec<ReadResult> {
-        stream::iter(objects).map(|object| self.sight(object)).buffered(READS_IN_FLIGHT).collect().await
+        let reads = stream::iter(objects).map(|object| self.sight(object)).buffered(READS_IN_FLIGHT);
+        // After all the reads, which have most often proven both an object and what it lies on.
+        let results = stream::iter(objects.iter().zip(reads.collect::<Vec<_>>().await));
+        results.map(|(object, result)| self.if_ours(object, result)).buffered(READS_IN_FLIGHT).collect().await
+    }
+
+    async fn if_ours(&self, object: &Object, result: ReadResult) -> ReadResult {
+        let (ReadResult::Same | ReadResult::Edited(_), Ok(driver)) = (&result, self.session.catalog.of(object)) else {
+            return result;
+        };
+        match self.session.ownership(&driver, object, &self.session.hosts(self.state, object)).await {
+            Ownership::Ours(_) => result,
+            Ownership::Foreign(stranger) => ReadResult::Foreign(stranger),
+            Ownership::Gone => ReadResult::Gone,
+            Ownership::Unknown(failure) => ReadResult::Unseen(Status::from(&failure)),
+        }
     }
 
     /// For what is going to be acted on. A read may lag behind the last run's writes, so what differs is read again.
@@ -94,6 +113,7 @@ impl<'a> Survey<'a> {
             Ok(None) => return ReadResult::Gone,
             Err(failure) => return ReadResult::Unseen(Status::from(&failure)),
         };
+        self.session.owners.note_read(&driver, object, &live);
         let lists = &self.session.lists;
         lists.leave_out(object, &mut live, |member| self.own.explains(member) || self.is_untouched(object, member));
         self.name_roles(&mut live).await;

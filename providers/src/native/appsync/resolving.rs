@@ -30,7 +30,7 @@ pub const DATA_SOURCE: Resource = Resource {
     ..Resource::new(
         Spec { renames: &[("DynamoDBConfig", "dynamodbConfig")], ..spec(&["CreateDataSource"]) },
         ["CreateDataSource", "GetDataSource", "UpdateDataSource", "DeleteDataSource"],
-        &[made("DataSourceArn")],
+        &[derived("DataSourceArn")],
     )
 };
 
@@ -64,7 +64,7 @@ pub const RESOLVER: Resource = Resource {
     ..Resource::new(
         Spec { by_hand: LOCATIONS, ..spec(&["CreateResolver"]) },
         ["CreateResolver", "GetResolver", "UpdateResolver", "DeleteResolver"],
-        &[made("ResolverArn")],
+        &[derived("ResolverArn")],
     )
 };
 

@@ -72,7 +72,7 @@ fn stream_arn(live: &Value) -> &Value {
 
 fn table(live: &Value) -> Physical {
     let name = live["TableName"].text();
-    physical(&[name], name, json!({"Arn": live["TableArn"], "StreamArn": stream_arn(live)}))
+    physical(&[name], name, json!({"Arn": live["TableArn"], "StreamArn": stream_arn(live), BIRTH: live["TableId"]}))
 }
 
 async fn describe(kit: &Kit, name: &str) -> Result<Value> {
@@ -178,9 +178,9 @@ impl Provider for Table {
         self.0.candidate(table(&live), json!({"ResourceArn": live["TableArn"]})).await
     }
 
-    async fn tags_of(&self, physical: &Physical) -> Result<Option<Tags>> {
-        let arn = self.0.arn(&format!("table/{}", physical.identifier.part(0)));
-        self.0.tags(json!({"ResourceArn": arn})).await.map(Some)
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>> {
+        let arn = self.0.arn(&format!("table/{}", request.physical.identifier.part(0)));
+        self.0.identify(self, request, json!({"ResourceArn": arn})).await
     }
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {

@@ -67,7 +67,7 @@ pub const ATTACHMENT: Resource = Resource {
     ..Resource::new(
         untagged(&["AttachInternetGateway", "AttachVpnGateway"]),
         ["", "", "", ""],
-        &[made("AttachmentType"), given("VpcId")],
+        &[derived("AttachmentType"), given("VpcId")],
     )
 };
 

@@ -42,7 +42,7 @@ pub const ROUTE: Resource = Resource {
     ..Resource::new(
         untagged(&["CreateRoute"]),
         ["CreateRoute", "DescribeRouteTables", "ReplaceRoute", "DeleteRoute"],
-        &[given("RouteTableId"), made("CidrBlock")],
+        &[given("RouteTableId"), derived("CidrBlock")],
     )
 };
 

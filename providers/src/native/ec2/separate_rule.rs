@@ -75,6 +75,10 @@ impl Provider for SeparateRule {
         Recovery::Listing
     }
 
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        Identity::Assigned
+    }
+
     fn claims(&self, properties: &Properties) -> Vec<Claim> {
         let keys = ["GroupId", "GroupName", "IpProtocol", "FromPort", "ToPort", "SourceSecurityGroupName"];
         let key = keys.into_iter().chain(self.direction.peers()).map(|key| property(properties, key).to_text());

@@ -61,7 +61,7 @@ pub const SERVICE: Resource = Resource {
             ..spec(&["CreateService"])
         },
         ["CreateService", "DescribeServices", "UpdateService", "DeleteService"],
-        &[made("Service").from("serviceArn"), given("Cluster")],
+        &[derived("Service").from("serviceArn"), given("Cluster")],
     )
 };
 

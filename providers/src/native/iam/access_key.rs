@@ -41,6 +41,10 @@ impl Provider for AccessKey {
         Recovery::Listing
     }
 
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        Identity::Assigned
+    }
+
     fn unmapped(&self, properties: &Properties) -> Vec<String> {
         self.0.unmapped(properties)
     }

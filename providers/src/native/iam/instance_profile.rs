@@ -3,6 +3,7 @@
 use crate::native::kit::*;
 
 pub const INSTANCE_PROFILE: Resource = Resource {
+    birth: "InstanceProfileId",
     claim: Some((ClaimKind::Name, "instance profile name", &["InstanceProfileName"])),
     wrappers: &["InstanceProfile"],
     naming: || Some(Naming::new("InstanceProfileName", 128)),

@@ -69,6 +69,10 @@ impl Provider for ManagedPolicy {
         Recovery::Tags
     }
 
+    fn birth<'a>(&self, physical: &'a Physical) -> Option<&'a Value> {
+        physical.attributes.get("PolicyId")
+    }
+
     fn naming(&self, _: &Properties) -> Option<Naming> {
         Some(Naming::new("ManagedPolicyName", 128))
     }

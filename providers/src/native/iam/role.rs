@@ -39,6 +39,10 @@ impl Provider for Role {
         Recovery::Tags
     }
 
+    fn birth<'a>(&self, physical: &'a Physical) -> Option<&'a Value> {
+        physical.attributes.get("RoleId")
+    }
+
     fn naming(&self, _: &Properties) -> Option<Naming> {
         Some(Naming::new("RoleName", 64))
     }

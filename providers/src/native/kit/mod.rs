@@ -28,8 +28,9 @@ use std::collections::BTreeSet;
 pub use std::sync::Arc;
 
 pub use async_trait::async_trait;
-pub use backstay_engine::provider::no_wait;
+pub use backstay_engine::provider::ownership::{BIRTH, Identity};
 use backstay_engine::provider::unstated::is_unstated;
+pub use backstay_engine::provider::{BeforeImage, Undo, no_wait};
 pub use backstay_engine::provider::{
     CallContext, Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed,
     Provider, Read, Recovery, Update,
@@ -45,7 +46,7 @@ pub use self::change::Change;
 pub use self::defaults::ANY;
 use self::mapper::{Mapper, Renames};
 pub use self::plain::Plain;
-pub use self::resource::{Listing, PutAgain, Resource, Settles, Status, Steps, given, listed, made};
+pub use self::resource::{Listing, PutAgain, Resource, Settles, Status, Steps, derived, given, listed, made};
 pub use self::site::Site;
 pub use self::spelling::any_case;
 pub use self::tags::Tagging;

@@ -50,6 +50,19 @@ impl Provider for Plain {
         })
     }
 
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        match self.resource {
+            Resource { address, .. } if address.iter().any(|part| part.is_unique) => Identity::Assigned,
+            _ if self.recovery() == Recovery::Tags => Identity::Tag,
+            Resource { birth: "", .. } => Identity::Name,
+            _ => Identity::Birth,
+        }
+    }
+
+    fn birth<'a>(&self, physical: &'a Physical) -> Option<&'a Value> {
+        physical.attributes.get(self.resource.birth).or(physical.attributes.get(BIRTH))
+    }
+
     fn create_overwrites(&self) -> bool {
         self.resource.overwrites
     }
@@ -136,6 +149,13 @@ impl Provider for Plain {
             }
         }
         Ok(candidates)
+    }
+
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>> {
+        let site = self.site_of(&request.physical);
+        let Some(live) = found(site.get().await)? else { return Ok(None) };
+        let tags = self.resource.steps.tags(&site, &live).await?;
+        Ok(Some(Candidate { physical: site.physical(&live), tags: Some(tags) }))
     }
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {

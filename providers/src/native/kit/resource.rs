@@ -48,7 +48,7 @@ pub struct Resource {
     pub changing: &'static [(&'static str, &'static [&'static str])],
     /// See [`Provider::is_changed_by_others`].
     pub changed_by_others: &'static [&'static str],
-    /// The member of a reply that says when the resource was made. See [`BIRTH`](backstay_engine::provider::ownership::BIRTH).
+    /// The attribute, or the member of a reply, that no later resource of the same name would share.
     pub birth: &'static str,
     /// Members that [`Steps::create`] adds to its reply, to be kept in [`Site::notes`] for the resource's life. Also
     /// [`DEPLOYED`], for a type that [notes](Steps::deployed) it.
@@ -120,14 +120,21 @@ pub struct Part {
     /// The property that holds it or, if the service makes it, the member of a reply.
     pub source: &'static str,
     pub is_made: bool,
+    /// The service never gives it again, so it proves whose the resource is.
+    pub is_unique: bool,
 }
 
 pub const fn given(member: &'static str) -> Part {
-    Part { member, source: member, is_made: false }
+    Part { member, source: member, is_made: false, is_unique: false }
 }
 
 pub const fn made(member: &'static str) -> Part {
-    Part { member, source: member, is_made: true }
+    Part { is_unique: true, ..derived(member) }
+}
+
+/// The service makes it of a name or a place, so a later resource can have it too.
+pub const fn derived(member: &'static str) -> Part {
+    Part { is_made: true, ..given(member) }
 }
 
 impl Part {

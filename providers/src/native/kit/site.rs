@@ -1,7 +1,5 @@
 //! One resource of a [`Resource`] table, and the calls on it.
 
-use backstay_engine::provider::ownership::BIRTH;
-
 use super::*;
 
 pub struct Site {
@@ -60,7 +58,8 @@ impl Site {
         let names = if reference.is_empty() { own.as_slice() } else { reference };
         let reference: Vec<String> = names.iter().map(|name| fact(name).to_text()).collect();
         let attributes = self.kit.context.schema.attributes().map(|name| (name, fact(name).clone()));
-        let attributes = attributes.chain([(BIRTH, live[self.resource.birth].clone())]).collect();
+        let birth = Some(self.resource.birth).filter(|name| !self.kit.context.schema.has_attribute(name));
+        let attributes = attributes.chain(birth.map(|name| (BIRTH, fact(name).clone()))).collect();
         physical(&identifier, &reference.join("|"), merged(&attributes, &self.notes))
     }
 

@@ -1,7 +1,9 @@
 //! Tags, which every service keeps in the same way under different names.
 
+use backstay_engine::provider::ownership::TOKEN_TAG;
+
 use super::spelling::any_case;
-use super::{Candidate, Change, Kit, Physical, Result, Tags, Tree, Value, found, json, merged};
+use super::{Candidate, Change, Kit, Physical, Provider, Read, Result, Tags, Tree, Value, found, json, merged};
 
 /// The operations that add, remove and return tags. With no third, they are in the reply that describes the resource.
 pub struct Tagging {
@@ -52,6 +54,14 @@ impl Kit {
     pub async fn tags(&self, target: Value) -> Result<Tags> {
         let Some(tagging) = &self.spec.tagging else { return Ok(Tags::new()) };
         Ok(within(&self.list(tagging.list, target).await?))
+    }
+
+    /// [`Provider::identify`] in one call, where that shows a token.
+    pub async fn identify(&self, provider: &dyn Provider, request: &Read, target: Value) -> Result<Option<Candidate>> {
+        match found(self.tags(target).await)?.filter(|tags| tags.contains_key(TOKEN_TAG)) {
+            None => Ok(provider.find(&request.by_name()).await?.pop()),
+            tags => Ok(Some(Candidate { physical: request.physical.clone(), tags })),
+        }
     }
 
     /// `physical` with its tags, or nothing if the service does not find it.

@@ -3,6 +3,7 @@
 use crate::native::kit::*;
 
 pub const ALIAS: Resource = Resource {
+    birth: "CreationDate",
     claim: Some((ClaimKind::Name, "key alias", &["AliasName"])),
     from_api: |spelt, live, template| {
         // The template may name the key by its ARN.

@@ -101,6 +101,10 @@ impl Provider for EventSourceMapping {
         Recovery::Tags
     }
 
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        Identity::Assigned
+    }
+
     fn claims(&self, properties: &Properties) -> Vec<Claim> {
         let properties = Value::Object(properties.clone());
         let key = [function_name(properties["FunctionName"].text())].into_iter().chain(source(&properties));

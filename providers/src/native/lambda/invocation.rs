@@ -4,6 +4,7 @@ use super::spec;
 use crate::native::kit::*;
 
 pub const URL: Resource = Resource {
+    birth: "FunctionUrl",
     reference: &["FunctionArn"],
     claim: Some((ClaimKind::Slot, "URL of function", &["TargetFunctionArn", "Qualifier"])),
     defaults: |_| json!({"Cors": {"AllowCredentials": false, "MaxAge": 0}, "InvokeMode": "BUFFERED", "Qualifier": ""}),

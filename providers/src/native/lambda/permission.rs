@@ -79,6 +79,10 @@ impl Provider for Permission {
         Recovery::Token
     }
 
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        Identity::Assigned
+    }
+
     fn unmapped(&self, properties: &Properties) -> Vec<String> {
         self.0.unmapped(properties)
     }

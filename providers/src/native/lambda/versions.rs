@@ -26,7 +26,7 @@ pub const VERSION: Resource = Resource {
     ..Resource::new(
         Spec { by_hand: VERSION_SETTINGS, ..spec(&["PublishVersion"]) },
         ["PublishVersion", "GetFunctionConfiguration", "", "DeleteFunction"],
-        &[made("FunctionName"), made("Qualifier").from("Version")],
+        &[derived("FunctionName"), derived("Qualifier").from("Version")],
     )
 };
 

@@ -7,6 +7,9 @@ const fn spec(operations: &'static [&'static str]) -> Spec {
 }
 
 pub const LOG_STREAM: Resource = Resource {
+    birth: "CreationTime",
+    // The reply of the create does not say when it was made.
+    status: |live| if live["logStreamName"].is_null() { Status::Changing } else { Status::Ready },
     claim: Some((ClaimKind::Name, "log stream name", &["LogGroupName", "LogStreamName"])),
     naming: || Some(Naming::new("LogStreamName", 512)),
     steps: &InGroup { name: "LogStreamName", items: "logStreams" },

@@ -9,6 +9,9 @@ fn group(properties: &Value) -> &str {
 }
 
 const SCHEDULE: Resource = Resource {
+    birth: "CreationDate",
+    // The reply of the create does not say when it was made.
+    status: |live| if live["Name"].is_null() { Status::Changing } else { Status::Ready },
     reference: &["Name"],
     claims: |it| it["Name"].as_str().map(|name| Claim::name("schedule name", [group(it), name])).into_iter().collect(),
     token: "ClientToken",

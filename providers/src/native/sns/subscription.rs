@@ -66,6 +66,10 @@ impl Provider for Subscription {
         Recovery::Listing
     }
 
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        Identity::Assigned
+    }
+
     fn create_overwrites(&self) -> bool {
         true
     }

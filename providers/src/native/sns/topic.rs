@@ -188,6 +188,10 @@ impl Provider for Topic {
         self.0.candidate(topic(&arn), json!({"ResourceArn": arn})).await
     }
 
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>> {
+        self.0.identify(self, request, json!({"ResourceArn": request.physical.identifier.part(0)})).await
+    }
+
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {
         let (arn, template) = (request.physical.identifier.part(0), &request.properties);
         let protected = template.contains_key("DataProtectionPolicy");

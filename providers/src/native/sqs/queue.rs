@@ -109,8 +109,8 @@ impl Provider for Queue {
         self.0.candidate(self.physical(reply["QueueUrl"].text()), reply.pick(&["QueueUrl"])).await
     }
 
-    async fn tags_of(&self, physical: &Physical) -> Result<Option<Tags>> {
-        self.0.tags(json!({"QueueUrl": physical.identifier.part(0)})).await.map(Some)
+    async fn identify(&self, request: &Read) -> Result<Option<Candidate>> {
+        self.0.identify(self, request, json!({"QueueUrl": request.physical.identifier.part(0)})).await
     }
 
     async fn read(&self, request: &Read) -> Result<Option<Observed>> {

@@ -1,13 +1,13 @@
 //! Calls made side by side share a batch call, and each still gets the answer that is its own.
 
-use backstay_engine::provider::{Effect, FailureKind};
+use backstay_engine::provider::{Effect, FailureKind, Read};
 use backstay_journal::Physical;
 use backstay_tests::Lab;
 use backstay_tests::http::Response;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{Subject, fixture, ownership};
+use super::{Subject, ownership};
 
 fn parameter(index: usize) -> Value {
     let name = format!("/app/p{index}");
@@ -100,7 +100,7 @@ async fn a_delete_that_is_given_up_before_its_batch_leaves_is_not_sent() {
 }
 
 #[tokio::test]
-async fn the_tags_of_a_known_queue_or_table_take_one_call() {
+async fn proving_that_a_common_resource_is_the_stacks_takes_one_call() {
     let lab = Lab::new().await;
     let table = json!({
         "TableName": "items",
@@ -108,10 +108,19 @@ async fn the_tags_of_a_known_queue_or_table_take_one_call() {
         "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
         "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
     });
-    for (type_name, properties) in [("SQS::Queue", json!({"QueueName": "jobs"})), ("DynamoDB::Table", table)] {
-        let (physical, subject) = (fixture(&lab, type_name, properties).await, Subject::of(&lab, type_name).await);
+    for (type_name, properties) in [
+        ("SQS::Queue", json!({"QueueName": "jobs"})),
+        ("DynamoDB::Table", table),
+        ("SNS::Topic", json!({"TopicName": "news"})),
+        ("SSM::Parameter", json!({"Name": "mode", "Type": "String", "Value": "on"})),
+    ] {
+        let subject = Subject::of(&lab, type_name).await;
+        let mut creation = subject.creation(&properties);
+        creation.settings.tags.insert("backstay:token".to_owned(), "this-create".to_owned());
+        let physical = subject.provider.create(&creation).await.unwrap();
         lab.proxy.clear();
-        assert_eq!(subject.provider.tags_of(&physical).await.unwrap(), Some(ownership()));
+        let found = subject.provider.identify(&Read { physical, properties: creation.settings.properties }).await;
+        assert_eq!(found.unwrap().unwrap().tags, Some(creation.settings.tags));
         assert_eq!(lab.proxy.names().len(), 1);
     }
 }

@@ -5,7 +5,7 @@ use backstay_journal::{Physical, Tags};
 use backstay_tests::Lab;
 use serde_json::{Value, json};
 
-use super::{Subject, drift, leaves, overlaid, ownership};
+use super::{Subject, drift, leaves, overlaid, ownership, strangers};
 use crate::moving::adopt::import_fault;
 
 /// AWS refuses a second create of these under one name, but the emulator does not.
@@ -45,6 +45,10 @@ pub struct Case {
     pub stays: bool,
     /// Whether the leaves are left out, because the same case tries them on the other emulator.
     pub is_second_opinion: bool,
+}
+
+pub fn is_read(call: &str) -> bool {
+    [":Get", ":GET", ":Describe", ":List"].iter().any(|verb| call.contains(verb))
 }
 
 struct Life<'a> {
@@ -91,8 +95,7 @@ impl Case {
         let earlier = lab.proxy.names().len();
         life.update("no change", &physical, &first, &first).await;
         let calls = lab.proxy.names().split_off(earlier);
-        let is_read = |name: &String| [":Get", ":GET", ":Describe", ":List"].iter().any(|verb| name.contains(verb));
-        assert!(calls.iter().all(is_read), "an update with no change wrote: {calls:?}");
+        assert!(calls.iter().all(|name| is_read(name)), "an update with no change wrote: {calls:?}");
 
         let suspects =
             if self.is_second_opinion { Vec::new() } else { leaves::suspects(&life.subject, &physical, &first) };
@@ -100,6 +103,7 @@ impl Case {
         life.delete(&physical, &first).await;
         life.faults.extend(leaves::dropped(&life.subject, &first, suspects).await);
         life.faults.extend(drift::faults(lab, &self, &life.subject).await);
+        life.faults.extend(strangers::faults(lab, &self, &life.subject, &physical).await);
         life.faults.extend(life.subject.tape.unlisted(self.type_name));
         assert!(life.faults.is_empty(), "{}", life.faults.join("\n"));
         assert!(life.unseen_departures.is_empty(), "the emulator now agrees on {:?}", life.unseen_departures);

@@ -17,6 +17,8 @@ mod network;
 mod real;
 mod scripted;
 mod secrets;
+mod stack;
+pub mod strangers;
 mod streams;
 
 use std::sync::Arc;

@@ -1,0 +1,123 @@
+//! A stack of one resource. The engine runs in this process, on a journal of its own, so that the wait for lagging
+//! reads can be cut short.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backstay_engine::command;
+use backstay_engine::command::TemplateInput;
+use backstay_engine::live::drift::{Scope, Status};
+use backstay_engine::plan::Selection;
+use backstay_engine::progress::{Observer, Report};
+use backstay_engine::provider::Signal;
+use backstay_engine::run::{Finish, Options};
+use backstay_engine::session::retry::READ_LAG;
+use backstay_engine::session::{Engine, Error};
+use backstay_engine::template::Template;
+use backstay_engine::value::Vault;
+use backstay_journal::{Actor, LocalStore, Physical, Tags};
+use backstay_providers::Aws;
+use backstay_tests::Lab;
+use futures::FutureExt;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::stacks::{resource, template};
+
+struct Silent;
+
+impl Observer for Silent {}
+
+pub struct Stack {
+    type_name: &'static str,
+    engine: Engine,
+    journal: TempDir,
+}
+
+impl Stack {
+    pub async fn new(lab: &Lab, type_name: &'static str) -> Self {
+        let journal = TempDir::new_in(lab.dir()).unwrap();
+        let engine = Engine {
+            stack_name: "lab".to_owned(),
+            cloud: Arc::new(Aws::connect(&lab.config()).await.unwrap()),
+            store: Arc::new(LocalStore::new(journal.path())),
+            directory: None,
+            vault: Arc::new(Vault::new(|| Ok([7; 32]))),
+            clock: Arc::new(jiff::Timestamp::now),
+            entropy: Box::new(|| fastrand::u64(..)),
+            actor: Actor::default(),
+            observer: Box::new(Silent),
+            interrupt: Signal::default(),
+        };
+        Self { type_name, engine, journal }
+    }
+
+    /// The same stack, as a second state knows it.
+    pub async fn copy(&self, lab: &Lab) -> Self {
+        let copy = Self::new(lab, self.type_name).await;
+        for file in std::fs::read_dir(self.journal.path()).unwrap().map(Result::unwrap) {
+            std::fs::copy(file.path(), copy.journal.path().join(file.file_name())).unwrap();
+        }
+        copy
+    }
+
+    pub async fn deploy(&self, properties: &Value) -> Result<Report, Error> {
+        self.deploy_with(properties, Options::default()).await
+    }
+
+    /// Leaves the deploy in its commit window.
+    pub async fn apply(&self, properties: &Value) -> Result<Report, Error> {
+        self.deploy_with(properties, Options { finish: Finish::Wait, ..Options::default() }).await
+    }
+
+    async fn deploy_with(&self, properties: &Value, options: Options<'_>) -> Result<Report, Error> {
+        let text = template(json!({"It": resource(self.type_name, properties.clone())})).to_string();
+        let template = Template::parse("template.json", text.as_bytes()).unwrap();
+        let input = TemplateInput { template: &template, parameters: BTreeMap::new(), tags: Tags::new().into() };
+        let options = Options { allow_data_loss: Selection::all(), ..options };
+        hurried(command::deploy(&self.engine, input, Vec::new()).run(&options)).await
+    }
+
+    pub async fn rollback(&self) -> Result<Report, Error> {
+        hurried(command::rollback(&self.engine, true).run(&Options::default())).await
+    }
+
+    pub async fn destroy(&self) -> Result<Report, Error> {
+        let options = Options { allow_data_loss: Selection::all(), ..Options::default() };
+        hurried(command::destroy(&self.engine).run(&options)).await
+    }
+
+    pub async fn revert(&self) -> Result<Report, Error> {
+        let options = Options { refresh: Some(Scope::default()), ..Options::default() };
+        hurried(command::revert_drift(&self.engine).run(&options)).await
+    }
+
+    pub async fn physical(&self) -> Physical {
+        self.engine.state().await.unwrap().serving("It").unwrap().physical.clone()
+    }
+
+    pub async fn status(&self) -> Status {
+        let state = self.engine.state().await.unwrap();
+        hurried(command::drift(&self.engine, &state, &Scope::default())).await.remove(0).status
+    }
+}
+
+/// Runs `work` while the runtime's clock jumps ahead. The jumps add up to less than the time that a call may take, so
+/// a slow machine only makes the test wait.
+async fn hurried<T>(work: impl Future<Output = T>) -> T {
+    let jumps = async {
+        for _ in 0..40 {
+            tokio::time::sleep(Duration::from_millis(25)).await;
+            tokio::time::pause();
+            tokio::time::advance(READ_LAG / 2).now_or_never();
+            tokio::time::resume();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        done = Box::pin(work) => done,
+        never = jumps => never,
+    }
+}
