@@ -76,11 +76,13 @@ impl Pipeline {
                 document: Some(&outcome.document),
                 failure: outcome.problem.as_ref().map(failure_document),
             },
-            Err(problem) => Ending { exit: problem.exit, stack, document: None, failure: Some(failure_document(problem)) },
+            Err(problem) => {
+                Ending { exit: problem.exit, stack, document: None, failure: Some(failure_document(problem)) }
+            }
         };
         if let Some(sink) = &self.summary {
             let text = ending.as_ref().map_or("", |outcome| &outcome.text);
-            sink.write(&summary::of(terminal, &self.command, &ended, text));
+            sink.write(&summary::of(&self.command, &ended, text));
         }
         self.events.iter().for_each(|events| events.finish(&ended));
         let mut sinks = self.summary.as_deref().into_iter().chain(self.events.as_ref().map(Events::sink));

@@ -13,6 +13,8 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::app::entropy;
 
+use crate::render::writer::safe_json;
+
 /// Bounds the memory that a collector can cost by not answering.
 const MOST_WAITING: usize = 50_000;
 
@@ -46,7 +48,7 @@ impl Collector {
     /// The spans that have ended since the last call.
     pub fn take(&self) -> Vec<Value> {
         let ended = std::mem::take(&mut *self.ended.lock().unwrap_or_else(PoisonError::into_inner));
-        ended.into_iter().map(|span| self.encode(&span, &crate::render::writer::safe_json(&span.fields.clone().into()))).collect()
+        ended.into_iter().map(|span| self.encode(&span, &safe_json(&span.fields.clone().into()))).collect()
     }
 
     fn encode(&self, span: &Kept, fields: &Value) -> Value {

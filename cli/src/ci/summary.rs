@@ -10,17 +10,16 @@ use crate::document::{
     AccessFact, Change, Deviation, Diagnostic, Document, Edit, Named, Observed, OutputChange, Outsider, Warning,
 };
 use crate::exit::Exit;
-use crate::render::Terminal;
+use crate::render::writer::{masked, prose};
 
 /// `text` is what the command prints, which stands in where the document is neither changes nor drift.
-pub fn of(terminal: &Terminal, command: &str, ending: &Ending<'_>, text: &str) -> String {
-    let summary = Summary { terminal, command };
+pub fn of(command: &str, ending: &Ending<'_>, text: &str) -> String {
     let mut page = Page::default();
     let verdict = verdict(ending);
     if verdict.is_some() {
-        page.paragraph(&summary.heading(ending.stack, verdict));
+        page.paragraph(&heading(command, ending.stack, verdict));
         let diagnostics = ending.failure.iter().flat_map(|failure| &failure.diagnostics);
-        page.section("Errors", diagnostics.flat_map(|each| summary.diagnostic(each)));
+        page.section("Errors", diagnostics.flat_map(diagnostic));
     }
     let (stacks, is_several): (Vec<&Document>, _) = match ending.document {
         Some(Document::Stacks(stacks)) => (stacks.each.iter().collect(), true),
@@ -31,23 +30,23 @@ pub fn of(terminal: &Terminal, command: &str, ending: &Ending<'_>, text: &str) -
         let parts = stack.parts();
         let Some(tally) = parts.iter().find_map(|part| tally(part)) else { continue };
         if verdict.is_none() || is_several {
-            page.paragraph(&summary.heading(stack.stack(), Some(&tally)));
+            page.paragraph(&heading(command, stack.stack(), Some(&tally)));
         }
         for part in &parts {
-            summary.findings(&mut page, part);
+            findings(&mut page, part);
         }
         for part in &parts {
-            summary.outputs_and_notes(&mut page, part);
+            outputs_and_notes(&mut page, part);
         }
         is_told = true;
     }
     if !is_told {
         if verdict.is_none() {
-            page.paragraph(&summary.heading(ending.stack, None));
+            page.paragraph(&heading(command, ending.stack, None));
         }
         page.section("Result", markdown::block(&anstream::adapter::strip_str(text).to_string()));
         if let Some(Document::Validated { warnings, .. }) = ending.document {
-            page.section("Warnings", warnings.iter().flat_map(|each| summary.diagnostic(each)));
+            page.section("Warnings", warnings.iter().flat_map(diagnostic));
         }
     }
     page.finish()
@@ -82,169 +81,161 @@ fn tally(document: &Document) -> Option<String> {
     }
 }
 
-/// Any text that backstay did not choose itself goes through a method here that masks and escapes it.
-struct Summary<'a> {
-    terminal: &'a Terminal,
-    command: &'a str,
+fn heading(command: &str, stack: Option<&str>, verdict: Option<&str>) -> String {
+    let verdict = verdict.map(|verdict| format!(": {verdict}")).unwrap_or_default();
+    format!("## backstay {command}{}{verdict}", after(" ", stack))
 }
 
-impl Summary<'_> {
-    fn heading(&self, stack: Option<&str>, verdict: Option<&str>) -> String {
-        let verdict = verdict.map(|verdict| format!(": {verdict}")).unwrap_or_default();
-        format!("## backstay {}{}{verdict}", self.command, self.after(" ", stack))
-    }
-
-    /// What a reviewer must not miss comes first, where it is never cut off.
-    fn findings(&self, page: &mut Page, document: &Document) {
-        match document {
-            Document::Plan(plan) => {
-                page.section("Data loss", plan.facts.data_loss.iter().map(|each| self.warning(each)));
-                page.section("Cannot be undone", plan.facts.irreversible.iter().map(|each| self.warning(each)));
-                page.section("IAM and network access", plan.facts.access.iter().map(|each| self.access(each)));
-                page.section("Changes", plan.changes.iter().flat_map(|each| self.change(each)));
-                page.section("Left over from earlier runs", plan.leftovers.iter().flat_map(|each| self.change(each)));
-            }
-            Document::Run(run) => {
-                if !run.committed {
-                    page.paragraph(
-                        "Not committed: `backstay commit` finishes this, and `backstay rollback --uncommitted` undoes it.",
-                    );
-                }
-                page.section("Changes", run.changes.iter().flat_map(|each| self.change(each)));
-                let pending = run.pending_deletes.iter().map(|each| format!("- {}", self.resource(each)));
-                page.section("Deletes that are pending", pending);
-                let left = run.left_alone.iter().map(|each| format!("- {}", self.resource(&each.resource)));
-                page.section("Left alone, as not this stack's", left);
-                page.section("Not awaited", self.list(&run.not_awaited));
-            }
-            Document::Accepted { edits, .. } => {
-                page.section("Edits for the template", edits.iter().map(|each| self.edit(each)));
-            }
-            Document::Drift { resources, .. } => {
-                let unsynced = resources.iter().filter(|each| each.status != "in-sync");
-                page.section("Drift", unsynced.flat_map(|each| self.drift(each)));
-            }
-            Document::Owned { owned } => page.section("Outside the state", owned.iter().map(|it| self.outsider(it))),
-            _ => {}
+/// What a reviewer must not miss comes first, where it is never cut off.
+fn findings(page: &mut Page, document: &Document) {
+    match document {
+        Document::Plan(plan) => {
+            page.section("Data loss", plan.facts.data_loss.iter().map(warning));
+            page.section("Cannot be undone", plan.facts.irreversible.iter().map(warning));
+            page.section("IAM and network access", plan.facts.access.iter().map(access));
+            page.section("Changes", plan.changes.iter().flat_map(change));
+            page.section("Left over from earlier runs", plan.leftovers.iter().flat_map(change));
         }
-    }
-
-    fn outputs_and_notes(&self, page: &mut Page, document: &Document) {
-        match document {
-            Document::Plan(plan) => {
-                let line = |OutputChange { name, before, after }: &OutputChange| {
-                    format!("- {}:{}", self.code(name), self.arrow(before, after, 1))
-                };
-                page.section("Output changes", plan.output_changes.iter().map(line));
-                page.section("Notes", self.list(&plan.notes));
+        Document::Run(run) => {
+            if !run.committed {
+                page.paragraph(
+                    "Not committed: `backstay commit` finishes this, and `backstay rollback --uncommitted` undoes it.",
+                );
             }
-            Document::Run(run) => {
-                let outputs = run.outputs.iter().map(|(name, it)| format!("- {}: {}", self.code(name), self.code(it)));
-                page.section("Outputs", outputs);
-                page.section("Notes", self.list(&run.notes));
-            }
-            _ => {}
+            page.section("Changes", run.changes.iter().flat_map(change));
+            let pending = run.pending_deletes.iter().map(|each| format!("- {}", resource(each)));
+            page.section("Deletes that are pending", pending);
+            let left = run.left_alone.iter().map(|each| format!("- {}", resource(&each.resource)));
+            page.section("Left alone, as not this stack's", left);
+            page.section("Not awaited", list(&run.not_awaited));
         }
-    }
-
-    fn change(&self, change: &Change) -> Vec<String> {
-        let is_retained = change.old_resource.is_some_and(|disposal| !disposal.deletes());
-        let is_delete = change.action == ChangeType::Delete;
-        let action = if is_retained && is_delete { "retain" } else { change.action.name() };
-        let may = if change.certain { "" } else { "may " };
-        let joined = |paths: &[String]| {
-            (!paths.is_empty()).then(|| paths.iter().map(|path| self.code(path)).collect::<Vec<_>>().join(", "))
-        };
-        let mut details = Vec::new();
-        details.extend(change.moved_from.as_ref().map(|from| format!("was {}", self.code(from))));
-        details.extend(joined(&change.causes).map(|causes| format!("because of {causes}")));
-        for each in &change.differences {
-            details.push(format!("{}:{}", self.code(&each.path), self.arrow(&each.before, &each.after, 2)));
+        Document::Accepted { edits, .. } => {
+            page.section("Edits for the template", edits.iter().map(edit));
         }
-        details.extend(joined(&change.overwrites).map(|paths| format!("overwrites a change made by hand: {paths}")));
-        details.extend((is_retained && !is_delete).then(|| "the old resource is retained".to_owned()));
-        details
-            .extend((change.old_resource == Some(Disposal::Snapshot)).then(|| "a final snapshot is taken".to_owned()));
-        details.extend(change.note.map(|note| self.code(note)));
-        let construct = self.after(" in ", change.construct.as_deref());
-        item(&format!("**{may}{action}** {}{construct}", self.resource(&change.resource)), details)
-    }
-
-    fn drift(&self, observed: &Observed) -> Vec<String> {
-        let why = self.after(": ", observed.reason) + &self.after(" ", observed.message.as_deref());
-        let head = format!("**{}** {}{why}", observed.status, self.resource(&observed.resource));
-        item(&head, observed.differences.iter().map(|each| self.deviation(each)))
-    }
-
-    fn deviation(&self, deviation: &Deviation) -> String {
-        let path = self.code(&deviation.path);
-        let place = self.after(" at ", deviation.place.as_deref());
-        let [expected, actual] = [&deviation.expected, &deviation.actual].map(|value| self.terminal.redacted(value));
-        if let Some(lines) = markdown::by_part(&expected, &actual, 2) {
-            return format!("{path}: expected (-), found (+){place}{lines}");
+        Document::Drift { resources, .. } => {
+            let unsynced = resources.iter().filter(|each| each.status != "in-sync");
+            page.section("Drift", unsynced.flat_map(drift));
         }
-        let (expected, actual) = markdown::contrast(&expected, &actual);
-        format!("{path}: expected {expected}, found {actual}{place}")
+        Document::Owned { owned } => page.section("Outside the state", owned.iter().map(outsider)),
+        _ => {}
     }
+}
 
-    fn diagnostic(&self, diagnostic: &Diagnostic) -> Vec<String> {
-        let place = diagnostic.file.as_ref().map(|file| match diagnostic.line.zip(diagnostic.column) {
-            Some((line, column)) => format!("{file}:{line}:{column}"),
-            None => file.clone(),
-        });
-        let head = self.code(&diagnostic.message) + &self.after(" at ", place.as_deref());
-        item(&head, diagnostic.hint.as_ref().map(|hint| self.code(hint)))
+fn outputs_and_notes(page: &mut Page, document: &Document) {
+    match document {
+        Document::Plan(plan) => {
+            let line = |OutputChange { name, before, after }: &OutputChange| {
+                format!("- {}:{}", code(name), arrow(before, after, 1))
+            };
+            page.section("Output changes", plan.output_changes.iter().map(line));
+            page.section("Notes", list(&plan.notes));
+        }
+        Document::Run(run) => {
+            let outputs = run.outputs.iter().map(|(name, it)| format!("- {}: {}", code(name), code(it)));
+            page.section("Outputs", outputs);
+            page.section("Notes", list(&run.notes));
+        }
+        _ => {}
     }
+}
 
-    fn warning(&self, warning: &Warning) -> String {
-        let doubt = if warning.certain { "" } else { " (in the worst case)" };
-        format!("- {} {}{doubt}", self.code(&warning.id), warning.text)
+fn change(change: &Change) -> Vec<String> {
+    let is_retained = change.old_resource.is_some_and(|disposal| !disposal.deletes());
+    let is_delete = change.action == ChangeType::Delete;
+    let action = if is_retained && is_delete { "retain" } else { change.action.name() };
+    let may = if change.certain { "" } else { "may " };
+    let joined = |paths: &[String]| {
+        (!paths.is_empty()).then(|| paths.iter().map(|path| code(path)).collect::<Vec<_>>().join(", "))
+    };
+    let mut details = Vec::new();
+    details.extend(change.moved_from.as_ref().map(|from| format!("was {}", code(from))));
+    details.extend(joined(&change.causes).map(|causes| format!("because of {causes}")));
+    for each in &change.differences {
+        details.push(format!("{}:{}", code(&each.path), arrow(&each.before, &each.after, 2)));
     }
+    details.extend(joined(&change.overwrites).map(|paths| format!("overwrites a change made by hand: {paths}")));
+    details.extend((is_retained && !is_delete).then(|| "the old resource is retained".to_owned()));
+    details.extend((change.old_resource == Some(Disposal::Snapshot)).then(|| "a final snapshot is taken".to_owned()));
+    details.extend(change.note.map(|note| code(note)));
+    let construct = after(" in ", change.construct.as_deref());
+    item(&format!("**{may}{action}** {}{construct}", resource(&change.resource)), details)
+}
 
-    fn access(&self, access: &AccessFact) -> String {
-        let way = if access.parts.added { "adds" } else { "removes" };
-        let broadens = if access.broadens { ", which **broadens access**" } else { "" };
-        format!("- {} {way} {}{broadens}", self.code(&access.id), markdown::whole(&self.terminal.redact(&access.text)))
-    }
+fn drift(observed: &Observed) -> Vec<String> {
+    let why = after(": ", observed.reason) + &after(" ", observed.message.as_deref());
+    let head = format!("**{}** {}{why}", observed.status, resource(&observed.resource));
+    item(&head, observed.differences.iter().map(deviation))
+}
 
-    fn edit(&self, edit: &Edit) -> String {
-        let advice = match (&edit.path, self.terminal.redacted(&edit.value)) {
-            (None, _) => "remove the resource".to_owned(),
-            (Some(path), Value::Null) => format!("remove {}", self.code(path)),
-            (Some(path), value) => format!("set {} to {}", self.code(path), markdown::whole(&value.to_string())),
-        };
-        format!("- {}: {advice}{}", self.code(&edit.resource.id), self.after(" at ", edit.place.as_deref()))
+fn deviation(deviation: &Deviation) -> String {
+    let path = code(&deviation.path);
+    let place = after(" at ", deviation.place.as_deref());
+    let [expected, actual] = [&deviation.expected, &deviation.actual].map(masked);
+    if let Some(lines) = markdown::by_part(&expected, &actual, 2) {
+        return format!("{path}: expected (-), found (+){place}{lines}");
     }
+    let (expected, actual) = markdown::contrast(&expected, &actual);
+    format!("{path}: expected {expected}, found {actual}{place}")
+}
 
-    fn outsider(&self, outsider: &Outsider) -> String {
-        let (Outsider::Tagged { arn: what, status, .. } | Outsider::Unread { what, status, .. }) = outsider;
-        format!("- **{status}** {}", self.code(what))
-    }
+fn diagnostic(diagnostic: &Diagnostic) -> Vec<String> {
+    let place = diagnostic.file.as_ref().map(|file| match diagnostic.line.zip(diagnostic.column) {
+        Some((line, column)) => format!("{file}:{line}:{column}"),
+        None => file.clone(),
+    });
+    let head = code(&diagnostic.message) + &after(" at ", place.as_deref());
+    item(&head, diagnostic.hint.as_ref().map(|hint| code(hint)))
+}
 
-    fn resource(&self, resource: &Named) -> String {
-        format!("{} ({})", self.code(&resource.id), self.code(&resource.resource_type))
-    }
+fn warning(warning: &Warning) -> String {
+    let doubt = if warning.certain { "" } else { " (in the worst case)" };
+    format!("- {} {}{doubt}", code(&warning.id), warning.text)
+}
 
-    fn arrow(&self, before: &Value, after: &Value, depth: usize) -> String {
-        let [before, after] = [before, after].map(|value| self.terminal.redacted(value));
-        markdown::by_part(&before, &after, depth).unwrap_or_else(|| {
-            let (before, after) = markdown::contrast(&before, &after);
-            format!(" {before} → {after}")
-        })
-    }
+fn access(access: &AccessFact) -> String {
+    let way = if access.parts.added { "adds" } else { "removes" };
+    let broadens = if access.broadens { ", which **broadens access**" } else { "" };
+    format!("- {} {way} {}{broadens}", code(&access.id), markdown::whole(&prose(&access.text)))
+}
 
-    fn list(&self, texts: &[String]) -> Vec<String> {
-        texts.iter().map(|text| format!("- {}", self.code(text))).collect()
-    }
+fn edit(edit: &Edit) -> String {
+    let advice = match (&edit.path, masked(&edit.value)) {
+        (None, _) => "remove the resource".to_owned(),
+        (Some(path), Value::Null) => format!("remove {}", code(path)),
+        (Some(path), value) => format!("set {} to {}", code(path), markdown::whole(&value.to_string())),
+    };
+    format!("- {}: {advice}{}", code(&edit.resource.id), after(" at ", edit.place.as_deref()))
+}
 
-    /// `words` and then `text`, or nothing if there is no text.
-    fn after(&self, words: &str, text: Option<&str>) -> String {
-        text.map(|text| format!("{words}{}", self.code(text))).unwrap_or_default()
-    }
+fn outsider(outsider: &Outsider) -> String {
+    let (Outsider::Tagged { arn: what, status, .. } | Outsider::Unread { what, status, .. }) = outsider;
+    format!("- **{status}** {}", code(what))
+}
 
-    fn code(&self, text: &str) -> String {
-        markdown::code(&self.terminal.redact(text))
-    }
+fn resource(resource: &Named) -> String {
+    format!("{} ({})", code(&resource.id), code(&resource.resource_type))
+}
+
+fn arrow(before: &Value, after: &Value, depth: usize) -> String {
+    let [before, after] = [before, after].map(masked);
+    markdown::by_part(&before, &after, depth).unwrap_or_else(|| {
+        let (before, after) = markdown::contrast(&before, &after);
+        format!(" {before} → {after}")
+    })
+}
+
+fn list(texts: &[String]) -> Vec<String> {
+    texts.iter().map(|text| format!("- {}", code(text))).collect()
+}
+
+/// `words` and then `text`, or nothing if there is no text.
+fn after(words: &str, text: Option<&str>) -> String {
+    text.map(|text| format!("{words}{}", code(text))).unwrap_or_default()
+}
+
+/// Any text that backstay did not choose itself goes through here, and is masked before it is cut short.
+fn code(text: &str) -> String {
+    markdown::code(&prose(text))
 }
 
 fn item(head: &str, details: impl IntoIterator<Item = String>) -> Vec<String> {

@@ -64,12 +64,7 @@ impl Exporter {
 }
 
 /// Spans that the collector does not take are dropped. Gives the first reason.
-async fn export(
-    page: Page,
-    settings: Arc<Settings>,
-    collector: Collector,
-    stop: Signal,
-) -> Result<(), String> {
+async fn export(page: Page, settings: Arc<Settings>, collector: Collector, stop: Signal) -> Result<(), String> {
     let mut outcome = Ok(());
     loop {
         let is_last = tokio::time::timeout(settings.interval, stop.raised()).await.is_ok();

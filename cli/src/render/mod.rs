@@ -166,12 +166,4 @@ impl Terminal {
             failure: outcome.problem.as_ref().map(failure_document),
         })));
     }
-
-    pub fn redact(&self, text: &str) -> String {
-        self.masker.mask(text)
-    }
-
-    pub fn redacted(&self, value: &serde_json::Value) -> serde_json::Value {
-        writer::masked(value)
-    }
 }

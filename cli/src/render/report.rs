@@ -8,6 +8,7 @@ use backstay_journal::{ChangeType, Condition, Object, Outputs, State};
 use super::facts::{is_retained, tally};
 use super::plan::changes_document;
 use super::text::{some_of, wrap};
+use super::writer::public;
 use super::{BOLD, GREEN, Terminal, inert, screen, table};
 use crate::document::{self, Document, Named, Resource, Run};
 use crate::exit::{Exit, Outcome, Problem};
@@ -93,7 +94,7 @@ pub fn resources(terminal: &Terminal, stack: &str, state: &State) -> Outcome {
     };
     let entry = |object: &&Object| Resource {
         name: Named::new(object.logical_id(), &object.resource_type),
-        physical_id: mask_identifier(&object.physical.identifier),
+        physical_id: public(&mask_identifier(&object.physical.identifier)).to_owned(),
         reference: mask_text(&object.physical.reference.0).to_owned(),
         route: object.provisioned_by,
         status: standing(state, object),
@@ -116,7 +117,7 @@ pub(super) fn standing(state: &State, object: &Object) -> &'static str {
 }
 
 pub(super) fn outputs_document(outputs: &Outputs) -> document::Outputs {
-    outputs.iter().map(|(name, output)| (name.clone(), mask_output(output).to_owned())).collect()
+    outputs.iter().map(|(name, output)| (name.clone(), public(mask_output(output)).to_owned())).collect()
 }
 
 fn outputs_text(outputs: &Outputs) -> String {

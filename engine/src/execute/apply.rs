@@ -47,6 +47,7 @@ pub(super) struct Apply<'a> {
 /// Gives what the record that ends the run is to say. A deploy stops at its first failure; a rollback undoes
 /// all that it can. `halt` is raised by that failure, or by one in another stack.
 pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing, Vec<Stop>> {
+    run.record_edits(&plan.goal).map_err(|error| vec![error.into()])?;
     let apply = Apply::new(run, plan, halt.clone());
     run.session.lists.forget_neighbours();
     run.handovers.start(plan);
@@ -257,6 +258,9 @@ impl<'a> Apply<'a> {
             Some(subject) if action == Action::Update => put.update(&subject).await?,
             _ => put.create().await?,
         }
+        if action > Action::Nothing {
+            Box::pin(put.finish_undo()).await?;
+        }
         self.await_readiness(id, action, meter).await?;
         // The handler of a custom resource may answer an update with a new resource.
         let replaced = action == Action::Update && self.serving(id).is_some_and(|now| !step.subject_is(now.generation));
@@ -292,7 +296,7 @@ impl<'a> Apply<'a> {
         let engine = self.run.session.engine;
         tokio::select! {
             biased;
-            outcome = published => Ok(outcome.map_err(|failure| Diagnostic::error(at, engine.vault.redact(&failure.message)))?),
+            outcome = published => Ok(outcome.map_err(|failure| Diagnostic::error(at, failure.message))?),
             () = self.halt.raised() => Err(Stop::Halted),
             () = engine.interrupt.raised() => Err(Stop::Halted),
         }
@@ -350,7 +354,7 @@ impl<'a> Apply<'a> {
             let holder = holder.map(|holder| holder.logical_id().to_owned());
             let taker = self.taken.borrow_mut().insert(claim.clone(), id).filter(|taker| *taker != id);
             if let Some(other) = holder.or(taker.map(str::to_owned)) {
-                return Err(self.collision(step, &self.run.session.engine.vault.redact(&claim.to_string()), &other));
+                return Err(self.collision(step, &claim.to_string(), &other));
             }
         }
         Ok(())
@@ -381,7 +385,8 @@ impl<'a> Apply<'a> {
                 planned.or_else(|| updated().map(Step::disposal_if_replaced)).unwrap_or(Disposal::Delete)
             };
             let disposals = left.map(|generation| (*generation, disposal(generation))).collect();
-            Closing { revision: state.committed.number, outputs, disposals, changes, ..Closing::default() }
+            let unrestored = super::exact::unrestored(state, goal);
+            Closing { revision: state.committed.number, outputs, disposals, changes, unrestored, ..Closing::default() }
         }))
     }
 

@@ -10,6 +10,7 @@ mod create;
 mod custom;
 mod early_creates;
 mod early_intents;
+mod exact;
 mod handover;
 mod job;
 mod members;
@@ -129,6 +130,9 @@ impl<'a> Run<'a> {
 
     pub fn record(&self, mut event: Event) -> Result<(), JournalError> {
         self.check_key_is_recorded(&event)?;
+        if let Event::Failed(failed) = &mut event {
+            failed.error = self.session.engine.vault.masker.mask_foreign(&failed.error);
+        }
         recover::dismiss_rivals(self, &event)?;
         if let Event::Done(done) = &mut event {
             done.started = self.early.take_start(done.generation);

@@ -8,11 +8,11 @@ use backstay_journal::{Condition, Object, Properties, Route, Settings, State};
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
-use super::adopt::{check_unowned, enrol, holder, record};
+use super::adopt::{check_unowned, code, enrol, holder, record};
 use super::drift::{ReadResult, Status, Survey};
 use crate::plan::{Action, Goal, Kind, Plan, Selection, Step, is_known};
-use crate::provider::ownership::TOKEN_TAG;
-use crate::provider::unstated::POLICY;
+use crate::provider::ownership::{STACK_TAG, TOKEN_TAG};
+use crate::provider::unstated::{ENCRYPTED, POLICY};
 use crate::provider::{Claim, ClaimKind, Failure, FailureKind, Recovery};
 use crate::session::retry::READ_LAG;
 use crate::session::{Driver, Refusal, Session};
@@ -85,7 +85,7 @@ impl<'a> Collisions<'a> {
                     let name = || marker::mask_identifier(&object.physical.identifier);
                     let claim = step.claims.first().map_or_else(name, ToString::to_string);
                     let message = format!("`{id}` cannot be created: {claim} already exists, and is not this stack's");
-                    let error = Diagnostic::error(&step.desired.span, self.session.engine.vault.redact(&message));
+                    let error = Diagnostic::error(&step.desired.span, message);
                     self.found.push((object, error));
                 }
                 Ok(Some(Err(refusal))) => self.foreign.push(refusal),
@@ -159,7 +159,7 @@ impl<'a> Collisions<'a> {
                 continue;
             }
             let mut tags = candidate.tags.unwrap_or_else(|| live.tags());
-            let verdict = check_unowned(desired, live.physical(), &tags);
+            let verdict = check_unowned(desired, driver, live.physical(), &tags);
             tags.retain(|key, _| settings.tags.contains_key(key));
             let stated = &desired.properties;
             let mut properties = live.sealed(stated, |live| marker::assume_unchanged(stated, live))?;
@@ -186,17 +186,24 @@ impl<'a> Collisions<'a> {
 
     /// The records with their live values, so that the plan shows what the template changes. They are read together,
     /// since one resource may own a part of another.
-    async fn as_they_are(&self) -> Result<Vec<Arc<Object>>, Vec<Diagnostic>> {
+    async fn as_they_are(&mut self) -> Result<Vec<Arc<Object>>, Vec<Diagnostic>> {
         let objects: Vec<_> = self.found.iter().map(|(object, _)| object).collect();
         let results = Survey::new(self.session, &self.state).await.before_updates(BTreeSet::new()).look(&objects).await;
         let mut adopted = Vec::new();
         let mut errors = Vec::new();
         for ((object, collision), result) in self.found.iter().zip(results) {
             let driver = self.session.catalog.of(object)?;
-            match as_it_is(object, &driver, result) {
+            let mut object = (**object).clone();
+            let differs = code::as_adopted(self.session, &driver, &mut object).await.map_err(|failure| failure.message);
+            let id = object.logical_id();
+            self.notes.extend((differs == Ok(true)).then(|| {
+                format!(
+                    "{id} runs other code than the template's. That is drift, which `backstay drift --revert` undoes."
+                )
+            }));
+            match differs.and_then(|_| as_it_is(&object, &driver, result)) {
                 Ok(object) => adopted.push(Arc::new(object)),
                 Err(why) => {
-                    let id = object.logical_id();
                     errors.push(Diagnostic::error(&collision.span, format!("`{id}` cannot be adopted: {why}")));
                 }
             }
@@ -206,7 +213,7 @@ impl<'a> Collisions<'a> {
 }
 
 fn as_it_is(object: &Object, driver: &Driver, result: ReadResult) -> Result<Object, String> {
-    let found = match result {
+    let mut found = match result {
         ReadResult::Same => object.settings.clone(),
         ReadResult::Edited(edited) => {
             let is_fixed = |key: &&str| driver.schema.is_create_only(&[(*key).to_owned()]);
@@ -215,12 +222,17 @@ fn as_it_is(object: &Object, driver: &Driver, result: ReadResult) -> Result<Obje
                 return Err(format!("its {key} is not what the template states, and no update can change that"));
             }
             // Its policy is another resource's to declare, so adopting it takes no grant away.
-            edited.settings(object, |path| path != POLICY).map_err(|error| error.message)?
+            edited.settings(object, |path| ![POLICY, ENCRYPTED].contains(&path)).map_err(|error| error.message)?
         }
         ReadResult::Unseen(Status::Unobserved(_, Some(why))) => return Err(why),
         ReadResult::Foreign(stranger) => return Err(format!("it {stranger}")),
         ReadResult::Gone | ReadResult::Unseen(_) => return Err("it could not be read".to_owned()),
     };
+    let stated = &object.settings.properties;
+    // What differs on a resource that this very stack once made has been set by hand since.
+    if found.tags.contains_key(STACK_TAG) {
+        driver.schema.hold_volatile(&mut found.properties, stated);
+    }
     let mut object = Object { settings: found.clone(), ..object.clone() };
     // No read shows whether these are as the template states, so they are left for the update to write.
     for path in driver.schema.write_only() {
@@ -230,6 +242,8 @@ fn as_it_is(object: &Object, driver: &Driver, result: ReadResult) -> Result<Obje
             object.settings.properties = without;
         }
     }
+    // But secrets and code are taken to be, and so stay.
+    driver.schema.hold_unreadable(&mut object.settings.properties, stated);
     if let Some(adoption) = &mut object.adopted {
         adoption.found = found;
     }

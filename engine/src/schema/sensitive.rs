@@ -132,12 +132,13 @@ fn is_suspect(name: &str) -> bool {
     names_credential(name) || ends_in(name, CARRIERS)
 }
 
-/// A private key, or a URL with a password or a query, wherever it stands.
+/// A private key, or a URL with a password or a query, or that of a webhook, wherever it stands.
 fn looks_secret(text: &str) -> bool {
     let urls = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '"', '\n']).next());
     let has_password = |url: &str| url.split('/').next().is_some_and(|host| host.contains('@'));
     let has_query = |url: &str| url.split_once('?').is_some_and(|(_, query)| query.contains('='));
-    text.contains("PRIVATE KEY-----") || urls.into_iter().any(|url| has_password(url) || has_query(url))
+    text.contains("PRIVATE KEY-----")
+        || urls.into_iter().any(|url| has_password(url) || has_query(url) || url.contains("hook"))
 }
 
 fn ends_in(name: &str, endings: &str) -> bool {
@@ -183,6 +184,7 @@ mod tests {
             "ElasticLoadBalancingV2::LoadBalancer": {"LoadBalancerAttributes": [{"Key": "idle", "Value": "60"}]},
             "CloudWatch::Alarm": {"Dimensions": pair("Queue", "jobs")},
             "S3::BucketPolicy": {"PolicyDocument": {"Statement": [statement]}},
+            "SNS::Subscription": {"Protocol": "https", "Endpoint": "https://hooks.example/a!"},
             "SQS::Queue": {"RedrivePolicy": {"maxReceiveCount": "5"}},
             "StepFunctions::StateMachine": {"DefinitionString": definition.to_string()},
         });

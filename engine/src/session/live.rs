@@ -153,8 +153,11 @@ fn in_place_of_secrets(live: &Value, stated: &Value, found: &mut Vec<Value>) {
         (Value::Object(map), Value::Object(_)) => {
             map.iter().for_each(|(key, value)| in_place_of_secrets(value, &stated[key], found));
         }
-        // The items of a list may have moved, so all of them are in doubt.
-        _ if marker::has_sealed(stated) => found.push(live.clone()),
+        (_, Value::String(text)) if marker::is_sealed(text) => found.push(live.clone()),
+        // The items of a list may have moved, so a secret of the template's puts all of them in doubt.
+        _ if marker::any_text(stated, &|text| marker::is_sealed(text) && !marker::is_live(text)) => {
+            found.push(live.clone());
+        }
         _ => {}
     }
 }

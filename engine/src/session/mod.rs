@@ -14,6 +14,7 @@ mod ownership;
 mod presence;
 mod references;
 pub mod retry;
+mod undo;
 mod unseal;
 mod upstream;
 mod vacancies;
@@ -222,7 +223,7 @@ impl<'a> Session<'a> {
                 clear = text.and_then(|text| if marker::is_marker(&text) { open_if_plain(&text) } else { Some(text) });
             }
         }
-        Ok(Some((stored, clear.inspect(|clear| vault.forget(clear)))))
+        Ok(Some((stored, clear.inspect(|clear| vault.masker.forget(clear)))))
     }
 
     fn text(&self, output: &str, node: &Node) -> Result<Option<String>, Diagnostic> {

@@ -7,7 +7,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
 
-use super::Vault;
 use super::encoding::{self, spellings};
 use super::marker::MASK;
 
@@ -89,24 +88,6 @@ impl Masker {
             let mut suspects = lock(&self.suspects);
             text.split(['\n', '\r']).for_each(|line| suspects.insert(line.trim()));
         }
-    }
-}
-
-impl Vault {
-    pub fn remember(&self, secret: &str) {
-        self.masker.remember(secret);
-    }
-
-    pub(crate) fn forget(&self, value: &str) {
-        self.masker.forget(value);
-    }
-
-    pub fn recognises(&self, text: &str) -> bool {
-        self.masker.recognises(text)
-    }
-
-    pub fn redact(&self, text: &str) -> String {
-        self.masker.mask(text)
     }
 }
 

@@ -8,6 +8,7 @@ mod examples;
 mod habits;
 mod hardening;
 mod harness;
+mod leaks;
 mod manual;
 mod moving;
 mod outputs;

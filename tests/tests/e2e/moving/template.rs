@@ -24,6 +24,12 @@ async fn overwrite(lab: &Lab, name: &str, value: &str) {
     lab.aws("ssm", "PutParameter", json!({"Name": name, "Value": value, "Type": "String", "Overwrite": true})).await;
 }
 
+/// Edits a place where nobody keeps secrets.
+async fn describe(lab: &Lab, name: &str, text: &str) {
+    let input = json!({"Name": name, "Value": "1", "Description": text, "Type": "String", "Overwrite": true});
+    lab.aws("ssm", "PutParameter", input).await;
+}
+
 #[tokio::test]
 async fn a_stack_of_every_core_type_deploys_into_another_account_without_drift() {
     for named in ["-pNamed=no", "-pNamed=yes"] {
@@ -47,13 +53,13 @@ async fn live_text_stays_text_and_secrets_become_parameters() {
     let lab = Lab::new().await;
     let resources = json!({
         "Hidden": parameter("hidden", &json!({"Ref": "Word"})),
-        "Script": parameter("script", &json!("old")),
+        "Script": parameter("script", &json!("1")),
         "Vault": {"Type": "AWS::SecretsManager::Secret", "Properties": {"SecretString": "in-clear"}},
     });
     let source = json!({"Parameters": {"Word": {"Type": "String", "NoEcho": true}}, "Resources": resources});
     lab.deploy(source, &["-pWord=swordfish"]).await.succeeds();
     overwrite(&lab, "hidden", "rotated").await;
-    overwrite(&lab, "script", &format!("${{HOME}} ${{!x}} {}", lab.account)).await;
+    describe(&lab, "script", &format!("${{HOME}} ${{!x}} {}", lab.account)).await;
 
     lab.run(&["export", "--template", "--out", "live.json"]).await.succeeds().says("Wrote live.json");
     let text = std::fs::read_to_string(lab.dir().join("live.json")).unwrap();
@@ -61,8 +67,9 @@ async fn live_text_stays_text_and_secrets_become_parameters() {
     let template: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(template["Parameters"]["HiddenValue"]["NoEcho"], true, "{text}");
     let other = copy(&template, &["-pHiddenValue=first-word", "-pVaultSecretString=second-word"]).await;
-    let script = other.aws("ssm", "GetParameter", json!({"Name": "script"})).await;
-    assert_eq!(script["Parameter"]["Value"], format!("${{HOME}} ${{!x}} {}", other.account));
+    let named = json!({"ParameterFilters": [{"Key": "Name", "Values": ["script"]}]});
+    let script = other.aws("ssm", "DescribeParameters", named).await;
+    assert_eq!(script["Parameters"][0]["Description"], format!("${{HOME}} ${{!x}} {}", other.account));
 }
 
 #[tokio::test]
@@ -71,7 +78,7 @@ async fn what_cannot_be_read_or_written_is_named_and_the_rest_is_exported() {
     let [kept, gone, sly] = ["kept", "gone", "sly"].map(|name| parameter(name, &json!("1")));
     let resources = json!({"Kept": kept, "Gone": gone, "Sly": sly, "News": {"Type": "AWS::SNS::Topic"}});
     lab.deploy(json!({"Resources": resources}), &[]).await.succeeds();
-    overwrite(&lab, "sly", "{{resolve:ssm:kept}}").await;
+    describe(&lab, "sly", "{{resolve:ssm:kept}}").await;
     lab.aws("ssm", "DeleteParameter", json!({"Name": "gone"})).await;
     lab.proxy.on("sns:*").always().answer(Response::query_error(403, "AuthorizationError", "not for you"));
     let run = lab.stack(&["export", "--template"]).await.exits(4);

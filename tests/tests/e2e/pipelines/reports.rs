@@ -57,11 +57,17 @@ async fn the_summaries_of_a_plan_and_of_drift_keep_text_as_text() {
     assert!(plan.stdout.starts_with("## backstay plan `lab`: 1 update\n"), "{plan}");
     assert!(plan.stdout.contains(&format!("  - `Value`: `\"one\"` → {shown}\n")), "{plan}");
 
-    lab.aws("ssm", "PutParameter", json!({"Name": "first", "Type": "String", "Value": text, "Overwrite": true})).await;
+    let described =
+        crate::stacks::with(crate::stacks::parameter("first", "one")["Properties"].take(), "Description", text);
+    lab.deploy(crate::stacks::template(json!({"First": crate::stacks::resource("SSM::Parameter", described)})), &[])
+        .await
+        .succeeds();
+    let edit = json!({"Name": "first", "Type": "String", "Value": "one", "Description": "two", "Overwrite": true});
+    lab.aws("ssm", "PutParameter", edit).await;
     let drift = run_with(&lab, &["drift", "--summary", "-"], &[]).await.exits(3);
-    assert!(drift.stdout.starts_with("## backstay drift `lab`: 1 drifted, 1 in-sync\n"), "{drift}");
+    assert!(drift.stdout.starts_with("## backstay drift `lab`: 1 drifted\n"), "{drift}");
     assert!(
-        drift.stdout.contains(&format!("  - `Value`: expected `\"one\"`, found {shown} at `template.yaml:8`\n")),
+        drift.stdout.contains(&format!("  - `Description`: expected {shown}, found `\"two\"` at `template.yaml:1`\n")),
         "{drift}"
     );
 }
