@@ -197,6 +197,11 @@ impl Object {
         self.adopted.as_ref().is_some_and(|adoption| adoption.after >= revision)
     }
 
+    /// Whether a deploy has adopted it since this revision, which is the last.
+    pub fn is_being_adopted(&self, revision: u64) -> bool {
+        self.adopted.as_ref().is_some_and(|adoption| adoption.after >= revision && !adoption.imported)
+    }
+
     pub fn logical_id(&self) -> &str {
         &self.placement.logical_id
     }

@@ -88,6 +88,8 @@ impl Acceptance {
         }
         // As a setting, the next deploy would remove the statements even from a template that had come to declare them.
         settings.properties.shift_remove(unstated::POLICY);
+        // And it would overwrite a value that no template can state.
+        settings.properties.shift_remove(unstated::ENCRYPTED);
         self.closing.changes.insert(object.logical_id().to_owned(), ChangeType::Update);
         self.closing.accepted.insert(object.generation, settings);
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use backstay_journal::{Condition, Object, Revision, RunKind, State, history};
+use backstay_journal::{Condition, Images, Object, Revision, RunKind, State, history};
 use futures::future::try_join_all;
 
 use crate::live::exports::imports_of;
 use crate::plan::{Goal, Kind, Plan, Recorded, Selection, reversed};
 use crate::provider::FailureKind;
-use crate::provider::ownership::TOKEN_TAG;
+use crate::provider::ownership::{STACK_TAG, TOKEN_TAG};
 use crate::run::{Compiling, Input, StackRequest};
 use crate::session::{Engine, Refusal, Session};
 use crate::value::{Diagnostic, ciphertexts};
@@ -29,7 +29,7 @@ pub fn rollback_to(engine: &Engine, destination: Destination) -> StackRequest<'_
 impl Input for Destination {
     async fn goal(&self, at: &Compiling<'_>) -> Result<Goal, Refusal> {
         let Compiling { session, state, .. } = at;
-        let revision = revision(session.engine, state, *self).await?;
+        let (revision, images) = revision(session.engine, state, *self).await?;
         session.engine.vault.keys.take_in(ciphertexts(&serde_json::json!(revision).to_string()));
         let recorded = Recorded::of(&revision, state)?;
         // The stack waits for those that it imports from now, and for no others.
@@ -53,6 +53,7 @@ impl Input for Destination {
         }
         session.engine.vault.name_parameters(&goal.blueprint.parameters);
         session.engine.vault.check_recalled()?;
+        goal.images = images;
         if revision.number + 1 == state.committed.number {
             goal.edits = reversed(&state.committed.edits);
         }
@@ -66,7 +67,8 @@ impl Input for Destination {
     }
 }
 
-async fn revision(engine: &Engine, state: &State, to: Destination) -> Result<Revision, Refusal> {
+/// The revision, and what later runs have overwritten of it.
+async fn revision(engine: &Engine, state: &State, to: Destination) -> Result<(Revision, Images), Refusal> {
     let latest = state.committed.number;
     let number = match to {
         Destination::Previous => latest.saturating_sub(u64::from(state.run.is_none())),
@@ -94,7 +96,7 @@ async fn revision(engine: &Engine, state: &State, to: Destination) -> Result<Rev
     }
     let gone =
         || Refusal::new(format!("revision {number} is no longer kept"), "`backstay history` lists those that are");
-    history::revision_in(&segments, number)?.ok_or_else(gone)
+    Ok((history::revision_in(&segments, number)?.ok_or_else(gone)?, history::images_of(&segments, number)?))
 }
 
 /// The revision's resources that were retained when they left the stack, and still carry its proof of ownership.
@@ -121,7 +123,11 @@ async fn retained(session: &Session<'_>, state: &State, revision: &Recorded) -> 
             })?,
         };
         let same = found.into_iter().find(|candidate| candidate.physical.identifier == old.physical.identifier);
-        let is_ours = same.and_then(|same| same.tags).is_some_and(|tags| tags.get(TOKEN_TAG) == Some(token));
+        // A stack that adopts it keeps the token, and puts its own name beside it.
+        let is_ours = same.and_then(|same| same.tags).is_some_and(|tags| {
+            let stack = tags.get(STACK_TAG);
+            tags.get(TOKEN_TAG) == Some(token) && stack.is_none_or(|stack| *stack == session.engine.stack_name)
+        });
         // Anyone may have changed it since the stack let go of it, so every setting is written again.
         Ok::<_, Refusal>(is_ours.then(|| Arc::new(Object { condition: Condition::Partial, ..(**old).clone() })))
     });

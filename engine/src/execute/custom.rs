@@ -174,6 +174,13 @@ impl Job<'_> {
         if answer.secret {
             physical.attributes.values_mut().try_for_each(|value| seal_leaves(&self.driver.vault, value))?;
         }
+        // Handlers often answer only a create with their attributes, and the readers that are restored need them.
+        let committed = self.run.state(|state| state.committed.objects.get(logical_id).cloned());
+        if let Some(old) =
+            committed.filter(|old| self.run.is_rolling_back() && old.physical.identifier == physical.identifier)
+        {
+            physical.attributes = old.physical.attributes.clone().into_iter().chain(physical.attributes).collect();
+        }
         Ok(physical)
     }
 

@@ -46,6 +46,10 @@ impl Rewrite<'_> {
     /// An edit that stays must not reach the resource's readers through an attribute.
     fn as_recorded(&self, driver: &Driver, mut physical: Physical) -> Physical {
         let Some(edit) = self.edit else { return physical };
+        if !self.object.established {
+            // It was made again, and this update only gives it the edits of the one before it.
+            return self.object.physical.clone();
+        }
         let stated = &self.draft.settings.properties;
         let written = edits::after(edit, &self.draft.settings).properties;
         let [previous, desired] = [&self.object.settings.properties, stated].map(|side| driver.clear(side));
@@ -91,11 +95,14 @@ impl Job<'_> {
         let (object, desired) = &rewrite.sides();
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let skips_wait = self.skips_wait && rewrite.edit.is_none();
+        let mut starts = starting_points(&driver, object, desired, everything);
+        starts.iter_mut().for_each(|previous| self.spare(object, previous, desired));
+        Box::pin(self.preserve(object, &starts, desired, &rewrite.draft)).await?;
         let call = async |intent: &Intent| {
             let gone = || Failure::rejected(FailureKind::NotFound, "it is gone, or something else has its name");
             let proof = &run.proof(&driver, rewrite.object).await?.ok_or_else(gone)?;
             let mut physical = object.physical.clone();
-            for (pass, previous) in starting_points(&driver, object, desired, everything).iter().enumerate() {
+            for (pass, previous) in starts.iter().enumerate() {
                 let token = format!("{}{pass}", intent.token);
                 let previous =
                     &Box::pin(members::before_update(run, &driver, proof, object, previous, desired)).await?;
@@ -247,7 +254,7 @@ fn starting_points(driver: &Driver, object: &Object, desired: &Settings, everyth
     let mut points: Vec<Settings> = object.attempted.iter().rev().chain([&object.settings]).cloned().collect();
     points.retain(|point| point != desired);
     if everything {
-        points.push(driver.skeleton(desired));
+        points.push(super::exact::skeleton(driver, object, desired));
     }
     if points.is_empty() {
         points.push(object.settings.clone());

@@ -58,6 +58,7 @@ impl Put<'_, '_> {
         self.apply.claim(self.step, desired, driver.claims(&draft.settings.properties), None)?;
         let mut job = self.job(driver.clone());
         job.early = early;
+        job.preserve_shared(&draft).await?;
         let settings = draft.settings.clone();
         match job.create(draft).await? {
             Created::Whole => Ok(()),
@@ -116,7 +117,8 @@ impl Put<'_, '_> {
         let id = &self.desired.logical_id;
         let none = BTreeSet::new();
         let edit = goal.edits.get(&object.generation);
-        if let Some(edit) = edit.filter(|_| !goal.undoes()) {
+        let noticed = run.state(|state| Some(state.run.as_ref()?.edits.get(&object.generation)?.after.clone()));
+        if let Some(edit) = edit.filter(|edit| !goal.undoes() && noticed.as_ref() != Some(&edit.after)) {
             run.record(Event::Noticed { generation: object.generation, edit: Box::new(edit.clone()) })?;
         }
         let mut rewrite = Rewrite {
@@ -133,8 +135,9 @@ impl Put<'_, '_> {
             read_attributes: self.apply.read_attributes.get(id).unwrap_or(&none),
         };
         super::handover::hold(run, &mut rewrite, |id| self.apply.expects(id));
+        job.aim(goal, object, &rewrite.draft)?;
         let fate = match job.update(&rewrite).await? {
-            Updated::Written => return Ok(()),
+            Updated::Written => return Ok(job.record_unrestored(id)?),
             Updated::Vanished => "was deleted outside backstay",
             Updated::Deleted => "no longer exists",
         };
@@ -143,7 +146,7 @@ impl Put<'_, '_> {
         Err(Stop::Unforeseen(diagnostic))
     }
 
-    fn draft(
+    pub fn draft(
         &self,
         operation: Operation,
         driver: &Driver,
@@ -180,7 +183,7 @@ impl Put<'_, '_> {
         })
     }
 
-    fn job(&self, driver: Driver) -> Job<'_> {
+    pub fn job(&self, driver: Driver) -> Job<'_> {
         let driver = driver.metered(self.meter);
         let mut job = Job::new(self.apply.run, driver, self.circumstances, &self.apply.halt).at(&self.desired.span);
         job.skips_wait = self.apply.unneeded.contains(self.desired.logical_id.as_str());

@@ -21,6 +21,7 @@ pub(super) async fn give_way(run: &Run<'_>, driver: &Driver, proof: &Proof, leav
             state.objects.values().rev().find(|other| state.is_current(other) && shares_it(other)).cloned()
         });
         if let Some(staying) = latest {
+            let driver = driver.undoing(run.state(|state| state.restored.get(&staying.generation).cloned()))?;
             let desired = driver.open_settings(&staying.settings)?.properties;
             driver.give_way(proof, &written, &desired).await?;
         }

@@ -20,11 +20,11 @@ pub(super) async fn unadopt(run: &Run<'_>, plan: &Plan) -> Vec<Stop> {
         let is_left_alone = !object.is_usable() || plan.goal.orphans().contains(object.logical_id());
         !stays && !is_left_alone && run.state(|state| plan.goal.unadopts(state, object))
     });
-    let outcomes = join_all(leaving.map(|object| async move { put_back(run, &object).await })).await;
+    let outcomes = join_all(leaving.map(|object| async move { put_back(run, plan, &object).await })).await;
     outcomes.into_iter().filter_map(Result::err).collect()
 }
 
-async fn put_back(run: &Run<'_>, object: &Arc<Object>) -> Result<(), Stop> {
+async fn put_back(run: &Run<'_>, plan: &Plan, object: &Arc<Object>) -> Result<(), Stop> {
     let (driver, Some(adoption)) = (run.session.catalog.of(object)?, &object.adopted) else { return Ok(()) };
     // What no read shows is in `found` as the template states it, and is missing from a record that was never written.
     let visible = |settings: &Settings| {
@@ -55,7 +55,10 @@ async fn put_back(run: &Run<'_>, object: &Arc<Object>) -> Result<(), Stop> {
     let serving = run.state(|state| state.serving(object.logical_id()).cloned());
     let none = BTreeSet::new();
     let rewrite = Rewrite { object, draft, everything: false, edit: None, read_attributes: &none };
-    Job::new(run, driver, Circumstances::default(), &Signal::default()).update(&rewrite).await?;
+    let mut job = Job::new(run, driver, Circumstances::default(), &Signal::default());
+    job.aim(&plan.goal, object, &rewrite.draft)?;
+    job.update(&rewrite).await?;
+    job.record_unrestored(object.logical_id())?;
     // An update seats its object, but another may have the logical id by now.
     if let Some(other) = serving.filter(|other| other.generation != object.generation) {
         let placement = other.placement.clone();

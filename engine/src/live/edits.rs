@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use backstay_journal::{Condition, Generation, Object, State};
+use backstay_journal::{Bond, Condition, Generation, HandEdit, Object, State};
 
 use super::drift::{ReadResult, Reason, Scope, Status, Survey};
-use crate::plan::{Action, Goal, Plan};
+use crate::plan::{Action, Goal, Plan, Task};
 use crate::session::Session;
 use crate::value::Diagnostic;
 
@@ -31,12 +31,22 @@ impl<'a> Edits<'a> {
         self.read(serving.filter(|object| scope.includes(object)).collect(), Some(scope), None, goal).await.map(drop)
     }
 
-    /// Has the goal keep the edits on what `plan` updates. Says whether that calls for a new plan.
+    /// Has the goal keep the edits on what `plan` or its rollback may write to. Says whether that calls for a new plan.
     pub async fn keep(&mut self, plan: &Plan, goal: &mut Goal) -> Result<bool, Diagnostic> {
-        let updates = plan.steps.values().filter(|step| step.diff.action == Action::Update);
-        let objects = updates.filter_map(|step| self.state.objects.get(&step.subject.as_ref()?.generation));
-        let unknown = objects.filter(|object| !goal.edits.contains_key(&object.generation)).collect();
+        let objects = at_stake(plan, self.state).into_iter().filter_map(|it| self.state.objects.get(&it));
+        // What an unfinished run found and never reached may have been edited again since.
+        let is_unknown = |object: &&Arc<Object>| {
+            let earlier = self.state.run.as_ref().and_then(|run| run.edits.get(&object.generation));
+            goal.edits.get(&object.generation).is_none_or(|edit| Some(edit) == earlier)
+        };
+        let unknown = objects.filter(is_unknown).collect();
         self.read(unknown, None, Some(plan), goal).await
+    }
+
+    /// Whether an unfinished run found the object edited, or could not read it.
+    fn was_doubted(&self, generation: Generation) -> bool {
+        let run = self.state.run.as_ref();
+        run.is_some_and(|run| run.edits.contains_key(&generation) || run.unread.contains(&generation))
     }
 
     async fn read(
@@ -67,12 +77,43 @@ impl<'a> Edits<'a> {
                 }
                 ReadResult::Gone | ReadResult::Foreign(_) => drop(goal.vanished.insert(object.generation)),
                 ReadResult::Unseen(Status::Unobserved(reason, Some(why))) if reason != Reason::UnsupportedType => {
+                    found |= goal.unread.insert(object.generation);
                     self.notes
                         .push(format!("{} could not be read, so its record is trusted: {why}", object.logical_id()));
+                }
+                ReadResult::Same if self.was_doubted(object.generation) => {
+                    let [recorded, before, after] = [(); 3].map(|()| object.settings.clone());
+                    goal.edits.insert(object.generation, HandEdit { recorded, before, after });
+                    found = true;
                 }
                 ReadResult::Same | ReadResult::Unseen(_) => {}
             }
         }
         Ok(found)
+    }
+}
+
+/// What the plan may update or deletes early, and those of their readers that are to leave the stack: a rollback may
+/// have to write to these too, or make them again.
+fn at_stake(plan: &Plan, state: &State) -> BTreeSet<Generation> {
+    let changing = plan.steps.values().filter(|step| step.diff.action > Action::Nothing);
+    let mut found: BTreeSet<_> = changing.filter_map(|step| Some(step.subject.as_ref()?.generation)).collect();
+    found.extend(plan.graph.node_weights().filter_map(|task| match task {
+        Task::DeleteFirst(generation) | Task::Prune(generation) => Some(*generation),
+        Task::Put(_) => None,
+    }));
+    let leaving = plan.disposals.keys().filter_map(|generation| state.objects.get(generation));
+    let mut leaving: Vec<_> = leaving.filter(|object| state.is_current(object)).collect();
+    loop {
+        let before = leaving.len();
+        leaving.retain(|object| {
+            let mut read = object.placement.dependencies.iter().filter(|it| it.bond >= Bond::Reads);
+            let is_reader = read.any(|it| found.contains(&it.on));
+            found.extend(is_reader.then_some(object.generation));
+            !is_reader
+        });
+        if leaving.len() == before {
+            return found;
+        }
     }
 }

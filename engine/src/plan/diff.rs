@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use backstay_journal::{Condition, Object, Policy, Properties, Route, Settings, Tags};
 
-use super::follow::Restored;
+use super::follow::{Restored, keep_volatile};
 use super::{Goal, is_capture};
 use crate::provider::Claim;
 use crate::provider::ownership::{self, LOGICAL_ID_TAG, TOKEN_TAG};
@@ -27,6 +27,8 @@ pub(crate) struct Desired {
     pub span: Span,
     /// The attributes that it reads and that may yet change, but are taken not to.
     pub presumed: BTreeSet<String>,
+    /// It is an earlier state, so what AWS cannot take back stays, and is no reason to replace anything.
+    pub goes_back: bool,
 }
 
 /// From least to most.
@@ -80,7 +82,10 @@ impl Desired {
             Restored::of(session, goal, logical_id, recorded, source).await?
         } else {
             let resolved = session.properties(&goal.blueprint, logical_id, source).await?;
-            let properties = schema.coerce(&resolved, &definition.span, &session.engine.vault)?;
+            let mut properties = schema.coerce(&resolved, &definition.span, &session.engine.vault)?;
+            if let Some(original) = original.filter(|it| goal.undoes() && it.resource_type == resource_type) {
+                keep_volatile(&session.catalog.of(original)?, &definition.properties, original, &mut properties);
+            }
             Restored { properties, presumed: BTreeSet::new() }
         };
         // A resource that comes back has its old name. One that is replaced needs another.
@@ -110,6 +115,7 @@ impl Desired {
             properties,
             generated_name,
             presumed,
+            goes_back: goal.undoes() || goal.returns_to().is_some(),
         })
     }
 
@@ -183,6 +189,10 @@ impl Desired {
             let mut paths = driver.replacing(&recorded.properties, desired);
             if named {
                 paths.extend(driver.schema.conditionally_replacing(&recorded.properties, desired));
+            }
+            if self.goes_back {
+                let lasting = driver.schema.one_way(desired, &recorded.properties);
+                paths.retain(|path| !lasting.contains(&path.as_str()));
             }
             paths
         };

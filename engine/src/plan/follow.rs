@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use backstay_journal::{Object, Properties, State};
+use backstay_journal::{Object, Properties};
 use serde_json::Value;
 
 use super::{Goal, Kind, Plan};
-use crate::session::{Session, Source, heal};
+use crate::session::{Driver, Session, Source, heal};
 use crate::template::{Node, Reference};
 use crate::value::{Diagnostic, Span, marker};
 
@@ -71,12 +71,13 @@ impl Restored {
 }
 
 /// A hand edit can change an attribute, and its readers do not follow. So they must not follow either when a rollback
-/// puts that edit back. This has the record that goes on answering them, by reader, resource and attribute.
+/// puts that edit back, and one that has followed in between goes back to its record. This has the record that goes on
+/// answering them, by reader, resource and attribute.
 #[derive(Clone, Default)]
 pub(crate) struct Pins(BTreeMap<[String; 3], Arc<Object>>);
 
 impl Pins {
-    pub(super) fn of(session: &Session<'_>, state: &State, goal: &Goal) -> Self {
+    pub(super) fn of(session: &Session<'_>, goal: &Goal) -> Self {
         let mut pins = Self::default();
         let (Kind::Rollback { restore: records, .. } | Kind::RollbackTo { objects: records, .. }) = &goal.kind else {
             return pins;
@@ -92,11 +93,8 @@ impl Pins {
             changes.then(|| (old.clone(), attribute.clone()))
         };
         for (id, definition) in goal.blueprint.resources.iter().filter(|_| !goal.edits.is_empty()) {
-            let Some(then) = records.get(id) else { continue };
-            let Some(now) = state.objects.get(&then.generation) else { continue };
             for reference in definition.properties.references() {
-                let [then, now] = [then, now].map(|it| it.settings.properties.get(reference.path.first()?));
-                if let Some((old, attribute)) = edited(&reference).filter(|_| then == now) {
+                if let Some((old, attribute)) = edited(&reference) {
                     pins.0.insert([id.clone(), reference.resource, attribute], old);
                 }
             }
@@ -113,6 +111,22 @@ impl Pins {
                 .is_some_and(|it| it.generation == old.generation)
         };
         pinned.filter(stays).cloned().or_else(|| source(reference))
+    }
+}
+
+/// A rollback evaluates a reader afresh if what it reads had to be made again. That is no reason to give it the next
+/// version of a secret: a volatile value that reads no resource stays as it is recorded.
+pub(super) fn keep_volatile(driver: &Driver, written: &Node, original: &Object, fresh: &mut Properties) {
+    let references = written.references();
+    let recorded = &original.settings.properties;
+    let is_unfit = |text: &str| marker::is_from_plain_ssm(text) || driver.vault.open_text(text).is_err();
+    for path in driver.schema.volatile() {
+        let is_read_into = |it: &Reference| it.path.first().is_none_or(|key| *key == path.segments()[0]);
+        if !references.iter().any(is_read_into)
+            && !path.values(recorded).iter().any(|it| marker::any_text(it, &is_unfit))
+        {
+            path.copy(recorded, fresh);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Bond, Condition, Disposal, Generation, HandEdits, Object, RunKind, State, Tags};
+use backstay_journal::{Bond, Condition, Disposal, Generation, HandEdits, Images, Object, RunKind, State, Tags};
 
 use super::follow::Pins;
 use super::{Move, Selection};
@@ -22,6 +22,10 @@ pub(crate) struct Goal {
     pub tags: Tags,
     /// What was changed by hand, and how much of it is to stay.
     pub edits: HandEdits,
+    /// Objects that could not be read, so that their edits are not known.
+    pub unread: BTreeSet<Generation>,
+    /// For a return to an earlier revision: what later runs have overwritten.
+    pub images: Images,
     /// Objects that a read found deleted. The run records that first.
     pub vanished: BTreeSet<Generation>,
     /// What the run adopts or imports. It records that first too.
@@ -76,6 +80,8 @@ impl Goal {
             blueprint: Rc::new(blueprint),
             tags,
             edits: HandEdits::new(),
+            unread: BTreeSet::new(),
+            images: Images::new(),
             vanished: BTreeSet::new(),
             adopted: Vec::new(),
             forgotten: Vec::new(),
@@ -213,6 +219,7 @@ impl Goal {
     pub fn must_rewrite(&self, state: &State, object: &Object) -> bool {
         self.edits.get(&object.generation).is_some_and(|edit| edit.before != edit.after)
             || self.reads_what_is_gone(state, object)
+            || self.has_more_to_restore(state, object)
     }
 
     /// Whether something that the object reads has been deleted. What the object had put there went with it, so

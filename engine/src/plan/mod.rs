@@ -14,6 +14,7 @@ mod diff;
 mod differences;
 mod disposal;
 pub(crate) mod edits;
+mod exact;
 mod follow;
 mod forecast;
 mod goal;
@@ -37,6 +38,7 @@ use captures::{Captures, Prunes};
 pub(crate) use captures::{Staleness, is_capture};
 pub(crate) use diff::{Action, Desired, Diff, are_distinct, is_known, may_coincide};
 pub use differences::{compare, differences_of};
+pub(crate) use exact::left_out;
 pub(crate) use goal::{Goal, Kind, reversed};
 pub use moves::Move;
 use moves::Moves;
@@ -147,7 +149,7 @@ struct Draft {
 impl Plan {
     pub async fn make(session: &Session<'_>, state: &State, mut goal: Goal) -> Result<Self, Vec<Diagnostic>> {
         session.catalog.load(state, goal.blueprint.resources.values().map(|each| each.type_name.as_str())).await;
-        goal.pins = follow::Pins::of(session, state, &goal);
+        goal.pins = follow::Pins::of(session, &goal);
         let captures = Captures::of(&goal.blueprint, &session.engine.vault);
         let planner = Planner { session, state, goal: &goal, captures };
         let mut delete_first = DeleteFirst::new();

@@ -63,11 +63,12 @@ impl Planner<'_> {
             let new = change.likely_rename.as_ref()?;
             Some(format!("{new} starts empty. If it is {old} under a new id, `--move {old}={new}` keeps the data."))
         };
+        let caveats = draft.steps.values().flat_map(|step| step.caveats(self.goal, self.state));
         let outputs = self.with_deferred(&draft.outputs);
         Preview {
             direction: self.goal.direction(),
             revision: self.state.committed.number,
-            notes: changes.iter().filter_map(suggest).collect(),
+            notes: changes.iter().filter_map(suggest).chain(caveats).collect(),
             changes,
             leftovers,
             deferred: self.goal.blueprint.deferred.ids.iter().cloned().collect(),

@@ -14,7 +14,8 @@ pub struct Report {
     pub pending: Vec<Change>,
     /// Why they are.
     pub causes: Vec<Diagnostic>,
-    /// One for each other stack that a rollback has left with the old value of an export.
+    /// What a rollback has left different: a value that it could not bring back, or another stack with the old value of
+    /// an export.
     pub stranded: Vec<Diagnostic>,
     /// What was to be deleted, and is not the stack's any more.
     pub left_alone: Vec<LeftAlone>,
@@ -43,6 +44,7 @@ impl Report {
             revision: closing.revision,
             changes: done.collect(),
             outputs: closing.outputs.clone(),
+            stranded: closing.unrestored.iter().map(Diagnostic::general).collect(),
             ..Self::default()
         }
     }

@@ -87,9 +87,12 @@ fn ending(reports: Vec<Report>) -> RunFailure {
         left.pending.extend(report.pending);
         left.causes.extend(report.causes);
         left.stranded.extend(report.stranded);
+        left.notes.extend(report.notes);
     }
     let ending = if left.pending.is_empty() {
-        RunFailure::new(Ending::RolledBack, vec![Diagnostic::general("the run failed, and was rolled back")])
+        let hint = Some(left.notes.join(" ")).filter(|notes| !notes.is_empty());
+        let diagnostic = Diagnostic { hint, ..Diagnostic::general("the run failed, and was rolled back") };
+        RunFailure::new(Ending::RolledBack, vec![diagnostic])
     } else {
         let message = format!("the run failed and was rolled back, but {}", left.pending_summary());
         RunFailure::unsettled(message, "every later run tries again").caused_by(left.causes)
@@ -131,6 +134,7 @@ pub(super) async fn apply(
 
 async fn undo(stack: &mut PlannedStack<'_>, run: &Run<'_>, options: &Options<'_>) -> Result<Report, Error> {
     let first_step = steps(&stack.state).len();
+    let caveats: Vec<_> = stack.plan.steps.values().flat_map(|it| it.caveats(&stack.plan.goal, &stack.state)).collect();
     let mut done: Vec<Change> = Vec::new();
     let mut closing = loop {
         seat_orphans(run, &stack.plan.goal)?;
@@ -162,11 +166,11 @@ async fn undo(stack: &mut PlannedStack<'_>, run: &Run<'_>, options: &Options<'_>
     closing.changes.extend(done.iter().map(|earlier| (earlier.id.clone(), earlier.action)));
     stack.plan.preview.changes.extend(done);
     run.write(Event::RolledBack(closing.clone()))?;
-    let report = commit::finish(run, &stack.plan.preview, &closing).await?;
+    let mut report = commit::finish(run, &stack.plan.preview, &closing).await?;
     let alone = PendingExports::default();
     let exports = Exports::new(run.session.engine, &alone, &stack.state);
-    let stranded = exports.stranded_importers(&stack.state.committed.outputs, &closing.outputs).await;
-    Ok(Report { notes: run.state(deleted_by_hand), stranded, ..report })
+    report.stranded.extend(exports.stranded_importers(&stack.state.committed.outputs, &closing.outputs).await);
+    Ok(report.noting(run.state(deleted_by_hand)).noting(caveats))
 }
 
 fn steps(state: &State) -> &[Step] {

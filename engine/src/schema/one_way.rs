@@ -18,9 +18,10 @@ enum Way {
 const WITH_ENGINE: &[&str] =
     &["CacheParameterGroupName", "DBClusterParameterGroupName", "DBParameterGroupName", "OptionGroupName"];
 
-const ONE_WAY: [(&str, &str, Way); 12] = [
+const ONE_WAY: [(&str, &str, Way); 13] = [
     ("AWS::Cognito::UserPool", "Schema", Way::Lengthens),
     ("AWS::DocDB::DBCluster", "EngineVersion", Way::Grows),
+    ("AWS::DynamoDB::Table", "WarmThroughput", Way::Grows),
     ("AWS::EC2::Volume", "Size", Way::Grows),
     ("AWS::ElastiCache::ReplicationGroup", "EngineVersion", Way::Grows),
     ("AWS::Neptune::DBCluster", "EngineVersion", Way::Grows),

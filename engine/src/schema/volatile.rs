@@ -77,6 +77,12 @@ impl Schema {
         self.volatile().iter().for_each(|path| path.copy(desired, previous));
     }
 
+    /// The same, for those that no read shows.
+    pub(crate) fn hold_unreadable(&self, previous: &mut Properties, desired: &Properties) {
+        let is_unreadable = |path: &&PropertyPath| self.write_only.iter().any(|hidden| hidden.is_within(path));
+        self.volatile().iter().filter(is_unreadable).for_each(|path| path.copy(desired, previous));
+    }
+
     /// A switch such as `ManageMasterUserPassword` is none.
     fn is_credential(&self, path: &PropertyPath) -> bool {
         let is_named = path.segments().last().is_some_and(|name| CREDENTIALS.iter().any(|end| name.ends_with(end)));

@@ -93,9 +93,11 @@ impl Driver {
 
     /// The paths whose change no update can make.
     pub fn replacing(&self, previous: &Properties, desired: &Properties) -> Vec<String> {
-        let desired = self.clear(desired);
         // A version of a secret that has been pruned since is no reason to replace anything.
-        let previous = assume_unchanged(&without_recipes(&self.clear(previous), marker::UNKNOWN), &desired);
+        let previous =
+            without_recipes(&self.clear(previous), marker::UNKNOWN, &|lost| marker::is_superseded(lost, desired));
+        let desired = self.clear(desired);
+        let previous = assume_unchanged(&previous, &desired);
         let mut paths = self.provider.replacing(&previous, &desired);
         paths.extend(self.schema.replacing(&previous, &desired));
         paths.sort();
@@ -105,7 +107,7 @@ impl Driver {
 
     /// Whether two stored forms ask for the same resource. A new version of a secret with the same value does.
     pub fn same(&self, previous: &Properties, desired: &Properties) -> bool {
-        let outline = |properties| without_recipes(properties, marker::MASK);
+        let outline = |properties| without_recipes(properties, marker::MASK, &|_| false);
         let is_referred = |value| marker::any_text(value, &|text| marker::recipe(text).is_some());
         let previous = &self.restated(previous, desired);
         self.schema.same(previous, desired)

@@ -50,17 +50,36 @@ pub(crate) fn is_plain_reference(reference: &str) -> bool {
     reference.starts_with("ssm:")
 }
 
-/// `properties` with `stand_in` for each marker that stands for dynamic references.
-pub(crate) fn without_recipes(properties: &Properties, stand_in: &str) -> Properties {
-    fn replace(value: &Value, stand_in: &str) -> Value {
+/// `properties` with `stand_in` for each marker that stands for dynamic references, unless it `stays`.
+pub(crate) fn without_recipes(properties: &Properties, stand_in: &str, stays: &dyn Fn(&str) -> bool) -> Properties {
+    fn replace(value: &Value, stand_in: &str, stays: &dyn Fn(&str) -> bool) -> Value {
         match value {
-            Value::String(text) if recipe(text).is_some() => stand_in.into(),
-            Value::Array(items) => items.iter().map(|item| replace(item, stand_in)).collect(),
-            Value::Object(map) => without_recipes(map, stand_in).into(),
+            Value::String(text) if recipe(text).is_some() && !stays(text) => stand_in.into(),
+            Value::Array(items) => items.iter().map(|item| replace(item, stand_in, stays)).collect(),
+            Value::Object(map) => without_recipes(map, stand_in, stays).into(),
             _ => value.clone(),
         }
     }
-    properties.iter().map(|(key, value)| (key.clone(), replace(value, stand_in))).collect()
+    properties.iter().map(|(key, value)| (key.clone(), replace(value, stand_in, stays))).collect()
+}
+
+/// Whether `later` has another value for a plain parameter that the marker reads. The pins tell, with no need to read.
+pub(crate) fn is_superseded(marker: &str, later: &Properties) -> bool {
+    /// The name and the mark of each `ssm:NAME:VERSION@MARK`.
+    fn pins(text: &str) -> impl Iterator<Item = (&str, &str)> {
+        let references = recipe(text).into_iter().flat_map(|(recipe, _)| recipe.split("{{resolve:ssm:").skip(1));
+        references.filter_map(|rest| {
+            let (selector, mark) = rest.split_once("}}")?.0.split_once('@')?;
+            Some((selector.rsplit_once(':')?.0, mark))
+        })
+    }
+    pins(marker).any(|(name, mark)| {
+        let has = |is_same: bool| {
+            let holds = |text: &str| pins(text).any(|other| other.0 == name && (other.1 == mark) == is_same);
+            later.values().any(|value| any_text(value, &holds))
+        };
+        has(false) && !has(true)
+    })
 }
 
 /// `desired`, as it would be if every unknown value came out as it is recorded.

@@ -149,6 +149,7 @@ fn way_to(session: &Session<'_>, pick: &Pick) -> Result<(Desired, Driver), Strin
         update_replace_policy: Policy::Delete,
         span,
         presumed: BTreeSet::new(),
+        goes_back: false,
     };
     Ok((wanted, driver))
 }

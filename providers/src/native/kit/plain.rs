@@ -175,9 +175,16 @@ impl Provider for Plain {
         Ok(Some(Kit::observed(site.physical(&live), spelt, &request.properties, &defaults)))
     }
 
+    async fn before_image(&self, request: &Update) -> Result<Option<BeforeImage>> {
+        self.resource.steps.before_image(&self.site_of(&request.physical), &self.kit.change(request)).await
+    }
+
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (site, change) = (self.site_of(&request.physical).with_token(&request.token), self.kit.change(request));
-        if change.old.without(&["Tags"]) != change.new.without(&["Tags"]) {
+        // Neither side shows what has become of a volatile value.
+        let restores = self.kit.call_context().undo().is_some_and(|undo| undo.image.is_some());
+        let may_lack_one = change.is_total() && !self.kit.schema().volatile().is_empty();
+        if restores || may_lack_one || change.old.without(&["Tags"]) != change.new.without(&["Tags"]) {
             self.resource.steps.update(&site, &change).await?;
         }
         self.resource.steps.retag(&site, &change).await?;

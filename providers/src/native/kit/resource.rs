@@ -228,7 +228,12 @@ pub trait Steps: Sync {
         Ok(None)
     }
 
-    /// Everything but the tags. It is called only if something else has changed.
+    /// See [`Provider::before_image`].
+    async fn before_image(&self, _site: &Site, _change: &Change) -> Result<Option<BeforeImage>> {
+        Ok(None)
+    }
+
+    /// Everything but the tags. It is called only if something else has changed, or may have to be put back.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         site.update(change).await
     }

@@ -266,11 +266,15 @@ impl Provider for Function {
         Ok(Some(observed))
     }
 
+    async fn before_image(&self, request: &Update) -> Result<Option<BeforeImage>> {
+        Ok(code::before_image(&self.0.change(request), request.physical.attributes.get(DEPLOYED)))
+    }
+
     async fn update(&self, request: &Update) -> Result<Physical> {
         let (name, change) = (request.physical.identifier.part(0), self.0.change(request));
         let (target, defaults) = (json!({"FunctionName": name}), defaults(name));
-        let new_code = (code::is_new(&change) || code::is_reverted(&change)).then(|| code::packed(&change.new));
-        let (new_code, deployed) = (new_code.transpose()?, request.physical.attributes.get(DEPLOYED));
+        let new_code = code::upload(&change)?;
+        let deployed = request.physical.attributes.get(DEPLOYED);
         let mut physical = request.physical.clone();
         let ends_here = !publishes(&change.new) && !change.touches_any(&["FunctionScalingConfig", "Tags"]);
         permission::write_undeclared(&self.0, &target, &change).await?;
@@ -288,6 +292,7 @@ impl Provider for Function {
             let uploaded = code::is_new(&change).then(|| code::fingerprint(&reply, code));
             physical = function(&self.settle_unless_last(reply, ends_here).await?, uploaded.as_ref().or(deployed));
         }
+        code::check_restored(&self.0, &change, &mut physical).await?;
         if publishes(&change.new)
             && (new_code.is_some() || change.touches_any(CONFIGURATION) || !publishes(&change.old))
         {

@@ -1,11 +1,16 @@
 //! `AWS::SecretsManager::SecretTargetAttachment`: writes how to reach a database into the JSON of a secret.
 
+use super::value::{CURRENT, move_labels};
 use super::{BY_ARN, find_on_secret};
 use crate::native::kit::*;
 
 /// The kinds of target, each with the key that names it in the secret. RDS describes those of `DocDB` too.
 const KINDS: [(&str, &str); 2] = [("DBInstance", "dbInstanceIdentifier"), ("DBCluster", "dbClusterIdentifier")];
 const WRITTEN: &[&str] = &["engine", "host", "port", "dbname", "dbInstanceIdentifier", "dbClusterIdentifier"];
+
+/// The version that the create found, and the one that it made of that.
+const FOUND: &str = "FoundVersionId";
+const MADE: &str = "MadeVersionId";
 
 pub const ATTACHMENT: Resource = Resource {
     spec: Spec { by_hand: &["SecretId", "TargetId", "TargetType"], ..Spec::of("secretsmanager") },
@@ -22,6 +27,7 @@ pub const ATTACHMENT: Resource = Resource {
         let is_other = properties["TargetType"].text().starts_with("AWS::") && kind(properties).is_none();
         is_other.then(|| "TargetType".to_owned()).into_iter().collect()
     },
+    notes: &[FOUND, MADE],
     steps: &Attachment,
     ..BY_ARN
 };
@@ -64,23 +70,34 @@ async fn connection(kit: &Kit, properties: &Value) -> Result<Value> {
     Ok(details)
 }
 
-/// The secret's ARN, and its value.
-async fn open(kit: &Kit, secret: &Value) -> Result<(Value, Value)> {
-    let mut reply = kit.call("GetSecretValue", json!({"SecretId": secret})).await?;
-    Ok((reply.pull("ARN"), document::parse(&reply["SecretString"])))
+/// A secret's current version.
+struct Opened {
+    arn: Value,
+    version: Value,
+    value: Value,
 }
 
-async fn write(kit: &Kit, arn: &Value, old: &Value, new: &Value) -> Result<()> {
-    if old != new {
-        kit.call("PutSecretValue", json!({"SecretId": arn, "SecretString": new.to_string()})).await?;
+async fn open(kit: &Kit, secret: &Value) -> Result<Opened> {
+    let mut reply = kit.call("GetSecretValue", json!({"SecretId": secret})).await?;
+    Ok(Opened {
+        arn: reply.pull("ARN"),
+        version: reply.pull("VersionId"),
+        value: document::parse(&reply["SecretString"]),
+    })
+}
+
+/// Gives the new version's id, or null if none was needed.
+async fn write(kit: &Kit, arn: &Value, old: &Value, new: &Value) -> Result<Value> {
+    if old == new {
+        return Ok(Value::Null);
     }
-    Ok(())
+    Ok(kit.call("PutSecretValue", json!({"SecretId": arn, "SecretString": new.to_string()})).await?.pull("VersionId"))
 }
 
 /// Only an attachment that exists `may_move` the secret: a new one would take it from whoever uses the other database.
 async fn attach(kit: &Kit, properties: &Value, may_move: bool) -> Result<Value> {
     let details = connection(kit, properties).await?;
-    let (arn, value) = open(kit, &properties["SecretId"]).await?;
+    let Opened { arn, version, value } = open(kit, &properties["SecretId"]).await?;
     if !value.is_object() {
         return Err(Failure::other("the secret's value must be a JSON object, to take the connection details"));
     }
@@ -89,8 +106,8 @@ async fn attach(kit: &Kit, properties: &Value, may_move: bool) -> Result<Value> 
         let message = "the secret is attached to another database: remove that attachment, or the secret's `host`";
         return Err(Failure::other(message));
     }
-    write(kit, &arn, &value, &merged(&value.without(&KINDS.map(|(_, key)| key)), &details)).await?;
-    Ok(json!({"ARN": arn}))
+    let made = write(kit, &arn, &value, &merged(&value.without(&KINDS.map(|(_, key)| key)), &details)).await?;
+    Ok(json!({"ARN": arn, FOUND: version, MADE: made}))
 }
 
 struct Attachment;
@@ -103,7 +120,7 @@ impl Steps for Attachment {
 
     /// Gives nothing of the value but the target.
     async fn get(&self, site: &Site) -> Result<Value> {
-        let (arn, value) = open(&site.kit, &site.address["SecretId"]).await?;
+        let Opened { arn, value, .. } = open(&site.kit, &site.address["SecretId"]).await?;
         let (noun, key) = KINDS.into_iter().find(|(_, key)| value[key].is_string()).ok_or_else(absent)?;
         let service = if value["engine"] == "mongo" { "DocDB" } else { "RDS" };
         Ok(json!({"ARN": arn, "TargetId": value[key], "TargetType": format!("AWS::{service}::{noun}")}))
@@ -118,10 +135,17 @@ impl Steps for Attachment {
     }
 
     async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
-        let Some((arn, value)) = found(open(&site.kit, &site.address["SecretId"]).await)? else { return Ok(()) };
+        let Some(Opened { arn, version, value }) = found(open(&site.kit, &site.address["SecretId"]).await)? else {
+            return Ok(());
+        };
         if KINDS.iter().all(|(_, key)| value[key].is_null()) {
             return Ok(());
         }
-        write(&site.kit, &arn, &value, &value.without(WRITTEN)).await
+        // If nobody has written since, the earlier version comes back, with any of those keys that it had of its own.
+        let is_rewritten = site.notes[MADE].is_null() || site.notes[MADE] != version;
+        if is_rewritten || !move_labels(site, &json!({CURRENT: site.notes[FOUND]}), version.as_str()).await? {
+            write(&site.kit, &arn, &value, &value.without(WRITTEN)).await?;
+        }
+        Ok(())
     }
 }

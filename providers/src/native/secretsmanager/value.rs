@@ -8,7 +8,7 @@ use crate::native::kit::*;
 pub const GENERATE: &str = "GenerateSecretString";
 const SOURCES: &[&str] = &["SecretString", GENERATE];
 
-const CURRENT: &str = "AWSCURRENT";
+pub const CURRENT: &str = "AWSCURRENT";
 const PREVIOUS: &str = "AWSPREVIOUS";
 
 /// The value that these properties ask for. Null makes an empty secret.
@@ -70,26 +70,32 @@ pub async fn before_image(site: &Site, change: &Change) -> Result<Option<BeforeI
 /// Moves the labels back, if this update is to.
 pub async fn restore(site: &Site, live: &Value) -> Result<()> {
     let Some(undo @ Undo { image: Some(image), .. }) = site.kit.call_context().undo() else { return Ok(()) };
-    let current = labelled(live, CURRENT);
-    if image[CURRENT].as_str() == current {
-        return Ok(());
-    }
-    let kept =
-        site.kit.list("ListSecretVersionIds", merged(&site.address, &json!({"IncludeDeprecated": true}))).await?;
-    let is_kept = |label: &str| !kept["Versions"].item_with("VersionId", &image[label]).is_null();
-    if !is_kept(CURRENT) {
+    if !move_labels(site, image, labelled(live, CURRENT)).await? {
         undo.cannot_restore(match image[CURRENT] {
             Value::Null => "keeps its present value, since a secret cannot be emptied again",
             _ => "keeps its present value, since Secrets Manager no longer has the version that it had",
         });
-        return Ok(());
-    }
-    // The first move gives the second label to the version that was current.
-    for label in [CURRENT, PREVIOUS].into_iter().filter(|label| is_kept(label) && image[label].as_str() != current) {
-        let input = json!({"VersionStage": label, "MoveToVersionId": image[label], "RemoveFromVersionId": current});
-        site.call("UpdateSecretVersionStage", input).await?;
     }
     Ok(())
+}
+
+/// Gives each label to the version that `wanted` has under its name. False if the one to be current is gone.
+pub async fn move_labels(site: &Site, wanted: &Value, current: Option<&str>) -> Result<bool> {
+    if wanted[CURRENT].as_str() == current {
+        return Ok(true);
+    }
+    let kept =
+        site.kit.list("ListSecretVersionIds", merged(&site.address, &json!({"IncludeDeprecated": true}))).await?;
+    let is_kept = |label: &str| !kept["Versions"].item_with("VersionId", &wanted[label]).is_null();
+    if !is_kept(CURRENT) {
+        return Ok(false);
+    }
+    // The first move gives the second label to the version that was current.
+    for label in [CURRENT, PREVIOUS].into_iter().filter(|label| is_kept(label) && wanted[label].as_str() != current) {
+        let input = json!({"VersionStage": label, "MoveToVersionId": wanted[label], "RemoveFromVersionId": current});
+        site.call("UpdateSecretVersionStage", input).await?;
+    }
+    Ok(true)
 }
 
 fn labelled<'a>(live: &'a Value, label: &str) -> Option<&'a str> {

@@ -31,6 +31,16 @@ async fn unchanged_write_only_values_are_sent_again() {
 }
 
 #[tokio::test]
+async fn a_password_is_sent_only_when_it_changes() {
+    let user = json!({"UserId": "ann", "UserName": "ann", "Engine": "redis", "Passwords": ["first-long-password"]});
+    let (patch, _) = change("AWS::ElastiCache::User", &user, &with(&user, json!({"Engine": "valkey"}))).await;
+    assert_eq!(patch, json!([add("/Engine", "valkey")]));
+    let passwords = json!(["second-long-password"]);
+    let (patch, _) = change("AWS::ElastiCache::User", &user, &with(&user, json!({"Passwords": passwords}))).await;
+    assert_eq!(patch, json!([add("/Passwords", passwords)]));
+}
+
+#[tokio::test]
 async fn a_write_only_value_that_is_also_create_only_is_left_out() {
     let group =
         json!({"ReplicationGroupDescription": "d", "CacheSubnetGroupName": "private", "SnapshotRetentionLimit": 1});

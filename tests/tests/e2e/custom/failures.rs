@@ -96,3 +96,13 @@ async fn what_no_handler_can_be_asked_is_refused_without_a_request() {
     lab.deploy(seed("one", 2), &[]).await.says("is protected");
     requested(&lab, &[]);
 }
+
+#[tokio::test]
+async fn a_rollback_keeps_the_attributes_that_an_update_leaves_out() {
+    let lab = Lab::new().await;
+    let forgetful = |size: u32| stack(json!({"Id": "one", "Size": size, "OnUpdate": "forget"}));
+    lab.deploy(forgetful(1), &[]).await.succeeds();
+    lab.deploy(forgetful(2), &[]).await.exits(1);
+    assert_eq!(read(&lab).await, "one/1");
+    assert!(lab.deploy(forgetful(1), &[]).await.succeeds().actions().is_empty());
+}

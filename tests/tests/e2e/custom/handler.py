@@ -16,6 +16,8 @@ def handler(event: dict[str, Any], context: cfnresponse.Context) -> None:
     secret = "Secret" in properties
     if secret:
         data = {"Password": properties["Secret"][::-1], "List": ["first-" + properties["Secret"][::-1]]}
+    if behaviour == "forget":
+        data = {}
     if behaviour == "ramble":
         data["Rest"] = "x" * 5000
     status = cfnresponse.FAILED if behaviour == "fail" else cfnresponse.SUCCESS

@@ -1,0 +1,32 @@
+//! Before-images as the journal has them: live values are sealed on the way in, and opened on the way back.
+
+use backstay_journal::{Physical, Settings};
+use serde_json::Value;
+
+use super::Driver;
+use crate::provider::{BeforeImage, Failure, Undo, Update};
+
+impl Driver {
+    /// What it takes to undo this update, in its stored form.
+    pub async fn before_image(
+        &self,
+        physical: &Physical,
+        previous: &Settings,
+        desired: &Settings,
+    ) -> Result<Option<Value>, Failure> {
+        let [previous, desired] = [previous, desired]
+            .map(|side| Settings { properties: self.clear(&side.properties), tags: side.tags.clone() });
+        let request = Update { physical: self.open(physical)?, previous, desired, token: String::new() };
+        Ok(match self.call(self.provider_in(&self.context).before_image(&request)).await? {
+            Some(BeforeImage::Pointer(pointer)) => Some(pointer),
+            Some(BeforeImage::Copy(live)) => Some(self.vault.seal_live(&live)?.into()),
+            None => None,
+        })
+    }
+
+    /// The driver whose updates return to an earlier state, and put the stored `image` back.
+    pub fn undoing(&self, mut image: Option<Value>) -> Result<Self, Failure> {
+        image.iter_mut().try_for_each(|image| self.vault.reveal(image))?;
+        Ok(Self { context: self.context.undoing(Some(Undo::new(image))), ..self.clone() })
+    }
+}
