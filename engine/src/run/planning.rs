@@ -8,6 +8,7 @@ use futures::join;
 
 use super::order::order;
 use super::{Compiling, Options, StackRequest, keys, origin, way_back};
+use crate::live::adopt::check_unheld;
 use crate::live::collisions::Collisions;
 use crate::live::edits::Edits;
 use crate::live::exports::{Exports, PendingExports};
@@ -240,6 +241,7 @@ pub(super) async fn plan(
             Ok::<_, Refusal>(has_news || collisions.search(&plan, &mut goal).await?)
         };
         if !reads || !learn().await? {
+            check_unheld(session.engine, &Vec::from_iter(goal.adopted.iter().chain(goal.retained()))).await?;
             let offline = session.engine.cloud.offline().into_iter().flat_map(crate::template::Offline::notes);
             let notes = edits.notes.into_iter().chain(collisions.notes).chain(offline);
             plan.preview.notes.extend(notes);

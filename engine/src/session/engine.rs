@@ -1,15 +1,19 @@
 //! What the process hands the engine for one stack.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use backstay_journal::{Actor, Clock, StackKey, State, Store, fold};
+use futures::{Stream, StreamExt, stream};
 
 use super::Refusal;
 use crate::progress::Observer;
 use crate::provider::{Cloud, Signal};
 use crate::value::Vault;
+
+const JOURNALS_IN_FLIGHT: usize = 16;
 
 /// A plain context. Commands are functions that take it, and each has a [`Session`](super::Session) of its own.
 pub struct Engine {
@@ -44,6 +48,26 @@ impl Engine {
     pub fn key(&self) -> StackKey {
         let place = self.cloud.environment();
         StackKey { account: place.account.clone(), region: place.region.clone(), name: self.stack_name.clone() }
+    }
+
+    /// The state of each of the [directory](StackDirectory)'s other stacks, in any region. Only a few are held at a time.
+    pub(crate) async fn other_stacks(&self) -> Result<impl Stream<Item = Result<(StackKey, State), Refusal>>, Refusal> {
+        let own = self.key();
+        let mut others = Vec::new();
+        if let Some(directory) = &self.directory {
+            let regions: BTreeSet<String> =
+                directory.regions().await?.into_iter().chain([own.region.clone()]).collect();
+            for region in regions {
+                let names = directory.names(&region).await?.into_iter();
+                let keys = names.map(|name| StackKey { region: region.clone(), name, ..own.clone() });
+                others.extend(keys.filter(|key| *key != own).map(|key| (directory.clone(), key)));
+            }
+        }
+        let read = async |(directory, key): (Rc<dyn StackDirectory>, StackKey)| {
+            let state = fold(&directory.store(&key.region, &key.name).read().await?)?;
+            Ok(state.relocated.is_none().then_some((key, state)))
+        };
+        Ok(stream::iter(others).map(read).buffered(JOURNALS_IN_FLIGHT).filter_map(async |read| read.transpose()))
     }
 
     /// Takes no lock.

@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Generation, Object, Operation, Physical, Properties, Settings, State, fold};
-use futures::{StreamExt, TryStreamExt, stream};
+use backstay_journal::{Generation, Object, Operation, Physical, Properties, Settings, StackKey, State};
+use futures::TryStreamExt;
 use tokio::sync::OnceCell;
 
 use super::{Driver, Engine, Error, Live, Refusal};
 use crate::provider::members::{self, Member, MemberId, Place};
 use crate::provider::{Claim, ClaimKind, Failure};
-
-const JOURNALS_IN_FLIGHT: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Index(BTreeMap<MemberId, Vec<Declaration>>);
@@ -193,26 +191,15 @@ impl<'a> SharedLists<'a> {
     }
 
     async fn read_neighbours(&self) -> Result<Index, Refusal> {
-        let Some(directory) = &self.engine.directory else { return Ok(Index::default()) };
-        let here = &self.engine.cloud.environment().region;
-        let mut regions = directory.regions().await?;
-        regions.retain(|region| region != here);
-        let mut stacks = Vec::new();
-        for region in regions.iter().chain([here]) {
-            stacks.extend(directory.names(region).await?.into_iter().map(|name| (region, name)));
-        }
-        stacks.retain(|(region, name)| *region != here || *name != self.engine.stack_name);
-        let read = async |(region, name): (&String, String)| {
-            Ok::<_, Refusal>((region == here, fold(&directory.store(region, &name).read().await?)?))
-        };
-        let enter = async |mut index: Index, (is_here, state): (bool, State)| {
-            for object in state.objects.values().filter(|_| state.relocated.is_none()) {
+        let enter = async |mut index: Index, (key, state): (StackKey, State)| {
+            let is_here = key.region == self.engine.cloud.environment().region;
+            for object in state.objects.values() {
                 let recorded = self.of(object, &object.settings.properties);
                 self.enter(&mut index, &state, object, &recorded, |member| is_here || member.id.is_global());
             }
             Ok(index)
         };
-        stream::iter(stacks).map(read).buffered(JOURNALS_IN_FLIGHT).try_fold(Index::default(), enter).await
+        self.engine.other_stacks().await?.try_fold(Index::default(), enter).await
     }
 
     /// Whether a create with these settings finds only members that it may share: those in `own`, and those that another

@@ -120,9 +120,15 @@ impl Session<'_> {
     /// The stack's resources that the object lies in or on, if it has no proof of its own.
     pub fn hosts(&self, state: &State, object: &Object) -> Vec<Arc<Object>> {
         let has_only_a_name = self.catalog.of(object).is_ok_and(|driver| identity(&driver, object) == Identity::Name);
-        let anchors = object.placement.dependencies.iter().filter(|it| has_only_a_name && it.bond == Bond::Anchored);
-        let hosts = anchors.filter_map(|anchor| state.objects.get(&anchor.on));
-        let hosts = hosts.filter(|host| can_host(&host.resource_type, &object.resource_type));
+        if !has_only_a_name {
+            return Vec::new();
+        }
+        let members = self.lists.of(object, &object.settings.properties);
+        let hosts = object.placement.dependencies.iter().filter_map(|dependency| {
+            let host = state.objects.get(&dependency.on)?;
+            let is_anchor = dependency.bond == Bond::Anchored && can_host(&host.resource_type, &object.resource_type);
+            (is_anchor || members.iter().any(|member| member.id.is_held_by(host))).then_some(host)
+        });
         let with_theirs = |host: &Arc<Object>| {
             // The stack may have made it again, or adopted what has its name.
             let is_successor = |other: &&Arc<Object>| {
@@ -192,10 +198,9 @@ fn judge(driver: &Driver, object: &Object, found: &Candidate) -> Ownership {
     let agrees = |key: &str| live.get(key).map(|value| recorded().any(|tags| tags.get(key) == Some(value)));
     let births = driver.provider.birth(&object.physical).zip(driver.provider.birth(&found.physical));
     match (agrees(TOKEN_TAG), agrees(STACK_TAG), births.map(|(ours, theirs)| ours == theirs)) {
-        (Some(true), ..) | (None, Some(true) | None, Some(true)) => OURS,
-        (Some(false), ..) | (None, Some(false), _) => Ownership::Foreign(Stranger::Stack(home(live))),
+        (Some(false), ..) | (_, Some(false), _) => Ownership::Foreign(Stranger::Stack(home(live))),
         (None, _, Some(false)) => Ownership::Foreign(Stranger::Newer),
-        (None, Some(true), None) => OURS,
+        (Some(true), ..) | (_, Some(true), _) | (.., Some(true)) => OURS,
         (None, None, None) => match identity(driver, object) {
             Identity::Assigned | Identity::Name => OURS,
             Identity::Tag if found.tags.is_some() && !was_tagged(driver, object) => OURS,

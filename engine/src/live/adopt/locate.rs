@@ -44,7 +44,7 @@ pub(crate) async fn locate(desired: &Desired, driver: &Driver, known: &Known) ->
             None => refuse(&format!("{id} was not found")).with_hint("give what `Ref` returns, and check the region"),
         });
     };
-    check_unowned(desired, live.physical(), &tags)?;
+    check_unowned(desired, driver, live.physical(), &tags)?;
     let identifying: Vec<String> =
         driver.schema.primary_identifier().iter().map(ToString::to_string).chain(naming).collect();
     let differences = live

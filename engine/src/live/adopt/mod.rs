@@ -3,16 +3,25 @@
 pub(crate) mod code;
 mod locate;
 
+use std::sync::Arc;
+
 use backstay_journal::{
-    Adoption, Attributes, Condition, Generation, Identifier, Object, Physical, Placement, Settings, State, Tags,
+    Adoption, Attributes, Condition, Generation, Identifier, Object, Physical, Placement, Settings, StackKey, State,
+    Tags,
 };
+use futures::TryStreamExt;
 
 pub(crate) use locate::{is_absent, is_called, locate};
 
 use crate::plan::Desired;
-use crate::provider::ownership::STACK_TAG;
-use crate::session::Driver;
-use crate::value::Diagnostic;
+use crate::provider::ownership::{STACK_TAG, home, region_in};
+use crate::session::{Driver, Engine, Refusal};
+use crate::value::marker::mask_identifier;
+use crate::value::{Diagnostic, is_custom};
+
+/// Their resources have one name in all regions.
+const GLOBAL_SERVICES: [&str; 5] =
+    ["AWS::CloudFront::", "AWS::IAM::", "AWS::Organizations::", "AWS::Route53::", "AWS::S3::"];
 
 /// What the user, or another tool, knows of a resource.
 #[derive(Clone, Debug, Default)]
@@ -63,14 +72,44 @@ pub(crate) fn holder<'a>(state: &'a State, resource_type: &str, identifier: &Ide
     })
 }
 
-pub(super) fn check_unowned(desired: &Desired, physical: &Physical, tags: &Tags) -> Result<(), Diagnostic> {
-    let Some(other) = tags.get(STACK_TAG).filter(|stack| Some(*stack) != desired.tags.get(STACK_TAG)) else {
+pub(super) fn check_unowned(
+    desired: &Desired,
+    driver: &Driver,
+    physical: &Physical,
+    tags: &Tags,
+) -> Result<(), Diagnostic> {
+    let is_elsewhere = region_in(tags).is_some_and(|region| region != driver.cloud.environment().region);
+    if tags.get(STACK_TAG).is_none_or(|stack| Some(stack) == desired.tags.get(STACK_TAG) && !is_elsewhere) {
         return Ok(());
+    }
+    Err(Diagnostic { span: desired.span.clone(), ..taken(&desired.logical_id, physical, &home(tags)) })
+}
+
+/// Refuses what another stack of the state has. Its tags may not say so: an import writes none, and some types have none.
+pub(crate) async fn check_unheld(engine: &Engine, newcomers: &[&Arc<Object>]) -> Result<(), Refusal> {
+    // Handlers often give all their resources one id.
+    let newcomers: Vec<_> = newcomers.iter().filter(|object| !is_custom(&object.resource_type)).collect();
+    if newcomers.is_empty() {
+        return Ok(());
+    }
+    let here = &engine.cloud.environment().region;
+    let check = async |(key, state): (StackKey, State)| {
+        let held = newcomers.iter().filter(|new| {
+            let is_global = GLOBAL_SERVICES.iter().any(|service| new.resource_type.starts_with(service));
+            (is_global || key.region == *here) && holder(&state, &new.resource_type, &new.physical.identifier).is_some()
+        });
+        let stack = format!("`{}` in {}", key.name, key.region);
+        Refusal::of_any(held.map(|new| taken(new.logical_id(), &new.physical, &stack)))
     };
-    let id = &desired.logical_id;
-    let name = crate::value::marker::mask_identifier(&physical.identifier);
-    let message = format!("`{id}` cannot be {name}, which already exists and belongs to the stack `{other}`");
-    Err(Diagnostic::error(&desired.span, message).with_hint(format!(
+    engine.other_stacks().await?.try_for_each(check).await
+}
+
+fn taken(logical_id: &str, physical: &Physical, stack: &str) -> Diagnostic {
+    let name = mask_identifier(&physical.identifier);
+    Diagnostic::general(format!(
+        "`{logical_id}` cannot be {name}, which already exists and belongs to the stack {stack}"
+    ))
+    .with_hint(format!(
         "choose another name; or run `backstay state forget` on that stack, and remove the tag {STACK_TAG}"
-    )))
+    ))
 }

@@ -244,3 +244,32 @@ async fn what_the_service_fills_in_is_no_drift_and_what_is_set_by_hand_is_until_
     double.edit(WIDGET, |state| state["Colour"] = "red".into());
     lab.stack(&["drift"]).await.exits(3).says("Colour");
 }
+
+#[tokio::test]
+async fn a_strangers_resource_under_the_stacks_name_is_not_touched() {
+    let (lab, double) = lab_on_double().await;
+    let widget = |colour| {
+        template(json!({"It": {"Type": WIDGET, "Properties": {"Shelf": "top", "Name": "w", "Colour": colour}}}))
+    };
+    lab.deploy(widget("red"), &[]).await.succeeds();
+    double.remove(WIDGET);
+    double.insert(WIDGET, json!({"Shelf": "top", "Name": "w", "Colour": "theirs"}));
+    let theirs = double.only(WIDGET);
+    lab.stack(&["drift"]).await.exits(3).says("lacks this stack's tags");
+    lab.stack(&["drift", "--revert", "--yes"]).await.exits(1).says("cannot be put back");
+    lab.deploy(widget("blue"), &[]).await.exits(1).says("not this stack's");
+    lab.stack(&["destroy", "--yes"]).await.succeeds().says("Left alone");
+    assert_eq!(double.only(WIDGET), theirs);
+}
+
+#[tokio::test]
+async fn a_resource_whose_reads_never_show_its_tags_is_still_the_stacks() {
+    let (lab, double) = lab_on_double().await;
+    double.on_create(WIDGET, |model| drop(model.as_object_mut().unwrap().shift_remove("Tags")));
+    lab.deploy(template(json!({"It": {"Type": WIDGET, "Properties": {"Shelf": "top", "Name": "w"}}})), &[])
+        .await
+        .succeeds();
+    lab.stack(&["drift"]).await.succeeds();
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert!(double.is_empty());
+}

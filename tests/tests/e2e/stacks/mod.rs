@@ -26,6 +26,7 @@ mod rollbacks;
 pub mod secrets;
 mod staged;
 pub mod stages;
+mod strangers;
 mod tags;
 mod timings;
 
