@@ -258,7 +258,7 @@ impl<'a> Apply<'a> {
             Some(subject) if action == Action::Update => put.update(&subject).await?,
             _ => put.create().await?,
         }
-        if action > Action::Nothing {
+        if desired.goes_back {
             Box::pin(put.finish_undo()).await?;
         }
         self.await_readiness(id, action, meter).await?;
@@ -327,7 +327,7 @@ impl<'a> Apply<'a> {
 
     /// Whether a step declares this member of a shared list.
     pub fn expects(&self, member: &MemberId) -> bool {
-        self.members.get_or_init(|| self.plan.members(&self.run.session)).contains(member)
+        self.members.get_or_init(|| self.plan.member_ids(&self.run.session)).contains(member)
     }
 
     /// Takes `claims` for a step, unless another object or step of the stack has one of them.

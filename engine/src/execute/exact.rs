@@ -48,7 +48,7 @@ pub(super) fn unrestored(state: &State, goal: &Goal) -> BTreeSet<String> {
     let blind = run.steps.iter().filter(|step| goal.undoes() && run.unread.contains(&step.generation));
     let doubts = blind.map(|step| {
         let id = &step.logical_id;
-        format!("`{id}` may not be as it was: it was written without being read, so a change made by hand may be lost")
+        format!("`{id}` may not be as it was: it could not be checked for changes by hand before it was written")
     });
     run.unrestored.iter().cloned().chain(doubts).collect()
 }

@@ -290,7 +290,10 @@ impl Planner<'_> {
         if diff.action == Action::Create && old.resource_type == desired.resource_type {
             let recorded = self.session.catalog.of(old)?.clear(&old.settings.properties);
             let unreadable = |path: &String| {
-                path.split(['.', '[']).next().and_then(|key| recorded.get(key)).is_some_and(marker::has_sealed)
+                let is_unknown =
+                    |text: &str| marker::is_sealed(text) && !marker::is_superseded(text, &desired.properties);
+                let value = path.split(['.', '[']).next().and_then(|key| recorded.get(key));
+                value.is_some_and(|value| marker::any_text(value, &is_unknown))
             };
             if let Some(path) = diff.causes.iter().find(|path| unreadable(path)) {
                 return Err(refuse(&format!("may need replacing, but its {path} was sealed with another key"))

@@ -17,6 +17,7 @@ machines: Any = importlib.import_module("ministack.services.stepfunctions")
 pipes: Any = importlib.import_module("ministack.services.pipes")
 rds: Any = importlib.import_module("ministack.services.rds")
 rest: Any = importlib.import_module("ministack.services.apigateway_v1")
+secrets: Any = importlib.import_module("ministack.services.secretsmanager")
 
 INTEGRATION = ("credentialsArn", "integrationSubtype", "passthroughBehavior", "templateSelectionExpression")
 PIPE = ("Enrichment", "EnrichmentParameters")
@@ -110,3 +111,13 @@ put_alarm, alarms._put_metric_alarm = alarms._put_metric_alarm, put_alarm_as_giv
 describe_cluster, rds._cluster_xml = rds._cluster_xml, describe_scaled_cluster
 keep_scaling("CreateDBCluster")
 keep_scaling("ModifyDBCluster")
+
+
+def promote_and_keep(secret: Json, version: str) -> None:
+    """A version that loses its last label stays, as on AWS, so that a rollback can return to it."""
+    versions = dict(secret["Versions"])
+    promote(secret, version)
+    secret["Versions"].update(versions)
+
+
+promote, secrets._apply_current_promotion = secrets._apply_current_promotion, promote_and_keep

@@ -22,8 +22,11 @@ fn database(storage: &str, class: &str) -> Value {
     resource("RDS::DBInstance", properties)
 }
 
-fn user(path: &str) -> Value {
-    resource("IAM::User", json!({"UserName": "ann", "Path": path, "LoginProfile": {"Password": PASSWORD}}))
+fn user(team: &str) -> Value {
+    resource(
+        "IAM::User",
+        json!({"UserName": "ann", "Tags": [{"Key": "team", "Value": team}], "LoginProfile": {"Password": PASSWORD}}),
+    )
 }
 
 #[tokio::test]
@@ -41,10 +44,7 @@ async fn a_password_is_not_sent_again_by_another_change_by_taking_back_or_by_ado
         lab.deploy(&second, &["--adopt"]).await.succeeds();
         assert_eq!(sent(&lab), [""; 0]);
     };
-    tokio::join!(
-        check(database("20", "db.t4g.micro"), database("20", "db.t4g.small")),
-        check(user("/a/"), user("/b/"))
-    );
+    tokio::join!(check(database("20", "db.t4g.micro"), database("20", "db.t4g.small")), check(user("a"), user("b")));
 }
 
 #[tokio::test]
@@ -84,7 +84,7 @@ async fn a_bucket_is_not_replaced_to_take_its_object_lock_back() {
     lab.proxy.on("s3:PUT *object-lock*").always().answer(backstay_tests::http::Response::json(200, &json!({})));
     let locked = only(resource("S3::Bucket", with(versioned, "ObjectLockEnabled", true)));
     fail(&lab, &locked, &[]).await.exits(1).says("It keeps any change to ObjectLockEnabled");
-    assert_eq!(lab.inventory().await.names(), ["values-locked"]);
+    assert_eq!(lab.inventory().await.names(), ["bucket values-locked"]);
 }
 
 #[tokio::test]

@@ -117,7 +117,7 @@ async fn adopting_writes_no_value_and_says_so() {
 async fn a_retained_secret_is_taken_back_with_its_value() {
     let kept = only(with(secret(json!({"SecretString": "placeholder"})), "DeletionPolicy", "Retain"));
     let lab = rotated(&kept).await;
-    lab.deploy(only(log_group("other")), &[]).await.succeeds();
+    lab.deploy(template(json!({"Other": log_group("other")})), &[]).await.succeeds();
     lab.stack(&["rollback", "--to", "1", "--allow-data-loss"]).await.succeeds();
     assert_eq!(value(&lab).await, "rotated");
 }
