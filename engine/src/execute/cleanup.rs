@@ -43,7 +43,8 @@ pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
     let readers = &run.state(readers);
     let journal_early = |(object, snapshot): &(Arc<Object>, bool)| {
         let can_be_looked_up = run.session.catalog.of(object).is_ok_and(|driver| driver.can_look_up_delete());
-        if can_be_looked_up && !readers.contains_key(&object.generation) && !run.is_interrupted() {
+        let is_free = !readers.contains_key(&object.generation) && !super::members::is_shared(run, object);
+        if can_be_looked_up && is_free && !run.is_interrupted() {
             run.intend_early(&deletion(object, *snapshot));
         }
     };

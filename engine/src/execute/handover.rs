@@ -53,7 +53,7 @@ pub(crate) enum Until {
 /// Lets stacks that are applied together hand members to each other.
 pub(crate) fn introduce(stacks: &[(&Run<'_>, &Plan)]) {
     if stacks.len() > 1 {
-        let expected = stacks.iter().flat_map(|(run, plan)| plan.members(&run.session)).collect();
+        let expected = stacks.iter().flat_map(|(run, plan)| plan.member_ids(&run.session)).collect();
         let group = Rc::new(Group { expected, ..Group::default() });
         for (run, _) in stacks {
             run.handovers.group.replace(group.clone());
@@ -79,21 +79,26 @@ impl Handovers {
 pub(super) fn hold(run: &Run<'_>, rewrite: &mut Rewrite<'_>, is_expected: impl Fn(&MemberId) -> bool) {
     let (object, lists) = (rewrite.object, &run.session.lists);
     let group = run.handovers.group.borrow();
-    let recorded = &object.settings.properties;
     let mut properties = rewrite.draft.settings.properties.clone();
-    let wanted = lists.of(object, &properties);
+    let mut wanted = lists.of(object, &properties);
     let mut until = None;
-    for member in lists.of(object, recorded).into_iter().filter(|it| !it.is_among(&wanted)) {
+    let written = std::iter::once(&object.settings).chain(&object.attempted).map(|settings| &settings.properties);
+    for (member, from) in written.flat_map(|from| lists.of(object, from).into_iter().map(move |member| (member, from)))
+    {
+        if member.is_among(&wanted) {
+            continue;
+        }
         let is_own = is_expected(&member.id);
         let mut keeping = properties.clone();
         // An item may stand for another member now, as a role does in a policy that has been renamed.
         if (is_own || group.expected.contains(&member.id))
-            && members::copy(&member, recorded, &mut keeping)
+            && members::copy(&member, from, &mut keeping)
             && member.is_among(&lists.of(object, &keeping))
         {
             properties = keeping;
             until = until.max(Some(if is_own { Until::StackIsApplied } else { Until::GroupIsApplied }));
-            group.held.borrow_mut().extend((!is_own).then_some(member));
+            group.held.borrow_mut().extend((!is_own).then(|| member.clone()));
+            wanted.push(member);
         }
     }
     let mut waiting = run.handovers.waiting.borrow_mut();

@@ -58,6 +58,14 @@ pub(super) async fn before_delete(
     Ok(Some(spared))
 }
 
+/// Whether another object of the stack declares one of its members. That one takes an intent to delete for a delete.
+pub(super) fn is_shared(run: &Run<'_>, object: &Object) -> bool {
+    let mut members = run.session.lists.of(object, &object.settings.properties);
+    members.retain(|member| member.place != Place::Effect && !member.is_exclusive);
+    let others = at_hand(run, &members, Some(object));
+    members.iter().any(|member| others.declared(member).is_some())
+}
+
 /// Marks the delete of a member whose run is being undone, so that its provider gives back what the create displaced.
 /// A run that was carried on instead may have put another member in its place.
 pub(super) fn undo(run: &Run<'_>, object: &Object) -> Option<Undo> {

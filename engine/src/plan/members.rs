@@ -2,20 +2,31 @@
 
 use std::collections::BTreeSet;
 
+use backstay_journal::Generation;
+
 use super::{Action, Plan};
-use crate::provider::members::{MemberId, Place};
+use crate::provider::members::{Member, MemberId, Place};
 use crate::session::Session;
 
 impl Plan {
-    /// Those of the resources that it writes or adopts, as far as their values are known.
-    pub(crate) fn members(&self, session: &Session<'_>) -> BTreeSet<MemberId> {
+    /// Those of the resources that it writes or adopts, as far as their values are known. Each has the object that is to
+    /// declare it, if that exists.
+    pub(crate) fn members(&self, session: &Session<'_>) -> BTreeSet<(Option<Generation>, MemberId)> {
         let adopted: BTreeSet<&str> = self.goal.adopted.iter().map(|object| object.logical_id()).collect();
-        let steps = self.steps.iter();
-        let written = steps.filter(|(id, step)| step.diff.action > Action::Nothing || adopted.contains(id.as_str()));
-        let members = written.flat_map(|(_, step)| {
-            let physical = step.subject.as_ref().map(|subject| &subject.physical);
-            session.lists.members(&step.desired.resource_type, physical, &step.desired.properties)
-        });
-        members.filter(|it| it.place != Place::Effect).flat_map(|it| it.aliases.into_iter().chain([it.id])).collect()
+        let mut all = BTreeSet::new();
+        for (_, step) in
+            self.steps.iter().filter(|(id, it)| it.diff.action > Action::Nothing || adopted.contains(id.as_str()))
+        {
+            let subject = step.subject.as_ref();
+            let physical = subject.map(|subject| &subject.physical);
+            let members = session.lists.members(&step.desired.resource_type, physical, &step.desired.properties);
+            let ids = members.iter().filter(|it| it.place != Place::Effect).flat_map(Member::ids);
+            all.extend(ids.map(|id| (subject.map(|subject| subject.generation), id.clone())));
+        }
+        all
+    }
+
+    pub(crate) fn member_ids(&self, session: &Session<'_>) -> BTreeSet<MemberId> {
+        self.members(session).into_iter().map(|(_, id)| id).collect()
     }
 }

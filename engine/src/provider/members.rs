@@ -86,18 +86,21 @@ fn document(value: &Value) -> Properties {
     parsed.or_else(|| value.as_object().cloned()).unwrap_or_default()
 }
 
-/// A property whose list is left empty goes as a whole.
+/// A list that is left empty goes, and so does a document that is left with nothing but its version and its id.
 fn set_items(properties: &mut Properties, path: &[&str], items: Vec<Value>) {
     let Some((&first, rest)) = path.split_first() else { return };
-    if items.is_empty() {
-        properties.shift_remove(first);
-    } else if rest.is_empty() {
-        properties.insert(first.to_owned(), json!(items));
+    let value = if rest.is_empty() {
+        (!items.is_empty()).then(|| json!(items))
     } else {
         let mut inner = properties.get(first).map(document).unwrap_or_default();
         set_items(&mut inner, rest, items);
-        properties.insert(first.to_owned(), inner.into());
-    }
+        let has_items = inner.keys().any(|key| !self::items(&inner, &[key]).is_empty());
+        has_items.then(|| inner.into())
+    };
+    match value {
+        Some(value) => properties.insert(first.to_owned(), value),
+        None => properties.shift_remove(first),
+    };
 }
 
 /// Takes some of their own members out of `properties`, which are in clear.

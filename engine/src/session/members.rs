@@ -18,7 +18,7 @@ pub(crate) struct Index(BTreeMap<MemberId, Vec<Declaration>>);
 
 struct Declaration {
     member: Member,
-    /// It is not on its way out.
+    /// Its delete has not begun. One that is pending counts, since a later run may take it back with no call.
     survives: bool,
 }
 
@@ -164,8 +164,7 @@ impl<'a> SharedLists<'a> {
         let open = state.open.get(&object.generation).map(|open| &open.intent);
         let updated =
             open.filter(|it| it.operation == Operation::Update).map(|it| self.of(object, &it.settings.properties));
-        let is_deleted = open.is_some_and(|it| it.operation == Operation::Delete)
-            || (state.disposals.get(&object.generation).is_some_and(|it| it.deletes()) && !state.is_current(object));
+        let is_deleted = open.is_some_and(|it| it.operation == Operation::Delete);
         for member in updated.as_deref().unwrap_or(recorded).iter().filter(|member| only(member)) {
             index.add(member, object.is_usable() && !is_deleted);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use backstay_journal::{Object, Physical, Properties, Route, State};
+use backstay_journal::{Generation, Object, Physical, Properties, Route, State};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ pub(crate) struct Survey<'a> {
     state: &'a State,
     own: Index,
     /// Set if the resources are read in order to be updated: the members that they are then to have.
-    planned: Option<BTreeSet<MemberId>>,
+    planned: Option<BTreeSet<(Option<Generation>, MemberId)>>,
     /// With their unique ids.
     roles: Vec<(&'a Object, &'a str)>,
     /// What all those ids start with.
@@ -61,7 +61,7 @@ impl<'a> Survey<'a> {
     }
 
     /// An update leaves alone the items that it neither had nor is to have, so it need not ask whose they are.
-    pub fn before_updates(self, planned: BTreeSet<MemberId>) -> Self {
+    pub fn before_updates(self, planned: BTreeSet<(Option<Generation>, MemberId)>) -> Self {
         Self { planned: Some(planned), ..self }
     }
 
@@ -143,7 +143,10 @@ impl<'a> Survey<'a> {
     fn is_untouched(&self, object: &Object, member: &Member) -> bool {
         object.provisioned_by == Route::Native
             && matches!(member.place, Place::Item(..) | Place::Properties([POLICY]))
-            && self.planned.as_ref().is_some_and(|planned| !planned.contains(&member.id))
+            && self
+                .planned
+                .as_ref()
+                .is_some_and(|planned| !planned.contains(&(Some(object.generation), member.id.clone())))
     }
 
     /// A policy may show a new role by its unique id. That stands for the role's ARN only while the role has that id:

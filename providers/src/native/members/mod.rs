@@ -5,13 +5,12 @@ mod policies;
 use self::policies::{BUCKET, FUNCTION, QUEUE, SECRET, STREAM, TOPIC, of_holder, of_sole_policy};
 use super::kit::declarer::*;
 use super::kit::*;
-use super::{apigateway, ec2, events, iam, sns};
+use super::{apigateway, ec2, events, iam, s3, sns};
 
 type Declare = fn(&Declarer) -> Vec<Member>;
 
 const CAPACITY: List = List { holder_type: "AWS::ECS::Cluster", name: "capacity providers" };
 const HOOKS: List = List { holder_type: "AWS::AutoScaling::AutoScalingGroup", name: "lifecycle hooks" };
-const NOTIFICATIONS: List = List { holder_type: "AWS::S3::Bucket", name: "notifications" };
 
 const DECLARERS: &[(&str, Declare)] = &[
     ("AWS::ApiGateway::Deployment", apigateway::members::of_deployment),
@@ -56,7 +55,7 @@ const DECLARERS: &[(&str, Declare)] = &[
     ("AWS::RDS::DBCluster", |it| exclusive(it, &["AssociatedRoles"], &["RoleArn"])),
     ("AWS::RDS::DBInstance", |it| exclusive(it, &["AssociatedRoles"], &["RoleArn"])),
     ("AWS::Route53::HostedZone", |it| exclusive(it, &["VPCs"], &["VPCId"])),
-    ("AWS::S3::Bucket", of_bucket),
+    ("AWS::S3::Bucket", |it| [s3::notifications::of_bucket(it), of_holder(it, BUCKET)].concat()),
     ("AWS::S3::BucketPolicy", |it| of_sole_policy(it, BUCKET, "Bucket", "AWS::S3::BucketPolicy")),
     ("AWS::SNS::Subscription", sns::members::of_subscription),
     ("AWS::SNS::Topic", |it| [sns::members::of_topic(it), of_holder(it, TOPIC)].concat()),
@@ -69,8 +68,7 @@ const DECLARERS: &[(&str, Declare)] = &[
         of_sole_policy(it, SECRET, "SecretId", "AWS::SecretsManager::ResourcePolicy")
     }),
     ("AWS::SecretsManager::Secret", |it| of_holder(it, SECRET)),
-    // The CDK writes a bucket's notifications from a custom resource.
-    ("Custom::S3BucketNotifications", |it| vec![Member::new(NOTIFICATIONS.sole(it.text("BucketName")), Place::Effect)]),
+    ("Custom::S3BucketNotifications", s3::notifications::of_handler),
 ];
 
 /// The types that have members. The parts of an API and custom resources only account for others'.
@@ -105,12 +103,6 @@ fn exclusive(it: &Declarer, path: &'static [&'static str], key: &[&str]) -> Vec<
         let id = List { holder_type: "", name: path[0] }.id(own, [key]);
         Member { is_exclusive: true, ..Member::new(id, place) }
     })
-}
-
-fn of_bucket(it: &Declarer) -> Vec<Member> {
-    let notifications =
-        it.identifier().and_then(|own| it.stating(&["NotificationConfiguration"], NOTIFICATIONS.sole(own)));
-    notifications.into_iter().chain(of_holder(it, BUCKET)).collect()
 }
 
 fn hook(group: &str, stated: &Value, place: Place) -> Member {

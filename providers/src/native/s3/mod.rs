@@ -4,6 +4,7 @@ mod acl;
 mod bucket;
 mod dialect;
 mod metadata;
+pub mod notifications;
 mod parts;
 mod policy;
 

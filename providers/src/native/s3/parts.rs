@@ -1,6 +1,6 @@
 //! The sub-configurations of a bucket, each with its own calls to write, read and remove it.
 
-use super::dialect;
+use super::{dialect, notifications};
 use crate::native::kit::*;
 
 pub struct Part {
@@ -22,6 +22,8 @@ enum Reset {
     PutDefault,
     /// Writes this member, empty.
     PutEmpty(&'static str),
+    /// The property is a shared list, and its write takes out what has left it.
+    KeepOthers,
     /// The property is a list. Each item is written as this member, and deleted by this operation.
     DeleteById(&'static str, &'static str),
 }
@@ -103,9 +105,9 @@ pub const PARTS: &[Part] = &[
         adjust: dialect::write_notifications,
         respell: dialect::respell_notifications,
         ..part(
-            "NotificationConfiguration",
+            notifications::PROPERTY,
             ["PutBucketNotificationConfiguration", "GetBucketNotificationConfiguration"],
-            Reset::PutEmpty("NotificationConfiguration"),
+            Reset::KeepOthers,
             |reply| json!({"NotificationConfiguration": reply}),
         )
     },
@@ -210,6 +212,7 @@ impl Part {
                 }
                 Ok(())
             }
+            Reset::KeepOthers => Ok(()),
             _ if old.is_null() || old == new || self.is_written(&new) => Ok(()),
             Reset::Delete(delete) => kit.remove(delete, json!({"Bucket": bucket})).await,
             Reset::PutDefault => self.put(kit, bucket, &defaults(&change.new)[self.property]).await,
@@ -230,7 +233,10 @@ impl Part {
             }
             return Ok(());
         }
+        // A bucket that is being created has nobody else's.
+        let is_shared = matches!(self.reset, Reset::KeepOthers) && !change.old.is_blank();
         match change.changed(self.property) {
+            Some(_) if is_shared => self.put_beside_others(kit, bucket, &change.at(self.property)).await,
             Some(value) if self.is_written(value) => self.put(kit, bucket, value).await,
             _ => Ok(()),
         }
@@ -242,10 +248,22 @@ impl Part {
             || !value.is_null() && matches!(self.property, "LoggingConfiguration" | "PublicAccessBlockConfiguration")
     }
 
-    async fn put(&self, kit: &Kit, bucket: &str, value: &Value) -> Result<()> {
+    fn input(&self, kit: &Kit, bucket: &str, value: &Value) -> Result<Value> {
         let mut input = kit.request(self.put, &json!({"Bucket": bucket, self.property: value}))?;
         (self.adjust)(&mut input, value);
-        kit.call(self.put, input).await.map(drop)
+        Ok(input)
+    }
+
+    async fn put(&self, kit: &Kit, bucket: &str, value: &Value) -> Result<()> {
+        kit.call(self.put, self.input(kit, bucket, value)?).await.map(drop)
+    }
+
+    async fn put_beside_others(&self, kit: &Kit, bucket: &str, change: &Change) -> Result<()> {
+        let sent = |value: &Value| self.input(kit, bucket, value.or(&json!({}))).map(|mut it| it.pull(self.property));
+        let sides = Change { old: sent(&change.old)?, new: sent(&change.new)? };
+        let live = self.get(kit, json!({"Bucket": bucket})).await?;
+        let all = notifications::with_others(&live, &sides, notifications::states_event_bridge(change));
+        kit.call(self.put, json!({"Bucket": bucket, self.property: all})).await.map(drop)
     }
 
     /// The property as the bucket has it, or null.

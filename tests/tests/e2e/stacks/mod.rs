@@ -8,6 +8,7 @@ mod drift;
 mod errors;
 pub mod groups;
 mod hand_edits;
+mod members;
 mod moves;
 mod nested;
 mod no_wait;
@@ -29,6 +30,7 @@ pub mod stages;
 mod strangers;
 mod tags;
 mod timings;
+mod values;
 
 use std::path::PathBuf;
 

@@ -1,0 +1,513 @@
+//! Members of shared lists. All the cases of a test share its stacks, and each has a holder of its own.
+
+mod exclusive;
+mod lists;
+
+use std::collections::BTreeSet;
+
+use backstay_engine::provider::Environment;
+use backstay_journal::{Identifier, Physical, RefValue};
+use backstay_providers::native;
+use backstay_tests::{Lab, REGION, Run};
+use serde_json::{Value, json};
+
+use self::lists::{BYSTANDER, List, Member, Way};
+use super::groups::assemble;
+use super::{failing, parameter, resource, template, trust, with};
+
+/// The native types with members that no case here declares one with.
+const EXEMPT: &[(&str, &str)] = &[
+    ("ApiGateway::Deployment", "only accounts for its stage's canary, in drift"),
+    ("ApiGateway::RestApi", "its routes only matter to drift"),
+    ("ApiGateway::Stage", "its canary only matters to drift"),
+    ("ApiGateway::UsagePlan", "only it declares its stages, as in `exclusive`, and each would take a deployed API"),
+    ("ApiGatewayV2::Api", "its routes only matter to drift"),
+    ("EC2::Instance", "the other way, VolumeAttachment, needs Cloud Control"),
+    ("ECS::Cluster", "the other way, ClusterCapacityProviderAssociations, needs Cloud Control"),
+    ("Kinesis::Stream", "its policy is only declared through Cloud Control"),
+    ("Lambda::Alias", "a permission has a made-up id, so nothing else can declare it"),
+    ("Lambda::Function", "a permission has a made-up id, so nothing else can declare it"),
+    ("Lambda::Permission", "it has a made-up id, so nothing else can declare it"),
+    ("RDS::DBCluster", "only it declares its roles, as in `exclusive`, and a case would take a database"),
+    ("RDS::DBInstance", "only it declares its roles, as in `exclusive`, and a case would take a database"),
+];
+
+const REMOVALS: &[&str] = &[
+    "ec2:RevokeSecurityGroup*",
+    "events:RemovePermission",
+    "iam:Delete*",
+    "iam:Detach*",
+    "iam:RemoveUserFromGroup",
+    "sns:Unsubscribe",
+];
+
+/// What the member of each side says, unless both say the first.
+const CONTENTS: [&str; 2] = ["saidfirst", "saidsecond"];
+const NEITHER: [bool; 2] = [false, false];
+const FIRST: [bool; 2] = [true, false];
+const SECOND: [bool; 2] = [false, true];
+const BOTH: [bool; 2] = [true, true];
+
+struct Case<'a> {
+    name: String,
+    list: &'a List,
+    ways: [&'a Way; 2],
+    holder: String,
+}
+
+impl Case<'_> {
+    fn is_inline(&self, side: usize) -> bool {
+        self.ways[side].type_name == self.list.holder_type
+    }
+
+    fn member<'a>(&'a self, lab: &'a Lab, number: u8, content: &'a str) -> Member<'a> {
+        Member { case: &self.name, holder: &self.holder, account: &lab.account, number, content }
+    }
+
+    /// Adds to `resources` what one side has while it declares the member, or while it does not.
+    fn declare(&self, resources: &mut Value, side: usize, member: &Member, is_declared: bool) {
+        let way = self.ways[side];
+        let Some(properties) = (if is_declared { Some(&way.declaring) } else { way.idle.as_ref() }) else { return };
+        if self.is_inline(side) {
+            let holder = resources[&self.name]["Properties"].as_object_mut().unwrap();
+            holder.extend(properties(member).as_object().unwrap().clone());
+        } else {
+            let holder: Vec<&String> = resources.get(&self.name).map(|_| &self.name).into_iter().collect();
+            // One that stays is left to race with the holder.
+            let awaited = if way.idle.is_some() { json!([]) } else { json!(holder) };
+            let declared = with(resource(way.type_name, properties(member)), "DependsOn", awaited);
+            resources[format!("{}side{side}", self.name)] = declared;
+        }
+    }
+
+    /// What the service says of the member, if it is there.
+    async fn look(&self, lab: &Lab, member: &Member<'_>) -> Option<String> {
+        let (service, operation, input) = (self.list.look)(member);
+        let mut reply = lab.try_aws(service, &operation, input).await.ok()?;
+        for listed in reply.get_mut("Subscriptions").and_then(Value::as_array_mut).into_iter().flatten() {
+            let input = json!({"SubscriptionArn": listed["SubscriptionArn"]});
+            *listed = lab.aws("sns", "GetSubscriptionAttributes", input).await;
+        }
+        Some(reply.to_string()).filter(|reply| reply.contains(&(self.list.shown)(member)))
+    }
+}
+
+impl std::fmt::Display for Case<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({} and {})", self.name, self.ways[0].type_name, self.ways[1].type_name)
+    }
+}
+
+/// The stack `base` has the holders and the first side of each case. The second is there too, or else in `app`.
+struct Bench<'a> {
+    lab: Lab,
+    cases: Vec<Case<'a>>,
+    is_split: bool,
+}
+
+impl<'a> Bench<'a> {
+    /// With a case for each pair of a list's ways, in their order, that `takes` accepts.
+    async fn new(lab: Lab, lists: &'a [List], is_split: bool, takes: impl Fn(&Case) -> bool) -> Self {
+        let mut cases = Vec::new();
+        for list in lists {
+            for (index, first) in list.ways.iter().enumerate() {
+                for second in &list.ways[index..] {
+                    let name = format!("case{}x", cases.len());
+                    cases
+                        .extend(Some(Case { name, list, ways: [first, second], holder: String::new() }).filter(&takes));
+                }
+            }
+        }
+        let mut bench = Self { lab, cases, is_split };
+        let outputs: Value =
+            bench.cases.iter().map(|case| (&case.name, json!({"Value": {"Ref": case.name}}))).collect();
+        assemble(&bench.lab, &with(template(bench.holders()), "Outputs", outputs), &template(apart()), &[]);
+        bench.all(&["deploy", "cdk.out"]).await.succeeds();
+        let made = bench.lab.run(&["outputs", "--stack-name", "base", "--json"]).await.succeeds();
+        for case in &mut bench.cases {
+            case.holder = made.output(&case.name);
+        }
+        bench.deploy(NEITHER).await;
+        bench
+    }
+
+    fn holders(&self) -> Value {
+        let mut resources = lists::fixtures();
+        for Case { name, list, ways, .. } in &self.cases {
+            resources[name] = resource(list.holder_type, (list.holder)(name));
+            if ways.iter().any(|way| way.idle.is_some() && way.has_content) {
+                let role = json!({"RoleName": format!("{BYSTANDER}{name}"), "AssumeRolePolicyDocument": trust()});
+                resources[format!("{BYSTANDER}{name}")] = resource("IAM::Role", role);
+            }
+        }
+        resources
+    }
+
+    /// Two stacks can share a member only if they agree on it.
+    fn content(&self, side: usize) -> &'static str {
+        CONTENTS[if self.is_split { 0 } else { side }]
+    }
+
+    fn templates(&self, sides: [bool; 2]) -> [Value; 2] {
+        let mut stacks = [self.holders(), apart()];
+        for case in &self.cases {
+            for side in 0..2 {
+                let member = case.member(&self.lab, 1, self.content(side));
+                case.declare(&mut stacks[if self.is_split { side } else { 0 }], side, &member, sides[side]);
+            }
+        }
+        stacks.map(template)
+    }
+
+    async fn all(&self, args: &[&str]) -> Run {
+        self.lab.run(&[args, &["--all", "--json"]].concat()).await
+    }
+
+    async fn deploy(&self, sides: [bool; 2]) {
+        let [base, app] = self.templates(sides);
+        assemble(&self.lab, &base, &app, &["base"]);
+        self.all(&["deploy", "cdk.out"]).await.succeeds();
+    }
+
+    /// Fails once everything else is done.
+    async fn roll_back(&self, sides: [bool; 2]) {
+        let [base, app] = self.templates(sides);
+        assemble(&self.lab, &base, &failing(&self.lab, &app), &["base"]);
+        self.all(&["deploy", "cdk.out"]).await.exits(1).says("this one is refused");
+    }
+
+    /// Checks that each member is as this side declares it, and that no call since the last check has removed one.
+    async fn is_as(&self, side: usize, after: &str) {
+        for case in &self.cases {
+            let live = case.look(&self.lab, &case.member(&self.lab, 1, "")).await;
+            let live = live.unwrap_or_else(|| panic!("{case} has lost its member after {after}"));
+            let said: Vec<&str> = CONTENTS.into_iter().filter(|content| live.contains(content)).collect();
+            let wanted = case.ways[side].has_content.then(|| self.content(side));
+            assert_eq!(said, Vec::from_iter(wanted), "{case} after {after}: {live}");
+        }
+        let removals = REMOVALS.iter().flat_map(|name| self.lab.proxy.calls(name)).map(|call| call.name());
+        assert_eq!(removals.collect::<Vec<_>>(), [""; 0], "after {after}");
+        self.lab.proxy.clear();
+    }
+
+    /// Starts with the members as the first side declares them.
+    async fn start(&self) {
+        self.deploy(FIRST).await;
+        self.lab.proxy.clear();
+        println!("{} cases", self.cases.len());
+    }
+
+    async fn has(&self, number: u8, is_there: bool, after: &str) {
+        for case in &self.cases {
+            let live = case.look(&self.lab, &case.member(&self.lab, number, "")).await;
+            assert_eq!(live.is_some(), is_there, "member {number} of {case} after {after}");
+        }
+    }
+
+    /// What was spared for a survivor goes with the last resource that declares it.
+    async fn end(&self) {
+        self.all(&["drift"]).await.succeeds();
+        self.deploy(NEITHER).await;
+        self.has(1, false, "its removal").await;
+    }
+}
+
+/// The least that `app` has.
+fn apart() -> Value {
+    json!({"Apart": parameter("apart", "1")})
+}
+
+async fn everywhere(test: impl AsyncFn(Lab, Vec<List>)) {
+    tokio::join!(test(Lab::new().await, lists::on_emulator()), test(Lab::moto().await, lists::on_moto()));
+}
+
+fn are_two(case: &Case) -> bool {
+    !std::ptr::eq(case.ways[0], case.ways[1])
+}
+
+#[tokio::test]
+async fn a_member_stays_through_every_move_within_a_stack_and_its_rollback() {
+    everywhere(async |lab, lists| {
+        let bench = Bench::new(lab, &lists, false, are_two).await;
+        bench.start().await;
+        for (from, to, sides) in [(0, 1, SECOND), (1, 0, FIRST)] {
+            bench.roll_back(sides).await;
+            bench.is_as(from, "a move was rolled back").await;
+            bench.deploy(sides).await;
+            bench.is_as(to, "a move").await;
+        }
+        bench.end().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_member_that_is_declared_twice_is_left_as_the_survivor_has_it() {
+    everywhere(async |lab, lists| {
+        let bench = Bench::new(lab, &lists, false, |case| are_two(case) && case.is_inline(0)).await;
+        bench.start().await;
+        for (survivor, sides) in [(0, FIRST), (1, SECOND)] {
+            bench.deploy(BOTH).await;
+            bench.deploy(sides).await;
+            bench.is_as(survivor, "the other left").await;
+            bench.roll_back(BOTH).await;
+            bench.is_as(survivor, "the other was rolled back").await;
+        }
+        bench.deploy(BOTH).await;
+        bench.deploy(NEITHER).await;
+        bench.has(1, false, "both left at once").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_member_stays_through_every_move_between_two_stacks_and_its_rollback() {
+    everywhere(async |lab, lists| {
+        let can_share = |case: &Case| {
+            let [first, second] = case.ways;
+            !case.is_inline(1) && first.has_content == second.has_content && (are_two(case) || first.idle.is_none())
+        };
+        let bench = Bench::new(lab, &lists, true, can_share).await;
+        bench.start().await;
+        for (from, to, sides) in [(0, 1, SECOND), (1, 0, FIRST)] {
+            bench.roll_back(sides).await;
+            bench.is_as(from, "a move was rolled back").await;
+            bench.deploy(sides).await;
+            bench.is_as(to, "a move").await;
+        }
+        bench.deploy(BOTH).await;
+        bench.end().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_edit_of_a_list_leaves_what_another_stack_or_a_person_has_added() {
+    everywhere(async |lab, lists| {
+        let bench = Bench::new(lab, &lists, false, |case| are_two(case) && case.is_inline(0)).await;
+        let lab = &bench.lab;
+        let add = async |number: u8, flags: &[&str]| {
+            let mut resources = json!({});
+            for case in &bench.cases {
+                case.declare(&mut resources, 1, &case.member(lab, number, "saidothers"), true);
+            }
+            lab.deploy(template(resources), flags).await.succeeds();
+        };
+        bench.start().await;
+        add(2, &[]).await;
+        lab.run(&["drift", "--stack-name", "base"]).await.succeeds();
+        // What another state records is as foreign as what a person adds.
+        add(3, &["--state", "elsewhere"]).await;
+
+        bench.roll_back(NEITHER).await;
+        bench.has(1, true, "a rollback").await;
+        bench.deploy(NEITHER).await;
+        bench.has(1, false, "its removal").await;
+        bench.roll_back(FIRST).await;
+        bench.deploy(FIRST).await;
+        bench.has(2, true, "the edits").await;
+        bench.has(3, true, "the edits").await;
+
+        lab.run(&["drift", "--stack-name", "base", "--revert", "--yes"]).await.succeeds();
+        bench.has(1, true, "a revert").await;
+        bench.has(2, true, "a revert").await;
+        bench.has(3, false, "a revert").await;
+    })
+    .await;
+}
+
+#[test]
+fn every_native_type_with_members_has_a_case_or_a_reason() {
+    let lists: Vec<List> = [lists::on_emulator(), lists::on_moto()].into_iter().flatten().collect();
+    let ways = lists.iter().flat_map(|list| list.ways.iter().map(|way| way.type_name).chain([list.holder_type]));
+    let covered = ways.chain(exclusive::type_names()).chain(EXEMPT.iter().map(|(name, _)| *name));
+    let covered: BTreeSet<String> = covered.map(|name| format!("AWS::{name}")).collect();
+    let declaring = native::type_names().filter(|name| native::members::type_names().any(|it| it == name));
+    assert_eq!(covered, declaring.collect());
+}
+
+fn role(policies: &[&str]) -> Value {
+    let statement = json!({"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"});
+    let policy = |name: &&str| json!({"PolicyName": name, "PolicyDocument": {"Statement": [statement]}});
+    let policies: Value = policies.iter().map(policy).collect();
+    resource("IAM::Role", json!({"RoleName": "worker", "AssumeRolePolicyDocument": trust(), "Policies": policies}))
+}
+
+async fn policies(lab: &Lab) -> Value {
+    lab.aws("iam", "ListRolePolicies", json!({"RoleName": "worker"})).await["PolicyNames"].take()
+}
+
+#[tokio::test]
+async fn only_a_removal_needs_the_other_stacks_and_it_waits_until_they_can_be_read() {
+    let lab = Lab::new().await;
+    let deploy = async |names: &[&str]| lab.deploy(template(json!({"Role": role(names)})), &["--no-rollback"]).await;
+    deploy(&["one"]).await.succeeds();
+    let damaged = format!(".backstay/{}/{REGION}/other/journal.jsonl", lab.account);
+    lab.write(&damaged, "not a record\nnor this\n");
+    deploy(&["one", "two"]).await.succeeds();
+    deploy(&["two"]).await.exits(4).says("cannot tell what the other stacks of the state declare");
+    assert_eq!(policies(&lab).await, json!(["one", "two"]));
+
+    // A role's lists go with it, whoever declares them.
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert!(lab.try_aws("iam", "GetRole", json!({"RoleName": "worker"})).await.is_err());
+}
+
+#[tokio::test]
+async fn a_member_whose_taker_never_came_is_removed_by_the_next_deploy() {
+    let lab = Lab::new().await;
+    lab.deploy(template(json!({"Role": role(&["one"])})), &[]).await.succeeds();
+    let alone = with(role(&["one"])["Properties"]["Policies"][0].clone(), "Roles", json!([{"Ref": "Role"}]));
+    let mut moving = failing(&lab, &template(json!({"Role": role(&[])})));
+    moving["Resources"]["Policy"] = with(resource("IAM::Policy", alone), "DependsOn", "Doomed");
+    lab.deploy(moving, &["--no-rollback"]).await.exits(4);
+    assert_eq!(policies(&lab).await, json!(["one"]));
+    lab.deploy(template(json!({"Role": role(&[])})), &[]).await.succeeds();
+    assert_eq!(policies(&lab).await, json!([]));
+}
+
+#[tokio::test]
+async fn only_a_rollback_gives_back_the_default_egress_rule() {
+    let lab = Lab::new().await;
+    let web = |ranges: &[&str], inline: Value| {
+        let group = json!({"GroupDescription": "web", "VpcId": {"Ref": "Vpc"}, "SecurityGroupEgress": inline});
+        let vpc = resource("EC2::VPC", json!({"CidrBlock": "10.0.0.0/16"}));
+        let mut all = json!({"Vpc": vpc, "Group": resource("EC2::SecurityGroup", group)});
+        for range in ranges {
+            let rule = json!({"GroupId": {"Ref": "Group"}, "IpProtocol": "-1", "CidrIp": range});
+            all[format!("To{}", range.replace(['.', '/'], ""))] = resource("EC2::SecurityGroupEgress", rule);
+        }
+        with(template(all), "Outputs", json!({"Id": {"Value": {"Ref": "Group"}}}))
+    };
+    let id = lab.deploy(web(&[], json!([])), &[]).await.succeeds().output("Id");
+    let egress = async || {
+        let input = json!({"Filters": [{"Name": "group-id", "Values": [id]}]});
+        let reply = lab.aws("ec2", "DescribeSecurityGroupRules", input).await;
+        reply["SecurityGroupRules"].as_array().unwrap().iter().map(|rule| rule["CidrIpv4"].clone()).collect::<Value>()
+    };
+    let inline = json!([{"IpProtocol": "-1", "CidrIp": "10.3.0.0/16"}]);
+    for failed in
+        [web(&["10.1.0.0/16", "10.2.0.0/16"], json!([])), web(&["0.0.0.0/0"], json!([])), web(&["10.1.0.0/16"], inline)]
+    {
+        lab.deploy(failing(&lab, &failed), &[]).await.exits(1);
+        assert_eq!(egress().await, json!(["0.0.0.0/0"]), "{failed}");
+    }
+    lab.deploy(failing(&lab, &web(&["10.1.0.0/16"], json!([]))), &["--no-rollback"]).await.exits(4);
+    lab.deploy(web(&["10.2.0.0/16"], json!([])), &[]).await.succeeds();
+    assert_eq!(egress().await, json!(["10.2.0.0/16"]));
+    lab.deploy(web(&[], json!([])), &[]).await.succeeds();
+    assert_eq!(egress().await, json!([]));
+}
+
+#[tokio::test]
+async fn additions_to_a_group_may_overlap_but_do_not_take_a_membership_made_by_hand() {
+    let lab = Lab::new().await;
+    let crew = |additions: &[&[&str]]| {
+        let mut all = json!({"Crew": resource("IAM::Group", json!({"GroupName": "crew"}))});
+        for name in ["ann", "bo", "cy"] {
+            all[name] = resource("IAM::User", json!({"UserName": name}));
+        }
+        for users in additions {
+            let listed: Value = users.iter().map(|user| json!({"Ref": user})).collect();
+            let properties = json!({"GroupName": {"Ref": "Crew"}, "Users": listed});
+            all[format!("Add{}", users.concat())] = resource("IAM::UserToGroupAddition", properties);
+        }
+        template(all)
+    };
+    let users = async || {
+        let group = lab.aws("iam", "GetGroup", json!({"GroupName": "crew"})).await;
+        let names = group["Users"].as_array().unwrap().iter().map(|user| user["UserName"].as_str().unwrap().to_owned());
+        names.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()
+    };
+    lab.deploy(crew(&[&["ann"], &["ann", "bo"]]), &[]).await.succeeds();
+    lab.deploy(crew(&[&["ann"]]), &[]).await.succeeds();
+    assert_eq!(users().await, ["ann"]);
+    lab.aws("iam", "AddUserToGroup", json!({"GroupName": "crew", "UserName": "cy"})).await;
+    lab.deploy(crew(&[&["ann"], &["ann", "cy"]]), &[]).await.says("already exists");
+    assert_eq!(users().await, ["ann", "cy"]);
+}
+
+/// A record's slot orders these moves, so they need no member.
+#[tokio::test]
+async fn a_record_is_there_after_each_move_between_a_group_and_a_resource_of_its_own() {
+    let lab = Lab::moto().await;
+    let record = |name: &str, address: &str| json!({"Name": format!("{name}.shop.test."), "Type": "A", "TTL": "60", "ResourceRecords": [address]});
+    let stack = |is_grouped: bool| {
+        let in_zone = |properties| with(properties, "HostedZoneId", json!({"Ref": "Zone"}));
+        let mut all = json!({"Zone": resource("Route53::HostedZone", json!({"Name": "shop.test."}))});
+        let mut grouped = vec![record("other", "10.0.0.9")];
+        if is_grouped {
+            grouped.push(record("www", "10.0.0.1"));
+        } else {
+            all["Own"] = resource("Route53::RecordSet", in_zone(record("www", "10.0.0.2")));
+        }
+        all["Group"] = resource("Route53::RecordSetGroup", in_zone(json!({"RecordSets": grouped})));
+        with(template(all), "Outputs", json!({"Zone": {"Value": {"Ref": "Zone"}}}))
+    };
+    let zone = lab.deploy(stack(true), &[]).await.succeeds().output("Zone");
+    let address = async || {
+        let reply = lab.aws("route53", "ListResourceRecordSets", json!({"HostedZoneId": zone})).await;
+        let www = reply["ResourceRecordSets"].as_array().unwrap().iter().find(|it| it["Name"] == "www.shop.test.");
+        www.unwrap()["ResourceRecords"][0]["Value"].clone()
+    };
+    for (is_grouped, before, after) in [(false, "10.0.0.1", "10.0.0.2"), (true, "10.0.0.2", "10.0.0.1")] {
+        lab.deploy(failing(&lab, &stack(is_grouped)), &[]).await.exits(1);
+        assert_eq!(address().await, before);
+        lab.deploy(stack(is_grouped), &[]).await.succeeds();
+        assert_eq!(address().await, after);
+    }
+}
+
+/// These are only checked to be the member that their holder would declare.
+#[test]
+fn a_member_on_the_cloud_control_route_has_the_id_that_the_native_side_gives_it() {
+    let place = Environment {
+        account: "111122223333".into(),
+        region: REGION.into(),
+        partition: "aws".into(),
+        url_suffix: "amazonaws.com".into(),
+    };
+    let holder =
+        Physical { identifier: Identifier::single("h"), reference: RefValue("h".into()), attributes: [].into() };
+    let ids = |type_name: &str, properties: &Value| -> Vec<_> {
+        let members =
+            native::members::of(&place, &format!("AWS::{type_name}"), Some(&holder), properties.as_object().unwrap());
+        members.into_iter().map(|member| member.id).collect()
+    };
+    let policy = json!({"PolicyName": "p"});
+    let hook = json!({"LifecycleHookName": "drain"});
+    let volume = json!({"VolumeId": "vol-1", "Device": "/dev/sdf"});
+    let capacity = json!({"CapacityProviders": ["FARGATE"]});
+    for (native, inline, routed, alone) in [
+        ("IAM::User", json!({"Policies": [policy]}), "IAM::UserPolicy", with(policy.clone(), "UserName", "h")),
+        ("IAM::Group", json!({"Policies": [policy]}), "IAM::GroupPolicy", with(policy.clone(), "GroupName", "h")),
+        (
+            "SQS::QueuePolicy",
+            json!({"Queues": ["q"]}),
+            "SQS::QueueInlinePolicy",
+            json!({"Queue": "https://sqs.us-east-1.amazonaws.com/111122223333/q"}),
+        ),
+        ("SNS::TopicPolicy", json!({"Topics": ["t"]}), "SNS::TopicInlinePolicy", json!({"TopicArn": "t"})),
+        (
+            "EC2::Instance",
+            json!({"Volumes": [volume]}),
+            "EC2::VolumeAttachment",
+            with(volume.clone(), "InstanceId", "h"),
+        ),
+        (
+            "ECS::Cluster",
+            capacity.clone(),
+            "ECS::ClusterCapacityProviderAssociations",
+            with(capacity.clone(), "Cluster", "h"),
+        ),
+        (
+            "AutoScaling::AutoScalingGroup",
+            json!({"LifecycleHookSpecificationList": [hook]}),
+            "AutoScaling::LifecycleHook",
+            with(hook.clone(), "AutoScalingGroupName", "h"),
+        ),
+    ] {
+        assert_eq!(ids(native, &inline).len(), 1, "{native}");
+        assert_eq!(ids(native, &inline), ids(routed, &alone));
+    }
+}
