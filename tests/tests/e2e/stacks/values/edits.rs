@@ -1,9 +1,11 @@
 use backstay_tests::Lab;
 use backstay_tests::http::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::super::{function, journal, log_group, queue_url, resource, template, with};
+use super::super::{function, journal, log_group, parameter, queue_url, resource, template, value_of, with};
 use super::{fail, only};
+use crate::providers::code::package;
 
 const CONSENT: [&str; 2] = ["--replace=Logs", "--allow-data-loss"];
 
@@ -72,11 +74,7 @@ async fn a_rollback_of_what_could_not_be_read_does_not_claim_to_be_exact() {
     lab.deploy(keeping(7), &[]).await.succeeds();
     lab.proxy.on("logs:DescribeLogGroups").answer(Response::json_error(400, "AccessDeniedException", "no"));
     fail(&lab, &keeping(14), &[]).await.exits(4).says("`It` may not be as it was");
-    changes_nothing(&lab, &keeping(7)).await;
-}
-
-async fn changes_nothing(lab: &Lab, template: &Value) {
-    assert!(lab.deploy(template, &[]).await.succeeds().actions().is_empty());
+    assert!(lab.deploy(keeping(7), &[]).await.succeeds().actions().is_empty());
 }
 
 #[tokio::test]
@@ -129,4 +127,57 @@ async fn a_function_is_given_no_code_by_taking_it_back() {
     lab.stack(&["rollback", "--to", "1"]).await.succeeds();
     assert_eq!(lab.proxy.calls("lambda:PUT */configuration").len(), 1);
     assert!(lab.proxy.calls("lambda:PUT */code").is_empty());
+}
+
+#[tokio::test]
+async fn code_that_was_uploaded_by_hand_comes_back_and_is_still_drift() {
+    let lab = Lab::new().await;
+    let worker = |source: &str| {
+        let mut worker = function("worker", "arn:aws:iam::123456789012:role/r");
+        worker["Properties"]["Code"]["ZipFile"] = json!(source);
+        only(worker)
+    };
+    let name = json!({"FunctionName": "worker"});
+    let running = async || lab.aws("lambda", "GetFunctionConfiguration", name.clone()).await["CodeSha256"].take();
+    lab.deploy(worker("one = 1"), &[]).await.succeeds();
+    let deployed = running().await;
+    let upload = BASE64_STANDARD.encode(package("by_hand = 1"));
+    lab.aws("lambda", "UpdateFunctionCode", with(name.clone(), "ZipFile", upload)).await;
+    let by_hand = running().await;
+    fail(&lab, &worker("two = 2"), &[]).await.exits(1);
+    assert_eq!(running().await, by_hand);
+    lab.stack(&["drift"]).await.exits(3);
+    lab.stack(&["drift", "--revert"]).await.succeeds();
+    assert_eq!(running().await, deployed);
+    lab.stack(&["drift"]).await.succeeds();
+    lab.stack(&["rollback", "--to", "previous"]).await.succeeds();
+    assert_eq!(running().await, by_hand);
+    lab.stack(&["drift"]).await.exits(3);
+}
+
+#[tokio::test]
+async fn undoing_a_revert_takes_a_follower_back_and_so_spares_what_reads_that() {
+    let table = json!({
+        "TableName": "orders", "BillingMode": "PAY_PER_REQUEST", "StreamSpecification": {"StreamViewType": "KEYS_ONLY"},
+        "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
+        "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
+    });
+    let name = json!({"Fn::Join": ["-", {"Fn::Split": [":", {"Fn::GetAtt": ["Follower", "Value"]}]}]});
+    let stack = template(json!({
+        "Orders": resource("DynamoDB::Table", table),
+        "Follower": parameter("follower", json!({"Fn::GetAtt": ["Orders", "StreamArn"]})),
+        "Logs": resource("Logs::LogGroup", json!({"LogGroupName": name})),
+    }));
+    let lab = Lab::new().await;
+    lab.deploy(stack, &[]).await.succeeds();
+    let followed = value_of(&lab, "follower").await;
+    for stream in [json!({"StreamEnabled": false}), json!({"StreamEnabled": true, "StreamViewType": "NEW_IMAGE"})] {
+        lab.aws("dynamodb", "UpdateTable", json!({"TableName": "orders", "StreamSpecification": stream})).await;
+    }
+    lab.proxy.clear();
+    lab.proxy.on("logs:CreateLogGroup").answer(Response::json_error(400, "InvalidParameterException", "no"));
+    lab.stack(&["drift", "--revert", "--allow-data-loss"]).await.exits(1).says("was rolled back");
+    assert_eq!(lab.proxy.calls("ssm:PutParameter").len(), 2);
+    assert_eq!(value_of(&lab, "follower").await, followed);
+    assert!(lab.proxy.calls("logs:DeleteLogGroup").is_empty());
 }
