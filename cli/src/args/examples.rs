@@ -71,6 +71,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("state migrate", "backstay state migrate s3://team-state/backstay"),
     ("state forget", "backstay state forget Uploads"),
     ("state move", "backstay state move Table Orders"),
+    ("state rekey", "backstay state rekey --lost -p Password=VALUE"),
     ("local stop", "backstay local stop"),
     ("local reset", "backstay local reset"),
     (

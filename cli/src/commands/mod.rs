@@ -80,7 +80,7 @@ pub enum Command {
     Types(types::TypesArgs),
     /// Print the IAM policy that deploying a template needs
     Permissions(permissions::PermissionsArgs),
-    /// Make a private, encrypted, versioned bucket for shared state
+    /// Make a private, encrypted, versioned bucket for shared state, and a KMS key for its secrets
     Bootstrap(bootstrap::BootstrapArgs),
     /// Free a stack on S3 at once, and stop the run that holds it
     #[command(visible_alias = "force-unlock")]

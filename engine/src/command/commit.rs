@@ -6,8 +6,8 @@ use crate::live::exports::{Exports, PendingExports};
 use crate::plan::Selection;
 use crate::progress::{Preview, Report};
 use crate::run::commit::{self, StackCommit};
-use crate::run::lock;
 use crate::run::order::order;
+use crate::run::{keys, lock};
 use crate::session::{Engine, Error, Refusal};
 
 pub async fn commit(engines: &[&Engine]) -> Result<Vec<Report>, Error> {
@@ -22,6 +22,7 @@ pub async fn commit(engines: &[&Engine]) -> Result<Vec<Report>, Error> {
             let closing = closing_of_window(state)?;
             let mut preview = Preview::default();
             if let Some(closing) = &closing {
+                keys::check_reachable(&engines[index].vault, keys::doomed(state, &closing.disposals))?;
                 check_importers(index, closing, engines, &states).await?;
                 preview = Preview::of_window(state, closing);
             }

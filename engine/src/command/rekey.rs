@@ -35,7 +35,11 @@ pub async fn rekey(engine: &Engine, is_lost: bool) -> Result<Rekeyed, Error> {
         for segment in history::read_all(&*engine.store).await? {
             vault.keys.take_in(ciphertexts(&String::from_utf8_lossy(&segment.bytes)));
         }
-        vault.check_recalled()?;
+        if vault.check_recalled().is_err() {
+            // It may put right a value that was given before, and so all that was made of that.
+            vault.keys.forget_recalled();
+            vault.check_recalled()?;
+        }
         recover(&run.session, &state).await?;
         engine.wrap_key().await?;
         run.record_keyring()?;
@@ -57,12 +61,9 @@ pub async fn rekey(engine: &Engine, is_lost: bool) -> Result<Rekeyed, Error> {
 async fn recover(session: &Session<'_>, state: &State) -> Result<(), Refusal> {
     let vault = &session.engine.vault;
     let kind = Kind::Deploy { replace: Selection::default(), moves: Vec::new() };
-    let goal = Recorded::of(&state.committed, state)?.goal(|_| kind);
+    let Ok(recorded) = Recorded::of(&state.committed, state) else { return Ok(()) };
+    let goal = recorded.goal(|_| kind);
     let objects = &state.committed.objects;
-    for sealed in goal.blueprint.parameters.values() {
-        let sealed = json!(sealed);
-        pair(vault, &sealed, &sealed)?;
-    }
     session.catalog.load(state, []).await;
     let source = |reference: &Reference| objects.get(&reference.resource).cloned();
     for id in goal.blueprint.order()? {

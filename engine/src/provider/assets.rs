@@ -25,7 +25,7 @@ pub struct LiveCode {
 #[async_trait]
 pub trait AssetKeeper: Send + Sync {
     /// The assets that `properties` name and that are neither stored nor at hand. Unless `anywhere`, only those of
-    /// backstay's own store. Makes no call if they name none.
+    /// backstay's or the CDK's stores. Makes no call if they name none.
     async fn lacking(&self, properties: &Properties, anywhere: bool) -> Vec<Missing>;
 
     /// Whether `value` names an asset that this command has made of a local path.

@@ -1,6 +1,8 @@
 //! What a plan needs of its stack's key.
 
-use backstay_journal::{ChangeType, Object, State};
+use std::collections::BTreeMap;
+
+use backstay_journal::{ChangeType, Disposal, Generation, Object, State};
 use serde_json::json;
 
 use crate::plan::{Action, Plan, Step};
@@ -17,13 +19,8 @@ pub(super) fn check(vault: &Vault, state: &State, plan: &mut Plan) -> Result<(),
     if plan.steps.values().any(gives_secrets) {
         vault.keys.start()?;
     }
-    if let Err(locked) = vault.keys.require() {
-        let is_deleted = |object: &&Object| plan.disposals.get(&object.generation).is_some_and(|it| it.deletes());
-        let written = plan.steps.values().filter(|step| step.diff.action > Action::Nothing);
-        let written = written.filter_map(|step| step.subject.as_deref());
-        let mut reached = state.objects.values().map(|object| &**object).filter(is_deleted).chain(written);
-        return if reached.any(needs_key) { Err(locked.into()) } else { Ok(()) };
-    }
+    let written = plan.steps.values().filter(|step| step.diff.action > Action::Nothing);
+    check_reachable(vault, written.filter_map(|step| step.subject.as_deref()).chain(doomed(state, &plan.disposals)))?;
     if plan.goal.undoes() {
         return Ok(());
     }
@@ -36,6 +33,22 @@ pub(super) fn check(vault: &Vault, state: &State, plan: &mut Plan) -> Result<(),
         }
     }
     Ok(())
+}
+
+/// For a command that may run without the key: refuses if it would have to call one of these objects.
+pub(crate) fn check_reachable<'a>(vault: &Vault, mut called: impl Iterator<Item = &'a Object>) -> Result<(), Refusal> {
+    match vault.keys.require() {
+        Err(locked) if called.any(needs_key) => Err(locked.into()),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn doomed<'a>(
+    state: &'a State,
+    disposals: &'a BTreeMap<Generation, Disposal>,
+) -> impl Iterator<Item = &'a Object> {
+    let deleted = disposals.iter().filter(|(_, disposal)| disposal.deletes());
+    deleted.filter_map(|(generation, _)| Some(&**state.objects.get(generation)?))
 }
 
 pub(crate) fn has_lost_secret(vault: &Vault, object: &Object) -> bool {

@@ -71,6 +71,7 @@ pub(crate) async fn rehearse<T>(
     let sessions: Vec<Session<'_>> = engines.iter().map(|engine| Session::new(engine)).collect();
     let pending = PendingExports::default();
     let mut stacks = origin::plan_and_look_out(requests, sessions.iter().collect(), states, &pending, options).await?;
+    try_join_all(engines.iter().map(|engine| engine.check_keeper())).await?;
     stacks.sort_by_key(|stack| stack.index);
     stacks.iter().map(describe).collect()
 }
@@ -90,7 +91,9 @@ async fn pipeline(
 
     let pending = PendingExports::default();
     let sessions = runs.iter().map(|run| &run.session).collect();
-    let guard_keys = || try_join_all(requests.iter().map(|request| request.engine.guard_key()));
+    // A rollback stores no new secret, and the key may be just what its run failed for.
+    let keyed = if is_rollback { &[] } else { requests };
+    let guard_keys = || try_join_all(keyed.iter().map(|request| request.engine.guard_key()));
     // A key that is there already is guarded while the plan is made, and one that the plan starts after that.
     let (guarded, stacks) =
         futures::join!(guard_keys(), origin::plan_and_look_out(requests, sessions, states, &pending, options));

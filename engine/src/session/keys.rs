@@ -5,7 +5,7 @@ use backstay_journal::{Keyring, State};
 use super::retry::with_retries;
 use super::unseal::each_text;
 use super::{Engine, Refusal};
-use crate::provider::{CallContext, Failure};
+use crate::provider::{CallContext, Failure, FailureKind};
 use crate::template::Blueprint;
 use crate::value::{Diagnostic, Keeper, Key, Keys, Span, ciphertexts};
 
@@ -94,8 +94,23 @@ impl Engine {
         Ok(())
     }
 
+    /// For a dry run, whose credentials need not be able to use the cloud's key: refuses only if there is none.
+    pub(crate) async fn check_keeper(&self) -> Result<(), Refusal> {
+        if self.vault.keys.keyring().is_some() {
+            return Ok(());
+        }
+        match self.wrap().await {
+            Err(failure) if failure.kind == FailureKind::NotFound => Err(self.unkept(&failure)),
+            _ => Ok(()),
+        }
+    }
+
     /// Has the cloud keep the stack's key, if there is one and it is not kept as the settings want.
     pub(crate) async fn wrap_key(&self) -> Result<(), Refusal> {
+        self.wrap().await.map_err(|failure| self.unkept(&failure))
+    }
+
+    async fn wrap(&self) -> Result<(), Failure> {
         let keys = &self.vault.keys;
         let Some((key, ring)) = keys.held() else { return Ok(()) };
         let key_id = match (&keys.keeper, &ring.wrapped) {
@@ -103,14 +118,16 @@ impl Engine {
             (Keeper::Shared, None) => self.cloud.shared_key_id().await,
             _ => return Ok(()),
         };
-        let refuse = |failure: Failure| {
-            let message = format!("the stack has secrets, and {key_id} cannot keep their key: {failure}");
-            let check = "check `kms_key`, and allow kms:Encrypt on it";
-            Refusal::new(message, if keys.keeper == Keeper::Shared { SHARE } else { check })
-        };
-        let wrapped = with_retries(&CallContext::default(), || self.cloud.wrap_key(&key_id, &key)).await;
-        keys.set_wrapped(wrapped.map_err(refuse)?);
+        keys.set_wrapped(with_retries(&CallContext::default(), || self.cloud.wrap_key(&key_id, &key)).await?);
         Ok(())
+    }
+
+    fn unkept(&self, failure: &Failure) -> Refusal {
+        let (keeper, hint) = match &self.vault.keys.keeper {
+            Keeper::Named(id) => (id.as_str(), "check `kms_key`, and allow kms:Encrypt on it"),
+            Keeper::File | Keeper::Shared => ("the state's shared key", SHARE),
+        };
+        Refusal::new(format!("the stack has secrets to store, and {keeper} cannot be used: {failure}"), hint)
     }
 }
 

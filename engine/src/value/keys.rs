@@ -176,6 +176,13 @@ impl Keys {
         self.with_key(|held| drop(held.ring.recalled.insert(lost.to_owned(), cipher::encrypt(&held.key, clear))))
     }
 
+    pub(crate) fn forget_recalled(&self) {
+        if let Slot::Held(held) = &mut *self.slot() {
+            held.ring.recalled.clear();
+            held.forms.clear();
+        }
+    }
+
     /// The key and its keyring, if the stack has them.
     pub(crate) fn held(&self) -> Option<(Key, Keyring)> {
         let Slot::Held(held) = &*self.slot() else { return None };

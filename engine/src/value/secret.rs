@@ -136,15 +136,19 @@ impl Vault {
         self.meanings().parameters = sealed.map(|(name, marker)| (name.clone(), marker.clone())).collect();
     }
 
-    /// Refuses a value that was given again but would not be used.
+    /// Adds the values that were given again to the keyring. Refuses one that would not be used.
     pub(crate) fn check_recalled(&self) -> Result<(), VaultError> {
         let recalled = self.memory().recalled.clone();
         let parameters = self.meanings().parameters.clone();
-        let is_used = |name: &String, value: &String| {
-            parameters.get(name).is_some_and(|sealed| self.open_text(sealed).is_ok_and(|clear| clear == *value))
-        };
-        let unused = recalled.into_iter().find(|(name, value)| !is_used(name, value));
-        unused.map_or(Ok(()), |(name, _)| Err(VaultError::NotRecalled(name)))
+        for (name, value) in recalled {
+            self.keys.require()?;
+            let is_used = |sealed: &&String| self.open_text(sealed).is_ok_and(|clear| clear == value);
+            let Some(sealed) = parameters.get(&name).filter(is_used) else { return Err(VaultError::NotRecalled(name)) };
+            if self.keys.decrypt(sealed).is_err() {
+                self.keys.recall(sealed, &value.into())?;
+            }
+        }
+        Ok(())
     }
 
     /// The value behind a marker.

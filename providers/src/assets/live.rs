@@ -53,7 +53,7 @@ impl Assets {
         let held = self.held(type_name, physical).await?;
         let is_declared = match source.packaging {
             Packaging::File | Packaging::Zip if held.image().is_none() => {
-                let live = held.download().await?;
+                let live = self.download(&held).await?;
                 blocking(move || Ok(contents(Cursor::new(live))? == contents(source.stage()?)?)).await?
             }
             _ => held.image().is_some() && held.image() == declared["ImageUri"].as_str(),
@@ -83,7 +83,7 @@ impl Assets {
         self.ensure_bucket().await?;
         self.hold(key).await?;
         if !self.bucket().has(key).await? {
-            let code = held.download().await?;
+            let code = self.download(&held).await?;
             let staged = blocking(move || {
                 let mut file = tempfile::tempfile()?;
                 io::Write::write_all(&mut file, &code)?;
@@ -107,6 +107,20 @@ impl Assets {
         Ok(Held { property, sha256: sha256.as_str().unwrap_or_default().to_owned(), place })
     }
 
+    async fn download(&self, held: &Held) -> Result<Vec<u8>, Failure> {
+        // The address is signed, so no message repeats it.
+        let refuse = |why: &str| Failure::other(format!("the live code cannot be downloaded: {why}"));
+        let address = held.place["Location"].as_str().unwrap_or_default();
+        let is_at_aws = |url: &str| url.split('/').nth(2).is_some_and(|host| host.contains(".amazonaws."));
+        if is_at_aws(address) && self.config.endpoint_url().is_some_and(|endpoint| !is_at_aws(endpoint)) {
+            return Err(refuse("its address is at AWS, and AWS_ENDPOINT_URL says to stay away from there"));
+        }
+        let page = Page::at(address).ok_or_else(|| refuse("Lambda gives no address"))?;
+        let code = tokio::time::timeout(DOWNLOAD_LIMIT, page.body()).await.map_err(|_| refuse("it takes too long"))?;
+        let code = code.map_err(|why| refuse(&why))?;
+        if tree::hash_of(&code) == held.hash()? { Ok(code) } else { Err(refuse("it has changed meanwhile")) }
+    }
+
     /// Where its copy goes.
     fn object_of(&self, held: &Held) -> Result<Value, Failure> {
         Ok(json!({"S3Bucket": self.own_bucket(), "S3Key": self.own_key(&format!("{}.zip", held.hash()?))}))
@@ -125,16 +139,6 @@ impl Held {
     fn hash(&self) -> Result<String, Failure> {
         let digest = STANDARD.decode(&self.sha256).ok().filter(|digest| digest.len() == 32);
         digest.map(|digest| tree::hex(&digest)).ok_or_else(|| Failure::other("Lambda gives no hash of the code"))
-    }
-
-    async fn download(&self) -> Result<Vec<u8>, Failure> {
-        // The address is signed, so no message repeats it.
-        let refuse = |why: &str| Failure::other(format!("the live code cannot be downloaded: {why}"));
-        let page =
-            self.place["Location"].as_str().and_then(Page::at).ok_or_else(|| refuse("Lambda gives no address"))?;
-        let code = tokio::time::timeout(DOWNLOAD_LIMIT, page.body()).await.map_err(|_| refuse("it takes too long"))?;
-        let code = code.map_err(|why| refuse(&why))?;
-        if tree::hash_of(&code) == self.hash()? { Ok(code) } else { Err(refuse("it has changed meanwhile")) }
     }
 }
 

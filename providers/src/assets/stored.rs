@@ -103,7 +103,7 @@ impl AssetKeeper for Assets {
             let is_source = anywhere && (["Code", "Content"].contains(&key.as_str()) || key.ends_with("S3Location"));
             let is_own = |stored: &Stored| {
                 let (store, name) = stored.place();
-                store == self.own_bucket() && super::hashes(name).next().is_some()
+                (store == self.own_bucket() || store.starts_with("cdk-")) && super::hashes(name).next().is_some()
             };
             Stored::all_in(value).into_iter().filter(move |stored| is_source || is_own(stored))
         });

@@ -182,6 +182,8 @@ async fn the_state_and_its_key_are_scoped_and_a_policy_too_large_is_told() {
     assert_eq!(statement("State")["Resource"], json!(["arn:aws:s3:::b/a${*}/*"]));
     assert_eq!(statement("StateKey")["Condition"]["ForAnyValue:StringEquals"]["kms:ResourceAliases"], "alias/state");
     assert_eq!(small["fitsManagedPolicy"], true);
+    let by_default = printed(&lab, "Resources: {Q: {Type: AWS::SQS::Queue}}", &flags[..2]).await;
+    assert!(statements(&by_default).any(|statement| statement.to_string().contains("alias/backstay-state")));
 
     let types = ["S3::Bucket", "EC2::Instance", "EC2::VPC", "RDS::DBCluster", "Cognito::UserPool", "IAM::User"];
     let more = ["RDS::DBInstance", "ECS::Cluster", "ECS::Service", "ECR::Repository", "KMS::Key", "Logs::LogGroup"];

@@ -30,7 +30,7 @@ pub use std::sync::Arc;
 pub use async_trait::async_trait;
 pub use backstay_engine::provider::ownership::{BIRTH, Identity};
 use backstay_engine::provider::unstated::is_unstated;
-pub use backstay_engine::provider::{BeforeImage, Undo, no_wait};
+pub use backstay_engine::provider::{BeforeImage, DEPLOYED, Undo, no_wait};
 pub use backstay_engine::provider::{
     CallContext, Candidate, Claim, ClaimKind, Create, Delete, Environment, Failure, FailureKind, Naming, Observed,
     Provider, Read, Recovery, Update,
@@ -57,9 +57,6 @@ use crate::client::Client;
 use crate::client::model::{Model, Shape};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
-
-/// The attribute that notes what a write made of code or a definition, which no read compares with its source.
-pub const DEPLOYED: &str = "(deployed)";
 
 /// The types of one service, each under the last part of its name.
 pub type Types = &'static [(&'static str, Native)];

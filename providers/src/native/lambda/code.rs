@@ -1,12 +1,10 @@
 //! A function's code. No read gives its source back, so each upload notes what Lambda made of it.
 
+use backstay_engine::provider::CODE;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::inline_code;
 use crate::native::kit::*;
-
-/// The live code, where it is not what was uploaded last.
-const EDITED: &str = "(Code)";
 
 /// `Code`, with inline source packed.
 pub fn packed(properties: &Value) -> Result<Value> {
@@ -22,14 +20,14 @@ pub fn packed(properties: &Value) -> Result<Value> {
 pub fn is_new(change: &Change) -> bool {
     // Every function has a role, so without one the old side only says that all settings are written again.
     let is_known = !change.old["Role"].is_null();
-    let is_inline = !change.new["Code"]["ZipFile"].is_null() && change.new[EDITED].is_null();
+    let is_inline = !change.new["Code"]["ZipFile"].is_null() && change.new[CODE].is_null();
     let moves_inline = is_inline && change.touches_any(&["Handler", "Runtime"]);
     change.touches("Code") || is_known && (moves_inline || change.touches("Architectures"))
 }
 
 /// The code to upload, if any.
 pub fn upload(change: &Change) -> Result<Option<Value>> {
-    if is_new(change) && !change.touches("Code") && !change.new[EDITED].is_null() {
+    if is_new(change) && !change.touches("Code") && !change.new[CODE].is_null() {
         return Err(Failure::other(
             "Lambda takes other Architectures only with code, which would overwrite what was uploaded by hand: \
              change Code too, or run `backstay drift --revert` first",
@@ -40,14 +38,14 @@ pub fn upload(change: &Change) -> Result<Option<Value>> {
 
 /// Code that was uploaded by hand is still drift once it is back, so the note of the last upload must come back too.
 pub fn before_image(change: &Change, deployed: Option<&Value>) -> Option<BeforeImage> {
-    let overwrites = !change.old[EDITED].is_null() && (is_new(change) || is_reverted(change));
+    let overwrites = !change.old[CODE].is_null() && (is_new(change) || is_reverted(change));
     deployed.filter(|_| overwrites).cloned().map(BeforeImage::Pointer)
 }
 
 /// Ends an update that is to bring back code which was uploaded by hand.
 pub async fn check_restored(kit: &Kit, change: &Change, physical: &mut Physical) -> Result<()> {
-    let by_hand = &change.new[EDITED];
-    let is_due = !by_hand.is_null() && (is_new(change) || change.touches(EDITED));
+    let by_hand = &change.new[CODE];
+    let is_due = !by_hand.is_null() && (is_new(change) || change.touches(CODE));
     let Some(undo) = kit.call_context().undo().filter(|_| is_due) else { return Ok(()) };
     let live = kit.call("GetFunctionConfiguration", json!({"FunctionName": physical.identifier.part(0)})).await?;
     if live["CodeSha256"] == by_hand["CodeSha256"] {
@@ -59,7 +57,7 @@ pub async fn check_restored(kit: &Kit, change: &Change, physical: &mut Physical)
 }
 
 fn is_reverted(change: &Change) -> bool {
-    change.touches(EDITED) && change.new[EDITED].is_null()
+    change.touches(CODE) && change.new[CODE].is_null()
 }
 
 /// `code` is the property, or what `GetFunction` says of it.
@@ -71,6 +69,6 @@ pub fn fingerprint(configuration: &Value, code: &Value) -> Value {
 pub fn report(observed: &mut Observed, reply: &Value) {
     let live = fingerprint(&reply["Configuration"], &reply["Code"]);
     if observed.physical.attributes.get(DEPLOYED).is_some_and(|deployed| *deployed != live) {
-        observed.properties.insert(EDITED.to_owned(), live);
+        observed.properties.insert(CODE.to_owned(), live);
     }
 }

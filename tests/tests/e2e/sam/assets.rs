@@ -1,6 +1,7 @@
 //! Publishing and collecting assets. No container engine runs here: `docker` is a script that notes its arguments.
 
 mod contents;
+mod way_back;
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -29,7 +30,8 @@ fn store(lab: &Lab) -> String {
 async fn keys(lab: &Lab, stack: &str) -> Vec<String> {
     let listed =
         lab.aws("s3", "ListObjectsV2", json!({"Bucket": store(lab), "Prefix": format!("assets/{stack}/")})).await;
-    listed["Contents"].as_array().into_iter().flatten().map(|object| object["Key"].as_str().unwrap().into()).collect()
+    let keys = listed["Contents"].as_array().into_iter().flatten().map(|object| object["Key"].as_str().unwrap());
+    keys.filter(|key| !key.contains("/holds/")).map(str::to_owned).collect()
 }
 
 #[tokio::test]
@@ -49,7 +51,7 @@ async fn a_plan_uploads_nothing_unless_it_is_saved_and_nothing_is_uploaded_twice
 
     lab.proxy.clear();
     lab.stack(&["plan", "--out", "plan.json"]).await.succeeds();
-    assert!(lab.proxy.calls("s3:*").iter().all(|call| call.request.method == "HEAD"));
+    assert!(lab.proxy.calls("s3:*").iter().all(|call| call.is("s3:HEAD *") || call.is("s3:PUT */holds/*")));
     std::fs::remove_dir_all(lab.dir().join("src")).unwrap();
     lab.stack(&["deploy", "--plan", "plan.json"]).await.succeeds();
     assert_eq!(answer(&lab, "f").await, "saved ");
@@ -94,7 +96,7 @@ async fn nothing_goes_to_a_bucket_of_another_account() {
     lab.write("src/app.py", answering("private"));
     lab.proxy.on("s3:*").always().answer(Response::new(403, "text/xml", ""));
     lab.deploy(function("f"), &[]).await.says("belongs to another account").says("was rolled back");
-    assert_eq!(lab.proxy.calls("s3:*").len(), 1);
+    assert!(lab.proxy.calls("s3:PUT *").is_empty());
     assert!(lab.proxy.calls("lambda:CreateFunction").is_empty());
 }
 
@@ -186,6 +188,10 @@ Resources:
     let prebuilt = TEMPLATE
         .replace("Image,", "Image, ImageUri: 'boxed:v1',")
         .replace("{Dockerfile", "{SamResourceId: Boxed, Dockerfile");
+    // The script has pushed nothing, so a rollback would not find the old image.
+    deploy(&prebuilt, "").await.0.exits(1).says("cannot be kept for a rollback");
+    let tag = uri.rsplit(':').next();
+    lab.aws("ecr", "PutImage", json!({"repositoryName": store(&lab), "imageTag": tag, "imageManifest": "{}"})).await;
     let (run, calls) = deploy(&prebuilt, "").await;
     run.succeeds();
     let uri = image().await;

@@ -159,26 +159,32 @@ async fn a_parameter_reference_follows_its_source_unless_it_is_pinned_and_is_nev
     put_source(&team, "String", "large").await;
     changes(&team.ship(&stack, &[]).await.succeeds(), &[("Latest", "update")]);
     assert_eq!([value_of(&team, "latest").await, value_of(&team, "pinned").await], ["is large", "small"]);
-    assert!(team.stored().await.iter().any(|(_, body)| body.contains("{{resolve:ssm:/app/source:3}}")));
+    assert!(team.stored().await.iter().any(|(_, body)| body.contains("{{resolve:ssm:/app/source:3@")));
 }
 
-/// Each runner makes a key of its own, so to every one of them the key is lost.
+/// The bucket has no shared key, so the first runner's key is lost with it.
 #[tokio::test]
-async fn without_the_key_a_deploy_and_both_kinds_of_rollback_ask_for_the_value_again() {
+async fn once_a_lost_key_is_replaced_both_kinds_of_rollback_work_with_the_values_given_again() {
     let (team, stack) = (Team::new().await, using_no_echo());
     let (first, second) = (format!("-pSecret={FIRST}"), format!("-pSecret={SECOND}"));
-    team.ship(&stack, &[&first]).await.succeeds();
-    team.ship(&stack, &[]).await.exits(1).says("-p Secret=");
+    let with_file = async |stack: &Value, flags: &[&str]| {
+        finish(team.deploying(stack, flags).env("BACKSTAY_KEY_FILE", team.dir().join("key"))).await
+    };
+    with_file(&stack, &[&first]).await.succeeds();
+    with_file(&stack, &[&second]).await.succeeds();
+    with_file(&failing(&team, &stack), &["-pSecret=third", "--no-rollback"]).await.exits(4);
+    discreetly(&team, &["rollback", &second]).await.exits(1).says("state rekey --lost");
 
-    team.ship(&failing(&team, &stack), &[&second, "--no-rollback"]).await.exits(4);
-    discreetly(&team, &["rollback"]).await.exits(1).says("-p Secret=");
-    discreetly(&team, &["rollback", &first]).await.succeeds();
-    all_hold(&team, FIRST).await;
+    team.bootstrap().await.succeeds();
+    discreetly(&team, &["state", "rekey", "--lost", &second]).await.succeeds();
+    discreetly(&team, &["rollback"]).await.succeeds();
+    all_hold(&team, SECOND).await;
+    changes(&team.ship(&stack, &[]).await.succeeds(), &[]);
 
-    team.ship(&stack, &[&second]).await.succeeds();
     discreetly(&team, &["rollback", "--to", "1"]).await.exits(1).says("-p Secret=");
     discreetly(&team, &["rollback", "--to", "1", &first]).await.succeeds();
     all_hold(&team, FIRST).await;
+    changes(&team.ship(&stack, &[]).await.succeeds(), &[]);
     discreetly(&team, &["destroy", "--yes"]).await.succeeds();
 }
 
@@ -199,8 +205,8 @@ async fn a_stack_goes_from_a_key_file_to_kms_and_outlives_a_kms_key() {
 
     team.proxy.on("kms:Decrypt").always().answer(Response::json_error(400, "DisabledException", "it is disabled"));
     team.ship(&stack, &[&given]).await.exits(1).says("it is disabled");
-    team.ship(&stack, &["--kms-key", &keys[2]]).await.exits(1).says("-p Secret=");
-    team.ship(&stack, &["--kms-key", &keys[2], &given]).await.succeeds();
+    team.ship(&stack, &["--kms-key", &keys[2], &given]).await.exits(1).says("state rekey --lost");
+    team.ci(&["state", "rekey", "--lost", "--kms-key", &keys[2], &given]).await.succeeds();
     team.proxy.clear();
     changes(&team.ship(&stack, &[]).await.succeeds(), &[]);
 }

@@ -68,6 +68,27 @@ async fn a_killed_run_is_rolled_back_and_the_stack_then_shows_no_change_goes_fur
 }
 
 #[tokio::test]
+async fn a_stack_that_a_key_file_sealed_moves_to_the_shared_key_with_its_history_and_no_change() {
+    let team = Team::new().await;
+    inherit(&team, "lab").await;
+    team.stack(&["rollback"]).await.succeeds();
+    team.stack(&["state", "migrate", &team.state()]).await.succeeds().says("not shared yet");
+    team.write("template.json", committed(&team));
+    let source = team.dir().join("template.json");
+    let deploy = ["deploy", text(&source), "-pSecret=hunter22"];
+    team.unset(None, &deploy).await.exits(1).says("state rekey");
+
+    team.bootstrap().await.succeeds();
+    team.proxy.clear();
+    team.stack(&["state", "rekey", "--state", &team.state()]).await.succeeds();
+    changes(&team.unset(None, &deploy).await.succeeds(), &[]);
+    assert!(team.proxy.calls("ssm:Put*").is_empty());
+    team.unset(None, &["deploy", text(&source), "-pSecret=another"]).await.succeeds();
+    team.unset(None, &["rollback", "--to", "1"]).await.succeeds();
+    assert_eq!([value_of(&team, "colour").await, value_of(&team, "password").await], ["red", "hunter22"]);
+}
+
+#[tokio::test]
 async fn a_commit_window_can_be_committed_or_undone() {
     for (command, value) in [(&["commit"][..], "2"), (&["rollback", "--uncommitted"], "1")] {
         let lab = Lab::new().await;

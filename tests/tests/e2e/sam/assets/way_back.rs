@@ -1,0 +1,150 @@
+//! What a rollback needs is there before the first change, and stays.
+
+use backstay_tests::Lab;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::super::{answer, answering};
+use super::{function, keys, store};
+use crate::stacks::{changes, failing, resource, template};
+
+async fn release(lab: &Lab, word: &str, flags: &[&str]) {
+    lab.write("src/app.py", answering(word));
+    lab.deploy(function("f"), flags).await.succeeds();
+}
+
+async fn expire(lab: &Lab) {
+    for key in keys(lab, "lab").await {
+        lab.aws("s3", "DeleteObject", json!({"Bucket": store(lab), "Key": key})).await;
+    }
+}
+
+async fn fail_with_new_code(lab: &Lab) {
+    lab.write("src/app.py", answering("bad"));
+    lab.deploy(failing(lab, &function("f")), &[]).await.exits(1).says("was rolled back");
+}
+
+/// As another tool would pack it.
+fn zipped(word: &str) -> String {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    zip.start_file("app.py", zip::write::SimpleFileOptions::default().unix_permissions(0o600)).unwrap();
+    std::io::Write::write_all(&mut zip, answering(word).as_bytes()).unwrap();
+    BASE64_STANDARD.encode(zip.finish().unwrap().into_inner())
+}
+
+async fn made_by_hand(lab: &Lab, live: &str, local: &str) {
+    let mut input = function("f")["Resources"]["Function"]["Properties"].take();
+    input["Code"] = json!({"ZipFile": zipped(live)});
+    lab.aws("lambda", "CreateFunction", input).await;
+    lab.write("src/app.py", answering(local));
+    lab.write("template.yaml", function("f"));
+}
+
+#[tokio::test]
+async fn an_idle_deploy_makes_one_listing_and_publishes_again_what_is_gone() {
+    let lab = Lab::new().await;
+    release(&lab, "good", &[]).await;
+    lab.proxy.clear();
+    // The listing does not wait for STS.
+    let identity = lab.proxy.on("sts:*").hold_reply();
+    let meanwhile = async {
+        backstay_tests::eventually("the listing", async || lab.proxy.calls("s3:*").pop()).await;
+        identity.release();
+    };
+    tokio::join!(release(&lab, "good", &[]), meanwhile);
+    assert_eq!(lab.proxy.calls("s3:*").len(), 1);
+    expire(&lab).await;
+    release(&lab, "good", &[]).await;
+    assert_eq!(keys(&lab, "lab").await.len(), 1);
+}
+
+#[tokio::test]
+async fn old_code_that_is_gone_is_copied_from_the_function_or_the_run_is_refused() {
+    let lab = Lab::new().await;
+    release(&lab, "good", &[]).await;
+    expire(&lab).await;
+    fail_with_new_code(&lab).await;
+    assert_eq!(answer(&lab, "f").await, "good ");
+    lab.stack(&["drift"]).await.succeeds();
+
+    expire(&lab).await;
+    lab.proxy.clear();
+    lab.proxy.on("s3:PUT *").always().answer(backstay_tests::http::Response::new(403, "text/xml", ""));
+    lab.deploy(function("f"), &[]).await.exits(1).says("cannot be kept for a rollback");
+    assert!(lab.proxy.calls("lambda:Update*").is_empty());
+}
+
+#[tokio::test]
+async fn an_old_definition_that_is_gone_refuses_the_run_unless_it_does_without_a_rollback() {
+    let lab = Lab::new().await;
+    let properties = json!({"RoleArn": "arn:aws:iam::123456789012:role/any", "DefinitionS3Location": "flow.json"});
+    let stack = template(json!({"Flow": resource("StepFunctions::StateMachine", properties)}));
+    let flow = |name: &str| json!({"StartAt": name, "States": {name: {"Type": "Succeed"}}});
+    lab.write("flow.json", flow("One"));
+    lab.deploy(&stack, &[]).await.succeeds();
+    expire(&lab).await;
+    lab.write("flow.json", flow("Two"));
+    lab.deploy(&stack, &[]).await.exits(1).says("a rollback of `Flow` would need").says("--no-rollback");
+    assert!(lab.proxy.calls("*:UpdateStateMachine").is_empty());
+    lab.deploy(&stack, &["--no-rollback"]).await.succeeds();
+}
+
+#[tokio::test]
+async fn a_saved_plan_or_a_revision_whose_code_is_gone_is_refused_before_it_begins() {
+    let lab = Lab::new().await;
+    release(&lab, "one", &[]).await;
+    release(&lab, "two", &[]).await;
+    lab.write("src/app.py", answering("three"));
+    lab.stack(&["plan", "--out", "plan.json"]).await.succeeds();
+    expire(&lab).await;
+    lab.proxy.clear();
+    for command in [["deploy", "--plan", "plan.json"], ["rollback", "--to", "1"]] {
+        lab.stack(&command).await.exits(1).says("no longer exists");
+    }
+    assert!(lab.proxy.calls("lambda:Update*").is_empty());
+}
+
+#[tokio::test]
+async fn an_import_compares_the_code_and_publishes_what_it_records() {
+    for (local, next) in [("live", &[][..]), ("local", &[("Function", "update")])] {
+        let lab = Lab::new().await;
+        made_by_hand(&lab, "live", local).await;
+        lab.stack(&["import", "Function=f", "--template", "template.yaml"]).await.succeeds();
+        assert_eq!(keys(&lab, "lab").await.len(), 1 + next.len());
+        fail_with_new_code(&lab).await;
+        assert_eq!(answer(&lab, "f").await, "live ");
+        lab.write("src/app.py", answering(local));
+        changes(&lab.deploy(function("f"), &[]).await.succeeds(), next);
+        assert_eq!(answer(&lab, "f").await, format!("{local} "));
+    }
+}
+
+#[tokio::test]
+async fn adopted_code_that_differs_is_drift_and_comes_back_after_a_failed_deploy() {
+    let lab = Lab::new().await;
+    made_by_hand(&lab, "live", "local").await;
+    lab.deploy(function("f"), &["--adopt"]).await.succeeds().says("runs other code");
+    lab.stack(&["drift"]).await.exits(3);
+    fail_with_new_code(&lab).await;
+    assert_eq!(answer(&lab, "f").await, "live ");
+}
+
+#[tokio::test]
+async fn gc_spares_a_saved_plan_and_a_namesake_in_another_state() {
+    let lab = Lab::new().await;
+    let bucket = format!("state-{}", lab.account);
+    lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
+    lab.write("backstay.toml", format!("state = 's3://{bucket}'"));
+    lab.write("src/app.py", answering("shared"));
+    lab.deploy(function("twin"), &["--state", ".backstay"]).await.succeeds();
+    let shared = keys(&lab, "lab").await.remove(0);
+    for word in ["shared", "planned", "unwanted", "four", "five", "six", "seven"] {
+        release(&lab, word, &[]).await;
+    }
+    lab.write("src/app.py", answering("planned"));
+    lab.stack(&["plan", "--out", "plan.json"]).await.succeeds();
+    let discarded: Value = lab.stack(&["gc", "--keep", "1"]).await.succeeds().json()["assets"].take();
+    assert!(discarded != 0 && keys(&lab, "lab").await.contains(&shared));
+    lab.stack(&["deploy", "--plan", "plan.json"]).await.succeeds();
+    assert_eq!(answer(&lab, "f").await, "planned ");
+}
