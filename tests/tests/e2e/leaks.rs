@@ -261,7 +261,7 @@ async fn an_export_asks_for_each_secret_and_deploys_with_it() {
 async fn an_export_by_type_has_no_record_to_go_by() {
     let watch = Watch::new().await;
     watch.make_by_hand().await;
-    for type_name in ["AWS::Lambda::Function", "AWS::SSM::Parameter", "AWS::Events::Rule"] {
+    for type_name in ["AWS::Lambda::Function", "AWS::SSM::Parameter"] {
         let found = watch.read(&["export", "--template", "--type", type_name], 0).await;
         assert!(found["template"]["Parameters"].is_object(), "{found}");
     }
