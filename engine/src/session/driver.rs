@@ -110,7 +110,9 @@ impl Driver {
         let outline = |properties| without_recipes(properties, marker::MASK, &|_| false);
         let is_referred = |value| marker::any_text(value, &|text| marker::recipe(text).is_some());
         let previous = &self.restated(previous, desired);
+        let respelt = self.vault.keys.respelt(previous).zip(self.vault.keys.respelt(desired));
         self.schema.same(previous, desired)
+            || respelt.is_some_and(|(previous, desired)| self.schema.same(&previous, &desired))
             || (previous.values().any(is_referred)
                 && self.schema.same(&outline(previous), &outline(desired))
                 && self.schema.same(&self.clear(previous), &self.clear(desired)))

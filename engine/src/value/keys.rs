@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use backstay_journal::{Keyring, WrappedKey};
+use backstay_journal::{Keyring, Properties, WrappedKey};
 use serde_json::{Value, json};
 
 use super::cipher::{self, Key};
@@ -161,7 +161,7 @@ impl Keys {
     /// Has the values of these markers sealed as just these, whichever key made them.
     pub(crate) fn keep_forms<'a>(&self, sealed: impl IntoIterator<Item = &'a str>) {
         let Slot::Held(held) = &mut *self.slot() else { return };
-        if held.ring.earlier.is_empty() && held.ring.recalled.is_empty() {
+        if !held.is_mixed() {
             return;
         }
         for sealed in sealed.into_iter().filter(|sealed| !marker::is_live(sealed)) {
@@ -169,6 +169,17 @@ impl Keys {
                 held.forms.entry(clear.to_string()).or_insert_with(|| sealed.to_owned());
             }
         }
+    }
+
+    /// `properties` with every secret under the stack's own key. `None` unless other keys have sealed some.
+    pub(crate) fn respelt(&self, properties: &Properties) -> Option<Properties> {
+        let slot = self.slot();
+        let Slot::Held(held) = &*slot else { return None };
+        let stored = held.is_mixed().then(|| json!(properties).to_string())?;
+        let opened = cipher::ciphertexts(&stored).filter_map(|sealed| Some((sealed, held.open(sealed)?)));
+        let respelt = opened
+            .fold(stored.clone(), |text, (sealed, clear)| text.replace(sealed, &cipher::encrypt(&held.key, &clear)));
+        serde_json::from_str(&respelt).ok()
     }
 
     /// Has a marker whose key is lost stand for `clear` from now on.
@@ -260,6 +271,10 @@ impl Held {
     fn new(key: Key, ring: Keyring, is_in_file: bool) -> Self {
         let ring = Keyring { fingerprint: cipher::fingerprint(&key), ..ring };
         Self { key, ring, is_in_file, forms: BTreeMap::new() }
+    }
+
+    fn is_mixed(&self) -> bool {
+        !self.ring.earlier.is_empty() || !self.ring.recalled.is_empty()
     }
 
     fn open(&self, sealed: &str) -> Option<Value> {
