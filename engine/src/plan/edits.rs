@@ -6,12 +6,19 @@
 use backstay_journal::{HandEdit, Properties, Settings};
 use serde_json::{Value, json};
 
-use crate::provider::unstated;
+use crate::provider::{CODE, unstated};
 use crate::schema::label;
 
 /// `settings` as the cloud has them when the run starts.
 pub(crate) fn before(edit: &HandEdit, settings: &Settings) -> Settings {
-    with(&edit.recorded, &edit.before, settings)
+    let mut before = with(&edit.recorded, &edit.before, settings);
+    // The copy of code that was uploaded by hand is for the way back. Here it would make a revert look like new code.
+    if let Some(code) = settings.properties.get("Code").filter(|code| code.is_object())
+        && before.properties.contains_key(CODE)
+    {
+        before.properties.insert("Code".to_owned(), code.clone());
+    }
+    before
 }
 
 /// `settings` as the run is to leave them.

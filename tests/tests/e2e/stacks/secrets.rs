@@ -113,7 +113,12 @@ async fn with_another_key_the_stack_says_what_it_lacks() {
     lab.deploy(&stack, &[&format!("-pSecret={FIRST}")]).await.succeeds();
     std::fs::remove_file(lab.dir().join("key")).unwrap();
     discreetly(&lab, &["deploy"]).await.exits(1).says("key");
+    let second = format!("-pSecret={SECOND}");
+    discreetly(&lab, &["deploy", &second]).await.exits(1).says("state rekey --lost");
+    assert!(!lab.dir().join("key").exists());
+    discreetly(&lab, &["state", "rekey", "--lost"]).await.succeeds();
+    discreetly(&lab, &["deploy", &second]).await.exits(1).says("--allow-data-loss=Direct");
     assert_eq!(value_of(&lab, "direct").await, FIRST);
-    discreetly(&lab, &["deploy", &format!("-pSecret={SECOND}")]).await.succeeds();
+    discreetly(&lab, &["deploy", &second, "--allow-data-loss=Direct"]).await.succeeds();
     assert_eq!(value_of(&lab, "direct").await, SECOND);
 }
