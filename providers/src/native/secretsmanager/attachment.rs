@@ -1,6 +1,6 @@
 //! `AWS::SecretsManager::SecretTargetAttachment`: writes how to reach a database into the JSON of a secret.
 
-use super::value::{CURRENT, move_labels};
+use super::value::{CURRENT, PREVIOUS, move_labels, version_id};
 use super::{BY_ARN, find_on_secret};
 use crate::native::kit::*;
 
@@ -86,18 +86,21 @@ async fn open(kit: &Kit, secret: &Value) -> Result<Opened> {
     })
 }
 
-/// Gives the new version's id, or null if none was needed.
-async fn write(kit: &Kit, arn: &Value, old: &Value, new: &Value) -> Result<Value> {
-    if old == new {
-        return Ok(Value::Null);
+/// Gives the id of the version that this operation makes, if it has to.
+async fn write(site: &Site, secret: &Opened, new: &Value) -> Result<String> {
+    let id = version_id(site, &new.pick(WRITTEN));
+    if secret.value != *new {
+        let input = json!({"SecretId": secret.arn, "SecretString": new.to_string(), "ClientRequestToken": id});
+        site.kit.call("PutSecretValue", input).await?;
     }
-    Ok(kit.call("PutSecretValue", json!({"SecretId": arn, "SecretString": new.to_string()})).await?.pull("VersionId"))
+    Ok(id)
 }
 
 /// Only an attachment that exists `may_move` the secret: a new one would take it from whoever uses the other database.
-async fn attach(kit: &Kit, properties: &Value, may_move: bool) -> Result<Value> {
-    let details = connection(kit, properties).await?;
-    let Opened { arn, version, value } = open(kit, &properties["SecretId"]).await?;
+async fn attach(site: &Site, properties: &Value, may_move: bool) -> Result<Value> {
+    let details = connection(&site.kit, properties).await?;
+    let secret = open(&site.kit, &properties["SecretId"]).await?;
+    let value = &secret.value;
     if !value.is_object() {
         return Err(Failure::other("the secret's value must be a JSON object, to take the connection details"));
     }
@@ -106,8 +109,14 @@ async fn attach(kit: &Kit, properties: &Value, may_move: bool) -> Result<Value> 
         let message = "the secret is attached to another database: remove that attachment, or the secret's `host`";
         return Err(Failure::other(message));
     }
-    let made = write(kit, &arn, &value, &merged(&value.without(&KINDS.map(|(_, key)| key)), &details)).await?;
-    Ok(json!({"ARN": arn, FOUND: version, MADE: made}))
+    let made = write(site, &secret, &merged(&value.without(&KINDS.map(|(_, key)| key)), &details)).await?;
+    let mut found = secret.version;
+    if found == made {
+        // The create has been sent before.
+        let input = json!({"SecretId": secret.arn, "VersionStage": PREVIOUS});
+        found = site.kit.get_if(true, "GetSecretValue", input).await?.pull("VersionId");
+    }
+    Ok(json!({"ARN": secret.arn, FOUND: found, MADE: made}))
 }
 
 struct Attachment;
@@ -115,7 +124,7 @@ struct Attachment;
 #[async_trait]
 impl Steps for Attachment {
     async fn create(&self, site: &Site, new: &Value) -> Result<Value> {
-        attach(&site.kit, new, false).await
+        attach(site, new, false).await
     }
 
     /// Gives nothing of the value but the target.
@@ -131,20 +140,18 @@ impl Steps for Attachment {
     }
 
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
-        attach(&site.kit, &change.new, true).await.map(drop)
+        attach(site, &change.new, true).await.map(drop)
     }
 
     async fn delete(&self, site: &Site, _: &[&Properties]) -> Result<()> {
-        let Some(Opened { arn, version, value }) = found(open(&site.kit, &site.address["SecretId"]).await)? else {
-            return Ok(());
-        };
-        if KINDS.iter().all(|(_, key)| value[key].is_null()) {
+        let Some(secret) = found(open(&site.kit, &site.address["SecretId"]).await)? else { return Ok(()) };
+        if KINDS.iter().all(|(_, key)| secret.value[key].is_null()) {
             return Ok(());
         }
         // If nobody has written since, the earlier version comes back, with any of those keys that it had of its own.
-        let is_rewritten = site.notes[MADE].is_null() || site.notes[MADE] != version;
-        if is_rewritten || !move_labels(site, &json!({CURRENT: site.notes[FOUND]}), version.as_str()).await? {
-            write(&site.kit, &arn, &value, &value.without(WRITTEN)).await?;
+        let is_latest = site.notes[MADE] == secret.version;
+        if !(is_latest && move_labels(site, &json!({CURRENT: site.notes[FOUND]}), secret.version.as_str()).await?) {
+            write(site, &secret, &secret.value.without(WRITTEN)).await?;
         }
         Ok(())
     }

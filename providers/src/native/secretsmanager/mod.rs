@@ -16,7 +16,7 @@ pub const TYPES: Types = &[
 /// All three types go by the secret's ARN, whatever the template calls the secret.
 const BY_ARN: Resource = Resource {
     attributes: |_, it| json!({"Id": it["SecretId"]}),
-    ..Resource::new(Spec::of("secretsmanager"), [""; 4], &[made("SecretId").from("ARN")])
+    ..Resource::new(Spec::of("secretsmanager"), [""; 4], &[derived("SecretId").from("ARN")])
 };
 
 /// For a type that lies on a secret: what its get step finds at the `SecretId` of a create.

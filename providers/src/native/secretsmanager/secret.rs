@@ -6,6 +6,7 @@ use crate::native::kit::resource_policy::POLICY;
 use crate::native::kit::*;
 
 pub const SECRET: Resource = Resource {
+    address: &[made("SecretId").from("ARN")],
     spec: Spec {
         operations: &["CreateSecret"],
         renames: &[("ReplicaRegions", "AddReplicaRegions")],

@@ -9,7 +9,7 @@ pub const GENERATE: &str = "GenerateSecretString";
 const SOURCES: &[&str] = &["SecretString", GENERATE];
 
 pub const CURRENT: &str = "AWSCURRENT";
-const PREVIOUS: &str = "AWSPREVIOUS";
+pub const PREVIOUS: &str = "AWSPREVIOUS";
 
 /// The value that these properties ask for. Null makes an empty secret.
 pub async fn make(kit: &Kit, properties: &Value) -> Result<Value> {
@@ -50,12 +50,16 @@ pub async fn new_version(site: &Site, change: &Change, live: &Value) -> Result<V
         undo.cannot_restore("keeps its present value, since the journal does not say which version it had");
         return Ok(Value::Null);
     }
-    // An update that is sent again finds its own version.
-    let id = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{}{}", site.token, change.new[GENERATE])));
+    let id = version_id(site, &change.new[GENERATE]);
     if !versions[&id].is_null() {
         return Ok(Value::Null);
     }
     Ok(json!({"SecretString": make(&site.kit, &change.new).await?, "ClientRequestToken": id}))
+}
+
+/// The id for the version that this operation makes of `source`. When it is sent again, it finds its own.
+pub fn version_id(site: &Site, source: &Value) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{}{source}", site.token)))
 }
 
 /// The versions whose labels a new one would move.
