@@ -1,9 +1,10 @@
 //! What exists in the simulated cloud, and what each call does to it. Nothing here fails by chance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use backstay_engine::provider::ownership::BIRTH;
 use backstay_engine::provider::{Failure, FailureKind};
 use backstay_journal::{Identifier, Physical, Properties, RefValue, Tags};
 use serde_json::Value;
@@ -11,13 +12,14 @@ use tokio::time::Instant;
 
 use super::Kind;
 use super::kind::CREATE_ONLY;
+use super::lists::Entry;
 
 const COOLDOWN: Duration = Duration::from_mins(1);
 pub(super) const PROPAGATION: Duration = Duration::from_secs(10);
 /// A `Size` above this is refused, so that a template can fail for a reason of its own.
 const LARGEST_SIZE: u64 = 50;
 /// The properties that hold the address of another resource.
-const LINKS: [&str; 4] = ["Parent", "Target", "Uses", "Peer"];
+pub(super) const LINKS: [&str; 4] = ["Parent", "Target", "Uses", "Peer"];
 
 /// A space, and an identifier within it.
 pub type Key = (&'static str, String);
@@ -73,7 +75,9 @@ impl Resource {
 
     pub fn physical(&self) -> Physical {
         let attributes = ["Uid", "Echo", "Edition"].map(|name| (name.to_owned(), self.attribute(name).into()));
-        Physical { identifier: self.identifier(), reference: RefValue(self.address()), attributes: attributes.into() }
+        let birth = self.kind.has_birth_time().then(|| (BIRTH.to_owned(), self.serial.to_string().into()));
+        let attributes = attributes.into_iter().chain(birth).collect();
+        Physical { identifier: self.identifier(), reference: RefValue(self.address()), attributes }
     }
 
     pub fn text(&self, property: &str) -> Option<&str> {
@@ -147,6 +151,8 @@ pub(super) enum Action {
         policy: String,
         key: Key,
     },
+    Enlist(Entry),
+    Delist(Entry),
 }
 
 impl fmt::Display for Action {
@@ -155,6 +161,8 @@ impl fmt::Display for Action {
             Self::Make { properties, .. } => ("make", properties),
             Self::Write { changes, .. } => ("write", changes),
             Self::Attach { properties, .. } => ("attach", properties),
+            Self::Enlist(entry) => return write!(f, "enlist {entry}"),
+            Self::Delist(entry) => return write!(f, "delist {entry}"),
             Self::Remove { key: (space, id), .. } | Self::Detach { key: (space, id), .. } => {
                 return write!(f, "remove {space}/{id}");
             }
@@ -179,6 +187,8 @@ pub(super) struct Mutation {
 #[derive(Default)]
 pub struct Account {
     pub resources: BTreeMap<Key, Resource>,
+    /// What the groups list. A read of these never lags.
+    pub(super) entries: BTreeSet<Entry>,
     /// Providers declare nothing about names, and a queue's create hands back whatever has the name.
     pub careless: bool,
     /// The serials of the resources of which there is a final snapshot.
@@ -213,6 +223,15 @@ impl Account {
                 if self.resources.get(key).is_some_and(|held| held.token == *policy) {
                     self.set(key, None, at, false);
                 }
+                Ok(None)
+            }
+            Action::Enlist(entry) => {
+                let group = self.get(Kind::Group, &(Kind::Group.space(), entry.group.clone())).map(|_| None);
+                self.entries.extend(group.is_ok().then(|| entry.clone()));
+                group
+            }
+            Action::Delist(entry) => {
+                self.entries.remove(entry);
                 Ok(None)
             }
         };
@@ -310,6 +329,7 @@ impl Account {
         for attachment in children {
             self.set(&attachment.key(), None, at, true);
         }
+        self.entries.retain(|entry| (Kind::Group.space(), &entry.group) != (key.0, &key.1));
         self.snapshots.extend(snapshot.then_some(doomed.serial));
         self.set(key, None, at, false);
         Ok(None)

@@ -10,6 +10,7 @@ use backstay_journal::{
 
 use super::account::{Action, Request, locate};
 use super::runner::STACKS;
+use super::secrets::Secrets;
 use super::verdict::{Verdict, require};
 use super::world::is_undoing;
 use super::{Account, Call, Design, Kind, Owner, Resource, Violation, World};
@@ -18,6 +19,7 @@ use super::{Account, Call, Design, Kind, Owner, Resource, Violation, World};
 pub(super) type Served = BTreeMap<String, Resource>;
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub(super) struct Audit {
     pub stack: usize,
     /// The fold of the records that are durable.
@@ -37,14 +39,21 @@ pub(super) struct Audit {
     doomed: BTreeMap<Generation, bool>,
     /// The objects whose data someone has agreed to lose.
     forfeited: BTreeSet<Generation>,
-    /// The user has told a rollback to go on without some resource, so no template describes the stack.
-    pub orphaned: bool,
+    /// The logical ids that the user has told a rollback to go on without, so that no template describes them.
+    pub orphans: BTreeSet<String>,
+    /// The objects whose resources were deleted by hand.
+    pub lost: BTreeSet<Generation>,
     /// Someone has changed resources by hand, so they need not be as the template says.
     pub drifted: bool,
     /// The serials of the resources that were deleted first.
     pub deleted_first: BTreeSet<u64>,
-    /// The logical ids for which a run has journaled a delete before its commit.
-    pub meant_to_delete: BTreeSet<String>,
+    pub secrets: Secrets,
+    /// The items that people have put in its group's list.
+    pub added_by_hand: BTreeSet<String>,
+    /// The unfinished run has been asked to undo what people did.
+    pub reverts: bool,
+    /// It has been asked to return to an earlier revision.
+    goes_back: bool,
 }
 
 /// What the user gave the command that is running, and what it showed.
@@ -54,6 +63,8 @@ pub(super) struct Given {
     pub design: Design,
     pub allows_data_loss: bool,
     pub adopts: bool,
+    pub reverts: bool,
+    pub goes_back: bool,
     pub orphans: BTreeSet<String>,
     /// It is `rollback --uncommitted`.
     pub gives_up_window: bool,
@@ -69,6 +80,11 @@ pub(super) struct Ended {
 }
 
 pub(super) fn resource_of<'a>(account: &'a Account, object: &Object) -> Option<&'a Resource> {
+    holder_of(account, object).filter(|holder| holder.owner != Owner::Stranger)
+}
+
+/// What has the object's identifier, whoever made it.
+fn holder_of<'a>(account: &'a Account, object: &Object) -> Option<&'a Resource> {
     let kind = Kind::of(&object.resource_type)?;
     let mut settings = std::iter::once(&object.settings).chain(&object.attempted);
     settings.find_map(|settings| {
@@ -83,7 +99,7 @@ pub(super) fn is_recorded_as(resource: &Resource, object: &Object) -> bool {
 }
 
 fn hand_over(account: &mut Account, object: &Object, from: Owner, to: Owner) {
-    if let Some(key) = resource_of(account, object).filter(|it| it.owner == from).map(Resource::key) {
+    if let Some(key) = holder_of(account, object).filter(|it| it.owner == from).map(Resource::key) {
         account.resources.entry(key).and_modify(|resource| resource.owner = to);
     }
 }
@@ -91,6 +107,7 @@ fn hand_over(account: &mut Account, object: &Object, from: Owner, to: Owner) {
 impl World {
     /// Takes in records that have become durable.
     pub(super) fn observe(&mut self, stack: usize, lines: &[u8]) {
+        self.reveals_nothing("the journal", &String::from_utf8_lossy(lines));
         for line in lines.split_inclusive(|&byte| byte == b'\n') {
             let record: Record = serde_json::from_slice(line).expect("the journal writes records");
             self.describe(stack, &record.event);
@@ -202,7 +219,14 @@ impl Audit {
         match &record.event {
             Event::Committed(closing) | Event::RolledBack(closing) => self.release(closing, account)?,
             Event::Reclaimed(object) => hand_over(account, object, Owner::Released, Owner::Stack),
-            Event::Adopted(object) if self.command.adopts => hand_over(account, object, Owner::Stranger, Owner::Stack),
+            Event::Adopted(object) if self.command.adopts => {
+                hand_over(account, object, Owner::Stranger, Owner::Stack);
+                if let Some((resource, node)) =
+                    resource_of(account, object).zip(self.attempted.node(object.logical_id()))
+                {
+                    self.secrets.adopt(resource, node);
+                }
+            }
             Event::Forgot { generation } | Event::Dropped { generation }
                 if self.state.disposals.get(generation) == Some(&Disposal::Keep) =>
             {
@@ -214,11 +238,8 @@ impl Audit {
         require!(ReplayOnce, applied.is_ok(), "a stored record does not fold: {applied:?}");
         match &record.event {
             Event::Began(began) => self.begin(began.kind),
-            Event::Intent(intent) if intent.operation == Operation::Delete && self.state.run.is_some() => {
-                self.meant_to_delete.insert(intent.placement.logical_id.clone());
-            }
-            Event::Committed(_) => self.end(false, account),
-            Event::RolledBack(_) => self.end(true, account),
+            Event::Committed(_) => self.end(false, account)?,
+            Event::RolledBack(_) => self.end(true, account)?,
             _ => {}
         }
         integrity(&self.state)
@@ -228,6 +249,9 @@ impl Audit {
         self.command.began = true;
         if kind != RunKind::Rollback {
             self.attempted = self.command.design.clone();
+            self.secrets.begin(&self.attempted);
+            self.reverts |= self.command.reverts;
+            self.goes_back |= self.command.goes_back;
         }
         self.accept_plan();
     }
@@ -250,9 +274,11 @@ impl Audit {
         }
     }
 
-    fn end(&mut self, undone: bool, account: &Account) {
-        self.orphaned = undone && (self.orphaned || !self.command.orphans.is_empty());
-        if !undone {
+    fn end(&mut self, undone: bool, account: &Account) -> Verdict {
+        if undone {
+            self.orphans.extend(self.command.orphans.iter().cloned());
+        } else {
+            self.orphans.clear();
             self.committed = self.attempted.clone();
             self.revisions.insert(self.state.committed.number, self.committed.clone());
         }
@@ -261,6 +287,15 @@ impl Audit {
         self.ended = Some(Ended { undone, before: std::mem::replace(&mut self.served, served.collect()) });
         self.doomed.retain(|generation, _| self.state.disposals.contains_key(generation));
         self.forfeited.retain(|generation| self.state.disposals.contains_key(generation));
+        if std::mem::take(&mut self.reverts) && !undone {
+            self.added_by_hand.retain(|item| account.entries.iter().any(|entry| entry.item == *item));
+        }
+        let goes_back = std::mem::take(&mut self.goes_back);
+        if undone {
+            self.secrets.roll_back(account)
+        } else {
+            self.secrets.commit(&self.committed, &self.served, goes_back, account)
+        }
     }
 
     /// What the stack lets go of is no longer its to touch, and only a policy or the user may ask for that.
@@ -313,7 +348,8 @@ impl Audit {
         let object = self.state.objects.get(&intent.generation);
         let is_adopted = object.is_some_and(|object| object.is_adopted_since(self.state.committed.number));
         let releases = |change: &Change| is_adopted && change.id == *id && change.disposal == Some(Disposal::Release);
-        let mut changes = self.command.previews.last().into_iter().flat_map(|preview| &preview.changes);
+        let mut changes =
+            self.command.previews.last().into_iter().flat_map(|it| it.changes.iter().chain(&it.leftovers));
         let planned = changes.any(|change| allows(change) || releases(change));
         require!(WithinPlan, planned, "the plan did not show the {:?} of `{id}`", intent.operation);
         Ok(())

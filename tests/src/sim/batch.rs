@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
+use super::lists::ListHistory;
 use super::project::ProjectHistory;
 use super::{History, Property, Sim, Tally, Violation, block_on, generate};
 
@@ -13,6 +14,8 @@ use super::{History, Property, Sim, Tally, Violation, block_on, generate};
 const REPLAY_EVERY: u64 = 16;
 /// One seed in so many gives a history of several stacks.
 const PROJECT_EVERY: u64 = 3;
+/// Of the others, one in so many gives a history of a shared list.
+const LIST_EVERY: u64 = 7;
 const MOST_SHRINKS: usize = 4000;
 
 /// The histories whose seeds are `seed`, `seed + 1` and so on.
@@ -37,11 +40,13 @@ pub struct Counterexample {
 enum Life {
     Stack(History),
     Project(ProjectHistory),
+    List(ListHistory),
 }
 
 struct Strategies {
     stack: BoxedStrategy<Life>,
     project: BoxedStrategy<Life>,
+    list: BoxedStrategy<Life>,
 }
 
 struct Played {
@@ -88,11 +93,16 @@ impl Strategies {
         Self {
             stack: generate::history().prop_map(Life::Stack).boxed(),
             project: generate::project_history().prop_map(Life::Project).boxed(),
+            list: generate::list_history().prop_map(Life::List).boxed(),
         }
     }
 
     fn grow(&self, seed: u64) -> Box<dyn ValueTree<Value = Life>> {
-        let strategy = if seed.is_multiple_of(PROJECT_EVERY) { &self.project } else { &self.stack };
+        let strategy = match seed {
+            _ if seed.is_multiple_of(PROJECT_EVERY) => &self.project,
+            _ if seed.is_multiple_of(LIST_EVERY) => &self.list,
+            _ => &self.stack,
+        };
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
         let mut runner = TestRunner::new_with_rng(Config::default(), random);
         strategy.new_tree(&mut runner).expect("the strategies reject nothing")
@@ -104,10 +114,12 @@ fn play(life: &Life) -> Played {
         let sim = match life {
             Life::Stack(history) => Sim::new(1, history.is_remote),
             Life::Project(history) => Sim::new(history.first.len(), history.is_remote),
+            Life::List(_) => Sim::new(2, false),
         };
         match life {
             Life::Stack(history) => history.play(&sim).await,
             Life::Project(history) => history.play(&sim).await,
+            Life::List(history) => history.play(&sim).await,
         }
         let mut world = sim.world();
         Played {

@@ -1,12 +1,17 @@
 //! Compares the cloud with the templates and with the journal, after a command.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use backstay_engine::provider::ownership::{LOGICAL_ID_TAG, STACK_TAG};
 use backstay_journal::{Condition, Policy};
 use serde_json::Value;
 
 use super::audit::{Audit, Ended, Served, is_recorded_as, resource_of};
 use super::design::{Source, exporter};
+use super::excuse::Excuse;
+use super::lists::MEMBERS;
 use super::runner::{STACK_TAG_KEY, STACKS};
+use super::secrets::VALUE;
 use super::verdict::{Verdict, require};
 use super::{Account, Design, Kind, Node, Owner, Property, Resource, Violation, World};
 
@@ -25,6 +30,7 @@ impl World {
 
     pub(super) fn check(&mut self) -> Verdict {
         self.imports_hold()?;
+        self.lists_match()?;
         for stack in 0..self.audits.len() {
             let inspection = self.inspect(stack);
             inspection.nothing_leaks()?;
@@ -32,11 +38,9 @@ impl World {
             if audit.state.window().is_some() && inspection.knows_imports(&audit.attempted) {
                 inspection.matches(&audit.attempted)?;
             }
-            if audit.state.run.is_none()
-                && !audit.orphaned
-                && !audit.drifted
-                && inspection.knows_imports(&audit.committed)
-            {
+            if audit.state.run.is_none() && !audit.drifted && inspection.knows_imports(&audit.committed) {
+                let excuses = inspection.undescribed(&audit.committed).into_values().collect::<BTreeSet<_>>();
+                excuses.into_iter().for_each(|excuse| self.excuse(excuse));
                 let ended = self.audits[stack].ended.take();
                 self.inspect(stack).is_at_its_commit(ended.as_ref())?;
             }
@@ -87,6 +91,24 @@ impl<'a> Inspection<'a> {
         design.producers().map(|stack| &self.world.audits[stack]).all(|it| it.state.run.is_none() || shares_window(it))
     }
 
+    /// The logical ids that need not be as `design` says.
+    fn undescribed(&self, design: &Design) -> BTreeMap<String, Excuse> {
+        let Audit { state, orphans, lost, .. } = self.audit;
+        let mut found = BTreeMap::new();
+        for node in &design.nodes {
+            let object = state.serving(&node.id).or(state.committed.objects.get(&node.id));
+            let excuse = if orphans.contains(&node.id) {
+                Some(Excuse::Orphan)
+            } else if object.is_some_and(|object| lost.contains(&object.generation)) {
+                Some(Excuse::DeletedByHand)
+            } else {
+                node.links.iter().find_map(|(_, to)| found.get(to).copied())
+            };
+            found.extend(excuse.map(|excuse| (node.id.clone(), excuse)));
+        }
+        found
+    }
+
     fn is_at_its_commit(&self, ended: Option<&Ended>) -> Verdict {
         let undone = ended.is_some_and(|ended| ended.undone);
         let property = if undone { Property::RollbackRestores } else { Property::CommitMatches };
@@ -110,14 +132,18 @@ impl<'a> Inspection<'a> {
                 require!(NoLeak, object.is_some() || is_sought, "{address} is not in the journal");
             } else if let Some(object) = object.filter(|it| it.condition == Condition::Whole && state.is_current(it)) {
                 let id = object.logical_id();
-                require!(OthersUntouched, state.open.contains_key(&object.generation), "{address} is taken for `{id}`");
+                let is_stale =
+                    state.open.contains_key(&object.generation) || self.audit.lost.contains(&object.generation);
+                require!(OthersUntouched, is_stale, "{address} is taken for `{id}`");
             }
         }
         Ok(())
     }
 
     fn matches(&self, design: &Design) -> Verdict {
-        for node in &design.nodes {
+        let undescribed = self.undescribed(design);
+        for node in design.nodes.iter().filter(|node| node.kind != Kind::Member && !undescribed.contains_key(&node.id))
+        {
             let (id, resource) = (&node.id, self.serving(&node.id));
             require!(CommitMatches, resource.is_some(), "`{id}` does not exist");
             resource.map_or(Ok(()), |resource| self.is_as_declared(resource, node, design))?;
@@ -132,7 +158,11 @@ impl<'a> Inspection<'a> {
         if node.kind.is_named() && resource.id.starts_with(stack) {
             expected.entry("Name").or_insert_with(|| resource.id.clone().into());
         }
-        let [actual, expected] = [resource.properties.clone(), expected].map(Value::from);
+        let [actual, expected] = [resource.properties.clone(), expected].map(|mut properties| {
+            // These have checks of their own.
+            properties.retain(|name, _| name != VALUE && name != MEMBERS);
+            Value::from(properties)
+        });
         require!(CommitMatches, actual == expected, "`{id}` is {actual}, not {expected}");
         let tags = [STACK_TAG, LOGICAL_ID_TAG, STACK_TAG_KEY].map(|key| resource.tags.get(key).map(String::as_str));
         let tagged = tags == [Some(stack), Some(id), design.tag.as_deref()];
@@ -153,7 +183,8 @@ impl<'a> Inspection<'a> {
             let expected = self.read(&export.id, export.attribute);
             require!(CommitMatches, actual == Some(&expected), "{name} is {actual:?}, not {expected}");
         }
-        for (name, id, attribute) in &design.outputs {
+        let undescribed = self.undescribed(design);
+        for (name, id, attribute) in design.outputs.iter().filter(|(_, id, _)| !undescribed.contains_key(id)) {
             let (actual, expected) = (stored.outputs.get(name).map(|it| &it.value), self.read(id, Some(attribute)));
             // An attribute that only a scripted read gives is not the account's to answer.
             let answerable = ["Uid", "Echo", "Edition"].contains(&attribute.as_str());
@@ -180,7 +211,10 @@ impl<'a> Inspection<'a> {
 
     fn data_is_back(&self, ended: &Ended) -> Verdict {
         let fixed = |resource: &Resource| ["Parent", "Zone"].map(|name| resource.properties.get(name).cloned());
-        for (id, before) in ended.before.iter().filter(|(_, before)| before.kind != Kind::Policy) {
+        let undescribed = self.undescribed(&self.audit.committed);
+        for (id, before) in
+            ended.before.iter().filter(|(id, it)| it.kind != Kind::Policy && !undescribed.contains_key(*id))
+        {
             // What hangs on a resource that came back under another address cannot be what it was.
             let Some(now) = self.serving(id).filter(|now| fixed(now) == fixed(before)) else { continue };
             require!(RollbackRestores, now.id == before.id || !now.kind.is_named(), "`{id}` is now {}", now.id);

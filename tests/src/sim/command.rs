@@ -102,7 +102,7 @@ impl Command {
         Some(match self {
             Self::Deploy(design, deploy) => {
                 let tags: BTreeMap<_, _> = design.tag.iter().map(|it| (STACK_TAG_KEY.to_owned(), it.clone())).collect();
-                let input = TemplateInput { template: template?, parameters: BTreeMap::new(), tags: tags.into() };
+                let input = TemplateInput { template: template?, parameters: design.parameters(), tags: tags.into() };
                 let mut request = command::deploy(engine, input, deploy.moves.clone());
                 request.after = Some(design.producers().map(|stack| STACKS[stack].to_owned()).collect());
                 request
@@ -162,10 +162,10 @@ pub(super) fn given(command: &Command, audit: &Audit) -> Given {
         },
         Command::RollbackTo { revision, allow_data_loss } => {
             let design = audit.revisions.get(revision).cloned().unwrap_or_default();
-            Given { design, allows_data_loss: *allow_data_loss, ..given }
+            Given { design, allows_data_loss: *allow_data_loss, goes_back: true, ..given }
         }
         Command::RevertDrift | Command::AcceptDrift => {
-            Given { design: audit.committed.clone(), allows_data_loss: true, ..given }
+            Given { design: audit.committed.clone(), allows_data_loss: true, reverts: true, ..given }
         }
         Command::Destroy => Given { allows_data_loss: true, ..given },
         Command::Move { from, to } => {
@@ -179,7 +179,9 @@ pub(super) fn given(command: &Command, audit: &Audit) -> Given {
 
 pub(super) fn describe(command: &Command) -> String {
     match command {
-        Command::Deploy(design, options) => format!("{options:?} {:?}\n{}", design.tag, design.template()),
+        Command::Deploy(design, options) => {
+            format!("{options:?} {:?} {:?}\n{}", design.tag, design.parameters(), design.template())
+        }
         other => format!("{other:?}"),
     }
 }

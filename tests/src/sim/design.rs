@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Kind;
 use super::runner::STACKS;
+use super::secrets::VALUE;
 
 /// How one resource depends on another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,6 +121,10 @@ impl Node {
         properties
     }
 
+    fn parameter(&self) -> String {
+        format!("{}{VALUE}", self.id)
+    }
+
     /// What only one resource of a stack can have.
     fn claim(&self) -> Option<String> {
         let anchor = self.links.iter().rfind(|(link, _)| *link == Link::Anchor).map(|(_, to)| to);
@@ -191,6 +196,9 @@ impl Design {
             if node.kind.has_server_id() || node.kind == Kind::Policy {
                 node.properties.shift_remove("Name");
             }
+            if node.kind != Kind::Secret {
+                node.properties.shift_remove(VALUE);
+            }
             if !node.kind.has_snapshots() {
                 node.deletion_policy.take_if(|policy| *policy == Policy::Snapshot);
                 node.replace_policy.take_if(|policy| *policy == Policy::Snapshot);
@@ -207,6 +215,12 @@ impl Design {
         }
     }
 
+    /// Each secret is the value of a `NoEcho` parameter.
+    pub(super) fn parameters(&self) -> BTreeMap<String, String> {
+        let parameter = |node: &Node| Some((node.parameter(), node.properties.get(VALUE)?.as_str()?.to_owned()));
+        self.nodes.iter().filter_map(parameter).collect()
+    }
+
     pub fn template(&self) -> String {
         let read = |source: Source<'_>| match source {
             Source::Resource(id, Some(attribute)) => json!({"Fn::GetAtt": [id, attribute]}),
@@ -215,9 +229,11 @@ impl Design {
         };
         let resources = self.nodes.iter().map(|node| {
             let after = node.links.iter().filter(|(link, _)| *link == Link::DependsOn).map(|(_, to)| to);
+            let mut properties = node.resolve(read);
+            properties.entry(VALUE).and_modify(|value| *value = json!({"Ref": node.parameter()}));
             let fields = [
                 ("Type", json!(node.kind.type_name())),
-                ("Properties", node.resolve(read).into()),
+                ("Properties", properties.into()),
                 ("DependsOn", json!(Some(after.collect::<BTreeSet<_>>()).filter(|after| !after.is_empty()))),
                 ("DeletionPolicy", json!(node.deletion_policy)),
                 ("UpdateReplacePolicy", json!(node.replace_policy)),
@@ -231,7 +247,11 @@ impl Design {
         let exports = self.exports.iter().map(|(name, Export { id, attribute })| {
             (name, json!({"Value": read(Source::Resource(id, *attribute)), "Export": {"Name": name}}))
         });
-        json!({"Resources": resources.collect::<Value>(), "Outputs": outputs.chain(exports).collect::<Value>()})
-            .to_string()
+        let mut template =
+            json!({"Resources": resources.collect::<Value>(), "Outputs": outputs.chain(exports).collect::<Value>()});
+        for name in self.parameters().into_keys() {
+            template["Parameters"][name] = json!({"Type": "String", "NoEcho": true});
+        }
+        template.to_string()
     }
 }

@@ -2,6 +2,7 @@
 
 use backstay_journal::Policy;
 
+use super::secrets::{VALUE, secret};
 use super::{Design, Kind, Link, Node};
 
 pub(super) const IDS: [&str; 8] = ["A", "B", "C", "D", "E", "F", "G", "H"];
@@ -49,6 +50,7 @@ impl Edit {
             Self::Add { kind, name, links: ref wanted, policies } if count < MOST_NODES => {
                 let mut node = Node::new(&free_id(design, 0), kinds[kind % kinds.len()]);
                 set(&mut node, "Name", name.map(Into::into));
+                set(&mut node, VALUE, Some(secret(0)));
                 (node.deletion_policy, node.replace_policy) = policies;
                 node.links = links(design, design.nodes.len(), wanted);
                 design.nodes.push(node);
@@ -57,6 +59,7 @@ impl Edit {
             Self::Revert => design.clone_from(committed),
             Self::Remove(at) => drop(design.nodes.remove(at % count)),
             Self::Set(at, "Size", value) => drop(set(&mut design.nodes[at % count], "Size", value.map(Into::into))),
+            Self::Set(at, VALUE, value) => drop(set(&mut design.nodes[at % count], VALUE, value.map(secret))),
             Self::Set(at, property, value) => {
                 set(&mut design.nodes[at % count], property, value.map(|value| format!("v{value}").into()));
             }

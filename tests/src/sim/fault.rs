@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
-
 use super::Kind;
+
+/// How far a read can lag behind the writes.
+pub const LONGEST_LAG: Duration = Duration::from_secs(2);
+/// How long after it was sent a call can land, unless its resource can be proven.
+pub const LONGEST_FLIGHT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
@@ -46,7 +49,7 @@ impl Fault {
             Self::HalfApplied => "fault: half applied",
             Self::LostRequest => "fault: lost request",
             Self::LostReply => "fault: lost reply",
-            Self::Late(delay) if delay > LANDING_WINDOW => "fault: very late landing",
+            Self::Late(delay) if delay > LONGEST_FLIGHT => "fault: very late landing",
             Self::Late(_) => "fault: late landing",
             Self::Stale(_) => "fault: stale read",
             Self::Panic => "fault: panic",
@@ -83,6 +86,17 @@ pub struct Weather {
     pub write_fails_at: Option<u32>,
     /// A dry run comes first, with no fault, and the run is compared with it.
     pub rehearsed: bool,
+    pub keys: Keys,
+}
+
+/// What a runner has to seal secrets with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keys {
+    #[default]
+    Shared,
+    /// A key that it has made for itself.
+    Own,
+    None,
 }
 
 /// AWS takes a request for as long as its signature is valid, which is a little more than this.
@@ -92,7 +106,7 @@ impl Mix {
     /// `provable` says that the call is a create whose tags or generated name prove its resource.
     pub(super) fn draw(self, random: &mut fastrand::Rng, call: Call, kind: Kind, provable: bool) -> Option<Fault> {
         let reads = matches!(call, Call::Find | Call::Read);
-        let latest = if provable && random.bool() { LATEST_LANDING } else { LANDING_WINDOW };
+        let latest = if provable && random.bool() { LATEST_LANDING } else { LONGEST_FLIGHT };
         let chances = [
             (self.rejected, Fault::Rejected),
             (self.throttled, Fault::Throttled),
@@ -100,7 +114,7 @@ impl Mix {
             (self.lost, if random.bool() { Fault::LostRequest } else { Fault::LostReply }),
             (if kind.takes_tokens() && !reads { self.half_applied } else { 0 }, Fault::HalfApplied),
             (if reads { 0 } else { self.late }, Fault::Late(latest.mul_f64(random.f64().powi(2).max(0.01)))),
-            (if reads { self.stale } else { 0 }, Fault::Stale(READ_LAG.mul_f64(random.f64().sqrt()))),
+            (if reads { self.stale } else { 0 }, Fault::Stale(LONGEST_LAG.mul_f64(random.f64().sqrt()))),
         ];
         chances.into_iter().find(|(chance, _)| random.u8(..100) < *chance).map(|(_, fault)| fault)
     }

@@ -9,9 +9,12 @@ use proptest::sample::select;
 
 use super::edit::{Edit, IDS};
 use super::history::{Act, Calm, Step};
+use super::lists::{ListAct, ListHistory, ListStep};
 use super::meddling::{Answer, Meddling, Touch};
 use super::project::{Change, ProjectAct, ProjectHistory, ProjectStep};
-use super::{Deploy, Ending, History, Kind, Link, Mix, Weather};
+use super::secrets::VALUE;
+use super::strangers::Intrusion;
+use super::{Deploy, Ending, History, Keys, Kind, Link, Mix, Side, Stranger, Weather};
 
 /// So few that they collide, within a type and across types.
 const NAMES: [&str; 3] = ["x", "y", "z"];
@@ -34,10 +37,13 @@ const PROJECT_KINDS: [Kind; 8] =
 
 pub(super) fn history() -> impl Strategy<Value = History> {
     // Few kinds to a history, so that its resources compete for names and slots.
-    let kinds = vec(select(&Kind::ALL[..]), 1..6);
+    let unlisted: Vec<_> = Kind::ALL.into_iter().filter(|kind| !matches!(kind, Kind::Group | Kind::Member)).collect();
+    let kinds = vec(prop_oneof![15 => select(unlisted), 1 => Just(Kind::Secret)], 1..6);
     let (is_remote, meddlings) = (prop::bool::weighted(0.3), vec(meddling(), 0..3));
-    (kinds, vec(addition(), 1..6), vec(step(), 1..6), mix(), calm(), any::<u64>(), is_remote, meddlings).prop_map(
-        |(kinds, first, steps, mix, calm, seed, is_remote, meddlings)| History {
+    // Few kinds have snapshots, and the others drop that policy.
+    let policies = prop_oneof![5 => policies(0.1), 1 => Just((Some(Policy::Snapshot), Some(Policy::Snapshot)))];
+    (kinds, vec(addition_with(policies), 1..6), vec(step(), 1..6), mix(), calm(), any::<u64>(), is_remote, meddlings)
+        .prop_map(|(kinds, first, steps, mix, calm, seed, is_remote, meddlings)| History {
             kinds,
             first,
             steps,
@@ -46,8 +52,7 @@ pub(super) fn history() -> impl Strategy<Value = History> {
             meddlings,
             seed,
             is_remote,
-        },
-    )
+        })
 }
 
 pub(super) fn project_history() -> impl Strategy<Value = ProjectHistory> {
@@ -68,6 +73,26 @@ pub(super) fn project_history() -> impl Strategy<Value = ProjectHistory> {
             is_remote,
         },
     )
+}
+
+pub(super) fn list_history() -> impl Strategy<Value = ListHistory> {
+    let sides =
+        || prop::array::uniform3(select(&[Side::Nowhere, Side::Inline, Side::Alone, Side::Renamed, Side::Both][..]));
+    let ending = prop_oneof![4 => Just(Ending::Commit), 1 => Just(Ending::Window), 3 => Just(Ending::FailedCheck)];
+    let deploy = (sides(), prop::bool::weighted(0.25), ending).prop_map(|(sides, no_rollback, ending)| {
+        ListAct::Deploy(sides, Deploy { no_rollback, ending, ..Deploy::default() })
+    });
+    let others = select(vec![ListAct::Rollback, ListAct::RollbackTo, ListAct::Commit, ListAct::RevertDrift]);
+    let stack = prop::bool::weighted(0.35).prop_map(usize::from);
+    let step = (stack, prop_oneof![2 => deploy, 1 => others], weighted(0.2, index()), weather())
+        .prop_map(|(stack, act, by_hand, (stormy, weather))| ListStep { stack, act, by_hand, stormy, weather });
+    (sides(), vec(step, 1..7), mix(), calm(), any::<u64>()).prop_map(|(first, steps, mix, calm, seed)| ListHistory {
+        first,
+        steps,
+        mix,
+        calm,
+        seed,
+    })
 }
 
 fn export() -> impl Strategy<Value = Change> {
@@ -171,7 +196,11 @@ fn policies(chance: f64) -> impl Strategy<Value = (Option<Policy>, Option<Policy
 }
 
 fn addition() -> impl Strategy<Value = Edit> {
-    (index(), name(), vec(link(), 0..3), policies(0.1)).prop_map(|(kind, name, links, policies)| Edit::Add {
+    addition_with(policies(0.1))
+}
+
+fn addition_with(policies: impl Strategy<Value = (Option<Policy>, Option<Policy>)>) -> impl Strategy<Value = Edit> {
+    (index(), name(), vec(link(), 0..3), policies).prop_map(|(kind, name, links, policies)| Edit::Add {
         kind,
         name,
         links,
@@ -185,6 +214,7 @@ fn edit() -> impl Strategy<Value = Edit> {
         2 => set("Size"),
         3 => set("Note"),
         4 => set("Zone"),
+        3 => set(VALUE),
         3 => addition(),
         2 => index().prop_map(Edit::Remove),
         3 => (index(), name()).prop_map(|(at, name)| Edit::Name(at, name)),
@@ -228,15 +258,25 @@ fn act() -> impl Strategy<Value = Act> {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let stranger = weighted(0.15, (index(), select(&NAMES[..]), any::<bool>()));
+    let makes = (index(), select(&NAMES[..])).prop_map(|(kind, name)| Intrusion::Makes { kind, name });
+    let intrusion = weighted(0.2, (prop_oneof![makes, index().prop_map(Intrusion::Usurps)], stranger()));
     let pause = prop_oneof![6 => Just(0_u64), 2 => 0..10_u64, 1 => 0..1200_u64];
-    (act(), weather(), stranger, pause).prop_map(|(act, (stormy, weather), stranger, pause)| Step {
-        act,
-        stormy,
-        weather,
-        stranger,
-        pause,
-    })
+    let keyless = weighted(0.25, select(&[Keys::Own, Keys::None][..]));
+    (act(), weather(), intrusion, any::<bool>(), keyless, pause).prop_map(
+        |(act, (stormy, weather), intrusion, rotates, keyless, pause)| Step {
+            act,
+            stormy,
+            weather,
+            intrusion,
+            rotates,
+            keyless,
+            pause,
+        },
+    )
+}
+
+fn stranger() -> impl Strategy<Value = Stranger> {
+    select(&[Stranger::Person, Stranger::OtherStack, Stranger::Namesake][..])
 }
 
 fn meddling() -> impl Strategy<Value = Meddling> {
@@ -244,7 +284,9 @@ fn meddling() -> impl Strategy<Value = Meddling> {
     let touch = prop_oneof![
         3 => value().prop_map(|(at, size)| Touch::Size(at, size)),
         3 => value().prop_map(|(at, note)| Touch::Note(at, note)),
+        1 => index().prop_map(Touch::Variable),
         2 => index().prop_map(Touch::Delete),
+        1 => (index(), stranger()).prop_map(|(at, stranger)| Touch::Usurp(at, stranger)),
     ];
     let ending = || select(&[Ending::Commit, Ending::FailedCheck][..]);
     let answer = prop_oneof![

@@ -1,23 +1,20 @@
 //! The life of one stack: commands in bad weather, then a calm in which everything must come right.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use backstay_engine::plan::{Move, Selection};
-use backstay_engine::progress::Report;
-use backstay_engine::provider::ownership::STACK_TAG;
-use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
-use backstay_engine::session::{Error, ErrorKind};
-use backstay_journal::{Condition, Disposal, Object, Operation, Policy, Tags};
+use backstay_journal::Operation;
 use tokio::time::{sleep, sleep_until};
 
 use super::account::PROPAGATION;
-use super::audit::resource_of;
 use super::edit::{Edit, free_id};
+use super::excuse::{Excuse, sleep_off, sleep_off_lag};
 use super::meddling::Meddling;
+use super::secrets::{rotate, try_without_key};
+use super::strangers::{Intrusion, intrude, step_aside};
 use super::verdict::{Verdict, require};
-use super::{Call, Command, Deploy, Design, Kind, Mix, Owner, Sim, Weather};
+use super::{Call, Command, Deploy, Design, Keys, Kind, Mix, Owner, Sim, Stranger, Weather};
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -40,8 +37,12 @@ pub(super) struct Step {
     /// Whether the history's mix of faults applies.
     pub stormy: bool,
     pub weather: Weather,
-    /// Someone else first makes a resource of this kind and name, perhaps from a stack of their own.
-    pub stranger: Option<(usize, &'static str, bool)>,
+    /// What someone else does first.
+    pub intrusion: Option<(Intrusion, Stranger)>,
+    /// Whether the secrets rotate first.
+    pub rotates: bool,
+    /// A runner that has only these tries the command first.
+    pub keyless: Option<Keys>,
     /// Seconds until the next command.
     pub pause: u64,
 }
@@ -78,18 +79,28 @@ impl History {
             .await;
         }
         for step in &self.steps {
+            if let Some((intrusion, stranger)) = step.intrusion {
+                let verdict = intrude(sim, intrusion, stranger, &self.kinds).await;
+                sim.world().judge(verdict);
+            }
             if sim.violation().is_some() {
                 return;
             }
-            if let Some((kind, name, tagged)) = step.stranger {
-                intrude(sim, self.kind(kind), name, tagged).await;
-            }
             let command = self.command(&step.act, &mut design, sim);
+            if step.rotates {
+                rotate(sim).await;
+            }
+            if let Some(keys) = step.keyless {
+                let verdict = try_without_key(sim, &command, keys).await;
+                sim.world().judge(verdict);
+            }
             let mix = if step.stormy { self.mix } else { Mix::default() };
             sim.run(&command, Weather { seed: self.seed, mix, ..step.weather }).await;
+            sleep(Duration::from_secs(step.pause)).await;
             // What has just been let go of may be too new for a read to see, like a stranger's.
-            let released = sim.world().account.resources.values().any(|resource| resource.owner == Owner::Released);
-            sleep(Duration::from_secs(step.pause).max(if released { READ_LAG } else { Duration::ZERO })).await;
+            if sim.world().account.resources.values().any(|resource| resource.owner == Owner::Released) {
+                sleep_off_lag(sim).await;
+            }
         }
         if sim.violation().is_none() {
             let verdict = self.end(sim, &design).await;
@@ -148,42 +159,19 @@ fn renames(before: &Design, after: &Design) -> Vec<Move> {
     removed.zip(added).map(|(old, new)| Move { from: old.id.clone(), to: new.id.clone() }).collect()
 }
 
-/// Someone else makes a resource, unless nothing could then tell it from the stack's own.
-async fn intrude(sim: &Sim, kind: Kind, name: &str, tagged: bool) {
-    // Calls that are under way cannot be called back, whoever gets to the name before they land.
-    sleep(LANDING_WINDOW).await;
-    {
-        let mut world = sim.world();
-        let state = &world.audit().state;
-        let of_space = |type_name: &str| Kind::of(type_name).is_some_and(|other| other.space() == kind.space());
-        let unmarked = |it: &&Arc<Object>| !kind.is_taggable() || it.condition == Condition::Broken;
-        let mut unmarked = state.objects.values().filter(|it| of_space(&it.resource_type)).filter(unmarked);
-        let in_doubt = unmarked.any(|it| resource_of(&world.account, it).is_none())
-            || (!kind.is_taggable() && state.open.values().any(|open| of_space(&open.intent.resource_type)));
-        if kind.is_slot() || in_doubt {
-            return;
-        }
-        let tags = if tagged { Tags::from([(STACK_TAG.to_owned(), "other".to_owned())]) } else { Tags::new() };
-        let planted = world.account.plant(kind, name, &tags);
-        if planted.owner == Owner::Stranger {
-            world.tally.count("stranger");
-            world.log(format_args!("a stranger has {}", planted.address()));
-        }
-    }
-    // Nor can a read see what is newer than its lag.
-    sleep(READ_LAG).await;
-}
-
-/// Waits until every call has landed, and every role can be seen.
-pub(super) async fn quiet(sim: &Sim) {
+pub(super) async fn await_landings(sim: &Sim) {
     let quiet_at = sim.world().quiet_at();
     if let Some(quiet_at) = quiet_at {
         sleep_until(quiet_at).await;
     }
+}
+
+/// Waits until every call has landed, and every role can be seen.
+pub(super) async fn quiet(sim: &Sim) {
+    await_landings(sim).await;
     // A role is waited for only by the run that makes it.
-    if sim.world().account.resources.values().any(|resource| resource.kind == Kind::Role) {
-        sleep(PROPAGATION).await;
-    }
+    let newest = sim.world().account.resources.values().filter(|it| it.kind == Kind::Role).map(|it| it.born).max();
+    sleep_off(sim, newest.map(|born| born + PROPAGATION), Excuse::NewRole).await;
 }
 
 /// Once the faults stop, one command must do all that it is asked.
@@ -197,7 +185,7 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
         succeed(sim, &Command::Commit).await?;
     }
     let command = match calm {
-        Calm::Deploy => Command::Deploy(design.clone(), options),
+        Calm::Deploy => Command::Deploy(step_aside(design.clone(), &sim.world().account), options),
         Calm::Rollback => Command::Rollback { uncommitted: true, allow_data_loss: true, orphans: BTreeSet::new() },
         Calm::Destroy => Command::Destroy,
     };
@@ -270,10 +258,10 @@ pub(super) async fn settle_by_hand(sim: &Sim) -> bool {
     true
 }
 
-/// Runs a command in calm weather, in an account that holds nothing but the stack. Only something that the template
-/// asked to keep may stand in its way. Says whether it did all of its work.
+/// Runs a command in calm weather, once the user has cleared away what the stack has let go of. Says whether it did
+/// all of its work.
 async fn succeed(sim: &Sim, command: &Command) -> Result<bool, super::Violation> {
-    sim.world().account.purge(|resource| resource.owner != Owner::Stack);
+    sim.world().account.purge(|resource| resource.owner == Owner::Released);
     prevail(sim, command).await
 }
 
@@ -282,47 +270,13 @@ pub(super) async fn prevail(sim: &Sim, command: &Command) -> Result<bool, super:
     sim.world().account.obstacles.clear();
     let outcome = sim.run(command, Weather::default()).await;
     sim.violation().map_or(Ok(()), Err)?;
-    let done = outcome.as_ref().is_some_and(|outcome| outcome.as_ref().is_ok_and(|report| report.pending.is_empty()));
-    let excused = done || outcome.as_ref().is_some_and(|outcome| is_excused(sim, command, outcome));
-    require!(
-        Converges,
-        excused,
-        "with no fault, the command ends in {:?}",
-        outcome.map(|it| it.map(|it| it.pending_summary()).map_err(|it| it.to_string()))
-    );
-    Ok(done)
-}
-
-fn is_excused(sim: &Sim, command: &Command, outcome: &Result<Report, Error>) -> bool {
+    if matches!(&outcome, Some(Ok(report)) if report.pending.is_empty()) {
+        return Ok(true);
+    }
     let mut world = sim.world();
-    world.tally.count("held back by a policy");
-    let state = &world.audit().state;
-    let kept = |generation| state.disposals.get(generation) == Some(&Disposal::Keep);
-    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Refused) {
-        let mut recorded =
-            state.objects.values().flat_map(|it| [it.placement.deletion_policy, it.placement.update_replace_policy]);
-        let declared =
-            matches!(command, Command::Deploy(design, _) if design.nodes.iter().any(|it| it.replace_policy.is_some()));
-        let retains = declared || recorded.any(|policy| policy != Policy::Delete) || state.objects.keys().any(kept);
-        return retains && *command != Command::Destroy;
-    }
-    // An orphan stays as it is until a deploy or a destroy, and so does what it reads.
-    let mut read = state.current.keys().filter_map(|id| state.serving(id)).flat_map(|it| &it.placement.dependencies);
-    let holds_back = read.any(|read| state.pending_deletes().any(|(object, _)| object.generation == read.on));
-    if holds_back && outcome.is_ok() && matches!(command, Command::Rollback { .. }) {
-        return true;
-    }
-    // A plan cannot refuse a replacement that may not come, so one that would need a retained name fails at apply.
-    let mut planned = world.audit().command.previews.iter().take(1).flat_map(|preview| &preview.changes);
-    let may_collide = planned.any(|it| !it.certain && it.disposal.is_some_and(|disposal| !disposal.deletes()));
-    if may_collide && outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::RolledBack) {
-        return true;
-    }
-    let held = state
-        .objects
-        .values()
-        .filter(|object| kept(&object.generation))
-        .filter_map(|it| resource_of(&world.account, it));
-    let released = world.account.resources.values().filter(|resource| resource.owner == Owner::Released);
-    held.chain(released).any(|resource| world.account.obstacles.contains(&resource.serial))
+    let excuse = outcome.as_ref().and_then(|outcome| world.excuse_for(outcome));
+    let ending = outcome.map(|it| it.map(|it| it.pending_summary()).map_err(|it| it.to_string()));
+    require!(Converges, excuse.is_some(), "with no fault, the command ends in {ending:?}");
+    excuse.into_iter().for_each(|excuse| world.excuse(excuse));
+    Ok(false)
 }

@@ -6,6 +6,9 @@ use backstay_engine::provider::Recovery;
 use backstay_journal::Route;
 use serde_json::json;
 
+use super::lists::MEMBERS;
+use super::secrets::VALUE;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// Holds data. Its create takes several calls.
@@ -35,12 +38,18 @@ pub enum Kind {
     Gateway,
     /// Can be neither found again nor read.
     AccessKey,
+    /// Has a `Value` that no read shows, and that rotates.
+    Secret,
+    /// Has a list of `Members`, which others add to.
+    Group,
+    /// The item `Name` in the list of its `Parent`.
+    Member,
 }
 
 pub(super) const CREATE_ONLY: [&str; 3] = ["Name", "Zone", "Parent"];
 
 impl Kind {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 17] = [
         Self::Bucket,
         Self::Queue,
         Self::Volume,
@@ -55,6 +64,9 @@ impl Kind {
         Self::Route,
         Self::Gateway,
         Self::AccessKey,
+        Self::Secret,
+        Self::Group,
+        Self::Member,
     ];
 
     pub fn type_name(self) -> &'static str {
@@ -74,6 +86,9 @@ impl Kind {
             Self::Route => "Sim::Net::Route",
             Self::Gateway => "Sim::Net::Gateway",
             Self::AccessKey => "Sim::Access::Key",
+            Self::Secret => "Sim::Data::Secret",
+            Self::Group => "Sim::Access::Group",
+            Self::Member => "Sim::Access::Member",
         }
     }
 
@@ -89,9 +104,11 @@ impl Kind {
 
     pub fn recovery(self) -> Recovery {
         match self {
-            Self::Bucket | Self::Queue | Self::Function | Self::Role | Self::Network => Recovery::Tags,
+            Self::Bucket | Self::Queue | Self::Function | Self::Role | Self::Network | Self::Secret | Self::Group => {
+                Recovery::Tags
+            }
             Self::Volume | Self::Database | Self::Route | Self::Gateway => Recovery::Token,
-            Self::Alarm | Self::Composite | Self::Subnet | Self::Policy => Recovery::Listing,
+            Self::Alarm | Self::Composite | Self::Subnet | Self::Policy | Self::Member => Recovery::Listing,
             Self::AccessKey => Recovery::Undecidable,
         }
     }
@@ -114,15 +131,20 @@ impl Kind {
     }
 
     pub fn is_slot(self) -> bool {
-        matches!(self, Self::Policy | Self::Route)
+        matches!(self, Self::Policy | Self::Route | Self::Member)
     }
 
     pub fn is_taggable(self) -> bool {
         self.recovery() == Recovery::Tags || matches!(self, Self::Volume | Self::Database | Self::Gateway)
     }
 
+    /// Whether a read says when it was made, which is all that tells it from a later one of its name.
+    pub fn has_birth_time(self) -> bool {
+        self.is_named() && !self.is_taggable()
+    }
+
     pub fn is_stateful(self) -> bool {
-        matches!(self, Self::Bucket | Self::Queue) || self.has_snapshots()
+        matches!(self, Self::Bucket | Self::Queue | Self::Secret) || self.has_snapshots()
     }
 
     pub fn has_snapshots(self) -> bool {
@@ -136,7 +158,9 @@ impl Kind {
     /// The property, if any, by which it hangs on a resource that it cannot outlive.
     pub fn anchor(self) -> Option<&'static str> {
         match self {
-            Self::Subnet | Self::Route | Self::Database | Self::AccessKey | Self::Function => Some("Parent"),
+            Self::Subnet | Self::Route | Self::Database | Self::AccessKey | Self::Function | Self::Member => {
+                Some("Parent")
+            }
             Self::Policy => Some("Target"),
             _ => None,
         }
@@ -151,11 +175,12 @@ impl Kind {
     fn write_schema(self) -> Arc<str> {
         let text = json!({"type": "string"});
         let pointers = |names: &[&str]| names.iter().map(|name| format!("/properties/{name}")).collect::<Vec<_>>();
-        let schema = json!({
+        let mut schema = json!({
             "typeName": self.type_name(),
             "properties": {
                 "Name": text, "Zone": text, "Parent": text, "Target": text, "Note": text, "Uses": text, "Peer": text,
                 "Size": {"type": "integer"}, "Tags": {"type": "object"},
+                "Variables": {"type": "object", "patternProperties": {".*": text}},
                 "Uid": text, "Echo": text, "Edition": text, "Arn": text, "Endpoint": {"properties": {"Host": text}},
             },
             "additionalProperties": false,
@@ -165,6 +190,13 @@ impl Kind {
             "stateful": self.is_stateful(),
             "replacementStrategy": if self == Self::Gateway { "delete_then_create" } else { "create_then_delete" },
         });
+        if self == Self::Secret {
+            schema["properties"][VALUE] = text;
+            schema["writeOnlyProperties"] = pointers(&[VALUE]).into();
+            schema["volatileProperties"] = pointers(&[VALUE]).into();
+        } else if self == Self::Group {
+            schema["properties"][MEMBERS] = json!({"type": "array", "insertionOrder": false, "items": text});
+        }
         schema.to_string().into()
     }
 }

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use backstay_engine::live::drift::{Scope, Status};
+use backstay_engine::live::drift::{Reason, Scope, Status};
 use backstay_engine::plan::Selection;
-use backstay_engine::session::retry::READ_LAG;
-use backstay_journal::Tags;
-use serde_json::Value;
-use tokio::time::sleep;
+use backstay_journal::{Object, Tags};
+use serde_json::{Value, json};
 
-use super::account::Resource;
+use super::account::{Resource, locate};
 use super::audit::Served;
 use super::edit::{Edit, IDS, free_id};
+use super::excuse::{Excuse, sleep_off_lag};
 use super::history::{prevail, quiet, settle_by_hand};
 use super::runner::is_tidy;
+use super::secrets::{VALUE, rotate, secret};
 use super::verdict::{Verdict, require};
-use super::{Command, Deploy, Design, Ending, History, Kind, Link, Mix, Node, Sim, Violation, Weather, World};
+use super::{
+    Command, Deploy, Design, Ending, History, Kind, Link, Mix, Node, Sim, Stranger, Violation, Weather, World,
+};
 
 /// The properties that can be changed by hand.
-const EDITABLE: [&str; 2] = ["Size", "Note"];
+const EDITABLE: [&str; 3] = ["Size", "Note", "Variables"];
 /// No template has this name, other than to adopt it.
 const ADOPTED: &str = "theirs";
 
@@ -35,7 +37,10 @@ pub(super) struct Meddling {
 pub(super) enum Touch {
     Size(usize, Option<u8>),
     Note(usize, Option<u8>),
+    /// Puts a secret where the template has nothing.
+    Variable(usize),
     Delete(usize),
+    Usurp(usize, Stranger),
 }
 
 #[derive(Clone, Debug)]
@@ -53,8 +58,8 @@ pub(super) enum Answer {
 /// How a command came out, once whatever it left unfinished is rolled back.
 struct Ended {
     committed: bool,
-    /// No read of its failed, so it knew of every edit.
-    saw_all: bool,
+    /// The logical ids that it failed to read, and whose edits it may not have known of. None, if it claims to be undone exactly.
+    unread: BTreeSet<String>,
 }
 
 impl World {
@@ -68,22 +73,30 @@ impl World {
 
     /// The same for a delete.
     pub fn delete_by_hand(&mut self, id: &str) {
+        self.lose(id);
+        self.audit_mut().drifted = true;
+    }
+
+    pub(super) fn lose(&mut self, id: &str) {
         let serial = self.serving(id).map(|resource| resource.serial);
         self.account.purge(|resource| Some(resource.serial) == serial);
-        self.audit_mut().drifted = true;
+        let audit = self.audit_mut();
+        audit.lost.extend(audit.state.current.get(id));
+        audit.served.retain(|_, resource| Some(resource.serial) != serial);
     }
 }
 
 impl History {
-    /// Stops where a policy or an orphan keeps the stack from coming to rest.
+    /// Stops where a policy or a stranger keeps the stack from coming to rest.
     pub(super) async fn meddle(&self, sim: &Sim) -> Verdict {
         for meddling in &self.meddlings {
             quiet(sim).await;
-            sleep(READ_LAG).await;
+            sleep_off_lag(sim).await;
+            rotate(sim).await;
             let design = {
                 let world = sim.world();
                 let audit = world.audit();
-                if !is_tidy(&audit.state) || audit.orphaned || audit.drifted || audit.committed.nodes.is_empty() {
+                if !is_tidy(&audit.state) || audit.drifted || audit.committed.nodes.is_empty() {
                     return Ok(());
                 }
                 audit.committed.clone()
@@ -92,10 +105,14 @@ impl History {
             let weather = Weather { seed: self.seed, mix, ..meddling.weather };
             let may_delete = matches!(meddling.answer, Answer::Revert { .. } | Answer::Accept);
             let drifted = touch(sim, &design, &meddling.touches, may_delete);
-            reports(sim, &drifted).await?;
+            reports(sim, &drifted, &BTreeSet::new()).await?;
             match &meddling.answer {
                 &Answer::Revert { regret } => revert(sim, weather, regret).await?,
-                Answer::Accept => accept(sim, weather, &design).await?,
+                Answer::Accept => {
+                    if !accept(sim, weather, &design).await? {
+                        return Ok(());
+                    }
+                }
                 Answer::Deploy(edits, ending) => {
                     let mut next = design.clone();
                     self.edit(&mut next, edits, sim);
@@ -120,20 +137,26 @@ fn live(sim: &Sim) -> Served {
 fn touch(sim: &Sim, design: &Design, touches: &[Touch], may_delete: bool) -> BTreeSet<String> {
     let before = live(sim);
     for &touch in touches {
-        let (Touch::Size(at, _) | Touch::Note(at, _) | Touch::Delete(at)) = touch;
-        let target = before.get(&design.nodes[at % design.nodes.len()].id).filter(|it| it.kind != Kind::AccessKey);
-        let Some(target) = target else { continue };
+        let (Touch::Size(at, _) | Touch::Note(at, _) | Touch::Variable(at) | Touch::Delete(at) | Touch::Usurp(at, _)) =
+            touch;
+        let id = &design.nodes[at % design.nodes.len()].id;
         let world = &mut *sim.world();
+        let Some(target) = world.serving(id).filter(|it| it.kind != Kind::AccessKey).cloned() else { continue };
         world.log(format_args!("by hand, to {}: {touch:?}", target.address()));
         let resources = &mut world.account.resources;
         let (property, value) = match touch {
             Touch::Size(_, size) => ("Size", size.map(|size| Value::from(size + 10))),
             Touch::Note(_, note) => ("Note", note.map(|note| format!("hand{note}").into())),
+            Touch::Variable(_) => ("Variables", Some(json!({"DB": secret("by-hand")}))),
             Touch::Delete(_) => {
-                if may_delete && !resources.values().any(|it| it.is_anchored_to(target)) {
-                    resources.remove(&target.key());
+                if may_delete && !resources.values().any(|it| it.is_anchored_to(&target)) {
+                    world.lose(id);
                     world.tally.count("deleted by hand");
                 }
+                continue;
+            }
+            Touch::Usurp(_, stranger) => {
+                world.usurp(id, stranger);
                 continue;
             }
         };
@@ -146,102 +169,146 @@ fn touch(sim: &Sim, design: &Design, touches: &[Touch], may_delete: bool) -> BTr
     }
     let after = live(sim);
     sim.world().audit_mut().drifted = true;
-    before.into_iter().filter(|(id, resource)| after.get(id) != Some(resource)).map(|(id, _)| id).collect()
+    let edited = before.into_iter().filter(|(id, resource)| after.get(id) != Some(resource));
+    edited.map(|(id, _)| id).chain(gone(sim)).collect()
 }
 
-async fn reports(sim: &Sim, drifted: &BTreeSet<String>) -> Verdict {
+/// The logical ids that nothing serves, of those that a read can show.
+fn gone(sim: &Sim) -> BTreeSet<String> {
+    let world = sim.world();
+    let state = &world.audit().state;
+    let can_read = |id: &str| state.serving(id).is_some_and(|it| Kind::of(&it.resource_type) != Some(Kind::AccessKey));
+    state.current.keys().filter(|id| can_read(id) && world.serving(id).is_none()).cloned().collect()
+}
+
+async fn reports(sim: &Sim, drifted: &BTreeSet<String>, unread: &BTreeSet<String>) -> Verdict {
     let observations =
         backstay_engine::command::drift(&sim.engine(Weather::default()), &sim.state(), &Scope::default()).await;
-    let differing = observations.into_iter().filter(|it| matches!(it.status, Status::Drifted(_) | Status::Deleted));
-    let reported: BTreeSet<String> = differing.map(|it| it.id).collect();
-    require!(DriftIsTrue, reported == *drifted, "drift is reported of {reported:?}, and is in {drifted:?}");
+    sim.world().reveals_nothing("a drift report", &format!("{observations:?}"));
+    let is_clean = |status: &Status| matches!(status, Status::InSync | Status::Unobserved(Reason::UnsupportedType, _));
+    let reported: BTreeSet<String> =
+        observations.into_iter().filter(|it| !is_clean(&it.status)).map(|it| it.id).collect();
+    for id in reported.symmetric_difference(drifted) {
+        require!(DriftIsTrue, unread.contains(id), "drift is reported of {reported:?}, and is in {drifted:?}");
+        sim.world().excuse(Excuse::Unread);
+    }
     Ok(())
 }
 
 /// `None` if the stack does not come to rest.
 async fn weather_out(sim: &Sim, command: &Command, weather: Weather) -> Result<Option<Ended>, Violation> {
-    let revision = sim.state().committed.number;
+    let before = sim.state().committed;
     sim.run(command, weather).await;
     sim.violation().map_or(Ok(()), Err)?;
-    let saw_all = !sim.world().process.misread;
+    let misread = sim.world().process.misread.clone();
+    let is_unread = |object: &Object| {
+        let kind = Kind::of(&object.resource_type);
+        kind.is_some_and(|kind| {
+            misread.contains(&locate(kind, &object.physical.identifier, &object.settings.properties))
+        })
+    };
+    let mut unread: BTreeSet<_> =
+        before.objects.iter().filter(|(_, object)| is_unread(object)).map(|(id, _)| id.clone()).collect();
+    // The command that ends the run is the one to say what it could not bring back.
+    let is_open = sim.state().run.is_some();
+    let mut claims_exactness = sim.world().process.claims_exactness;
     quiet(sim).await;
     let rollback = Command::Rollback { uncommitted: true, allow_data_loss: true, orphans: BTreeSet::new() };
     if settle_by_hand(sim).await || !(is_tidy(&sim.state()) || prevail(sim, &rollback).await?) {
         return Ok(None);
     }
-    sleep(READ_LAG).await;
-    Ok(Some(Ended { committed: sim.state().committed.number > revision, saw_all }))
+    claims_exactness |= is_open && sim.world().process.claims_exactness;
+    let committed = sim.state().committed.number > before.number;
+    if claims_exactness && !committed {
+        unread.clear();
+    }
+    sleep_off_lag(sim).await;
+    Ok(Some(Ended { committed, unread }))
 }
 
-/// What was changed by hand goes with a resource that is replaced.
+/// Takes out the hand edits that went with a resource which a commit has replaced.
 fn still_serving(sim: &Sim, mut found: Served) -> Served {
     let now = live(sim);
-    found.retain(|id, it| now.get(id).is_some_and(|now| now.serial == it.serial));
+    found.retain(|id, it| {
+        let serves = now.get(id).is_some_and(|now| now.serial == it.serial);
+        if !serves {
+            sim.world().excuse(Excuse::ReplacedByCommit);
+        }
+        serves
+    });
     found
 }
 
-fn is_restored(sim: &Sim, found: &Served) -> Verdict {
+fn is_restored(sim: &Sim, found: &Served, unread: &BTreeSet<String>) -> Verdict {
     let now = live(sim);
     for (id, found) in found {
         let [now, found] = [now.get(id), Some(found)].map(|it| EDITABLE.map(|name| it?.properties.get(name)));
-        require!(RollbackRestores, now == found, "`{id}` has {now:?}, and the run found {found:?}");
+        if now != found {
+            require!(RollbackRestores, unread.contains(id), "`{id}` has {now:?}, and the run found {found:?}");
+            sim.world().excuse(Excuse::Unread);
+        }
     }
     sim.world().tally.count("hand edits restored");
     Ok(())
 }
 
 async fn revert(sim: &Sim, weather: Weather, regret: bool) -> Verdict {
-    let (found, revision) = (live(sim), sim.state().committed.number);
-    match weather_out(sim, &Command::RevertDrift, weather).await? {
-        Some(Ended { saw_all: true, committed: false }) => is_restored(sim, &found),
-        Some(Ended { saw_all: true, committed: true }) => {
-            sim.world().tally.count("drift reverted");
-            reports(sim, &BTreeSet::new()).await?;
-            let kept = still_serving(sim, found);
-            if regret && prevail(sim, &Command::RollbackTo { revision, allow_data_loss: true }).await? {
-                is_restored(sim, &kept)?;
-            }
-            Ok(())
-        }
-        _ => Ok(()),
+    let found = live(sim);
+    let revision = sim.state().committed.number;
+    let Some(Ended { committed, unread }) = weather_out(sim, &Command::RevertDrift, weather).await? else {
+        return Ok(());
+    };
+    if !committed {
+        return is_restored(sim, &found, &unread);
     }
+    sim.world().tally.count("drift reverted");
+    reports(sim, &BTreeSet::new(), &unread).await?;
+    if regret {
+        let kept = still_serving(sim, found);
+        if prevail(sim, &Command::RollbackTo { revision, allow_data_loss: true }).await? {
+            is_restored(sim, &kept, &unread)?;
+        }
+    }
+    Ok(())
 }
 
-async fn accept(sim: &Sim, weather: Weather, design: &Design) -> Verdict {
+/// Says whether the stack has its template's values again.
+async fn accept(sim: &Sim, weather: Weather, design: &Design) -> Result<bool, Violation> {
     let found = sim.world().account.resources.clone();
-    let Some(ended) = weather_out(sim, &Command::AcceptDrift, weather).await? else { return Ok(()) };
+    let Some(ended) = weather_out(sim, &Command::AcceptDrift, weather).await? else { return Ok(false) };
     require!(WithinPlan, sim.world().account.resources == found, "accepting drift changes the cloud");
-    if ended.committed && ended.saw_all {
+    if ended.committed {
         sim.world().tally.count("drift accepted");
-        let (mut gone, live) = (sim.state().current, live(sim));
-        gone.retain(|id, _| !live.contains_key(id));
-        reports(sim, &gone.into_keys().collect()).await?;
+        reports(sim, &gone(sim), &ended.unread).await?;
     }
     // Until the template is edited, a deploy puts its values back.
     let options = Deploy { refresh: true, ..consenting(Ending::Commit) };
-    let deployed = prevail(sim, &Command::Deploy(design.clone(), options)).await?;
-    sim.world().audit_mut().orphaned |= !deployed;
-    Ok(())
+    prevail(sim, &Command::Deploy(design.clone(), options)).await
 }
 
 async fn deploy_over(sim: &Sim, weather: Weather, [old, new]: [&Design; 2], ending: Ending) -> Verdict {
     let found = live(sim);
-    sim.world().audit_mut().meant_to_delete.clear();
     let ended = weather_out(sim, &Command::Deploy(new.clone(), consenting(ending)), weather).await?;
-    let Some(Ended { committed, saw_all: true }) = ended else { return Ok(()) };
-    // What a run has tried to delete first comes back as its record has it, and so may its readers.
-    let (now, mut kept) = (live(sim), still_serving(sim, found));
-    let meant = sim.world().audit().meant_to_delete.clone();
-    let reads_one = |id: &str| old.node(id).is_some_and(|node| node.links.iter().any(|(_, to)| meant.contains(to)));
-    kept.retain(|id, _| !meant.contains(id) && (committed || !reads_one(id)));
+    let Some(Ended { committed, unread }) = ended else { return Ok(()) };
     if !committed {
-        return is_restored(sim, &kept);
+        return is_restored(sim, &found, &unread);
     }
-    for ((id, found), name) in kept.iter().flat_map(|each| EDITABLE.map(|name| (each, name))) {
-        let [was, is] = [old, new].map(|design| design.node(id).and_then(|node| node.properties.get(name)));
-        let (actual, expected) =
-            (now[id].properties.get(name), if was == is { found.properties.get(name) } else { is });
-        require!(CommitMatches, actual == expected, "the {name} of `{id}` is {actual:?}, not {expected:?}");
+    for (id, now) in live(sim) {
+        // A new resource has what its template says, and one that has moved here brings its own edits.
+        let earlier = found.iter().find(|(_, found)| found.serial == now.serial);
+        for name in EDITABLE {
+            let stated = |design: &Design, id| design.node(id).and_then(|node| node.properties.get(name).cloned());
+            let expected = match earlier {
+                Some((old_id, found)) if stated(old, old_id) == stated(new, &id) => found.properties.get(name).cloned(),
+                _ => stated(new, &id),
+            };
+            let actual = now.properties.get(name);
+            if actual != expected.as_ref() {
+                let was_unread = earlier.is_some_and(|(old_id, _)| unread.contains(old_id));
+                require!(CommitMatches, was_unread, "the {name} of `{id}` is {actual:?}, not {expected:?}");
+                sim.world().excuse(Excuse::Unread);
+            }
+        }
     }
     sim.world().tally.count("deployed over hand edits");
     Ok(())
@@ -260,14 +327,21 @@ async fn adopt(
         return Ok(());
     }
     let theirs = {
-        let account = &mut sim.world().account;
-        let mut theirs = account.plant(kind, ADOPTED, &Tags::new());
+        let world = &mut *sim.world();
+        let mut theirs = world.account.plant(kind, ADOPTED, &Tags::new());
         theirs.properties.insert("Size".to_owned(), 7.into());
-        account.resources.insert(theirs.key(), theirs.clone());
+        if kind == Kind::Function {
+            theirs.properties.insert("Variables".to_owned(), json!({"DB": secret(ADOPTED)}));
+        } else if kind == Kind::Secret {
+            theirs.properties.insert(VALUE.to_owned(), secret(ADOPTED));
+        }
+        world.account.resources.insert(theirs.key(), theirs.clone());
         theirs
     };
     let (id, to) = (free_id(&design, 0), design.nodes[link.1 % design.nodes.len()].id.clone());
-    design.nodes.push(Node::new(&id, kind).named(ADOPTED).with("Note", "ours").link(link.0, &to));
+    design
+        .nodes
+        .push(Node::new(&id, kind).named(ADOPTED).with("Note", "ours").with(VALUE, secret(0)).link(link.0, &to));
     design.mend();
     let options = Deploy { adopt: Selection::all(), ..consenting(ending) };
     let Some(ended) = weather_out(sim, &Command::Deploy(design, options), weather).await? else { return Ok(()) };
@@ -289,11 +363,10 @@ async fn adopt(
 
 /// In calm weather one revert leaves no drift, and the cloud as the template has it.
 async fn clear(sim: &Sim) -> Verdict {
-    let is_at_rest = is_tidy(&sim.state()) && !sim.world().audit().orphaned;
-    if !is_at_rest || !prevail(sim, &Command::RevertDrift).await? {
+    if !is_tidy(&sim.state()) || !prevail(sim, &Command::RevertDrift).await? {
         return Ok(());
     }
-    reports(sim, &BTreeSet::new()).await?;
+    reports(sim, &BTreeSet::new(), &BTreeSet::new()).await?;
     let mut world = sim.world();
     world.audit_mut().drifted = false;
     world.audit_mut().ended = None;

@@ -197,7 +197,7 @@ fn destroy(stacks: &[usize]) -> Vec<(usize, Command)> {
     stacks.iter().map(|&stack| (stack, Command::Destroy)).collect()
 }
 
-fn rollback(uncommitted: bool) -> Command {
+pub(super) fn rollback(uncommitted: bool) -> Command {
     Command::Rollback { uncommitted, allow_data_loss: true, orphans: BTreeSet::new() }
 }
 
@@ -222,7 +222,7 @@ async fn commit(sim: &Sim, stack: usize) -> Verdict {
 }
 
 /// Runs a command in calm weather. Says whether it left no delete pending.
-async fn succeed(sim: &Sim, order: &Order) -> Result<bool, super::Violation> {
+pub(super) async fn succeed(sim: &Sim, order: &Order) -> Result<bool, super::Violation> {
     let outcome = sim.run_all(order, Weather::default()).await;
     sim.violation().map_or(Ok(()), Err)?;
     let outcome = outcome.map(|it| it.map_err(|error| error.to_string()));

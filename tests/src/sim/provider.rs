@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use backstay_engine::provider::members::Member;
+use backstay_engine::provider::ownership::Identity;
 use backstay_engine::provider::{
-    CallContext, Candidate, Claim, Cloud, Create, Delete, Environment, Failure, Naming, Observed, Provider, Read,
-    Recovery, Update,
+    BeforeImage, CallContext, Candidate, Claim, Cloud, Create, Delete, Environment, Failure, Naming, Observed,
+    Provider, Read, Recovery, Update,
 };
 use backstay_engine::schema::Schema;
 use backstay_journal::{Physical, Properties, Route};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::account::{Action, Reply, Request, chosen_id, locate};
 use super::kind::CREATE_ONLY;
+use super::lists::{Entry, MEMBERS, MemberProvider, items, members};
+use super::secrets::VALUE;
 use super::world::Shared;
 use super::{Call, Kind, Resource};
 
@@ -39,10 +43,23 @@ impl Cloud for SimCloud {
         Kind::of(type_name).map(|kind| Schema::parse(&kind.schema()).map_err(Failure::other)).transpose()
     }
 
-    fn provider(&self, schema: &Arc<Schema>, route: Route, _: &CallContext) -> Option<Arc<dyn Provider>> {
+    fn provider(&self, schema: &Arc<Schema>, route: Route, context: &CallContext) -> Option<Arc<dyn Provider>> {
         let kind = Kind::of(&schema.type_name).filter(|kind| kind.route() == route)?;
+        if kind == Kind::Member {
+            return Some(Arc::new(MemberProvider { stack: self.stack, world: self.world.clone() }));
+        }
         let careless = self.world.now().account.careless;
-        Some(Arc::new(SimProvider { stack: self.stack, kind, careless, world: self.world.clone() }))
+        Some(Arc::new(SimProvider {
+            stack: self.stack,
+            kind,
+            careless,
+            world: self.world.clone(),
+            context: context.clone(),
+        }))
+    }
+
+    fn members(&self, type_name: &str, physical: Option<&Physical>, properties: &Properties) -> Vec<Member> {
+        Kind::of(type_name).map(|kind| members(kind, physical, properties)).unwrap_or_default()
     }
 
     async fn availability_zones(&self, _region: &str) -> Result<Vec<String>, Failure> {
@@ -59,6 +76,7 @@ struct SimProvider {
     kind: Kind,
     careless: bool,
     world: Shared,
+    context: CallContext,
 }
 
 impl SimProvider {
@@ -73,6 +91,20 @@ impl SimProvider {
         let id = chosen_id(self.kind, &properties).unwrap_or_default();
         let action = Action::Make { properties, tags: request.settings.tags.clone() };
         Ok(self.send(Call::Create, &id, &request.token, action).await?.expect("a create answers with its resource"))
+    }
+
+    /// Adds and removes the items of a group that differ, and no others.
+    async fn relist(&self, group: &Physical, token: &str, [old, new]: [&Properties; 2]) -> Result<(), Failure> {
+        let id = group.identifier.part(0);
+        let only_in = |one: &Properties, other: &Properties| -> Vec<Entry> {
+            let items = items(one).filter(|item| !items(other).any(|it| it == *item));
+            items.map(|item| Entry { group: id.to_owned(), item: item.to_owned() }).collect()
+        };
+        let removals = only_in(old, new).into_iter().map(Action::Delist);
+        for action in removals.chain(only_in(new, old).into_iter().map(Action::Enlist)) {
+            self.send(Call::Update, id, token, action).await?;
+        }
+        Ok(())
     }
 
     /// Fills the new slot, then empties the old one.
@@ -93,6 +125,15 @@ impl SimProvider {
 impl Provider for SimProvider {
     fn recovery(&self) -> Recovery {
         self.kind.recovery()
+    }
+
+    fn identity(&self, _: &Physical, _: &Properties) -> Identity {
+        match self.kind {
+            kind if kind.has_server_id() => Identity::Assigned,
+            kind if kind.is_taggable() => Identity::Tag,
+            kind if kind.has_birth_time() => Identity::Birth,
+            _ => Identity::Name,
+        }
     }
 
     fn create_overwrites(&self) -> bool {
@@ -129,7 +170,14 @@ impl Provider for SimProvider {
     }
 
     async fn create(&self, request: &Create) -> Result<Physical, Failure> {
-        let properties = request.settings.properties.clone();
+        let mut properties = request.settings.properties.clone();
+        if properties.shift_remove(MEMBERS).is_some() {
+            let made = self.make(request, properties).await?;
+            return match self.relist(&made, &request.token, [&Properties::new(), &request.settings.properties]).await {
+                Ok(()) => Ok(made),
+                Err(failure) => Err(failure.with_remnant(made)),
+            };
+        }
         if !matches!(self.kind, Kind::Bucket | Kind::Network | Kind::Subnet | Kind::Role) {
             return self.make(request, properties).await;
         }
@@ -177,8 +225,28 @@ impl Provider for SimProvider {
         Ok(found.filter(|found| found.kind == self.kind).map(|found| {
             let mut physical = found.physical();
             (self.world.now().on_read)(&mut physical);
-            Observed { physical, properties: found.properties }
+            let mut properties = found.properties;
+            properties.shift_remove(VALUE);
+            if self.kind == Kind::Group {
+                let listed = self.world.now().listed();
+                properties.extend((!listed.is_empty()).then(|| (MEMBERS.to_owned(), listed.into_iter().collect())));
+            }
+            if !found.tags.is_empty() {
+                properties.insert("Tags".to_owned(), found.tags.into_iter().collect());
+            }
+            Observed { physical, properties }
         }))
+    }
+
+    async fn before_image(&self, request: &Update) -> Result<Option<BeforeImage>, Failure> {
+        if request.previous.properties.get(VALUE) == request.desired.properties.get(VALUE) {
+            return Ok(None);
+        }
+        let key = locate(self.kind, &request.physical.identifier, &request.desired.properties);
+        // This read can fail, and never lags.
+        self.world.look(Call::Read, self.kind, &key.1, |_| ()).await?;
+        let value = self.world.now().account.resources.get(&key).and_then(|it| it.properties.get(VALUE).cloned());
+        Ok(Some(BeforeImage::Copy(json!({VALUE: value}))))
     }
 
     async fn update(&self, request: &Update) -> Result<Physical, Failure> {
@@ -188,8 +256,13 @@ impl Provider for SimProvider {
         let (previous, desired) = (&request.previous.properties, &request.desired.properties);
         let key = locate(self.kind, &request.physical.identifier, desired);
         let touched = desired.keys().chain(previous.keys()).filter(|name| previous.get(*name) != desired.get(*name));
-        let changes: Properties =
+        let mut changes: Properties =
             touched.map(|name| (name.clone(), desired.get(name).cloned().unwrap_or_default())).collect();
+        changes.shift_remove(MEMBERS);
+        if let Some(image) = self.context.undo().and_then(|undo| undo.image.as_ref()) {
+            changes.insert(VALUE.to_owned(), image[VALUE].clone());
+        }
+        self.relist(&request.physical, &request.token, [previous, desired]).await?;
         let tags = (request.previous.tags != request.desired.tags).then(|| request.desired.tags.clone());
         // An operation with a token is one request. Any other makes a call for each setting.
         let mut writes: Vec<(Properties, _)> = Vec::new();

@@ -10,7 +10,7 @@ use backstay_engine::plan::Selection;
 use backstay_engine::progress::{Observer, Preview, Report};
 use backstay_engine::run;
 use backstay_engine::session::{Engine, Error, ErrorKind, Refusal, StackDirectory};
-use backstay_engine::value::Vault;
+use backstay_engine::value::{Diagnostic, Vault};
 use backstay_journal::{Actor, State, Store};
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
@@ -24,7 +24,7 @@ use super::remote::{Remote, take_over};
 use super::store::MemoryStore;
 use super::verdict::{Verdict, require};
 use super::world::{Process, Shared};
-use super::{Command, Deploy, Design, Order, Property, Violation, Weather, World};
+use super::{Command, Deploy, Design, Keys, Kind, Order, Property, Violation, Weather, World};
 
 /// A stack imports only from those before it.
 pub(super) const STACKS: [&str; 3] = ["sim", "two", "three"];
@@ -185,7 +185,11 @@ impl Sim {
                 stack_name: STACKS[stack].to_owned(),
                 cloud: Arc::new(SimCloud::new(self.world.clone(), stack)),
                 store: store.clone(),
-                vault: Arc::new(Vault::new(|| Ok([7; 32]))),
+                vault: Arc::new(Vault::new(move || match weather.keys {
+                    Keys::Shared => Ok([7; 32]),
+                    Keys::Own => Ok([8; 32]),
+                    Keys::None => Err("this runner has none".to_owned()),
+                })),
                 clock: Arc::new(move || Timestamp::UNIX_EPOCH + started.elapsed() + SignedDuration::from_secs(skew)),
                 entropy: Box::new(move || entropy.now().process.random.u64(..)),
                 actor: Actor::default(),
@@ -215,8 +219,10 @@ impl World {
             let audit = &mut self.audits[*stack];
             audit.command = given(command, audit);
             audit.recovering = !audit.state.open.is_empty();
-            if is_tidy(&audit.state) && !audit.orphaned && !audit.drifted {
-                at_rest.push((*stack, audit.committed.clone(), audit.served.clone()));
+            if is_tidy(&audit.state) && !audit.drifted {
+                let mut served = audit.served.clone();
+                served.retain(|id, _| !audit.orphans.contains(id));
+                at_rest.push((*stack, audit.committed.clone(), served));
             }
         }
         at_rest
@@ -232,6 +238,7 @@ impl World {
             Some(Ok(reports)) => {
                 let pending: usize = reports.iter().map(|report| report.pending.len()).sum();
                 self.log(format_args!("= ok, {pending} pending"));
+                self.process.claims_exactness = reports.iter().all(|report| report.stranded.is_empty());
                 if pending > 0 {
                     self.tally.count("pending delete");
                 }
@@ -239,6 +246,7 @@ impl World {
             }
             Some(Err(error)) => {
                 self.log(format_args!("= {:?}: {error}", error.kind()));
+                self.reveals_nothing("an error", &error.to_string());
                 error.kind()
             }
         };
@@ -249,6 +257,7 @@ impl World {
             ErrorKind::Held => "held by a window",
         });
         let refused = matches!(kind, ErrorKind::Refused | ErrorKind::Held);
+        self.process.claims_exactness = kind != ErrorKind::Unsettled;
         let begun: Vec<&State> = self.audits.iter().filter(|it| it.command.began).map(|it| &it.state).collect();
         require!(WithinPlan, !refused || begun.is_empty(), "a command that says it changed nothing began a run");
         let is_undone = !begun.is_empty() && begun.into_iter().all(is_tidy);
@@ -290,6 +299,14 @@ impl Observer for Watcher {
                 world.tally.count("delete first");
             }
         }
+        let has_secret = preview.changes.iter().any(|change| change.resource_type == Kind::Secret.type_name());
+        if has_secret || world.audits[self.stack].drifted {
+            world.reveals_nothing("a plan", &format!("{preview:?}"));
+        }
         world.audits[self.stack].shown(preview, !world.process.disturbed);
+    }
+
+    fn diagnosed(&self, diagnostic: &Diagnostic) {
+        self.world.now().reveals_nothing("a message", &diagnostic.to_string());
     }
 }

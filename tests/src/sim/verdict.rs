@@ -25,6 +25,14 @@ pub enum Property {
     DriftIsTrue,
     /// What is adopted keeps its data, and a rollback leaves it as it was found.
     AdoptionIsSafe,
+    /// A value that lives its own life is written only when its template changes, and a rollback brings it back.
+    ValuesKept,
+    /// No secret is in clear in the journal, a plan or a message.
+    SecretsHidden,
+    /// A runner that lacks the stack's key changes nothing that takes it.
+    KeyNeeded,
+    /// An item stays in a shared list for as long as any template declares it, and so does one that a person added.
+    MembersStay,
     /// Stacks that began together are all committed or all undone.
     EndsTogether,
     /// No resource that serves a stack names a resource of another stack that has been deleted.

@@ -1,6 +1,6 @@
 //! The network between the engine and the account: it delays calls, loses them, and cuts off a process that dies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Arguments, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use backstay_journal::{Physical, State};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use super::account::{Reply, Request};
+use super::account::{Action, Reply, Request};
 use super::audit::Audit;
 use super::cohort::Cohorts;
 use super::verdict::Verdict;
@@ -50,8 +50,10 @@ pub(super) struct Process {
     pub boundaries_in_rollback: u32,
     /// `None` until a record prepares, commits or opens a window.
     pub boundaries_in_commit: Option<u32>,
-    /// Some read has failed.
-    pub misread: bool,
+    /// What it has failed to read.
+    pub misread: BTreeSet<Key>,
+    /// It has ended by saying that the cloud is as it was, or as it was asked to be.
+    pub claims_exactness: bool,
     /// It has met a fault, or been stopped.
     pub disturbed: bool,
     /// It has locked a journal, or put something into its bucket.
@@ -208,6 +210,9 @@ impl World {
         while let Some(flight) = self.flights.first_entry().filter(|flight| flight.key().0 <= now) {
             let ((at, ticket), request) = flight.remove_entry();
             let seen = self.account.mutations.len();
+            if let Action::Delist(entry) = &request.action {
+                self.judge(self.may_delist(entry));
+            }
             let reply = self.account.carry_out(&request, at);
             match &reply {
                 Ok(Some(made)) => self.log(format_args!("  landed {}: {}", request.action, made.reference.0)),
@@ -255,6 +260,8 @@ impl Shared {
     /// One mutating call. Once it is sent it lands, whatever becomes of the process.
     pub async fn send(&self, call: Call, id: &str, mut request: Request) -> Reply {
         self.boundary().await;
+        // Some services repeat a request in their answer, secrets and all.
+        let echo = (request.kind == Kind::Secret).then(|| request.action.to_string());
         let (fault, ticket, latency) = {
             let world = &mut *self.now();
             let admitted = world.audits[request.stack].admit(call, &request, &world.account);
@@ -271,7 +278,10 @@ impl Shared {
         };
         sleep(latency).await;
         self.boundary().await;
-        suffer(fault)?;
+        suffer(fault).map_err(|failure| match echo {
+            Some(echo) => Failure { message: format!("{}: {echo}", failure.message), ..failure },
+            None => failure,
+        })?;
         self.now().replies.remove(&ticket).expect("a call that met no fault has landed")
     }
 
@@ -287,7 +297,9 @@ impl Shared {
         let (fault, latency, seen) = {
             let mut world = self.now();
             let fault = world.draw(call, kind, id, false);
-            world.process.misread |= !matches!(fault, None | Some(Fault::Stale(_)));
+            if !matches!(fault, None | Some(Fault::Stale(_))) {
+                world.process.misread.insert((kind.space(), id.to_owned()));
+            }
             let seen = match fault {
                 Some(Fault::Stale(lag)) => see(&world.account.as_of(Instant::now() - lag)),
                 _ => see(&world.account.resources),

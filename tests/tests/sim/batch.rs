@@ -1,7 +1,7 @@
 use backstay_tests::sim::Batch;
 
 /// A property that held over none of these would have held for nothing.
-const EXERCISED: [&str; 74] = [
+const EXERCISED: &[&str] = &[
     "adoption committed",
     "adoption rolled back",
     "checkpoint",
@@ -60,6 +60,12 @@ const EXERCISED: [&str; 74] = [
     "interrupt",
     "late put before the fence",
     "late put refused",
+    "list: added by hand",
+    "list: drift compared",
+    "list: moved in",
+    "list: moved in and rolled back",
+    "list: moved out",
+    "list: moved out and rolled back",
     "move",
     "pending delete",
     "played twice",
@@ -69,10 +75,14 @@ const EXERCISED: [&str; 74] = [
     "retained",
     "rollback",
     "rollback --to",
+    "secret: a runner with no key changes nothing",
+    "secret: rotated",
     "settled by hand",
     "snapshot",
     "stale writer",
-    "stranger",
+    "stranger: takes a free name",
+    "stranger: usurps, tagged",
+    "stranger: usurps, untagged",
     "taken back",
     "torn journal write",
     "type change",

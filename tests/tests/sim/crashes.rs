@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use backstay_engine::session::retry::LANDING_WINDOW;
 use backstay_tests::sim::Call::{Create, Delete};
 use tokio::time::{Instant, sleep};
 
@@ -26,11 +25,11 @@ async fn a_killed_create_is_found_again_by_each_method() {
 #[tokio::test(start_paused = true)]
 async fn a_create_whose_reply_is_lost_or_that_lands_late_makes_one_resource() {
     for node in findable() {
-        for fault in [Fault::LostReply, Fault::LostRequest, Fault::Late(LANDING_WINDOW)] {
+        for fault in [Fault::LostReply, Fault::LostRequest, Fault::Late(LONGEST_FLIGHT)] {
             let stack = Stack::default();
             stack.inject(Create, node.kind, fault);
             stack.deploy([node.clone()]).await.unwrap();
-            sleep(LANDING_WINDOW).await;
+            sleep(LONGEST_FLIGHT).await;
             assert_eq!(stack.all(), [stack.get("A")], "{:?} {fault:?}", node.kind);
         }
     }

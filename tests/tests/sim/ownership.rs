@@ -1,6 +1,7 @@
 //! Only what the stack can prove to be its own is deleted or overwritten.
 
 use backstay_journal::Tags;
+use backstay_tests::sim::Stranger;
 use tokio::time::sleep;
 
 use crate::stack::*;
@@ -34,7 +35,7 @@ async fn a_name_that_passed_to_someone_else_after_a_killed_delete_is_left_alone(
     for next in [undo(&[]), Command::Destroy] {
         let stack = Stack::of([node("A", Function).named("x")]).await;
         stack.crash_at(Call::Delete, Function, [node("A", Function).named("x").with("Zone", "b")]).await;
-        sleep(backstay_engine::session::retry::LANDING_WINDOW).await;
+        sleep(LONGEST_FLIGHT).await;
         let theirs = stack.world().account.plant(Function, "x", &Tags::new());
         let _ = stack.command(next).await;
         assert_eq!(stack.all(), [theirs]);
@@ -48,6 +49,46 @@ async fn data_that_was_made_again_by_hand_is_not_deleted_with_the_stack() {
     let theirs = stack.world().account.plant(Bucket, "x", &Tags::new());
     stack.command(Command::Destroy).await.unwrap();
     assert_eq!(stack.all(), [theirs]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_command_touches_what_a_stranger_has_made_in_the_place_of_a_resource() {
+    for kind in [Bucket, Queue, Database, Function, Role, Alarm, Gateway] {
+        let design = |size| [node("A", kind).named("x").with("Size", size)];
+        let update = Command::Deploy(design(3).into(), consenting());
+        for stranger in [Stranger::Person, Stranger::OtherStack, Stranger::Namesake] {
+            for command in [update.clone(), Command::RevertDrift, back_to(1), undo(&[]), Command::Destroy] {
+                let stack = Stack::of(design(1)).await;
+                if command == undo(&[]) {
+                    stack.leave_unfinished(design(2)).await;
+                } else {
+                    stack.deploy(design(2)).await.unwrap();
+                }
+                let theirs = stack.world().usurp("A", stranger).unwrap();
+                let _ = stack.command(command.clone()).await;
+                stack.succeed(Command::Destroy).await;
+                assert_eq!(stack.all(), [theirs], "{stranger:?} {command:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adoption_is_given_back_wherever_its_rollback_is_killed() {
+    let design = [node("V", Volume), node("A", Gateway).named("x").with("Size", 1)];
+    let options = Deploy { adopt: Selection::all(), ending: Ending::FailedCheck, ..consenting() };
+    let prepare = async || {
+        let stack = Stack::of([node("V", Volume)]).await;
+        let theirs = stack.world().account.plant(Gateway, "x", &Tags::new());
+        (stack, theirs)
+    };
+    let kills = at_every_kill(prepare, &Command::Deploy(design.into(), options), async |stack, theirs| {
+        stack.succeed(undo(&[])).await;
+        let now = stack.world().account.resources[&theirs.key()].clone();
+        assert_eq!((now.properties, now.tags), (theirs.properties, theirs.tags));
+    })
+    .await;
+    assert!(kills > 10);
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,14 +3,9 @@
 use std::time::Duration;
 
 use backstay_engine::plan::Move;
-use backstay_engine::session::retry::{LANDING_WINDOW, READ_LAG};
 use tokio::time::sleep;
 
 use crate::stack::*;
-
-fn back_to(revision: u64) -> Command {
-    Command::RollbackTo { revision, allow_data_loss: true }
-}
 
 #[tokio::test(start_paused = true)]
 async fn a_retained_resource_that_is_taken_back_gets_the_settings_of_the_revision_returned_to() {
@@ -27,10 +22,10 @@ async fn a_retained_resource_that_is_taken_back_gets_the_settings_of_the_revisio
 #[tokio::test(start_paused = true)]
 async fn a_late_call_of_a_create_that_is_found_again_does_not_land_on_what_is_written_next() {
     let stack = Stack::default();
-    stack.inject(Call::Update, Bucket, Fault::Late(LANDING_WINDOW));
+    stack.inject(Call::Update, Bucket, Fault::Late(LONGEST_FLIGHT));
     stack.deploy([node("B", Bucket).with("Size", 1)]).await.unwrap();
     stack.deploy([node("B", Bucket).with("Size", 2)]).await.unwrap();
-    sleep(LANDING_WINDOW).await;
+    sleep(LONGEST_FLIGHT).await;
     assert_eq!(stack.get("B").properties["Size"], 2);
 }
 
@@ -52,7 +47,7 @@ async fn a_deleted_resource_that_a_stale_read_shows_is_not_taken_back() {
     let serial = stack.get("B").serial;
     sleep(Duration::from_mins(1)).await;
     stack.deploy([node("V", Volume)]).await.unwrap();
-    stack.inject(Call::Find, Bucket, Fault::Stale(READ_LAG));
+    stack.inject(Call::Find, Bucket, Fault::Stale(LONGEST_LAG));
     stack.command(back_to(1)).await.unwrap();
     assert_ne!(stack.get("B").serial, serial);
 }
@@ -64,46 +59,39 @@ async fn a_killed_revert_of_a_deletion_is_undone_and_spares_readers_if_it_reache
         node("F", Function).link(Link::Ref, "V"),
         node("Q", Queue).link(Link::FixedEcho, "V").link(Link::DependsOn, "F"),
     ];
-    for boundary in 0.. {
+    let prepare = async || {
         let stack = Stack::of(design.clone()).await;
         let queue = stack.get("Q");
         stack.world().delete_by_hand("V");
-        if stack
-            .weather(&Command::RevertDrift, Weather { crash_at: Some(boundary), ..Weather::default() })
-            .await
-            .is_some()
-        {
-            assert!(boundary > 10);
-            break;
-        }
-        let state = stack.state();
-        let is_untouched = state.run.is_some_and(|run| run.steps.iter().all(|step| step.logical_id == "V"));
-        stack.command(undo(&[])).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        (stack, queue)
+    };
+    let kills = at_every_kill(prepare, &Command::RevertDrift, async |stack, queue| {
+        let is_untouched = stack.state().run.is_some_and(|run| run.steps.iter().all(|step| step.logical_id == "V"));
+        stack.succeed(undo(&[])).await;
         assert!(!is_untouched || stack.get("Q") == queue);
-        stack.command(Command::RevertDrift).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        stack.succeed(Command::RevertDrift).await;
         assert!(stack.get("Q").text("Zone").unwrap().starts_with(&stack.get("V").address()));
-    }
+    })
+    .await;
+    assert!(kills > 10);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deleted_reader_is_made_again_from_its_template_and_not_from_a_stale_record() {
     let design = [node("V", Volume), node("F", Function).link(Link::Ref, "V"), node("Q", Queue).link(Link::Ref, "V")];
-    for boundary in 0.. {
+    let prepare = async || {
         let stack = Stack::of(design.clone()).await;
         stack.world().delete_by_hand("F");
         stack.world().delete_by_hand("V");
-        if stack
-            .weather(&Command::RevertDrift, Weather { crash_at: Some(boundary), ..Weather::default() })
-            .await
-            .is_some()
-        {
-            assert!(boundary > 10);
-            break;
-        }
-        stack.command(undo(&[])).await.unwrap();
-        stack.command(Command::RevertDrift).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        (stack, ())
+    };
+    let kills = at_every_kill(prepare, &Command::RevertDrift, async |stack, ()| {
+        stack.succeed(undo(&[])).await;
+        stack.succeed(Command::RevertDrift).await;
         assert_eq!(stack.get("F").text("Uses"), Some(&*stack.get("V").address()));
-    }
+    })
+    .await;
+    assert!(kills > 10);
 }
 
 #[tokio::test(start_paused = true)]
@@ -117,22 +105,20 @@ async fn a_resource_whose_killed_delete_went_through_comes_back_with_its_revisio
 #[tokio::test(start_paused = true)]
 async fn a_hand_edit_that_is_put_back_does_not_replace_the_readers_that_never_followed_it() {
     let design = [node("A", Volume), node("C", Volume).link(Link::FixedEcho, "A")];
-    for boundary in 0.. {
+    let prepare = async || {
         let stack = Stack::of(design.clone()).await;
         let reader = stack.get("C");
         stack.world().edit_by_hand("A", "Note", "by hand");
-        sleep(READ_LAG).await;
-        let weather = Weather { crash_at: Some(boundary), ..Weather::default() };
-        let is_over = stack.weather(&Command::RevertDrift, weather).await.is_some();
-        let way_back = if stack.state().committed.number > 1 { back_to(1) } else { undo(&[]) };
-        stack.command(way_back).await.unwrap_or_else(|error| panic!("{}\n{error}", stack.world().trace));
+        sleep(LONGEST_LAG).await;
+        (stack, reader)
+    };
+    let kills = at_every_kill(prepare, &Command::RevertDrift, async |stack, reader| {
+        stack.succeed(if stack.state().committed.number > 1 { back_to(1) } else { undo(&[]) }).await;
         assert_eq!(stack.get("A").text("Note"), Some("by hand"));
         assert_eq!(stack.get("C"), reader);
-        if is_over {
-            assert!(boundary > 5);
-            break;
-        }
-    }
+    })
+    .await;
+    assert!(kills > 5);
 }
 
 #[tokio::test(start_paused = true)]

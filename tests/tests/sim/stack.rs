@@ -11,7 +11,9 @@ pub use backstay_journal::{ChangeType, Policy};
 pub use backstay_tests::sim::Kind::{
     AccessKey, Alarm, Bucket, Composite, Database, Function, Gateway, Network, Queue, Role, Route, Subnet, Volume,
 };
-pub use backstay_tests::sim::{Call, Command, Deploy, Design, Ending, Fault, Kind, Link, Node, Resource, Sim, Weather};
+pub use backstay_tests::sim::{
+    Call, Command, Deploy, Design, Ending, Fault, Kind, LONGEST_FLIGHT, LONGEST_LAG, Link, Node, Resource, Sim, Weather,
+};
 
 #[derive(Default)]
 pub struct Stack(Sim);
@@ -56,6 +58,29 @@ pub fn assert_ends(outcome: Result<Report, Error>, kind: ErrorKind, words: &str)
     assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
 }
 
+/// Gives `check` a stack from `prepare` for each boundary of `command`, which was killed there, and last one on which
+/// it ran to its end. `check` also gets what else `prepare` gave. Says how many boundaries there were.
+pub async fn at_every_kill<T>(
+    prepare: impl AsyncFn() -> (Stack, T),
+    command: &Command,
+    check: impl AsyncFn(&Stack, T),
+) -> u32 {
+    let mut boundary = 0;
+    loop {
+        let (stack, noted) = prepare().await;
+        let outcome = stack.weather(command, Weather { crash_at: Some(boundary), ..Weather::default() }).await;
+        check(&stack, noted).await;
+        if outcome.is_some() {
+            return boundary;
+        }
+        boundary += 1;
+    }
+}
+
+pub fn back_to(revision: u64) -> Command {
+    Command::RollbackTo { revision, allow_data_loss: true }
+}
+
 impl Stack {
     pub async fn of(design: impl Into<Design>) -> Self {
         let stack = Self::default();
@@ -71,6 +96,11 @@ impl Stack {
             panic!("{}\n{violation}", self.world().trace);
         }
         outcome
+    }
+
+    /// Shows the trace if the command fails.
+    pub async fn succeed(&self, command: Command) -> Report {
+        self.command(command).await.unwrap_or_else(|error| panic!("{}\n{error}", self.world().trace))
     }
 
     pub async fn command(&self, command: Command) -> Result<Report, Error> {

@@ -1,0 +1,48 @@
+//! Items of a list that a stack shares with a neighbour and with people.
+
+use backstay_tests::sim::Side::{self, Alone, Both, Inline, Nowhere, Renamed};
+
+use crate::stack::*;
+
+fn declaring(side: Side) -> Design {
+    Design::listing(0, [side, Nowhere, Nowhere])
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_stays_through_every_move_between_its_declarations_and_wherever_that_is_killed() {
+    let sides = [Inline, Alone, Renamed, Both];
+    for (from, to) in sides.into_iter().flat_map(|from| sides.map(|to| (from, to))).filter(|(from, to)| from != to) {
+        let prepare = async || {
+            let stack = Stack::of(declaring(from)).await;
+            stack.world().enlist_by_hand("p");
+            (stack, ())
+        };
+        let kills = at_every_kill(prepare, &Command::Deploy(declaring(to), consenting()), async |stack, ()| {
+            stack.succeed(undo(&[])).await;
+            assert!(stack.world().listed().iter().eq(["a", "p"]), "{from:?} to {to:?}");
+            stack.deploy(declaring(Nowhere)).await.unwrap();
+            assert!(stack.world().listed().iter().eq(["p"]), "{from:?} to {to:?}");
+        })
+        .await;
+        assert!(kills > 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_stays_when_it_goes_back_to_a_member_whose_delete_is_pending() {
+    let stack = Stack::of(declaring(Alone)).await;
+    stack.inject(Call::Update, Kind::Group, Fault::Interrupt);
+    assert_ends(stack.deploy(declaring(Inline)).await, ErrorKind::Unsettled, "interrupted");
+    assert_eq!(stack.state().pending_deletes().count(), 1);
+    stack.deploy(declaring(Alone)).await.unwrap();
+    assert!(stack.world().listed().iter().eq(["a"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_only_a_killed_update_has_written_stays_for_the_member_that_takes_it() {
+    let stack = Stack::of(declaring(Inline)).await;
+    stack.leave_unfinished(declaring(Nowhere)).await;
+    stack.crash_at(Call::Update, Kind::Group, declaring(Inline)).await;
+    stack.deploy(declaring(Alone)).await.unwrap();
+    assert!(stack.world().listed().iter().eq(["a"]));
+}
