@@ -29,7 +29,7 @@ pub fn observed(terminal: &Terminal, stack: &str, observations: &[Observation]) 
         for (Difference { path, expected, actual }, place) in differences(status).iter().zip(places) {
             let path = terminal.phrase(path);
             let at = self::at(place.as_ref());
-            let _ = match contrast(terminal, expected, actual) {
+            let _ = match contrast(expected, actual) {
                 Contrast::Parts(lines) => {
                     writeln!(text, "    {path}: expected (-), found (+){at}\n    {}", lines.join("\n    "))
                 }
@@ -54,7 +54,7 @@ pub fn accepted(terminal: &Terminal, stack: &str, edits: &[TemplateEdit]) -> Out
     };
     let mut items = Vec::new();
     for TemplateEdit { id, resource_type, place, change } in edits {
-        let (path, value) = change.as_ref().map(|change| (&change.path, terminal.redacted(&change.actual))).unzip();
+        let (path, value) = change.as_ref().map(|change| (&change.path, change.actual.clone())).unzip();
         let advice = match (path, &value) {
             (Some(path), Some(Value::Null)) => format!("remove {path}"),
             (Some(path), Some(value)) => format!("set {path}: {value}"),
