@@ -8,6 +8,7 @@ use futures::{StreamExt, stream};
 
 use crate::plan::{Action, Goal, Kind, Plan, Step, may_coincide};
 use crate::provider::Failure;
+use crate::provider::ownership::Stranger;
 use crate::session::{Ownership, Refusal, Session, can_host, unreadable};
 use crate::value::Diagnostic;
 use crate::value::marker::mask_identifier;
@@ -33,7 +34,7 @@ pub(crate) async fn search(
     goal: &mut Goal,
 ) -> Result<bool, Refusal> {
     let objects = written(state, plan);
-    let known = goal.vanished.len();
+    let known = goal.vanished.len() + goal.usurped.len();
     let mut errors = Vec::new();
     for (object, ownership) in objects.values().zip(look(session, state, &objects).await) {
         match ownership {
@@ -45,13 +46,18 @@ pub(crate) async fn search(
             }
         }
     }
-    // A deploy goes on to look for collisions, and can adopt what it finds.
-    if !matches!(goal.kind, Kind::Deploy { .. }) {
-        let vanished = plan.goal.vanished.iter().filter_map(|generation| state.objects.get(generation));
-        errors.extend(vanished.filter_map(|object| taken(session, plan, object)));
+    for object in plan.goal.vanished.iter().filter_map(|generation| state.objects.get(generation)) {
+        let Some(stranger) = session.owners.stranger(object.generation) else { continue };
+        if object.placement.generated_name.is_some() {
+            goal.usurped.insert(object.logical_id().to_owned(), object.clone());
+        }
+        // A deploy goes on to look for collisions, and can adopt what it finds.
+        if !matches!(goal.kind, Kind::Deploy { .. }) {
+            errors.extend(taken(session, plan, object, &stranger));
+        }
     }
     Refusal::of_any(errors)?;
-    Ok(goal.vanished.len() > known)
+    Ok(goal.vanished.len() + goal.usurped.len() > known)
 }
 
 async fn look(session: &Session<'_>, state: &State, objects: &Objects) -> Vec<Ownership> {
@@ -83,14 +89,14 @@ fn written(state: &State, plan: &Plan) -> Objects {
 }
 
 /// The error for a plan that would make `object` again under a name that a stranger has.
-fn taken(session: &Session<'_>, plan: &Plan, object: &Object) -> Option<Diagnostic> {
-    let stranger = session.owners.stranger(object.generation)?;
+fn taken(session: &Session<'_>, plan: &Plan, object: &Object, stranger: &Stranger) -> Option<Diagnostic> {
     let id = object.logical_id();
     let step = plan.steps.get(id).filter(|step| step.diff.action == Action::Create)?;
     let held = session.catalog.of(object).ok()?.held_claims(object);
     step.claims.iter().any(|claim| held.iter().any(|other| may_coincide(claim, other))).then(|| {
         let name = mask_identifier(&object.physical.identifier);
-        Diagnostic::error(&step.desired.span, format!("`{id}` cannot be put back: {name} {stranger}"))
-            .with_hint(format!("deploy it under another name, or take over what exists with `deploy --adopt={id}`"))
+        Diagnostic::error(&step.desired.span, format!("`{id}` cannot be put back: {name} {stranger}")).with_hint(
+            format!("deploy it under another name, or take over what exists with `deploy --refresh --adopt={id}`"),
+        )
     })
 }

@@ -1,6 +1,7 @@
 //! What it takes to make one object into what a logical id wants. The planner and the executor ask the same way.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use backstay_journal::{Condition, Object, Policy, Properties, Route, Settings, Tags};
 
@@ -90,7 +91,10 @@ impl Desired {
         };
         // A resource that comes back has its old name. One that is replaced needs another.
         let comes_back = |old: &Object| old.condition == Condition::Missing || goal.vanished.contains(&old.generation);
-        let generated_name = original.filter(|old| old.resource_type == resource_type).and_then(|old| {
+        let is_unnamed =
+            |old: &&Arc<Object>| old.placement.generated_name.iter().all(|it| !properties.contains_key(it));
+        let namesake = original.or(goal.usurped.get(logical_id).filter(is_unnamed));
+        let generated_name = namesake.filter(|old| old.resource_type == resource_type).and_then(|old| {
             let property = old.placement.generated_name.clone()?;
             let is_kept = comes_back(old) || if literally { properties.contains_key(&property) } else { goal.undoes() };
             let name = old.settings.properties.get(&property).filter(|_| is_kept)?;

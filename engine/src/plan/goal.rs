@@ -28,6 +28,8 @@ pub(crate) struct Goal {
     pub images: Images,
     /// Objects that a read found deleted. The run records that first.
     pub vanished: BTreeSet<Generation>,
+    /// Those among them whose generated name a stranger has. A new one is not to come in quietly under another name.
+    pub usurped: Records,
     /// What the run adopts or imports. It records that first too.
     pub adopted: Vec<Arc<Object>>,
     /// The logical ids that its revision had, and that it leaves out because the stack has forgotten them.
@@ -83,6 +85,7 @@ impl Goal {
             unread: BTreeSet::new(),
             images: Images::new(),
             vanished: BTreeSet::new(),
+            usurped: Records::new(),
             adopted: Vec::new(),
             forgotten: Vec::new(),
             looked_up: LookedUp::default(),

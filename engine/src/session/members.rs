@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Generation, Object, Operation, Physical, Properties, Settings, StackKey, State};
+use backstay_journal::{Condition, Generation, Object, Operation, Physical, Properties, Settings, StackKey, State};
 use futures::TryStreamExt;
 use tokio::sync::OnceCell;
 
@@ -161,6 +161,10 @@ impl<'a> SharedLists<'a> {
         recorded: &[Member],
         only: impl Fn(&Member) -> bool,
     ) {
+        // What stands in the place of a member that was deleted by hand is someone else's.
+        if object.condition == Condition::Missing {
+            return;
+        }
         let open = state.open.get(&object.generation).map(|open| &open.intent);
         let updated =
             open.filter(|it| it.operation == Operation::Update).map(|it| self.of(object, &it.settings.properties));

@@ -50,10 +50,8 @@ impl Owners {
         let tags = driver.schema.tagging().map(|_| live.tags());
         match judge(driver, object, &Candidate { physical: live.physical().clone(), tags }) {
             Ownership::Ours(_) => self.note(object.generation, OURS),
-            // A name that backstay generated is trusted, until a read shows that another stack has taken it over.
-            foreign @ Ownership::Foreign(Stranger::Stack(_)) if !needs_read(driver, object) => {
-                self.note(object.generation, foreign);
-            }
+            // Nothing else will ask.
+            foreign @ Ownership::Foreign(_) if !needs_read(driver, object) => self.note(object.generation, foreign),
             _ => {}
         }
     }
@@ -80,19 +78,19 @@ impl Owners {
         if !needs_read(driver, object) {
             return cell.get().map_or(OURS, |(ownership, _)| ownership.clone());
         }
-        let mut was_proven = false;
+        let mut was_proven = is_generated(object);
         if let Some((ownership, at)) = cell.get() {
             let lasts = if matches!(ownership, Ownership::Unknown(_)) { READ_LAG } else { FRESH };
             if at.elapsed() < lasts {
                 return ownership.clone();
             }
-            was_proven = matches!(ownership, Ownership::Ours(_));
+            was_proven |= matches!(ownership, Ownership::Ours(_));
             cell = Rc::default();
             self.0.borrow_mut().insert(object.generation, cell.clone());
         }
         let find_out = async || match look_twice(driver, object).await {
             Ok(ownership) => (ownership, Instant::now()),
-            // A read that fails takes nothing from this command's own evidence, or its rollback would hang on it.
+            // A read that fails takes nothing from the evidence at hand, or a rollback would hang on it.
             Err(_) if was_proven => (OURS, Instant::now()),
             Err(failure) => (Ownership::Unknown(failure), Instant::now()),
         };
@@ -120,7 +118,7 @@ impl Session<'_> {
     /// The stack's resources that the object lies in or on, if it has no proof of its own.
     pub fn hosts(&self, state: &State, object: &Object) -> Vec<Arc<Object>> {
         let has_only_a_name = self.catalog.of(object).is_ok_and(|driver| identity(&driver, object) == Identity::Name);
-        if !has_only_a_name {
+        if !has_only_a_name || is_generated(object) {
             return Vec::new();
         }
         let members = self.lists.of(object, &object.settings.properties);
@@ -157,7 +155,7 @@ pub(crate) fn can_host(host_type: &str, guest_type: &str) -> bool {
 }
 
 fn identity(driver: &Driver, object: &Object) -> Identity {
-    if object.placement.generated_name.is_some() || driver.schema.is_custom() {
+    if driver.schema.is_custom() {
         return Identity::Assigned;
     }
     match driver.provider.identity(&object.physical, &driver.clear(&object.settings.properties)) {
@@ -166,8 +164,15 @@ fn identity(driver: &Driver, object: &Object) -> Identity {
     }
 }
 
+/// Nobody takes such a name by chance, so it is proof until a read shows otherwise.
+fn is_generated(object: &Object) -> bool {
+    object.placement.generated_name.is_some()
+}
+
+/// A backup may have been restored under a generated name, so what holds data is read even then.
 fn needs_read(driver: &Driver, object: &Object) -> bool {
-    matches!(identity(driver, object), Identity::Tag | Identity::Birth)
+    (!is_generated(object) || driver.schema.is_stateful())
+        && matches!(identity(driver, object), Identity::Tag | Identity::Birth)
 }
 
 /// A read may lag behind the stack's own create, so only a proof is believed at once.
@@ -201,6 +206,7 @@ fn judge(driver: &Driver, object: &Object, found: &Candidate) -> Ownership {
         (Some(false), ..) | (_, Some(false), _) => Ownership::Foreign(Stranger::Stack(home(live))),
         (None, _, Some(false)) => Ownership::Foreign(Stranger::Newer),
         (Some(true), ..) | (_, Some(true), _) | (.., Some(true)) => OURS,
+        (None, None, None) if is_generated(object) => OURS,
         (None, None, None) => match identity(driver, object) {
             Identity::Assigned | Identity::Name => OURS,
             Identity::Tag if found.tags.is_some() && !was_tagged(driver, object) => OURS,
@@ -211,12 +217,13 @@ fn judge(driver: &Driver, object: &Object, found: &Candidate) -> Ownership {
     }
 }
 
-/// An import writes nothing, and a create that failed may have stopped short of the tags.
+/// An import writes no tags, undoing an adoption removes them, and a create that failed may have stopped short of them.
 fn was_tagged(driver: &Driver, object: &Object) -> bool {
     let got_that_far = match object.condition {
         Condition::Whole | Condition::Missing => true,
         Condition::Partial => object.established || driver.schema.tagging().is_some_and(|tagging| tagging.on_create),
         Condition::Broken => false,
     };
-    object.settings.tags.contains_key(STACK_TAG) && (got_that_far || driver.provider.recovery() == Recovery::Tags)
+    object.attempted.iter().chain([&object.settings]).all(|settings| settings.tags.contains_key(STACK_TAG))
+        && (got_that_far || driver.provider.recovery() == Recovery::Tags)
 }

@@ -88,7 +88,7 @@ impl<'a> Survey<'a> {
     /// For what is going to be acted on. A read may lag behind the last run's writes, so what differs is read again.
     pub async fn look_twice(&self, objects: &[&Arc<Object>]) -> Vec<ReadResult> {
         let mut results = self.look(objects).await;
-        let differs = |result: &ReadResult| matches!(result, ReadResult::Edited(_) | ReadResult::Gone);
+        let differs = |result: &ReadResult| !matches!(result, ReadResult::Same | ReadResult::Unseen(_));
         let (doubts, again): (Vec<_>, Vec<_>) =
             results.iter_mut().zip(objects).filter(|(result, _)| differs(result)).unzip();
         if !again.is_empty() {

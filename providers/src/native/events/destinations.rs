@@ -3,7 +3,7 @@
 use crate::native::kit::*;
 
 pub const API_DESTINATION: Resource = Resource {
-    birth: "Arn",
+    birth: "CreationTime",
     claim: Some((ClaimKind::Name, "API destination name", &["Name"])),
     naming: || Some(Naming::new("Name", 64)),
     defaults: |_| json!({"InvocationRateLimitPerSecond": 300}),
@@ -22,7 +22,7 @@ const AUTH_ASSOCIATION: &str = "AuthParameters.ConnectivityParameters.ResourcePa
 const INVOCATION_ASSOCIATION: &str = "InvocationConnectivityParameters.ResourceParameters.ResourceAssociationArn";
 
 pub const CONNECTION: Resource = Resource {
-    birth: "Arn",
+    birth: "CreationTime",
     claim: Some((ClaimKind::Name, "connection name", &["Name"])),
     naming: || Some(Naming::new("Name", 64)),
     // An update keeps what it is not given. An empty ARN takes a connection off its private network.

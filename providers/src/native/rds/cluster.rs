@@ -11,7 +11,6 @@ const CREATE: &str = "CreateDBCluster";
 const PRIMARIES: &[&str] = &["GlobalClusterIdentifier", "ReplicationSourceIdentifier"];
 
 pub const CLUSTER: Resource = Resource {
-    birth: "DbClusterResourceId",
     reference: &["Name"],
     claim: Some((ClaimKind::Name, "database cluster identifier", &["DBClusterIdentifier"])),
     wrappers: &["DBClusters"],

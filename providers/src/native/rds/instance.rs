@@ -10,7 +10,6 @@ const SNAPSHOTS: &[&str] = &["DBClusterSnapshotIdentifier", "DBSnapshotIdentifie
 const PRIMARIES: &[&str] = &["SourceDBClusterIdentifier", "SourceDBInstanceIdentifier"];
 
 pub const INSTANCE: Resource = Resource {
-    birth: "DbiResourceId",
     reference: &["Name"],
     claim: Some((ClaimKind::Name, "database instance identifier", &["DBInstanceIdentifier"])),
     wrappers: &["DBInstances"],

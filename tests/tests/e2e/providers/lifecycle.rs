@@ -41,6 +41,8 @@ pub struct Case {
     /// The starts of paths at which `drift` cannot report an edit by hand, each with the reason. Each must still go
     /// unreported, or come off the list. `changed `, `removed ` or `added ` before the path limits it to such edits.
     pub unreported: &'static [(&'static str, &'static str)],
+    /// Whether the emulator gives a deleted resource's id again, which AWS never does. The other one tries strangers.
+    pub emulator_reuses_id: bool,
     /// Whether the delete is meant to leave the setting as it is.
     pub stays: bool,
     /// Whether the leaves are left out, because the same case tries them on the other emulator.

@@ -1,5 +1,7 @@
 //! Deploys a [`Case`], deletes it by hand, and has a stranger make it again. No command may touch theirs.
 
+use std::time::Duration;
+
 use backstay_engine::live::drift::Status;
 use backstay_engine::provider::{Create, Identity};
 use backstay_journal::{Physical, Tags};
@@ -70,8 +72,13 @@ pub async fn faults(lab: &Lab, case: &Case, subject: &Subject, sample: &Physical
     committed.deploy(&first).await.unwrap();
     let unfinished = committed.copy(lab).await;
     unfinished.apply(&second).await.unwrap();
-    let ours = unfinished.physical().await;
-    subject.delete(&ours, &second).await.unwrap();
+    // The second settings may protect it from deletion.
+    let ours = subject.update(&unfinished.physical().await, &second, &first).await.unwrap();
+    subject.delete(&ours, &first).await.unwrap();
+    if identity == Identity::Birth {
+        // Some services give a time of creation in whole seconds.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 
     let namesake = [("backstay:stack", "lab"), ("backstay:logical-id", "It"), ("backstay:token", "theirs")];
     let namesake = namesake.map(|(key, value)| (key.to_owned(), value.to_owned()));
@@ -83,8 +90,12 @@ pub async fn faults(lab: &Lab, case: &Case, subject: &Subject, sample: &Physical
         request.settings.tags = tags;
         let theirs = subject.provider.create(&request).await.unwrap();
         let is_namesake = theirs.identifier == ours.identifier;
-        if is_namesake && identity == Identity::Assigned {
-            faults.push(format!("its id {} was given again", ours.identifier));
+        let is_given_again = is_namesake && identity == Identity::Assigned;
+        assert_eq!(is_given_again, case.emulator_reuses_id, "whether its id was given again");
+        if is_given_again {
+            subject.delete(&theirs, &first).await.unwrap();
+            println!("strangers: {} is tried on the other emulator", case.type_name);
+            return faults;
         }
         let before = as_read(subject, &theirs, &first).await;
         for command in ["drift", "update", "revert", "rollback", "destroy"] {

@@ -226,3 +226,25 @@ async fn what_another_stack_has_imported_and_not_yet_tagged_is_not_taken() {
     lab.run(&["deploy", "--adopt", "--stack-name", "third"]).await.exits(1).says(held);
     assert_eq!(writes(&lab), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_table_that_was_restored_under_a_generated_name_is_adopted_or_left() {
+    for adopts in [false, true] {
+        let lab = Lab::new().await;
+        let mut unnamed = table("");
+        unnamed["Properties"].as_object_mut().unwrap().shift_remove("TableName");
+        let source =
+            with(template(json!({"Orders": unnamed})), "Outputs", json!({"Name": {"Value": {"Ref": "Orders"}}}));
+        let name = lab.deploy(&source, &[]).await.succeeds().output("Name");
+        lab.aws("dynamodb", "DeleteTable", json!({"TableName": name})).await;
+        lab.aws("dynamodb", "CreateTable", table(&name)["Properties"].take()).await;
+        lab.stack(&["drift"]).await.exits(3).says("made again by someone else");
+        lab.deploy(&source, &["--refresh"]).await.exits(1).says("--adopt=Orders");
+        if adopts {
+            changes(&lab.deploy(&source, &["--refresh", "--adopt"]).await.succeeds(), &[("Orders", "adopt")]);
+            changes(&lab.deploy(&source, &[]).await.succeeds(), &[]);
+        }
+        lab.stack(&["destroy", "--yes"]).await.succeeds();
+        assert_eq!(lab.inventory().await.names().len(), usize::from(!adopts));
+    }
+}

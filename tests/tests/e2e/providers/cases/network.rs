@@ -237,6 +237,7 @@ async fn separate_rule(type_name: &'static str, peer: &str) {
         for rule in [to_group, json!({"IpProtocol": "-1", "CidrIp": "0.0.0.0/0"})] {
             let least = overlaid(&rule, &json!({"GroupId": group}));
             let mut case = Case { returns: json!({"Id": "<ref>"}), ..case(type_name, least, json!({}), json!({})) };
+            case.emulator_reuses_id = is_ministack;
             // Only ministack changes the description of a rule that names a group, and it cannot empty one.
             if is_ministack {
                 (case.first, case.second) = (json!({"Description": "first"}), json!({"Description": "second"}));
