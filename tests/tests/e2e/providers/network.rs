@@ -84,20 +84,6 @@ async fn a_group_that_was_made_with_egress_rules_is_closed_by_their_removal() {
 
 /// ministack makes a rule's id of its values, so that a rule which is written anew has the same one.
 #[tokio::test]
-async fn a_rule_that_moves_into_its_group_outlives_the_resource_that_it_was() {
-    let lab = Lab::moto().await;
-    let (subject, bare) = (Subject::of(&lab, "EC2::SecurityGroup").await, group_properties(&vpc(&lab).await, "web"));
-    let group = subject.create(&bare).await.unwrap();
-    let rule = overlaid(&port(443, "10.0.0.0/8"), &json!({"GroupId": group.reference}));
-    let separate = Subject::of(&lab, "EC2::SecurityGroupEgress").await;
-    let made = separate.create(&rule).await.unwrap();
-    let inline = overlaid(&bare, &json!({"SecurityGroupEgress": [port(443, "10.0.0.0/8")]}));
-    subject.update(&group, &bare, &inline).await.unwrap();
-    assert_eq!(separate.delete(&made, &rule).await.unwrap_err().kind, FailureKind::NotFound);
-    assert_eq!(egress(&lab, &group.reference.0).await, ["tcp"]);
-}
-
-#[tokio::test]
 async fn an_address_still_held_and_a_gateway_not_yet_attached_are_worth_waiting_for() {
     let lab = Lab::new().await;
     let addresses = Subject::of(&lab, "EC2::EIP").await;

@@ -1,6 +1,5 @@
 //! Lists that only their holder declares the items of, and that people and scripts add to.
 
-use backstay_tests::Lab;
 use serde_json::{Value, json};
 
 use crate::stacks::{failing, resource, template, with};
@@ -127,7 +126,7 @@ fn stack(number: usize) -> Value {
 
 #[tokio::test]
 async fn an_item_added_by_hand_outlives_an_edit_of_its_list_and_the_rollback() {
-    let lab = Lab::moto().await;
+    let lab = super::moto().await;
     let made = lab.deploy(stack(0), &[]).await.succeeds();
     let ids: Vec<String> = stack(0)["Outputs"].as_object().unwrap().keys().cloned().collect();
     let expand = |index: usize, text: &str| {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use backstay_engine::provider::Environment;
 use backstay_journal::{Identifier, Physical, RefValue};
 use backstay_providers::native;
+use backstay_tests::http::Response;
 use backstay_tests::{Lab, REGION, Run};
 use serde_json::{Value, json};
 
@@ -217,8 +218,17 @@ fn apart() -> Value {
     json!({"Apart": parameter("apart", "1")})
 }
 
+/// A first deploy looks for its stack in CloudFormation and by its tags, which this moto fails at, slowly.
+async fn moto() -> Lab {
+    let lab = Lab::moto().await;
+    let absent = Response::query_error(400, "ValidationError", "Stack with id lab does not exist");
+    lab.proxy.on("cloudformation:DescribeStacks").always().answer(absent);
+    lab.proxy.on("*:GetResources").always().answer(Response::json(200, &json!({"ResourceTagMappingList": []})));
+    lab
+}
+
 async fn everywhere(test: impl AsyncFn(Lab, Vec<List>)) {
-    tokio::join!(test(Lab::new().await, lists::on_emulator()), test(Lab::moto().await, lists::on_moto()));
+    tokio::join!(test(Lab::new().await, lists::on_emulator()), test(moto().await, lists::on_moto()));
 }
 
 fn are_two(case: &Case) -> bool {
@@ -430,7 +440,7 @@ async fn additions_to_a_group_may_overlap_but_do_not_take_a_membership_made_by_h
 /// A record's slot orders these moves, so they need no member.
 #[tokio::test]
 async fn a_record_is_there_after_each_move_between_a_group_and_a_resource_of_its_own() {
-    let lab = Lab::moto().await;
+    let lab = moto().await;
     let record = |name: &str, address: &str| json!({"Name": format!("{name}.shop.test."), "Type": "A", "TTL": "60", "ResourceRecords": [address]});
     let stack = |is_grouped: bool| {
         let in_zone = |properties| with(properties, "HostedZoneId", json!({"Ref": "Zone"}));
