@@ -73,7 +73,8 @@ impl<'a> Exports<'a> {
             return Ok(());
         }
         let may_stay = |name: &str, value: &str| {
-            new.get(name).map_or(new.contains_key(marker::UNKNOWN), |now| [value, marker::UNKNOWN].contains(now))
+            let stays = |now: &&str| *now == marker::UNKNOWN || marker::is_same_text(value, now);
+            new.get(name).map_or(new.contains_key(marker::UNKNOWN), stays)
         };
         let mut errors = Vec::new();
         for (stack, state) in self.outsiders().await? {
@@ -121,7 +122,7 @@ impl<'a> Exports<'a> {
     pub async fn stranded_importers(&self, before: &Outputs, after: &Outputs) -> Vec<Diagnostic> {
         let mut changed = exports(before);
         let now = exports(after);
-        changed.retain(|name, value| now.get(name) != Some(value));
+        changed.retain(|name, value| now.get(name).is_none_or(|now| !marker::is_same_text(value, now)));
         if changed.is_empty() {
             return Vec::new();
         }

@@ -82,6 +82,15 @@ pub(crate) fn is_superseded(marker: &str, later: &Properties) -> bool {
     })
 }
 
+/// Whether `later` is `earlier`, but for the marks on its pinned parameters, which format 3 did not have.
+pub(crate) fn is_same_text(earlier: &str, later: &str) -> bool {
+    let unmarked = |piece| match str::rsplit_once(piece, '@') {
+        Some((pin, _)) if pin.rsplit("{{").next().is_some_and(|it| it.starts_with("resolve:ssm")) => pin,
+        _ => piece,
+    };
+    earlier == later || (recipe(later).is_some() && earlier.split("}}").eq(later.split("}}").map(unmarked)))
+}
+
 /// `desired`, as it would be if every unknown value came out as it is recorded.
 pub(crate) fn assume_unchanged(desired: &Properties, recorded: &Properties) -> Properties {
     fn assume(desired: &Value, recorded: Option<&Value>) -> Option<Value> {
@@ -140,5 +149,20 @@ pub fn mask(value: &Value) -> Value {
         Value::Array(items) => items.iter().map(mask).collect(),
         Value::Object(map) => map.iter().map(|(key, item)| (key.clone(), mask(item))).collect(),
         _ => value.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pin_that_only_gains_a_mark_is_the_same_and_one_whose_mark_changes_is_not() {
+        let [bare, one, two] =
+            ["", "@one", "@two"].map(|mark| format!(r#"{SEALED}{AS_TEXT}"a@b {{{{resolve:ssm:/db:1{mark}}}}}"}}}}"#));
+        assert!(is_same_text(&bare, &one));
+        assert!(!is_same_text(&one, &two));
+        let later = Properties::from_iter([("Name".to_owned(), two.as_str().into())]);
+        assert_eq!([&bare, &one, &two].map(|it| is_superseded(it, &later)), [false, true, false]);
     }
 }
