@@ -17,10 +17,12 @@ pub(super) enum Excuse {
     NewRole,
     NoIdentity,
     GeneratedName,
+    SeemingHost,
     UndecidedCreate,
     RetainedName,
     RetainedInTheWay,
     StrangersName,
+    NoSnapshot,
     ReadByWhatStays,
     Orphan,
     DeletedByHand,
@@ -36,10 +38,12 @@ impl Excuse {
             Self::NewRole => "excuse: a new role's spread is slept off",
             Self::NoIdentity => "excuse: no stranger in a slot, which has only its name",
             Self::GeneratedName => "excuse: no stranger under a generated name, which is trusted",
+            Self::SeemingHost => "excuse: no stranger in the place of what a slot of its service is fixed to",
             Self::UndecidedCreate => "excuse: no stranger under the name of an undecided create without tags",
             Self::RetainedName => "excuse: a command fails, for a resource that is to be retained",
             Self::RetainedInTheWay => "excuse: a command fails, as a retained resource is in the way",
             Self::StrangersName => "excuse: a command fails, for a resource whose name a stranger has",
+            Self::NoSnapshot => "excuse: a command fails, for a resource that cannot have the snapshot asked for",
             Self::ReadByWhatStays => "excuse: a rollback leaves a delete pending, of what an orphan reads",
             Self::Orphan => "excuse: an orphan and its readers are not compared with the template",
             Self::DeletedByHand => {
@@ -112,6 +116,11 @@ impl World {
         let mut wanted = declared.chain(recorded).filter_map(|(kind, it)| Some((kind?.space(), chosen_id(kind?, it)?)));
         if wanted.any(|key| self.account.strangers().any(|theirs| theirs.key() == key)) {
             return Some(Excuse::StrangersName);
+        }
+        let lacks_snapshots = objects().filter_map(|it| Kind::of(&it.resource_type)).any(|it| !it.has_snapshots());
+        let wants_snapshot = nodes().any(|it| it.replace_policy == Some(Policy::Snapshot));
+        if lacks_snapshots && wants_snapshot && message.contains("snapshot") {
+            return Some(Excuse::NoSnapshot);
         }
         let retains = |policy| matches!(policy, Policy::Retain | Policy::RetainExceptOnCreate);
         let is_retained = |object: &Object| {

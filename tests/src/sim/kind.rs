@@ -102,6 +102,10 @@ impl Kind {
         kind.type_name().rsplit(':').next().unwrap_or_default()
     }
 
+    pub fn service(self) -> &'static str {
+        self.type_name().split("::").nth(1).unwrap_or_default()
+    }
+
     pub fn recovery(self) -> Recovery {
         match self {
             Self::Bucket | Self::Queue | Self::Function | Self::Role | Self::Network | Self::Secret | Self::Group => {

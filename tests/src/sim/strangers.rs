@@ -55,6 +55,16 @@ impl World {
         {
             return None;
         }
+        // With only a name to go by, the engine takes such a slot to lie in the victim, and so to be the stranger's too.
+        let seems_hosted = |it: &Resource| {
+            it.kind.is_slot()
+                && it.kind.service() == victim.kind.service()
+                && it.text("Zone").is_some_and(|zone| victim.answers_to(zone))
+        };
+        if self.account.resources.values().any(seems_hosted) {
+            self.excuse(Excuse::SeemingHost);
+            return None;
+        }
         self.lose(id);
         let mut theirs = self.account.plant(victim.kind, &victim.id, &stranger.tags(id));
         theirs.properties = victim.properties;
