@@ -19,7 +19,7 @@ const BAGS: &str = "variables vars environment env headers parameters params arg
     settings config configuration overrides data secrets";
 /// The same for what only labels, selects or grants.
 const LABELLING: &str = "tags taglist tagfilters policy policies policydocument pattern patternconfig filter filters \
-    dimensions metrictransformations";
+    dimensions metrictransformations tracingconfig";
 
 impl Schema {
     /// The texts in `properties` that stand where a secret may be kept.
