@@ -9,7 +9,7 @@ use backstay_journal::{
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::job::Job;
-use super::{Stop, members};
+use super::{Run, Stop, members};
 use crate::plan::edits;
 use crate::provider::{Effect, Failure, FailureKind};
 use crate::session::heal::{self, Reading};
@@ -96,7 +96,9 @@ impl Job<'_> {
         let everything = rewrite.everything || object.condition == Condition::Partial;
         let skips_wait = self.skips_wait && rewrite.edit.is_none();
         let mut starts = starting_points(&driver, object, desired, everything);
-        starts.iter_mut().for_each(|previous| self.spare(object, previous, desired));
+        for previous in &mut starts {
+            self.spare(object, previous, desired);
+        }
         Box::pin(self.preserve(object, &starts, desired, &rewrite.draft)).await?;
         let call = async |intent: &Intent| {
             let gone = || Failure::rejected(FailureKind::NotFound, "it is gone, or something else has its name");
@@ -109,11 +111,12 @@ impl Job<'_> {
                 match Box::pin(driver.update(proof, &physical, previous, desired, token, skips_wait)).await {
                     Ok(updated) => physical = updated,
                     Err(failure) if is_denial(&failure) && !everything => {
-                        return if never_applied(&driver, object, desired, &intent.token).await {
-                            Ok(rewrite.as_recorded(&driver, physical))
-                        } else {
-                            Err(failure)
-                        };
+                        let now = as_desired(run, &driver, object, desired, &intent.token).await.ok_or(failure)?;
+                        // A write that came and went can still have changed an attribute for good.
+                        let [from, to] = [previous, desired].map(|side| driver.clear(&side.properties));
+                        let changes = |name: &str| driver.provider.changes_attribute(name, &from, &to);
+                        physical.attributes.extend(now.attributes.into_iter().filter(|(name, _)| changes(name)));
+                        return Ok(rewrite.as_recorded(&driver, physical));
                     }
                     Err(failure) => return Err(failure),
                 }
@@ -266,22 +269,34 @@ fn is_denial(failure: &Failure) -> bool {
     failure.effect == Effect::Rejected && matches!(failure.kind, FailureKind::AccessDenied | FailureKind::Other)
 }
 
-/// Whether a read shows that failed updates left the object as it is recorded and wanted. Without this, an update
+/// The object, if a read shows that failed updates left it as it is recorded and wanted. Without this, an update
 /// that is denied could never be rolled back, since its revert is denied too.
-async fn never_applied(driver: &Driver, object: &Object, desired: &Settings, token: &str) -> bool {
+async fn as_desired(
+    run: &Run<'_>,
+    driver: &Driver,
+    object: &Object,
+    desired: &Settings,
+    token: &str,
+) -> Option<Physical> {
     let readable = driver.provider.can_read() && object.attempted.iter().all(|each| each.tags == desired.tags);
     if object.settings != *desired || object.attempted.is_empty() || !readable {
-        return false;
+        return None;
     }
     sleep(READ_LAG).await;
     for attempted in driver.other_slots(object) {
         if !driver.find(attempted, token).await.is_ok_and(|found| found.is_empty()) {
-            return false;
+            return None;
         }
     }
-    let Ok(Some(live)) = driver.read(object).await else { return false };
+    let live = driver.read(object).await.ok()??;
+    // A shared list also has the members of others, so as a whole it need match neither side.
+    let lists = &run.session.lists;
+    let tried: Vec<_> = object.attempted.iter().flat_map(|attempted| lists.of(object, &attempted.properties)).collect();
+    if lists.undeclared(object, &live).iter().any(|member| member.is_among(&tried)) {
+        return None;
+    }
     let desired = driver.clear(&desired.properties);
-    object.attempted.iter().map(|attempted| driver.clear(&attempted.properties)).all(|attempted| {
+    let is_undone = object.attempted.iter().map(|attempted| driver.clear(&attempted.properties)).all(|attempted| {
         let visible = driver.schema.write_only().iter().all(|path| path.values(&attempted) == path.values(&desired));
         let only = |properties: &Properties, key: &String| {
             properties.get_key_value(key).map(|(k, v)| (k.clone(), v.clone())).into_iter().collect::<Properties>()
@@ -292,7 +307,8 @@ async fn never_applied(driver: &Driver, object: &Object, desired: &Settings, tok
         let mut touched = attempted.keys().chain(desired.keys()).filter(|key| attempted.get(*key) != desired.get(*key));
         visible
             && touched.all(|key| matches(&desired, key) && !(attempted.contains_key(key) && matches(&attempted, key)))
-    })
+    });
+    is_undone.then(|| live.into_physical())
 }
 
 /// An update is a provider's last word on a record in this run, so what its readers need must be in it.

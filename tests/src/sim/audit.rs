@@ -292,7 +292,7 @@ impl Audit {
         }
         let goes_back = std::mem::take(&mut self.goes_back);
         if undone {
-            self.secrets.roll_back(account)
+            self.secrets.roll_back(&self.state, account)
         } else {
             self.secrets.commit(&self.committed, &self.served, goes_back, account)
         }

@@ -114,8 +114,10 @@ impl World {
         let declared = nodes().map(|node| (Some(node.kind), &node.properties));
         let recorded = objects().map(|object| (Kind::of(&object.resource_type), &object.settings.properties));
         let mut wanted = declared.chain(recorded).filter_map(|(kind, it)| Some((kind?.space(), chosen_id(kind?, it)?)));
-        if wanted.any(|key| self.account.strangers().any(|theirs| theirs.key() == key)) {
-            return Some(Excuse::StrangersName);
+        match wanted.find_map(|key| self.account.resources.get(&key).filter(|it| it.owner != Owner::Stack)) {
+            Some(holder) if holder.owner == Owner::Stranger => return Some(Excuse::StrangersName),
+            Some(_) => return Some(Excuse::RetainedInTheWay),
+            None => {}
         }
         let lacks_snapshots = objects().filter_map(|it| Kind::of(&it.resource_type)).any(|it| !it.has_snapshots());
         let wants_snapshot = nodes().any(|it| it.replace_policy == Some(Policy::Snapshot));
@@ -129,7 +131,8 @@ impl World {
         };
         let is_retained =
             nodes().any(|it| it.replace_policy.is_some_and(retains)) || objects().any(|it| is_retained(it));
-        (is_retained && diagnostic.to_string().contains("retain")).then_some(Excuse::RetainedName)
+        (is_retained && (diagnostic.to_string().contains("retain") || message.contains("old resource holds")))
+            .then_some(Excuse::RetainedName)
     }
 
     /// An orphan stays as it is until a deploy or a destroy, and so does what it reads.

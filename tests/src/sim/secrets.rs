@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use backstay_engine::session::ErrorKind;
+use backstay_journal::State;
 use serde_json::Value;
 
-use super::audit::{Audit, Served};
+use super::audit::{Audit, Served, is_recorded_as};
 use super::excuse::{Excuse, sleep_off_lag};
 use super::history::await_landings;
 use super::verdict::{Verdict, require};
@@ -56,11 +57,17 @@ impl Secrets {
         }
     }
 
-    pub fn roll_back(&mut self, account: &Account) -> Verdict {
+    pub fn roll_back(&mut self, state: &State, account: &Account) -> Verdict {
         for resource in account.resources.values() {
             let Some(known) = self.0.get_mut(&resource.serial) else { continue };
             let now = resource.properties.get(VALUE);
-            let (address, found) = (resource.address(), known.live.as_ref());
+            // One that the run took back from its delete goes again, with whatever its template has written.
+            if known.is_restated && state.pending_deletes().any(|(object, _)| is_recorded_as(resource, object)) {
+                known.holds(now.cloned());
+                continue;
+            }
+            let address = resource.address();
+            let found = known.live.as_ref();
             require!(ValuesKept, now == found, "{address} holds {now:?}, and the run found {found:?}");
             known.is_restated = false;
         }
@@ -88,7 +95,7 @@ impl Secrets {
             let Some(known) = self.0.get_mut(&resource.serial) else { continue };
             known.holds(resource.properties.get(VALUE).cloned());
             known.serves = served.iter().find(|(_, it)| it.serial == resource.serial).map(|(id, _)| id.clone());
-            known.is_restated = false;
+            known.is_restated &= known.serves.is_none();
         }
         Ok(())
     }

@@ -46,3 +46,13 @@ async fn an_item_that_only_a_killed_update_has_written_stays_for_the_member_that
     stack.deploy(declaring(Alone)).await.unwrap();
     assert!(stack.world().listed().iter().eq(["a"]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_denied_rollback_does_not_overlook_its_item_among_those_of_others() {
+    let stack = Stack::of(Design::listing(0, [Nowhere, Alone, Nowhere])).await;
+    stack.crash_at(Call::Update, Kind::Group, Design::listing(0, [Inline, Alone, Nowhere])).await;
+    stack.inject(Call::Update, Kind::Group, Fault::Rejected);
+    assert_ends(stack.command(undo(&[])).await, ErrorKind::Unsettled, "access is denied");
+    stack.succeed(undo(&[])).await;
+    assert!(stack.world().listed().iter().eq(["b"]));
+}

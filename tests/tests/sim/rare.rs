@@ -155,3 +155,14 @@ async fn a_stand_in_that_one_reader_keeps_does_not_replace_another() {
     stack.command(Command::RevertDrift).await.unwrap();
     assert!(stack.get("Q").text("Zone").unwrap().starts_with(&stack.get("V").address()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn readers_follow_an_attribute_that_a_failed_update_and_its_failed_undo_have_changed() {
+    let reader = node("F", Function).link(Link::Edition, "D");
+    let stack = Stack::of([node("D", Database), reader.clone()]).await;
+    stack.inject(Call::Update, Database, Fault::HalfApplied);
+    stack.inject(Call::Update, Database, Fault::HalfApplied);
+    let outcome = stack.deploy([node("D", Database).with("Note", "new"), reader]).await;
+    assert_ends(outcome, ErrorKind::RolledBack, "half way");
+    assert_eq!(stack.get("F").text("Peer"), Some(&*stack.get("D").attribute("Edition")));
+}
