@@ -156,7 +156,7 @@ fn change(change: &Change) -> Vec<String> {
     details.extend(joined(&change.overwrites).map(|paths| format!("overwrites a change made by hand: {paths}")));
     details.extend((is_retained && !is_delete).then(|| "the old resource is retained".to_owned()));
     details.extend((change.old_resource == Some(Disposal::Snapshot)).then(|| "a final snapshot is taken".to_owned()));
-    details.extend(change.note.map(|note| code(note)));
+    details.extend(change.note.map(code));
     let construct = after(" in ", change.construct.as_deref());
     item(&format!("**{may}{action}** {}{construct}", resource(&change.resource)), details)
 }

@@ -1,6 +1,7 @@
 //! What an operation may do to shared lists. It removes no member that a surviving resource of any stack declares, and
 //! leaves such a member with the survivor's content.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use backstay_journal::{Condition, Intent, Object, Settings, State};
@@ -115,7 +116,7 @@ async fn spare(
     leaving.retain(|member| member.place != Place::Effect && !member.is_exclusive);
     let own = run.state(|state| lists.index_of(state, &leaving, Some(object.generation)));
     let open = || leaving.iter().filter(|member| own.kept(member).is_none());
-    let mut neighbours = if open().next().is_some() { lists.neighbours().await? } else { Default::default() };
+    let mut neighbours = if open().next().is_some() { lists.neighbours().await? } else { Rc::default() };
     if open().any(|member| neighbours.kept(member).is_some()) {
         // That stack may have let go of it since, and left it to this one.
         lists.forget_neighbours();

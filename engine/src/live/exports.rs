@@ -232,17 +232,16 @@ impl<'a> Exports<'a> {
     async fn resealed(&self, what: &Import, sealed: &str) -> Result<String, String> {
         let vault = &self.engine.vault;
         let at_hand = self.pending.vaults.borrow().values().find_map(|fellow| fellow.keys.decrypt(sealed).ok());
-        let clear = match at_hand {
-            Some(clear) => Ok(clear),
-            None => {
-                let state = self.exporter(what, sealed).await;
-                let state = state.map_err(|refusal| crate::session::Error::from(refusal).to_string())?;
-                let theirs = vault.sibling(Keeper::File);
-                self.engine.unlock(&theirs.keys, &state).await;
-                theirs.open(sealed).map_err(|error| format!("it is a secret of the exporter, and there {error}"))
-            }
+        let clear = if let Some(clear) = at_hand {
+            clear
+        } else {
+            let state = self.exporter(what, sealed).await;
+            let state = state.map_err(|refusal| crate::session::Error::from(refusal).to_string())?;
+            let theirs = vault.sibling(Keeper::File);
+            self.engine.unlock(&theirs.keys, &state).await;
+            theirs.open(sealed).map_err(|error| format!("it is a secret of the exporter, and there {error}"))?
         };
-        vault.seal(&clear?).map_err(|error| error.to_string())
+        vault.seal(&clear).map_err(|error| error.to_string())
     }
 
     async fn exporter(&self, what: &Import, value: &str) -> Result<State, Refusal> {

@@ -46,7 +46,7 @@ impl Planner<'_> {
         for object in self.state.objects.values().filter(|object| object.condition != Condition::Missing) {
             self.session.catalog.of(object)?;
         }
-        let doubled = self.double_claims(steps);
+        let doubled = Self::double_claims(steps);
         if !doubled.is_empty() {
             return Err(doubled);
         }
@@ -59,7 +59,7 @@ impl Planner<'_> {
         if errors.is_empty() { Ok(search.handovers) } else { Err(errors) }
     }
 
-    fn double_claims(&self, steps: &IndexMap<String, Step>) -> Vec<Diagnostic> {
+    fn double_claims(steps: &IndexMap<String, Step>) -> Vec<Diagnostic> {
         let mut claimants = BTreeMap::new();
         let claims = steps.iter().flat_map(|(id, step)| step.claims.iter().map(move |claim| (claim, id, step)));
         let doubled = claims.filter(|(claim, ..)| is_known(claim)).filter_map(|(claim, id, step)| {

@@ -70,7 +70,7 @@ pub(crate) async fn rehearse<T>(
     planning::admit(requests, &states, options)?;
     let sessions: Vec<Session<'_>> = engines.iter().map(|engine| Session::new(engine)).collect();
     let pending = PendingExports::default();
-    let mut stacks = origin::plan_and_look_out(requests, sessions.iter().collect(), states, &pending, options).await?;
+    let mut stacks = planning::plan_all(requests, sessions.iter().collect(), states, &pending, options).await?;
     try_join_all(engines.iter().map(|engine| engine.check_keeper())).await?;
     stacks.sort_by_key(|stack| stack.index);
     stacks.iter().map(describe).collect()
@@ -96,7 +96,7 @@ async fn pipeline(
     let guard_keys = || try_join_all(keyed.iter().map(|request| request.engine.guard_key()));
     // A key that is there already is guarded while the plan is made, and one that the plan starts after that.
     let (guarded, stacks) =
-        futures::join!(guard_keys(), origin::plan_and_look_out(requests, sessions, states, &pending, options));
+        futures::join!(guard_keys(), planning::plan_all(requests, sessions, states, &pending, options));
     let mut stacks = stacks?;
     guarded?;
     guard_keys().await?;

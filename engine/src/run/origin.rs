@@ -4,10 +4,9 @@ use async_trait::async_trait;
 use backstay_journal::{Event, Origin, State};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Options, PlannedStack, StackRequest, planning};
+use super::{PlannedStack, StackRequest};
 use crate::execute::Run;
-use crate::live::exports::PendingExports;
-use crate::session::{Refusal, RunFailure, Session};
+use crate::session::{Refusal, RunFailure};
 use crate::value::Diagnostic;
 
 /// CloudFormation throttles more.
@@ -41,36 +40,27 @@ pub(super) fn admit(request: &StackRequest<'_>, state: &State) -> Result<(), Ref
     }
 }
 
-/// Plans, and meanwhile looks for twins of the stacks that have nothing yet.
-pub(super) async fn plan_and_look_out<'a>(
+/// Looks for twins of the stacks that have nothing yet. Gives the notes for each request.
+pub(super) fn look_out<'a>(
     requests: &'a [StackRequest<'a>],
-    sessions: Vec<&'a Session<'a>>,
-    states: Vec<State>,
-    pending: &'a PendingExports,
-    options: &Options<'_>,
-) -> Result<Vec<PlannedStack<'a>>, Refusal> {
+    states: &[State],
+) -> impl Future<Output = Result<Vec<Vec<String>>, Refusal>> + use<'a> {
     let look = |(request, state): (&StackRequest<'a>, &State)| {
         let look = request.lookout.filter(|_| state.is_vacant()).map(|lookout| lookout.look(state.stack.is_none()));
         look.unwrap_or_else(|| Box::pin(async { Ok(Signs::default()) }))
     };
-    let looks: Vec<_> = requests.iter().zip(&states).map(look).collect();
-    let looking = stream::iter(looks).buffered(LOOKS_AT_ONCE).try_collect::<Vec<Signs>>();
-    let (signs, stacks) = futures::join!(looking, planning::plan_all(requests, sessions, states, pending, options));
-    // A twin explains what the plan would report as names that are taken.
-    let signs = signs?;
-    for (request, signs) in requests.iter().zip(&signs) {
-        signs.warnings.iter().for_each(|warning| request.engine.observer.diagnosed(warning));
+    let looks: Vec<_> = requests.iter().zip(states).map(look).collect();
+    async move {
+        let signs: Vec<Signs> = stream::iter(looks).buffered(LOOKS_AT_ONCE).try_collect().await?;
+        for (request, signs) in requests.iter().zip(&signs) {
+            signs.warnings.iter().for_each(|warning| request.engine.observer.diagnosed(warning));
+        }
+        Ok(signs.into_iter().map(|signs| signs.notes).collect())
     }
-    let mut stacks = stacks?;
-    for stack in &mut stacks {
-        stack.plan.preview.notes.extend_from_slice(&signs[stack.index].notes);
-        check_unrecorded(stack)?;
-    }
-    Ok(stacks)
 }
 
 /// Format 3 recorded no source, so there the resources have to tell.
-fn check_unrecorded(stack: &PlannedStack<'_>) -> Result<(), Refusal> {
+pub(super) fn check_unrecorded(stack: &PlannedStack<'_>) -> Result<(), Refusal> {
     let is_guess = stack.state.origin.is_none() && stack.request.origin.as_ref().is_some_and(|it| it.is_name_defaulted);
     let held = &stack.state.current;
     let goal = &stack.plan.goal;

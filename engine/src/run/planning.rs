@@ -72,6 +72,7 @@ pub(super) async fn plan_all<'a>(
     pending: &'a PendingExports,
     options: &Options<'_>,
 ) -> Result<Vec<PlannedStack<'a>>, Refusal> {
+    let looking = origin::look_out(requests, &states);
     let engines: Vec<&Engine> = requests.iter().map(|request| request.engine).collect();
     let order = order(&engines, &states, |index| requests[index].after.as_ref())?;
     let mut stacks: Vec<_> = (states.into_iter().zip(order.waits_for).enumerate())
@@ -89,9 +90,26 @@ pub(super) async fn plan_all<'a>(
         })
         .collect();
     stacks.sort_by_key(|stack| order.places[stack.index]);
+    let (notes, planned) = join!(looking, plan_in_turn(&mut stacks, &engines, options));
+    // A twin explains what the plan would report as names that are taken.
+    let mut notes = notes?;
+    planned?;
+    check_selections(&stacks, options)?;
+    for stack in &mut stacks {
+        stack.plan.preview.notes.append(&mut notes[stack.index]);
+        origin::check_unrecorded(stack)?;
+    }
+    Ok(stacks)
+}
+
+async fn plan_in_turn(
+    stacks: &mut [PlannedStack<'_>],
+    engines: &[&Engine],
+    options: &Options<'_>,
+) -> Result<(), Refusal> {
     // For each request: the writers in it and in all that it waits for, by the request that has them.
     let mut writers = vec![BTreeMap::<usize, Rc<[Rc<Writer>]>>::new(); stacks.len()];
-    for stack in &mut stacks {
+    for stack in stacks {
         let mut earlier: BTreeMap<_, _> = stack.waits_for.iter().flat_map(|&index| writers[index].clone()).collect();
         let region = |index: usize| &engines[index].cloud.environment().region;
         let reaching = earlier.iter().flat_map(|(&index, writers)| {
@@ -104,8 +122,7 @@ pub(super) async fn plan_all<'a>(
         earlier.extend(own.map(|own| (stack.index, own.into())));
         writers[stack.index] = earlier;
     }
-    check_selections(&stacks, options)?;
-    Ok(stacks)
+    Ok(())
 }
 
 impl PlannedStack<'_> {
@@ -241,7 +258,7 @@ pub(super) async fn plan(
             Ok::<_, Refusal>(has_news || collisions.search(&plan, &mut goal).await?)
         };
         if !reads || !learn().await? {
-            check_unheld(session.engine, &Vec::from_iter(goal.adopted.iter().chain(goal.retained()))).await?;
+            check_unheld(session.engine, goal.adopted.iter().chain(goal.retained())).await?;
             let offline = session.engine.cloud.offline().into_iter().flat_map(crate::template::Offline::notes);
             let notes = edits.notes.into_iter().chain(collisions.notes).chain(offline);
             plan.preview.notes.extend(notes);

@@ -48,7 +48,7 @@ impl Stages<'_> {
         let shown = std::mem::replace(&mut stack.plan, plan);
         match check_within(&stack.plan.preview, &shown.preview) {
             Err(_) if rereads || !shown.deferred().is_empty() => {
-                self.confirm(stack, stack.plan.preview.clone()).await?
+                self.confirm(stack, stack.plan.preview.clone()).await?;
             }
             within => within?,
         }

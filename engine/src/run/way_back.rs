@@ -147,8 +147,8 @@ fn exposed<'a>(assets: &dyn AssetKeeper, state: &'a State, plan: &'a Plan) -> Ve
         let object = state.objects.get(&generation).filter(|object| object.established).or_else(adopted);
         object.filter(|object| object.is_usable() && !is_written && !plan.goal.vanished.contains(&generation))
     };
-    let updates = plan.steps.values().filter(|step| step.diff.action > Action::Nothing && step.diff.is_possible());
-    let updated = updates.filter_map(|step| {
+    let changing = plan.steps.values().filter(|step| step.diff.action > Action::Nothing && step.diff.is_possible());
+    let updated = changing.filter_map(|step| {
         let object = untouched(step.subject.as_ref()?.generation)?;
         let (before, after) = sides(plan, step, object);
         let is_rewritten = |key: &str| before.get(key) != after.get(key);

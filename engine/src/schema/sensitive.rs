@@ -83,7 +83,9 @@ impl<'a> Place<'a> {
             Value::Object(map) => self.search_map(map, found),
             Value::Array(items) => {
                 let item = Place { shape: self.shape.item(), ..*self };
-                items.iter().for_each(|each| item.search(each, found));
+                for each in items {
+                    item.search(each, found);
+                }
             }
             Value::String(text) if self.is_sensitive(text) => found.push(text.clone()),
             Value::String(text) if text.trim_start().starts_with('{') => {

@@ -78,7 +78,9 @@ impl<'a> SharedLists<'a> {
             for text in identifier.0.iter_mut().chain([&mut reference.0]) {
                 *text = vault.open_text(text).unwrap_or_else(|_| text.clone());
             }
-            attributes.values_mut().for_each(|value| vault.reveal_what_opens(value));
+            for value in attributes.values_mut() {
+                vault.reveal_what_opens(value);
+            }
         }
         let mut clear = properties.clone();
         clear.values_mut().for_each(|value| vault.reveal_what_opens(value));

@@ -35,9 +35,12 @@ pub(crate) enum Ownership {
 
 const OURS: Ownership = Ownership::Ours(Proof(()));
 
-/// What this command has learnt, and when. Everyone who asks about one object waits for the same read.
+/// With its time. Everyone who asks about one object waits for the same read.
+type Finding = Rc<OnceCell<(Ownership, Instant)>>;
+
+/// What this command has learnt.
 #[derive(Clone, Default)]
-pub(crate) struct Owners(RefCell<BTreeMap<Generation, Rc<OnceCell<(Ownership, Instant)>>>>);
+pub(crate) struct Owners(RefCell<BTreeMap<Generation, Finding>>);
 
 impl Owners {
     /// A create of this command has answered with the object.

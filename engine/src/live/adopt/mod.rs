@@ -86,9 +86,12 @@ pub(super) fn check_unowned(
 }
 
 /// Refuses what another stack of the state has. Its tags may not say so: an import writes none, and some types have none.
-pub(crate) async fn check_unheld(engine: &Engine, newcomers: &[&Arc<Object>]) -> Result<(), Refusal> {
+pub(crate) async fn check_unheld(
+    engine: &Engine,
+    newcomers: impl Iterator<Item = &Arc<Object>>,
+) -> Result<(), Refusal> {
     // Handlers often give all their resources one id.
-    let newcomers: Vec<_> = newcomers.iter().filter(|object| !is_custom(&object.resource_type)).collect();
+    let newcomers: Vec<_> = newcomers.filter(|object| !is_custom(&object.resource_type)).collect();
     if newcomers.is_empty() {
         return Ok(());
     }

@@ -39,8 +39,8 @@ const WRITES: [&str; 4] = ["permission", "policy", "queueattributes", "topicattr
 pub fn of_holder(it: &Declarer, list: List) -> Vec<Member> {
     let Some(physical) = it.physical else { return Vec::new() };
     let reference = physical.reference.0.as_str();
-    let named = ["Arn", "QueueName"].into_iter().filter_map(|name| it.attribute(name)).chain(it.get("Name").as_str());
-    let names = named.chain([physical.identifier.part(0), reference]);
+    let others = ["Arn", "QueueName"].into_iter().filter_map(|name| it.attribute(name)).chain(it.get("Name").as_str());
+    let names = others.chain([physical.identifier.part(0), reference]);
     // An alias goes by its ARN alone: its other names are its function's, or mean nothing elsewhere.
     let names = names.filter(|name| it.type_name != "AWS::Lambda::Alias" || name.starts_with("arn:"));
     let aliases = names.flat_map(|name| [list.sole(name), MENTIONED.sole(name)]).collect();

@@ -56,7 +56,7 @@ pub fn judged_by_their_hosts() -> impl Iterator<Item = &'static str> {
 }
 
 #[expect(clippy::print_stdout, reason = "the count is the test's measurement")]
-pub async fn faults(lab: &Lab, case: &Case, subject: &Subject, sample: &Physical) -> Vec<String> {
+pub(super) async fn faults(lab: &Lab, case: &Case, subject: &Subject, sample: &Physical) -> Vec<String> {
     let [first, second] = [&case.first, &case.second].map(|more| subject.expand(&overlaid(&case.least, more)));
     let identity = subject.provider.identity(sample, &subject.properties(&first));
     match (identity, NAME_ONLY.iter().find(|(name, _)| *name == case.type_name)) {

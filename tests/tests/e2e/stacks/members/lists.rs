@@ -146,7 +146,7 @@ fn iam(holder_type: &'static str, kind: &'static str) -> [List; 2] {
             holder_type,
             |it| json!({"ManagedPolicyArns": [format!("arn:aws:iam::{}:policy/{}{}", it.account, it.case, it.name())]}),
         ),
-        bare("IAM::ManagedPolicy", move |it| on(it.managed_policy(), it)).staying(|it| it.managed_policy()),
+        bare("IAM::ManagedPolicy", move |it| on(it.managed_policy(), it)).staying(|it| json!(it.managed_policy())),
     ];
     [
         list(holder_type, principal(kind), inline, move |it| {

@@ -192,6 +192,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Starts with the members as the first side declares them.
+    #[expect(clippy::print_stdout, reason = "the count is the test's measurement")]
     async fn start(&self) {
         self.deploy(FIRST).await;
         self.lab.proxy.clear();
@@ -237,7 +238,7 @@ fn are_two(case: &Case) -> bool {
 
 #[tokio::test]
 async fn a_member_stays_through_every_move_within_a_stack_and_its_rollback() {
-    everywhere(async |lab, lists| {
+    Box::pin(everywhere(async |lab, lists| {
         let bench = Bench::new(lab, &lists, false, are_two).await;
         bench.start().await;
         for (from, to, sides) in [(0, 1, SECOND), (1, 0, FIRST)] {
@@ -247,13 +248,13 @@ async fn a_member_stays_through_every_move_within_a_stack_and_its_rollback() {
             bench.is_as(to, "a move").await;
         }
         bench.end().await;
-    })
+    }))
     .await;
 }
 
 #[tokio::test]
 async fn a_member_that_is_declared_twice_is_left_as_the_survivor_has_it() {
-    everywhere(async |lab, lists| {
+    Box::pin(everywhere(async |lab, lists| {
         let bench = Bench::new(lab, &lists, false, |case| are_two(case) && case.is_inline(0)).await;
         bench.start().await;
         for (survivor, sides) in [(0, FIRST), (1, SECOND)] {
@@ -266,13 +267,13 @@ async fn a_member_that_is_declared_twice_is_left_as_the_survivor_has_it() {
         bench.deploy(BOTH).await;
         bench.deploy(NEITHER).await;
         bench.has(1, false, "both left at once").await;
-    })
+    }))
     .await;
 }
 
 #[tokio::test]
 async fn a_member_stays_through_every_move_between_two_stacks_and_its_rollback() {
-    everywhere(async |lab, lists| {
+    Box::pin(everywhere(async |lab, lists| {
         let can_share = |case: &Case| {
             let [first, second] = case.ways;
             !case.is_inline(1) && first.has_content == second.has_content && (are_two(case) || first.idle.is_none())
@@ -287,13 +288,13 @@ async fn a_member_stays_through_every_move_between_two_stacks_and_its_rollback()
         }
         bench.deploy(BOTH).await;
         bench.end().await;
-    })
+    }))
     .await;
 }
 
 #[tokio::test]
 async fn an_edit_of_a_list_leaves_what_another_stack_or_a_person_has_added() {
-    everywhere(async |lab, lists| {
+    Box::pin(everywhere(async |lab, lists| {
         let bench = Bench::new(lab, &lists, false, |case| are_two(case) && case.is_inline(0)).await;
         let lab = &bench.lab;
         let add = async |number: u8, flags: &[&str]| {
@@ -322,7 +323,7 @@ async fn an_edit_of_a_list_leaves_what_another_stack_or_a_person_has_added() {
         bench.has(1, true, "a revert").await;
         bench.has(2, true, "a revert").await;
         bench.has(3, false, "a revert").await;
-    })
+    }))
     .await;
 }
 
