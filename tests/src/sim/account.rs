@@ -60,6 +60,11 @@ impl Resource {
         Identifier::single(if self.kind == Kind::Policy { &self.token } else { &self.id })
     }
 
+    /// A policy that moves to another slot is written anew there.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.serial == other.serial || (self.kind == Kind::Policy && self.token == other.token)
+    }
+
     pub fn address(&self) -> String {
         format!("{}/{}", self.kind.space(), self.identifier().part(0))
     }

@@ -230,7 +230,7 @@ async fn weather_out(sim: &Sim, command: &Command, weather: Weather) -> Result<O
 fn still_serving(sim: &Sim, mut found: Served) -> Served {
     let now = live(sim);
     found.retain(|id, it| {
-        let serves = now.get(id).is_some_and(|now| now.serial == it.serial);
+        let serves = now.get(id).is_some_and(|now| now.is_same_as(it));
         if !serves {
             sim.world().excuse(Excuse::ReplacedByCommit);
         }
@@ -295,7 +295,7 @@ async fn deploy_over(sim: &Sim, weather: Weather, [old, new]: [&Design; 2], endi
     }
     for (id, now) in live(sim) {
         // A new resource has what its template says, and one that has moved here brings its own edits.
-        let earlier = found.iter().find(|(_, found)| found.serial == now.serial);
+        let earlier = found.iter().find(|(_, found)| found.is_same_as(&now));
         for name in EDITABLE {
             let stated = |design: &Design, id| design.node(id).and_then(|node| node.properties.get(name).cloned());
             let expected = match earlier {
