@@ -261,7 +261,18 @@ pub(super) async fn settle_by_hand(sim: &Sim) -> bool {
 /// Runs a command in calm weather, once the user has cleared away what the stack has let go of. Says whether it did
 /// all of its work.
 async fn succeed(sim: &Sim, command: &Command) -> Result<bool, super::Violation> {
-    sim.world().account.purge(|resource| resource.owner == Owner::Released);
+    let attached: Vec<_> = sim
+        .world()
+        .account
+        .resources
+        .values()
+        .filter(|it| it.kind == Kind::Policy && it.owner == Owner::Stack)
+        .cloned()
+        .collect();
+    // A policy would go with it, and that is still the stack's to delete.
+    sim.world()
+        .account
+        .purge(|it| it.owner == Owner::Released && !attached.iter().any(|policy| policy.is_anchored_to(it)));
     prevail(sim, command).await
 }
 
