@@ -55,6 +55,7 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
         let Acceptance { blueprint, closing, edits } = acceptance;
         if !closing.changes.is_empty() {
             let target = Target { blueprint: blueprint.store(&engine.vault)?, ..(*target).clone() };
+            engine.vault.keys.start_for(&serde_json::json!([target, heals, closing]))?;
             engine.guard_key().await?;
             lock::begin(run, RunKind::AcceptDrift, Some(Arc::new(target)), None)?;
             heals.into_iter().try_for_each(|event| run.write(event))?;

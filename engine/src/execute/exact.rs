@@ -45,10 +45,11 @@ impl Run<'_> {
 /// What the run that is ending could not bring back.
 pub(super) fn unrestored(state: &State, goal: &Goal) -> BTreeSet<String> {
     let Some(run) = &state.run else { return BTreeSet::new() };
-    let blind = run.steps.iter().filter(|step| goal.undoes() && run.unread.contains(&step.generation));
+    let is_unread = |generation| run.unread.contains(generation) || goal.unread.contains(generation);
+    let blind = run.steps.iter().filter(|step| goal.undoes() && is_unread(&step.generation));
     let doubts = blind.map(|step| {
         let id = &step.logical_id;
-        format!("`{id}` may not be as it was: it could not be checked for changes by hand before it was written")
+        format!("`{id}` may not be as it was: what had been changed on it by hand is not known")
     });
     run.unrestored.iter().cloned().chain(doubts).collect()
 }
@@ -109,7 +110,7 @@ impl Job<'_> {
             match self.driver.with_retries(|| self.driver.before_image(&object.physical, previous, desired)).await {
                 Ok(Some(image)) => {
                     if marker::has_sealed(&image) {
-                        self.run.need_key().await?;
+                        self.run.guard_key().await?;
                     }
                     self.run.record(Event::Preserved { generation, image })?;
                     // The intent may have been journaled early, and then waits for no later record.

@@ -178,15 +178,22 @@ impl<'a> Run<'a> {
 
     /// For a secret that turns up in mid-run: gives the stack a key, if it has none, and journals that.
     pub async fn need_key(&self) -> Result<(), Stop> {
-        let engine = self.session.engine;
-        engine.vault.keys.start().map_err(|error| Stop::Failed(Refusal::from(error).diagnostics))?;
-        engine.guard_key().await.map_err(|refusal| Stop::Failed(refusal.diagnostics))?;
+        self.session.engine.vault.keys.start().map_err(|error| Stop::Failed(Refusal::from(error).diagnostics))?;
+        self.guard_key().await
+    }
+
+    async fn guard_key(&self) -> Result<(), Stop> {
+        self.session.engine.guard_key().await.map_err(|refusal| Stop::Failed(refusal.diagnostics))?;
         self.record_keyring().map_err(|failure| Stop::Failed(Error::from(failure).diagnostics().to_vec()))
     }
 
     /// Nobody could ever open what was journaled ahead of its key.
     fn check_key_is_recorded(&self, event: &Event) -> Result<(), JournalError> {
-        let is_unrecorded = self.session.engine.vault.keys.needs_wrapping() && !self.state(State::has_wrapped_key);
+        let keys = &self.session.engine.vault.keys;
+        if keys.is_passing() && matches!(event, Event::Noticed { .. } | Event::Preserved { .. }) {
+            return Ok(());
+        }
+        let is_unrecorded = keys.needs_wrapping() && !self.state(State::has_wrapped_key);
         let is_sealed = || ciphertexts(&serde_json::json!(event).to_string()).next().is_some();
         if is_unrecorded && !matches!(event, Event::Keyring(_)) && is_sealed() {
             return Err(JournalError::Storage("a secret was to be stored before the key that seals it".to_owned()));

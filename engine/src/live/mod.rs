@@ -5,6 +5,7 @@ pub(crate) mod collisions;
 pub mod drift;
 pub(crate) mod edits;
 pub(crate) mod exports;
+pub(crate) mod lost_edits;
 pub(crate) mod preflight;
 pub(crate) mod strangers;
 

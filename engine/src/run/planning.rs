@@ -13,7 +13,7 @@ use crate::live::collisions::Collisions;
 use crate::live::edits::Edits;
 use crate::live::exports::{Exports, PendingExports};
 use crate::live::preflight::{self, Watched};
-use crate::live::strangers;
+use crate::live::{lost_edits, strangers};
 use crate::plan::{Action, Goal, Kind, Plan, Selection, Step, readiness};
 use crate::progress::{Change, Direction, Preview};
 use crate::session::{Engine, Refusal, Session, Writer};
@@ -243,6 +243,7 @@ pub(super) async fn plan(
     for (generation, edit) in state.run.iter().flat_map(|run| &run.edits) {
         goal.edits.entry(*generation).or_insert_with(|| edit.clone());
     }
+    Box::pin(lost_edits::read_again(session, state, &mut goal)).await?;
     if let Some(scope) = options.refresh.as_ref().filter(|_| reads) {
         edits.overrule(scope, &mut goal).await?;
     }

@@ -78,6 +78,9 @@ impl Engine {
     /// A key that is in a file does so already, and there a shared key that cannot be had is only worth a warning.
     pub(crate) async fn guard_key(&self) -> Result<(), Refusal> {
         let keys = &self.vault.keys;
+        if keys.keeper == Keeper::Shared && keys.is_passing() {
+            return self.share_passing_key().await;
+        }
         if keys.keeper != Keeper::Shared || keys.needs_wrapping() {
             return self.wrap_key().await;
         }
@@ -94,9 +97,31 @@ impl Engine {
         Ok(())
     }
 
+    /// A hand edit must not stop a stack that has no secrets, and so may well have no shared key.
+    async fn share_passing_key(&self) -> Result<(), Refusal> {
+        let keys = &self.vault.keys;
+        if keys.is_unshared.get().is_some() {
+            return Ok(());
+        }
+        match self.wrap().await {
+            Err(failure) if matches!(failure.kind, FailureKind::NotFound | FailureKind::AccessDenied) => {
+                keys.is_unshared.get_or_init(|| ());
+                let message = format!(
+                    "if this run overwrites a value that was set by hand on `{}`, a later one may be unable to put it \
+                    back: the state's shared key cannot be used: {failure}",
+                    self.stack_name
+                );
+                self.observer.diagnosed(&Diagnostic::warning(&Span::default(), message).with_hint(SHARE));
+                Ok(())
+            }
+            wrapped => wrapped.map_err(|failure| self.unkept(&failure)),
+        }
+    }
+
     /// For a dry run, whose credentials need not be able to use the cloud's key: refuses only if there is none.
     pub(crate) async fn check_keeper(&self) -> Result<(), Refusal> {
-        if self.vault.keys.keyring().is_some() {
+        let keys = &self.vault.keys;
+        if keys.keyring().is_some() || (keys.keeper == Keeper::Shared && keys.is_passing()) {
             return Ok(());
         }
         match self.wrap().await {

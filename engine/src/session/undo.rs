@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Driver;
 use crate::provider::{BeforeImage, Failure, Undo, Update};
+use crate::value::VaultError;
 
 impl Driver {
     /// What it takes to undo this update, in its stored form.
@@ -26,7 +27,14 @@ impl Driver {
 
     /// The driver whose updates return to an earlier state, and put the stored `image` back.
     pub fn undoing(&self, mut image: Option<Value>) -> Result<Self, Failure> {
-        image.iter_mut().try_for_each(|image| self.vault.reveal(image))?;
-        Ok(Self { context: self.context.undoing(Some(Undo::new(image))), ..self.clone() })
+        let undo = match image.iter_mut().try_for_each(|image| self.vault.reveal(image)) {
+            Err(VaultError::OtherKey) => {
+                let undo = Undo::default();
+                undo.cannot_restore("lacks live values that were sealed with a key which is not at hand");
+                undo
+            }
+            opened => opened.map(|()| Undo::new(image))?,
+        };
+        Ok(Self { context: self.context.undoing(Some(undo)), ..self.clone() })
     }
 }

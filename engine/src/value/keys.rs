@@ -1,6 +1,7 @@
 //! The key of one stack: where it comes from, and what the journal is to say of it.
 //!
 //! A stack has one key for its whole life. Its first secret starts it, and a run that lacks it cannot start another.
+//! Until then a run may use a *passing* key for the hand edits that it meets, which binds no later run.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -66,6 +67,8 @@ struct Held {
     key: Key,
     ring: Keyring,
     is_in_file: bool,
+    /// It has sealed nothing that a later deploy must open.
+    is_passing: bool,
     /// The markers that the state has under other keys, by value. They are kept, so that an equal value is no change.
     forms: BTreeMap<String, String>,
 }
@@ -137,7 +140,16 @@ impl Keys {
 
     /// Gives the stack its key, unless it has one.
     pub(crate) fn start(&self) -> Result<(), VaultError> {
-        self.with_key(|_| ())
+        self.with_key(|held| held.is_passing = false)
+    }
+
+    /// Gives the stack its key if `stored`, which is to outlast the run, needs one.
+    pub(crate) fn start_for(&self, stored: &Value) -> Result<(), VaultError> {
+        cipher::ciphertexts(&stored.to_string()).next().map_or(Ok(()), |_| self.start())
+    }
+
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(&*self.slot(), Slot::Held(held) if held.is_passing)
     }
 
     /// Adds the file's key to the keyring if only that opens one of these markers.
@@ -205,9 +217,10 @@ impl Keys {
         matches!(&*self.slot(), Slot::Held(held) if !held.is_in_file)
     }
 
-    /// `None` while the key has nothing to keep it.
+    /// `None` while the key has nothing to keep it, or is a passing one that only this machine has.
     pub(crate) fn keyring(&self) -> Option<Keyring> {
-        self.held().map(|(_, ring)| ring).filter(|ring| ring.wrapped.is_some() || !self.needs_wrapping())
+        let is_kept_by_file = !self.needs_wrapping() && !self.is_passing();
+        self.held().map(|(_, ring)| ring).filter(|ring| ring.wrapped.is_some() || is_kept_by_file)
     }
 
     pub(crate) fn set_wrapped(&self, wrapped: WrappedKey) {
@@ -217,6 +230,11 @@ impl Keys {
     }
 
     pub(super) fn encrypt(&self, clear: &Value) -> Result<String, VaultError> {
+        self.start()?;
+        self.encrypt_in_passing(clear)
+    }
+
+    pub(super) fn encrypt_in_passing(&self, clear: &Value) -> Result<String, VaultError> {
         self.with_key(|held| {
             let form = held.forms.get(&clear.to_string()).cloned();
             form.unwrap_or_else(|| cipher::encrypt(&held.key, clear))
@@ -241,7 +259,7 @@ impl Keys {
         let mut held = match &mut *slot {
             Slot::Held(held) => return Ok(work(held)),
             Slot::Locked(reason) => return Err(VaultError::Locked(reason.clone())),
-            Slot::Empty(spare) => self.first(*spare)?,
+            Slot::Empty(spare) => Held { is_passing: true, ..self.first(*spare)? },
         };
         let outcome = work(&mut held);
         *slot = Slot::Held(held);
@@ -270,7 +288,7 @@ impl Keys {
 impl Held {
     fn new(key: Key, ring: Keyring, is_in_file: bool) -> Self {
         let ring = Keyring { fingerprint: cipher::fingerprint(&key), ..ring };
-        Self { key, ring, is_in_file, forms: BTreeMap::new() }
+        Self { key, ring, is_in_file, is_passing: false, forms: BTreeMap::new() }
     }
 
     fn is_mixed(&self) -> bool {

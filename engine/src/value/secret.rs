@@ -101,7 +101,7 @@ impl Vault {
     /// Seals a value that was read from the cloud, and may or may not be a secret.
     pub(crate) fn seal_live(&self, clear: &Value) -> Result<String, VaultError> {
         self.masker.suspect(clear);
-        Ok(self.keys.encrypt(clear)?.replacen(marker::SEALED, marker::LIVE, 1))
+        Ok(self.keys.encrypt_in_passing(clear)?.replacen(marker::SEALED, marker::LIVE, 1))
     }
 
     /// The marker for a value that comes from dynamic references. It holds their recipe, and needs no key.
