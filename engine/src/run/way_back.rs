@@ -114,14 +114,18 @@ async fn copy(
 ) -> Result<Option<Properties>, Refusal> {
     let driver = session.catalog.of(object)?;
     let lacking = assets.lacking(&driver.clear(restored), true).await;
-    let is_edited = plan.goal.edits.get(&object.generation).is_some_and(|edit| {
-        let is_copied = edit.before.properties.get("Code") != edit.recorded.properties.get("Code");
-        edit.before.properties.contains_key(CODE) && !is_copied
-    });
+    let is_edited = match plan.goal.edits.get(&object.generation) {
+        Some(edit) => {
+            let is_copied = edit.before.properties.get("Code") != edit.recorded.properties.get("Code");
+            edit.before.properties.contains_key(CODE) && !is_copied
+        }
+        // It was accepted as drift.
+        None => object.settings.properties.contains_key(CODE),
+    };
     let is_needed = is_edited || lacking.iter().any(|missing| missing.is_certain);
     let is_taken_now = plan.goal.adopted.iter().any(|adopted| adopted.generation == object.generation);
-    let is_unverified =
-        is_taken_now || (object.adopted.is_some() && !object.physical.attributes.contains_key(DEPLOYED));
+    // With no note of the last upload, as in format 3, code that was uploaded by hand would go unnoticed.
+    let is_unverified = is_taken_now || !object.physical.attributes.contains_key(DEPLOYED);
     if !is_needed && !is_unverified && lacking.is_empty() {
         return Ok(None);
     }

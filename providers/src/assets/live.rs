@@ -49,10 +49,21 @@ impl Assets {
         };
         let text = declared.to_string();
         let source = lock(&self.added).iter().find(|(asset, _)| text.contains(asset.mark())).map(|it| it.0.clone());
-        let Some(source) = source else { return Ok(None) };
+        let inline = declared["ZipFile"].as_str();
+        if source.is_none() && inline.is_none() {
+            return Ok(None);
+        }
         let held = self.held(type_name, physical).await?;
-        let is_declared = match source.packaging {
-            Packaging::File | Packaging::Zip if held.image().is_none() => {
+        let is_declared = match (source, inline) {
+            (None, Some(inline)) => {
+                let Ok(live) = self.download(&held).await else { return Ok(None) };
+                // Each tool adds files of its own to inline code.
+                let hash = tree::hash_of(inline);
+                blocking(move || contents(Cursor::new(live))).await?.values().any(|(_, found)| *found == hash)
+            }
+            (Some(source), _)
+                if matches!(source.packaging, Packaging::File | Packaging::Zip) && held.image().is_none() =>
+            {
                 let live = self.download(&held).await?;
                 blocking(move || Ok(contents(Cursor::new(live))? == contents(source.stage()?)?)).await?
             }

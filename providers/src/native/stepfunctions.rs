@@ -92,6 +92,10 @@ async fn definition(kit: &Kit, properties: &Value) -> Result<String> {
     Ok(substitute(&text, &properties["DefinitionSubstitutions"]))
 }
 
+fn lacks_definition(properties: &Value) -> bool {
+    ["Definition", "DefinitionS3Location", "DefinitionString", EDITED].iter().all(|key| properties[key].is_null())
+}
+
 fn checksum(definition: &Value) -> Value {
     document::checksum(&document::parse(definition)).into()
 }
@@ -149,10 +153,24 @@ impl Steps for StateMachine {
         Ok(is_from_source.then(|| checksum(&live["definition"])))
     }
 
+    /// An import records no definition if the template's is a local file.
+    async fn before_image(&self, site: &Site, change: &Change) -> Result<Option<BeforeImage>> {
+        if !lacks_definition(&change.old) || !change.touches_any(DEFINITION) {
+            return Ok(None);
+        }
+        Ok(Some(BeforeImage::Copy(site.get().await?["definition"].take())))
+    }
+
     /// The call needs a definition or a role, whatever else it changes.
     async fn update(&self, site: &Site, change: &Change) -> Result<()> {
         let mut settings = Change { old: change.old.pick(SETTINGS), new: change.new.pick(SETTINGS) };
-        if change.touches_any(DEFINITION) || change.touches(EDITED) {
+        if let Some(undo) = site.kit.call_context().undo().filter(|_| lacks_definition(&change.new)) {
+            match &undo.image {
+                Some(found) => settings.new.set("Definition", found.clone()),
+                None if change.touches_any(DEFINITION) => undo.cannot_restore("keeps its present definition"),
+                None => {}
+            }
+        } else if change.touches_any(DEFINITION) || change.touches(EDITED) {
             match &change.new[EDITED] {
                 Value::Null => settings.new.set("Definition", definition(&site.kit, &change.new).await?),
                 by_hand => settings.new.set("Definition", by_hand.to_text()),

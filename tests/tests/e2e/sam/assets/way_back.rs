@@ -148,3 +148,59 @@ async fn gc_spares_a_saved_plan_and_a_namesake_in_another_state() {
     lab.stack(&["deploy", "--plan", "plan.json"]).await.succeeds();
     assert_eq!(answer(&lab, "f").await, "planned ");
 }
+
+#[tokio::test]
+async fn an_import_compares_inline_code() {
+    for (local, next) in [("live", &[][..]), ("local", &[("Function", "update")])] {
+        let lab = Lab::new().await;
+        made_by_hand(&lab, "live", local).await;
+        let mut inline = function("f");
+        inline["Resources"]["Function"]["Properties"]["Code"] = json!({"ZipFile": answering(local)});
+        lab.write("template.yaml", &inline);
+        lab.stack(&["import", "Function=f", "--template", "template.yaml"]).await.succeeds();
+        changes(&lab.deploy(&inline, &[]).await.succeeds(), next);
+        assert_eq!(answer(&lab, "f").await, format!("{local} "));
+    }
+}
+
+#[tokio::test]
+async fn uploaded_code_that_was_accepted_comes_back() {
+    let lab = Lab::new().await;
+    release(&lab, "good", &[]).await;
+    lab.aws("lambda", "UpdateFunctionCode", json!({"FunctionName": "f", "ZipFile": zipped("hotfix")})).await;
+    lab.stack(&["drift", "--accept"]).await.succeeds();
+    fail_with_new_code(&lab).await;
+    assert_eq!(answer(&lab, "f").await, "hotfix ");
+}
+
+#[tokio::test]
+async fn uploaded_code_comes_back_where_no_upload_was_noted() {
+    let lab = Lab::new().await;
+    release(&lab, "good", &[]).await;
+    let path = format!(".backstay/{}/{}/lab/journal.jsonl", lab.account, backstay_tests::REGION);
+    let journal = std::fs::read_to_string(lab.dir().join(&path)).unwrap();
+    assert!(journal.contains("(deployed)"));
+    let unnoted = journal.replace("(deployed)", "Other");
+    let records = unnoted.lines().map(|line| serde_json::from_str::<backstay_journal::Record>(line).unwrap());
+    lab.write(&path, String::from_utf8(records.flat_map(|record| record.encode()).collect()).unwrap());
+    lab.aws("lambda", "UpdateFunctionCode", json!({"FunctionName": "f", "ZipFile": zipped("hotfix")})).await;
+    fail_with_new_code(&lab).await;
+    assert_eq!(answer(&lab, "f").await, "hotfix ");
+}
+
+#[tokio::test]
+async fn an_imported_state_machine_gets_its_own_definition_back() {
+    let lab = Lab::new().await;
+    let role = "arn:aws:iam::123456789012:role/any";
+    let flow = |name: &str| json!({"StartAt": name, "States": {name: {"Type": "Succeed"}}});
+    let input = json!({"name": "flow", "roleArn": role, "definition": flow("Live").to_string()});
+    let arn = lab.aws("stepfunctions", "CreateStateMachine", input).await["stateMachineArn"].take();
+    let properties = json!({"StateMachineName": "flow", "RoleArn": role, "DefinitionS3Location": "flow.json"});
+    let stack = template(json!({"Flow": resource("StepFunctions::StateMachine", properties)}));
+    lab.write("flow.json", flow("Local"));
+    lab.write("template.yaml", &stack);
+    lab.stack(&["import", &format!("Flow={}", arn.as_str().unwrap()), "--template", "template.yaml"]).await.succeeds();
+    lab.deploy(failing(&lab, &stack), &[]).await.exits(1).says("was rolled back");
+    let live = lab.aws("stepfunctions", "DescribeStateMachine", json!({"stateMachineArn": arn})).await;
+    assert_eq!(live["definition"], flow("Live").to_string());
+}
