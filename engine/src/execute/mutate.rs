@@ -82,15 +82,15 @@ pub(super) enum Updated {
 
 impl Job<'_> {
     pub async fn update(&mut self, rewrite: &Rewrite<'_>) -> Result<Updated, Stop> {
-        if self.driver.schema.is_custom() {
-            return self.request(&rewrite.draft).await.map(|()| Updated::Written);
-        }
         let driver = self.driver.clone();
         let run = self.run;
         match run.ownership(&driver, rewrite.object).await {
             Ownership::Ours(_) => {}
             Ownership::Foreign(_) | Ownership::Gone => return self.lose(rewrite.object),
             Ownership::Unknown(failure) => return Err(unreadable(rewrite.object, &failure).into()),
+        }
+        if driver.schema.is_custom() {
+            return self.request(&rewrite.draft).await.map(|()| Updated::Written);
         }
         let (object, desired) = &rewrite.sides();
         let everything = rewrite.everything || object.condition == Condition::Partial;
@@ -144,19 +144,16 @@ impl Job<'_> {
         let run = self.run;
         let driver = self.driver.clone();
         let draft = deletion(object, snapshot);
-        if driver.schema.is_custom() {
-            return self.request_delete(object, &draft).await;
-        }
         let holders = run.holders(&object.resource_type, &object.physical.identifier);
-        if object.condition == Condition::Missing || holders.iter().any(|it| it.generation != object.generation) {
+        let has_twin = !driver.schema.is_custom() && holders.iter().any(|it| it.generation != object.generation);
+        if object.condition == Condition::Missing || has_twin {
             // It is gone, or another record is the same resource, so there is only this record to drop.
             return Ok(run.record(Event::Dropped { generation: object.generation })?);
         }
         // An early intent is on its way to the store meanwhile.
-        match run.ownership(&driver, object).await {
-            Ownership::Ours(_) | Ownership::Gone => {}
-            Ownership::Foreign(stranger) => return self.leave_alone(object, &stranger),
-            Ownership::Unknown(failure) => return Err(unreadable(object, &failure).into()),
+        let Some(object) = &Box::pin(self.own_part(object)).await? else { return Ok(()) };
+        if driver.schema.is_custom() {
+            return self.request_delete(object, &draft).await;
         }
         let call = async |intent: &Intent| {
             if let Some(proof) = &run.proof(&driver, object).await? {

@@ -9,6 +9,7 @@ use super::job::Job;
 use super::{Run, Stop};
 use crate::plan::Plan;
 use crate::progress::{Change, LeftAlone};
+use crate::provider::members::{self, Place};
 use crate::provider::ownership::Stranger;
 use crate::provider::{Failure, Signal};
 use crate::session::retry::Circumstances;
@@ -36,13 +37,14 @@ impl Run<'_> {
 pub(super) async fn check_before_release(run: &Run<'_>, plan: &Plan) -> Vec<Stop> {
     let is_released = |host: &Arc<Object>| plan.disposals.get(&host.generation) == Some(&Disposal::Release);
     let doomed = plan.disposals.iter().filter(|(_, disposal)| disposal.deletes());
-    let guests = doomed.filter_map(|(generation, _)| run.object(*generation)).filter(|object| {
-        object.condition == Condition::Whole
-            && run.state(|state| run.session.hosts(state, object).iter().any(is_released))
+    let guests = doomed.filter_map(|(generation, _)| run.object(*generation)).filter_map(|object| {
+        let mut hosts = run.state(|state| run.session.hosts(state, &object));
+        hosts.retain(is_released);
+        (object.condition == Condition::Whole && !hosts.is_empty()).then_some((object, hosts))
     });
-    let checks = guests.map(async |guest| {
+    let checks = guests.map(async |(guest, hosts)| {
         let job = Job::new(run, run.session.catalog.of(&guest)?, Circumstances::default(), &Signal::default());
-        match run.ownership(&job.driver, &guest).await {
+        match run.session.ownership(&job.driver, &guest, &hosts).await {
             Ownership::Foreign(stranger) => job.leave_alone(&guest, &stranger),
             Ownership::Unknown(failure) => Err(unreadable(&guest, &failure).into()),
             Ownership::Ours(_) | Ownership::Gone => Ok(()),
@@ -58,8 +60,59 @@ impl Job<'_> {
             || matches!(self.run.ownership(&self.driver, object).await, Ownership::Foreign(_))
     }
 
+    /// What a delete of the object may remove. If that is nothing, the object has been left alone.
+    pub async fn own_part(&self, object: &Arc<Object>) -> Result<Option<Arc<Object>>, Stop> {
+        let mut part = object.clone();
+        let stranger = loop {
+            match self.run.ownership(&self.driver, &part).await {
+                Ownership::Gone => return Ok(Some(part)),
+                Ownership::Unknown(failure) => return Err(unreadable(object, &failure).into()),
+                Ownership::Ours(_) => match self.claimant(&part).await {
+                    Some(stranger) => break stranger,
+                    None => return Ok(Some(part)),
+                },
+                Ownership::Foreign(stranger) => match self.off_host(&part, &stranger) {
+                    Some(rest) => part = Arc::new(rest),
+                    None => break stranger,
+                },
+            }
+        };
+        self.leave_alone(object, &stranger).map(|()| None)
+    }
+
+    /// Nobody is asked about what goes with its host anyway, or about a member, which stays for whoever declares it.
+    async fn claimant(&self, object: &Object) -> Option<Stranger> {
+        let session = &self.run.session;
+        let is_settled = self.run.state(|state| {
+            let is_doomed = |host: &Arc<Object>| state.disposals.get(&host.generation).is_some_and(|it| it.deletes());
+            session.hosts(state, object).iter().any(is_doomed)
+        });
+        let is_member =
+            session.lists.of(object, &object.settings.properties).iter().any(|it| it.place != Place::Effect);
+        if is_settled || is_member { None } else { session.claimant(&self.driver, object).await }
+    }
+
+    /// A policy on several holders, without the one that is a stranger's.
+    fn off_host(&self, object: &Object, stranger: &Stranger) -> Option<Object> {
+        let Stranger::Host(id) = stranger else { return None };
+        let mut hosts = object.placement.dependencies.iter().filter_map(|it| self.run.object(it.on));
+        let host = hosts.find(|host| host.logical_id() == id)?;
+        let mut rest = object.clone();
+        rest.placement.dependencies.retain(|it| it.on != host.generation);
+        for settings in rest.attempted.iter_mut().chain([&mut rest.settings]) {
+            let all = self.run.session.lists.of(object, &settings.properties);
+            let (theirs, ours): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.id.is_held_by(&host));
+            if ours.is_empty() || theirs.is_empty() {
+                return None;
+            }
+            settings.properties = self.driver.clear(&settings.properties);
+            members::remove(&mut settings.properties, &theirs);
+        }
+        Some(rest)
+    }
+
     /// Ends the delete of an object that a stranger has taken the place of.
-    pub fn leave_alone(&self, object: &Arc<Object>, stranger: &Stranger) -> Result<(), Stop> {
+    fn leave_alone(&self, object: &Arc<Object>, stranger: &Stranger) -> Result<(), Stop> {
         let run = self.run;
         let generation = object.generation;
         let reason = format!("{} {stranger}", mask_identifier(&object.physical.identifier));

@@ -49,6 +49,11 @@ impl std::fmt::Display for Stranger {
     }
 }
 
+/// Whether resources of the type have one name in all regions.
+pub(crate) fn is_global(type_name: &str) -> bool {
+    matches!(type_name.split("::").nth(1), Some("CloudFront" | "IAM" | "Organizations" | "Route53" | "S3"))
+}
+
 /// The value of the token tag. Roles and buckets have one name in all regions, while stacks do not.
 pub(crate) fn token_tag(token: &str, region: &str) -> String {
     format!("{token}@{region}")

@@ -14,6 +14,7 @@ mod ownership;
 mod presence;
 mod references;
 pub mod retry;
+mod rivals;
 mod undo;
 mod unseal;
 mod upstream;
@@ -40,6 +41,7 @@ use self::members::SharedLists;
 use self::ownership::Owners;
 pub(crate) use self::ownership::{Ownership, Proof, can_host, unreadable};
 use self::references::References;
+use self::rivals::Rivals;
 use self::upstream::Upstream;
 use self::vacancies::Vacancies;
 pub(crate) use self::writers::Writer;
@@ -58,6 +60,7 @@ pub(crate) struct Session<'a> {
     pub vacancies: Vacancies,
     /// The values that compiling needs, as far as the plan that is being made has told them.
     pub learnt: RefCell<BTreeMap<String, Value>>,
+    rivals: Rivals,
     journal: Option<&'a Journal>,
     random: RefCell<fastrand::Rng>,
 }
@@ -82,6 +85,7 @@ impl<'a> Session<'a> {
             references,
             vacancies,
             learnt,
+            rivals: Rivals::default(),
             journal: None,
             random,
         }

@@ -1,7 +1,7 @@
 //! Whether a recorded resource is still the one that the stack made. Only this module makes a [`Proof`].
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,17 +35,37 @@ pub(crate) enum Ownership {
 
 const OURS: Ownership = Ownership::Ours(Proof(()));
 
+/// The CDK's custom resources that empty or rewrite the resource which they name, with the type of that.
+const HANDLERS: [(&str, &str); 4] = [
+    ("Custom::CDKBucketDeployment", "AWS::S3::Bucket"),
+    ("Custom::ECRAutoDeleteImages", "AWS::ECR::Repository"),
+    ("Custom::S3AutoDeleteObjects", "AWS::S3::Bucket"),
+    ("Custom::S3BucketNotifications", "AWS::S3::Bucket"),
+];
+
 /// With its time. Everyone who asks about one object waits for the same read.
 type Finding = Rc<OnceCell<(Ownership, Instant)>>;
 
 /// What this command has learnt.
 #[derive(Clone, Default)]
-pub(crate) struct Owners(RefCell<BTreeMap<Generation, Finding>>);
+pub(crate) struct Owners {
+    known: RefCell<BTreeMap<Generation, Finding>>,
+    made: RefCell<BTreeSet<Generation>>,
+}
 
 impl Owners {
     /// A create of this command has answered with the object.
     pub fn note_made(&self, generation: Generation) {
+        self.made.borrow_mut().insert(generation);
         self.note(generation, OURS);
+    }
+
+    pub fn has_made(&self, generation: Generation) -> bool {
+        self.made.borrow().contains(&generation)
+    }
+
+    pub fn note_stranger(&self, generation: Generation, stranger: Stranger) {
+        self.note(generation, Ownership::Foreign(stranger));
     }
 
     /// Takes a read that was made for another purpose as proof, if it is one.
@@ -61,23 +81,23 @@ impl Owners {
 
     /// A delete is being sent, after which anyone may have the name.
     pub fn forget(&self, generation: Generation) {
-        self.0.borrow_mut().remove(&generation);
+        self.known.borrow_mut().remove(&generation);
     }
 
     /// Who has been found to hold the object's name.
     pub fn stranger(&self, generation: Generation) -> Option<Stranger> {
-        match self.0.borrow().get(&generation)?.get()? {
+        match self.known.borrow().get(&generation)?.get()? {
             (Ownership::Foreign(stranger), _) => Some(stranger.clone()),
             _ => None,
         }
     }
 
     fn note(&self, generation: Generation, ownership: Ownership) {
-        self.0.borrow_mut().insert(generation, Rc::new((ownership, Instant::now()).into()));
+        self.known.borrow_mut().insert(generation, Rc::new((ownership, Instant::now()).into()));
     }
 
     async fn of(&self, driver: &Driver, object: &Object) -> Ownership {
-        let mut cell = self.0.borrow_mut().entry(object.generation).or_default().clone();
+        let mut cell = self.known.borrow_mut().entry(object.generation).or_default().clone();
         if !needs_read(driver, object) {
             return cell.get().map_or(OURS, |(ownership, _)| ownership.clone());
         }
@@ -89,7 +109,7 @@ impl Owners {
             }
             was_proven |= matches!(ownership, Ownership::Ours(_));
             cell = Rc::default();
-            self.0.borrow_mut().insert(object.generation, cell.clone());
+            self.known.borrow_mut().insert(object.generation, cell.clone());
         }
         let find_out = async || match look_twice(driver, object).await {
             Ok(ownership) => (ownership, Instant::now()),
@@ -120,14 +140,19 @@ impl Session<'_> {
 
     /// The stack's resources that the object lies in or on, if it has no proof of its own.
     pub fn hosts(&self, state: &State, object: &Object) -> Vec<Arc<Object>> {
-        let has_only_a_name = self.catalog.of(object).is_ok_and(|driver| identity(&driver, object) == Identity::Name);
-        if !has_only_a_name || is_generated(object) {
+        let Ok(driver) = self.catalog.of(object) else { return Vec::new() };
+        let is_handler = HANDLERS.iter().any(|(name, _)| *name == object.resource_type);
+        if !is_handler && !has_only_a_name(&driver, object) {
             return Vec::new();
         }
         let members = self.lists.of(object, &object.settings.properties);
+        let claims = driver.claims(&object.settings.properties);
         let hosts = object.placement.dependencies.iter().filter_map(|dependency| {
             let host = state.objects.get(&dependency.on)?;
-            let is_anchor = dependency.bond == Bond::Anchored && can_host(&host.resource_type, &object.resource_type);
+            // A template may spell the host's name out, and only wait for it.
+            let is_named = claims.iter().any(|claim| claim.key.contains(&host.physical.reference.0));
+            let is_bound = dependency.bond >= if is_handler { Bond::Reads } else { Bond::Anchored };
+            let is_anchor = (is_bound || is_named) && can_host(&host.resource_type, &object.resource_type);
             (is_anchor || members.iter().any(|member| member.id.is_held_by(host))).then_some(host)
         });
         let with_theirs = |host: &Arc<Object>| {
@@ -154,7 +179,11 @@ pub(crate) fn unreadable(object: &Object, failure: &Failure) -> Diagnostic {
 
 /// A resource writes into others of its own service, as a policy does on a role. Those of other services it only names.
 pub(crate) fn can_host(host_type: &str, guest_type: &str) -> bool {
-    host_type.split("::").nth(1) == guest_type.split("::").nth(1)
+    host_type.split("::").nth(1) == guest_type.split("::").nth(1) || HANDLERS.contains(&(guest_type, host_type))
+}
+
+pub(super) fn has_only_a_name(driver: &Driver, object: &Object) -> bool {
+    identity(driver, object) == Identity::Name && !is_generated(object)
 }
 
 fn identity(driver: &Driver, object: &Object) -> Identity {

@@ -14,14 +14,10 @@ use futures::TryStreamExt;
 pub(crate) use locate::{is_absent, is_called, locate};
 
 use crate::plan::Desired;
-use crate::provider::ownership::{STACK_TAG, home, region_in};
+use crate::provider::ownership::{STACK_TAG, home, is_global, region_in};
 use crate::session::{Driver, Engine, Refusal};
 use crate::value::marker::mask_identifier;
 use crate::value::{Diagnostic, is_custom};
-
-/// Their resources have one name in all regions.
-const GLOBAL_SERVICES: [&str; 5] =
-    ["AWS::CloudFront::", "AWS::IAM::", "AWS::Organizations::", "AWS::Route53::", "AWS::S3::"];
 
 /// What the user, or another tool, knows of a resource.
 #[derive(Clone, Debug, Default)]
@@ -98,8 +94,8 @@ pub(crate) async fn check_unheld(
     let here = &engine.cloud.environment().region;
     let check = async |(key, state): (StackKey, State)| {
         let held = newcomers.iter().filter(|new| {
-            let is_global = GLOBAL_SERVICES.iter().any(|service| new.resource_type.starts_with(service));
-            (is_global || key.region == *here) && holder(&state, &new.resource_type, &new.physical.identifier).is_some()
+            let is_near = is_global(&new.resource_type) || key.region == *here;
+            is_near && holder(&state, &new.resource_type, &new.physical.identifier).is_some()
         });
         let stack = format!("`{}` in {}", key.name, key.region);
         Refusal::of_any(held.map(|new| taken(new.logical_id(), &new.physical, &stack)))

@@ -78,7 +78,12 @@ impl<'a> Survey<'a> {
             return result;
         };
         match self.session.ownership(&driver, object, &self.session.hosts(self.state, object)).await {
-            Ownership::Ours(_) => result,
+            Ownership::Ours(_) if matches!(result, ReadResult::Same) => result,
+            Ownership::Ours(_) => {
+                let Some(stranger) = Box::pin(self.session.author(&driver, object)).await else { return result };
+                self.session.owners.note_stranger(object.generation, stranger.clone());
+                ReadResult::Foreign(stranger)
+            }
             Ownership::Foreign(stranger) => ReadResult::Foreign(stranger),
             Ownership::Gone => ReadResult::Gone,
             Ownership::Unknown(failure) => ReadResult::Unseen(Status::from(&failure)),

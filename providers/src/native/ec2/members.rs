@@ -1,10 +1,11 @@
-//! A security group's rules, and an instance's volumes.
+//! A security group's rules, an instance's volumes, and the instance of an address.
 
 use super::rules::{Direction, is_by_name, traffic};
 use crate::native::kit::declarer::*;
 use crate::native::kit::*;
 
 const VOLUMES: List = List { holder_type: "AWS::EC2::Instance", name: "volumes" };
+const ASSOCIATION: List = List { holder_type: "AWS::EC2::EIP", name: "association" };
 
 /// A read has only the id of a source group that a rule gives by name.
 const ANY_GROUP: &str = "(any group)";
@@ -60,4 +61,39 @@ pub fn of_instance(it: &Declarer) -> Vec<Member> {
 
 pub fn of_volume_attachment(it: &Declarer) -> Vec<Member> {
     vec![volume(it.text("InstanceId"), &json!(it.properties), Place::Whole)]
+}
+
+pub fn of_address(it: &Declarer) -> Vec<Member> {
+    let id = |address| ASSOCIATION.id(address, [it.text("InstanceId")]);
+    let stated = it.attribute("AllocationId").and_then(|own| it.stating(&["InstanceId"], id(own)));
+    stated.map(|member| Member { aliases: Vec::from_iter(it.identifier().map(id)), ..member }).into_iter().collect()
+}
+
+/// Only once it exists: it is made anew, and cannot take over what an address holds for it.
+pub fn of_address_association(it: &Declarer) -> Vec<Member> {
+    let id = ASSOCIATION.id(it.get("AllocationId").or(it.get("EIP")).text(), [it.text("InstanceId")]);
+    let is_member = it.physical.is_some() && !it.text("InstanceId").is_empty();
+    Vec::from_iter(is_member.then(|| Member::new(id, Place::Whole)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_and_an_association_declare_one_member_by_either_name() {
+        let [account, region, partition, url_suffix] = Default::default();
+        let environment = &Environment { account, region, partition, url_suffix };
+        let made = physical(&["192.0.2.1", "eipalloc-1"], "192.0.2.1", json!({"AllocationId": "eipalloc-1"}));
+        let members = |type_name, properties: Value| {
+            crate::native::members::of(environment, type_name, Some(&made), properties.as_object().unwrap())
+        };
+        let address = members("AWS::EC2::EIP", json!({"InstanceId": "i-1"})).remove(0);
+        let is_same = |properties: &Value| {
+            address.ids().any(|id| *id == members("AWS::EC2::EIPAssociation", properties.clone())[0].id)
+        };
+        assert!(is_same(&json!({"AllocationId": "eipalloc-1", "InstanceId": "i-1"})));
+        assert!(is_same(&json!({"EIP": "192.0.2.1", "InstanceId": "i-1"})));
+        assert!(!is_same(&json!({"AllocationId": "eipalloc-1", "InstanceId": "i-2"})));
+    }
 }

@@ -1,6 +1,17 @@
 //! The provider of every type that is told as a [`Resource`] table.
 
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
 use super::*;
+
+/// A birth in whole seconds tells a resource from a later one of its name only once that second is over.
+fn until_distinct(birth: Timestamp, now: Timestamp) -> Duration {
+    let second = SignedDuration::from_secs(1);
+    let left = (second - now.duration_since(birth)).clamp(SignedDuration::ZERO, second);
+    if birth.subsec_nanosecond() == 0 { left.unsigned_abs() } else { Duration::ZERO }
+}
 
 pub struct Plain {
     kit: Kit,
@@ -103,7 +114,7 @@ impl Provider for Plain {
         self.resource.snapshots
     }
 
-    fn deadline(&self) -> std::time::Duration {
+    fn deadline(&self) -> Duration {
         self.resource.deadline
     }
 
@@ -132,7 +143,11 @@ impl Provider for Plain {
             let live = self.complete(&site, new.clone(), reply).await?;
             self.written(site, &Change { old: json!({}), new }, &live).await
         };
-        rest.await.map_err(|failure| failure.with_remnant(remnant))
+        let physical = rest.await.map_err(|failure| failure.with_remnant(remnant))?;
+        if let Some(birth) = self.birth(&physical).and_then(super::mapper::instant) {
+            tokio::time::sleep(until_distinct(birth, Timestamp::now())).await;
+        }
+        Ok(physical)
     }
 
     async fn find(&self, request: &Create) -> Result<Vec<Candidate>> {

@@ -22,6 +22,8 @@ const DECLARERS: &[(&str, Declare)] = &[
     ("AWS::AutoScaling::LifecycleHook", |it| {
         vec![hook(it.text("AutoScalingGroupName"), &json!(it.properties), Place::Whole)]
     }),
+    ("AWS::EC2::EIP", ec2::members::of_address),
+    ("AWS::EC2::EIPAssociation", ec2::members::of_address_association),
     ("AWS::EC2::Instance", ec2::members::of_instance),
     ("AWS::EC2::SecurityGroup", ec2::members::of_group),
     ("AWS::EC2::SecurityGroupEgress", ec2::members::of_rule),

@@ -1,7 +1,5 @@
 //! Deploys a [`Case`], deletes it by hand, and has a stranger make it again. No command may touch theirs.
 
-use std::time::Duration;
-
 use backstay_engine::live::drift::Status;
 use backstay_engine::provider::{Create, Identity};
 use backstay_journal::{Physical, Tags};
@@ -75,10 +73,6 @@ pub(super) async fn faults(lab: &Lab, case: &Case, subject: &Subject, sample: &P
     // The second settings may protect it from deletion.
     let ours = subject.update(&unfinished.physical().await, &second, &first).await.unwrap();
     subject.delete(&ours, &first).await.unwrap();
-    if identity == Identity::Birth {
-        // Some services give a time of creation in whole seconds.
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
 
     let namesake = [("backstay:stack", "lab"), ("backstay:logical-id", "It"), ("backstay:token", "theirs")];
     let namesake = namesake.map(|(key, value)| (key.to_owned(), value.to_owned()));

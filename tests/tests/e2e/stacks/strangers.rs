@@ -248,3 +248,102 @@ async fn a_table_that_was_restored_under_a_generated_name_is_adopted_or_left() {
         assert_eq!(lab.inventory().await.names().len(), usize::from(!adopts));
     }
 }
+
+fn dashboard(hours: u32) -> Value {
+    let body = json!({"widgets": [], "start": format!("-PT{hours}H")}).to_string();
+    template(
+        json!({"Board": resource("CloudWatch::Dashboard", json!({"DashboardName": "ops", "DashboardBody": body}))}),
+    )
+}
+
+/// `lab` has made the dashboard of one hour, and after a delete by hand `other` has made this one.
+async fn with_rival(hours: u32) -> Lab {
+    let lab = Lab::new().await;
+    lab.deploy(dashboard(1), &[]).await.succeeds();
+    lab.aws("cloudwatch", "DeleteDashboards", json!({"DashboardNames": ["ops"]})).await;
+    lab.write("template.yaml", dashboard(hours));
+    lab.run(&["deploy", "--stack-name", "other"]).await.succeeds();
+    lab.proxy.clear();
+    lab
+}
+
+#[tokio::test]
+async fn what_has_only_a_name_and_another_stacks_content_is_that_stacks() {
+    let lab = with_rival(2).await;
+    lab.stack(&["drift"]).await.exits(3).says("of the stack `other`");
+    lab.stack(&["drift", "--revert", "--yes"]).await.exits(1).says("cannot be put back");
+    lab.deploy(dashboard(3), &[]).await.exits(1);
+    lab.deploy(dashboard(3), &["--adopt"]).await.exits(1).says("of the stack `other`");
+    assert_eq!(writes(&lab), [""; 0]);
+    // The stale record keeps nothing from the owner.
+    lab.run(&["deploy", "--stack-name", "other"]).await.succeeds();
+    lab.run(&["destroy", "--yes", "--stack-name", "other"]).await.succeeds().says("deleted Board");
+}
+
+#[tokio::test]
+async fn what_two_stacks_record_goes_with_the_last() {
+    for hours in [1, 2] {
+        let lab = with_rival(hours).await;
+        lab.stack(&["destroy", "--yes"]).await.succeeds().says("Left alone, as not this stack's: Board.");
+        assert_eq!(writes(&lab), [""; 0]);
+        lab.run(&["destroy", "--yes", "--stack-name", "other"]).await.succeeds().says("deleted Board");
+    }
+}
+
+#[tokio::test]
+async fn a_policy_on_several_roles_stays_only_on_the_strangers() {
+    let lab = Lab::new().await;
+    let mut resources = hosted(&lab.account, 1).remove(0);
+    resources["Kept"] = with(role("kept"), "DeletionPolicy", "Retain");
+    resources["A"]["Properties"]["Roles"] = json!([{"Ref": "Host"}, {"Ref": "Kept"}]);
+    lab.deploy(template(resources), &[]).await.succeeds();
+    let theirs = json!([{"Key": "backstay:token", "Value": "theirs"}]);
+    lab.aws("iam", "TagRole", json!({"RoleName": "host", "Tags": theirs})).await;
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    for (name, count) in [("host", 2), ("kept", 0)] {
+        let listed = lab.aws("iam", "ListRolePolicies", json!({"RoleName": name})).await;
+        assert_eq!(listed["PolicyNames"].as_array().map_or(0, Vec::len), count, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_host_counts_when_its_name_is_spelt_out() {
+    let lab = Lab::new().await;
+    let mut resources = hosted(&lab.account, 1).remove(6);
+    resources["A"]["Properties"]["LogGroupName"] = "host".into();
+    resources["A"]["DependsOn"] = "Host".into();
+    hand_over(&lab, &resources).await;
+    lab.proxy.clear();
+    lab.stack(&["destroy", "--yes"]).await.succeeds();
+    assert_eq!(writes(&lab), [""; 0]);
+}
+
+#[tokio::test]
+async fn no_handler_is_asked_to_empty_a_strangers_bucket() {
+    let lab = Lab::new().await;
+    let bucket = format!("files-{}", lab.account);
+    let mut handler = function("emptier", format!("arn:aws:iam::{}:role/runner", lab.account));
+    handler["Properties"]["Code"] = json!({"ZipFile": include_str!("../custom/handler.py")});
+    let asked = json!({"ServiceToken": {"Fn::GetAtt": ["Handler", "Arn"]}, "BucketName": {"Ref": "Files"}, "Id": "a"});
+    let resources = json!({
+        "Files": resource("S3::Bucket", json!({"BucketName": bucket})),
+        "Handler": handler,
+        "Emptier": {"Type": "Custom::S3AutoDeleteObjects", "Properties": asked},
+    });
+    lab.deploy(template(resources), &[]).await.succeeds();
+    lab.aws("s3", "DeleteBucket", json!({"Bucket": bucket})).await;
+    lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
+    lab.proxy.clear();
+    lab.stack(&["destroy", "--yes"]).await.succeeds().says("`Emptier` was left alone");
+    assert_eq!(lab.proxy.calls("lambda:POST */invocations*").len(), 0);
+}
+
+#[tokio::test]
+async fn a_stream_that_is_made_again_at_once_has_another_birth() {
+    let lab = Lab::new().await;
+    let stream = resource("Kinesis::Stream", json!({"Name": "events", "ShardCount": 1}));
+    lab.deploy(template(json!({"Events": stream})), &[]).await.succeeds();
+    lab.aws("kinesis", "DeleteStream", json!({"StreamName": "events"})).await;
+    lab.aws("kinesis", "CreateStream", json!({"StreamName": "events", "ShardCount": 1})).await;
+    lab.stack(&["destroy", "--yes"]).await.succeeds().says("made again by someone else");
+}

@@ -23,6 +23,7 @@ const EXEMPT: &[(&str, &str)] = &[
     ("ApiGateway::Stage", "its canary only matters to drift"),
     ("ApiGateway::UsagePlan", "only it declares its stages, as in `exclusive`, and each would take a deployed API"),
     ("ApiGatewayV2::Api", "its routes only matter to drift"),
+    ("EC2::EIP", "the other way, EIPAssociation, needs Cloud Control"),
     ("EC2::Instance", "the other way, VolumeAttachment, needs Cloud Control"),
     ("ECS::Cluster", "the other way, ClusterCapacityProviderAssociations, needs Cloud Control"),
     ("Kinesis::Stream", "its policy is only declared through Cloud Control"),
