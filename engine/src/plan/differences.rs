@@ -105,10 +105,11 @@ fn walk(path: &str, before: &Value, after: &Value, found: &mut Vec<Difference>) 
                 walk(&format!("{path}[{index}]"), old, new, found);
             }
         }
-        _ => found.push(Difference {
-            path: path.to_owned(),
-            expected: marker::mask(before),
-            actual: marker::mask(after),
-        }),
+        _ => {
+            // What a secret replaces is most often itself, or the one before it.
+            let is_hidden = !before.is_null() && after.as_str().is_some_and(marker::is_stated_secret);
+            let expected = if is_hidden { marker::MASK.into() } else { marker::mask(before) };
+            found.push(Difference { path: path.to_owned(), expected, actual: marker::mask(after) });
+        }
     }
 }

@@ -126,7 +126,10 @@ impl<'a> Place<'a> {
             Setting::Bag => is_value || !self.is_named || ends_in(self.name, BAGS),
             Setting::Labelling => false,
         };
-        is_in_doubt || is_suspect(self.name) || looks_secret(text)
+        // The path of an address that is posted to often serves as its password.
+        let has_path =
+            || text.split_once("://").and_then(|(_, rest)| rest.split_once('/')).is_some_and(|it| it.1.len() > 1);
+        is_in_doubt || is_suspect(self.name) || looks_secret(text) || (ends_in(self.name, "endpoint") && has_path())
     }
 }
 
@@ -187,6 +190,7 @@ mod tests {
             "CloudWatch::Alarm": {"Dimensions": pair("Queue", "jobs")},
             "S3::BucketPolicy": {"PolicyDocument": {"Statement": [statement]}},
             "SNS::Subscription": {"Protocol": "https", "Endpoint": "https://hooks.example/a!"},
+            "SNS::Topic": {"Subscription": [{"Endpoint": "https://pager.example/a!"}, {"Endpoint": "https://app.example/"}]},
             "SQS::Queue": {"RedrivePolicy": {"maxReceiveCount": "5"}},
             "StepFunctions::StateMachine": {"DefinitionString": definition.to_string()},
         });

@@ -313,6 +313,8 @@ impl Driver {
             self.vault.reveal_what_opens(&mut opened);
             match before {
                 Some(before) if opened == clear => Ok(before),
+                // Without the key there is no telling whether it is still that secret.
+                Some(before) if marker::has_sealed(&opened) && self.vault.keys.require().is_err() => Ok(before),
                 _ if is_secret || secrets.contains(&&clear) || marker::any_text(&clear, &echoes) => {
                     self.vault.seal(&clear).map(Value::from)
                 }
@@ -337,7 +339,7 @@ impl Driver {
                 None => stored(value.take(), before, self.provider.secret_attributes().contains(&name.as_str()))?,
             };
         }
-        self.seal_echoes(&mut physical.attributes, properties);
+        self.seal_echoes(&mut physical.attributes, properties, recorded);
         // This note is the engine's, so no provider gives it back.
         let accepted = recorded.and_then(|recorded| recorded.attributes.get_key_value(POLICY));
         physical.attributes.extend(accepted.map(|(name, value)| (name.clone(), value.clone())));
@@ -346,10 +348,17 @@ impl Driver {
 
     /// An attribute may repeat a property that was set by hand, as a parameter's `Value` does. Without a key it is left
     /// out, so that a command which only reads needs none.
-    fn seal_echoes(&self, attributes: &mut Attributes, stated: &Properties) {
+    fn seal_echoes(&self, attributes: &mut Attributes, stated: &Properties, recorded: Option<&Physical>) {
         attributes.retain(|name, value| {
-            let is_sensitive =
-                || !self.schema.sensitive(&[(name.clone(), value.clone())].into_iter().collect()).is_empty();
+            let is =
+                |earlier: Option<&Value>, kind: fn(&str) -> bool| earlier.and_then(Value::as_str).is_some_and(kind);
+            let was_secret = is(stated.get(name), marker::is_stated_secret)
+                && is(recorded.and_then(|recorded| recorded.attributes.get(name)), marker::is_stated_secret);
+            let is_sensitive = || {
+                was_secret
+                    || is(stated.get(name), marker::is_live)
+                    || !self.schema.sensitive(&[(name.clone(), value.clone())].into_iter().collect()).is_empty()
+            };
             if !self.schema.is_echo(name) || marker::has_sealed(value) || !is_sensitive() {
                 return true;
             }

@@ -30,6 +30,11 @@ pub(crate) fn is_live(text: &str) -> bool {
     text.starts_with(LIVE)
 }
 
+/// Whether the marker stands for a secret that the template gave.
+pub(crate) fn is_stated_secret(text: &str) -> bool {
+    is_sealed(text) && !is_live(text) && !is_from_plain_ssm(text)
+}
+
 /// The recipe in a marker that stands for dynamic references, and whether its text is read as JSON.
 pub(crate) fn recipe(text: &str) -> Option<(&str, bool)> {
     let body = text.strip_prefix(SEALED)?.strip_suffix("}}")?;

@@ -415,3 +415,29 @@ async fn no_value_commands_a_github_runner_from_stdout() {
     let exported: Value = serde_json::from_str(&watch.run(&["export", "--template"], 0).await.stdout).unwrap();
     assert_eq!(exported["Resources"]["Mode"]["Properties"]["Value"], value);
 }
+
+#[tokio::test]
+async fn a_plan_hides_the_value_that_a_secret_replaces() {
+    let watch = Watch::new().await;
+    let lab = &watch.lab;
+    lab.deploy(template(json!({"Mode": parameter("mode", MARKER)})), &[]).await.succeeds();
+    let stack = template(json!({"Mode": parameter("mode", json!({"Ref": "Given"}))}));
+    let stack = with(stack, "Parameters", json!({"Given": {"Type": "String", "NoEcho": true}}));
+    let run = lab.deploy(stack, &["-pGiven=its-successor"]).await.succeeds();
+    changes(&run, &[("Mode", "update")]);
+    assert!(!run.stdout.contains(MARKER) && !run.stderr.contains(MARKER));
+}
+
+#[tokio::test]
+async fn an_attribute_that_repeats_what_took_a_secrets_place_is_sealed() {
+    let watch = Watch::new().await;
+    let topic = resource("SNS::Topic", json!({"TopicName": "news", "DisplayName": {"Ref": "Given"}}));
+    let given = json!({"Given": {"Type": "String", "NoEcho": true}});
+    watch.lab.write("template.yaml", with(template(json!({"News": topic})), "Parameters", given));
+    watch.run(&["deploy", "-pGiven=the-first"], 0).await;
+    let arn = format!("arn:aws:sns:{REGION}:{}:news", watch.lab.account);
+    let edit = json!({"TopicArn": arn, "AttributeName": "DisplayName", "AttributeValue": MARKER});
+    watch.lab.aws("sns", "SetTopicAttributes", edit).await;
+    watch.run(&["export", "--template"], 0).await;
+    watch.run(&["drift", "--accept"], 0).await.says("DisplayName");
+}

@@ -211,3 +211,62 @@ async fn a_hand_edit_that_must_be_sealed_starts_the_key_and_another_runner_puts_
     team.unset(None, &["rollback"]).await.succeeds();
     assert_eq!(value_of(&team, "setting").await, "by-hand");
 }
+
+fn worker(mode: &str) -> Value {
+    let function = json!({
+        "FunctionName": "worker", "Runtime": "python3.12", "Handler": "index.handler",
+        "Role": "arn:aws:iam::123456789012:role/any", "Code": {"ZipFile": "def handler(e, c): pass"},
+        "Environment": {"Variables": {"MODE": mode}},
+    });
+    template(json!({"Worker": resource("Lambda::Function", function)}))
+}
+
+#[tokio::test]
+async fn a_hand_edit_stops_no_fresh_runner_of_a_stack_without_secrets_or_shared_key() {
+    for is_on_s3 in [true, false] {
+        let team = Team::new().await;
+        let state = if is_on_s3 { team.state() } else { text(&team.dir().join("cached")).to_owned() };
+        let at = ["--state", &state];
+        let deploy = async |stack: &Value, flags: &[&str]| team.afresh(stack, &[&at, flags].concat()).await;
+        let run = async |args: &[&str]| team.unset(None, &[args, &at].concat()).await;
+        let name = json!({"FunctionName": "worker"});
+        let variables = async || {
+            team.aws("lambda", "GetFunctionConfiguration", name.clone()).await["Environment"]["Variables"].take()
+        };
+        let having = |mode: &str| json!({"MODE": mode, "TOKEN": "by-hand-7q4z"});
+        deploy(&worker("1"), &[]).await.succeeds();
+        let edit = with(name.clone(), "Environment", json!({"Variables": having("hotfix")}));
+        team.aws("lambda", "UpdateFunctionConfiguration", edit).await;
+        let broken = failing(&team, &worker("2"));
+        deploy(&broken, &["--dry-run"]).await.succeeds();
+        deploy(&broken, &[]).await.exits(1).says("was rolled back");
+        assert_eq!(variables().await, having("hotfix"));
+
+        // Another runner can read again what was left in place, but not what was overwritten.
+        deploy(&broken, &["--no-rollback"]).await.exits(4);
+        run(&["rollback"]).await.exits(4).says("`Worker` may not be as it was");
+        assert_eq!(variables().await, having("1"));
+        deploy(&broken, &["--no-rollback"]).await.exits(4);
+        run(&["rollback"]).await.succeeds();
+        deploy(&broken, &["--no-rollback"]).await.exits(4);
+        deploy(&worker("3"), &[]).await.succeeds();
+        assert_eq!(variables().await, having("3"));
+        run(&["rollback", "--to", "previous"]).await.succeeds();
+        assert_eq!(variables().await, having("1"));
+        if is_on_s3 {
+            run(&["drift", "--accept"]).await.exits(1).says("backstay bootstrap");
+            assert!(team.stored().await.iter().all(|(_, body)| !body.contains("by-hand-7q4z")));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_export_without_the_key_does_not_take_a_secret_attribute_for_a_name() {
+    let team = Team::new().await;
+    let mut stack = guarded("1");
+    stack["Resources"]["Topic"] = resource("SNS::Topic", json!({"DisplayName": {"Ref": "Password"}}));
+    stack["Resources"]["Copy"] = parameter("copy", json!({"Ref": "Password"}));
+    team.ship(&stack, &[GIVEN]).await.succeeds();
+    let exported = team.unset(None, &["export", "--template"]).await.succeeds();
+    assert!(exported.stdout.contains("copy") && !exported.stdout.contains("first-marker"), "{}", exported.stdout);
+}
