@@ -80,16 +80,27 @@ impl Job<'_> {
         self.leave_alone(object, &stranger).map(|()| None)
     }
 
-    /// Nobody is asked about what goes with its host anyway, or about a member, which stays for whoever declares it.
+    /// Nobody is asked about what goes with its host anyway.
     async fn claimant(&self, object: &Object) -> Option<Stranger> {
         let session = &self.run.session;
         let is_settled = self.run.state(|state| {
             let is_doomed = |host: &Arc<Object>| state.disposals.get(&host.generation).is_some_and(|it| it.deletes());
             session.hosts(state, object).iter().any(is_doomed)
         });
-        let is_member =
-            session.lists.of(object, &object.settings.properties).iter().any(|it| it.place != Place::Effect);
-        if is_settled || is_member { None } else { session.claimant(&self.driver, object).await }
+        if is_settled {
+            return None;
+        }
+        let mut members = session.lists.of(object, &object.settings.properties);
+        members.retain(|member| member.place != Place::Effect);
+        if members.is_empty() {
+            return session.claimant(&self.driver, object).await;
+        }
+        // A member stays for whoever declares it. It is a stranger's only if it has their content already.
+        let own = self.run.state(|state| session.lists.index_of(state, &members, Some(object.generation)));
+        members.retain(|member| member.content.is_some() && own.kept(member).is_none());
+        let member = members.first()?;
+        let differs = session.lists.neighbours().await.ok()?.kept(member)?.content != member.content;
+        if differs { session.author(&self.driver, object).await } else { None }
     }
 
     /// A policy on several holders, without the one that is a stranger's.

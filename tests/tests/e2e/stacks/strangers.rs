@@ -347,3 +347,22 @@ async fn a_stream_that_is_made_again_at_once_has_another_birth() {
     lab.aws("kinesis", "CreateStream", json!({"StreamName": "events", "ShardCount": 1})).await;
     lab.stack(&["destroy", "--yes"]).await.succeeds().says("made again by someone else");
 }
+
+#[tokio::test]
+async fn a_policy_that_another_stack_has_made_again_is_not_reported_as_deleted() {
+    let lab = Lab::new().await;
+    let bucket = format!("host-{}", lab.account);
+    let [ours, theirs] = [1, 2].map(|revision| {
+        let mut policy = hosted(&lab.account, revision).remove(2)["A"].take();
+        policy["Properties"]["Bucket"] = bucket.as_str().into();
+        template(json!({"Grant": policy}))
+    });
+    lab.aws("s3", "CreateBucket", json!({"Bucket": bucket})).await;
+    lab.deploy(ours, &[]).await.succeeds();
+    lab.aws("s3", "DeleteBucketPolicy", json!({"Bucket": bucket})).await;
+    lab.write("template.yaml", theirs);
+    lab.run(&["deploy", "--stack-name", "other"]).await.succeeds();
+    lab.proxy.clear();
+    lab.stack(&["destroy", "--yes"]).await.succeeds().says("Left alone, as not this stack's: Grant.");
+    assert_eq!(writes(&lab), [""; 0]);
+}
