@@ -2,6 +2,7 @@
 //!
 //! `tour` and `ended` have every kind of run. `lab` was killed in a deploy, and `waiting` is in a commit window. `remote`
 //! was on S3, and moved. `base` and `app` were killed inside their group's commit, once before it was decided and once after.
+//! `inexact`, which format 3 lacks, has a secret, and a rollback that could not bring everything back.
 
 use std::collections::BTreeSet;
 
@@ -44,9 +45,10 @@ async fn every_field_of_every_record_is_read_and_the_checkpoints_agree_with_the_
     let common = "adopted applied began checkpoint committed concluded done failed forgot found healed intent keyed \
         noticed opened placed protected reclaimed relocated restated rolledBack terminationProtection undecided vanished \
         withdrawn";
-    for (format, own) in FORMATS.into_iter().zip(["", "prepared protectedId retargeted sourced"]) {
+    let added = "keyring prepared preserved protectedId retargeted sourced unread unrestored";
+    for (format, own) in FORMATS.into_iter().zip(["", added]) {
         let mut kinds = BTreeSet::new();
-        for stack in STACKS {
+        for stack in STACKS.into_iter().chain((format > 3).then_some("inexact")) {
             let stored = stored_events(format, stack).await;
             let segments = history::read_all(&sample(format, stack)).await.unwrap();
             let mut read = Vec::new();
