@@ -187,7 +187,9 @@ impl Input for &SavedPlan {
             if ids.is_empty() { Ok(()) } else { Err(stale(&format!("{reason} {}", ids.join(", ")))) }
         };
         require("it would now do more than it showed, to", &|shown, change| shown.covers(&plan, change))?;
-        require("it would overwrite what has since been changed by hand in", &Allowance::covers_overwrites)?;
+        require("it would overwrite what has since been changed by hand in", &|allowed, needed| {
+            allowed.covers_overwrites(&plan, needed)
+        })?;
         Ok(plan)
     }
 }

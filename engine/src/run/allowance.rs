@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::plan::Plan;
 use crate::progress::{Change, Preview};
 use crate::session::Refusal;
-use crate::value::is_within;
+use crate::value::{is_within, marker};
 
 /// The most that a saved plan lets be done to one logical id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,14 +23,15 @@ pub(crate) struct Allowance {
     loses_data: bool,
     /// What the resource was to be given, with markers for secrets and for what was not known.
     properties: Value,
-    /// A digest of each hand edit that was shown to be overwritten. A live value may be a secret.
+    /// A digest of each hand edit that was shown to be overwritten.
     overwrites: BTreeSet<String>,
 }
 
 impl Allowance {
     pub fn of(plan: &Plan, change: &Change) -> Self {
         let &Change { action, deletes_first, loses_data, .. } = change;
-        Self { action, deletes_first, loses_data, properties: properties(plan, change), overwrites: overwrites(change) }
+        let overwrites = overwrites(plan, change);
+        Self { action, deletes_first, loses_data, properties: properties(plan, change), overwrites }
     }
 
     pub fn covers(&self, plan: &Plan, needed: &Change) -> bool {
@@ -40,8 +41,8 @@ impl Allowance {
             && foresees(&self.properties, &properties(plan, needed))
     }
 
-    pub fn covers_overwrites(&self, needed: &Change) -> bool {
-        overwrites(needed).is_subset(&self.overwrites)
+    pub fn covers_overwrites(&self, plan: &Plan, needed: &Change) -> bool {
+        overwrites(plan, needed).is_subset(&self.overwrites)
     }
 }
 
@@ -70,18 +71,27 @@ fn properties(plan: &Plan, change: &Change) -> Value {
     plan.steps.get(&change.id).map(|step| step.desired.properties.clone()).into()
 }
 
-fn overwrites(change: &Change) -> BTreeSet<String> {
+fn overwrites(plan: &Plan, change: &Change) -> BTreeSet<String> {
     let digest = |path: &String| {
         let there = change.differences.iter().filter(|it| is_within(&it.path, path) || is_within(path, &it.path));
         let found: Value = there.map(|difference| difference.expected.clone()).collect();
-        STANDARD.encode(Sha256::digest(format!("{path}={found}")))
+        let secret = marker::any_text(&found, &|text| text == marker::MASK).then(|| checksum(plan, change, path));
+        STANDARD.encode(Sha256::digest(format!("{path}={found}{:?}", secret.flatten())))
     };
     change.overwrites.iter().map(digest).collect()
 }
 
+/// Of the live property that `path` is in. Two bytes show that a secret has changed, and are too few to guess it by.
+fn checksum(plan: &Plan, change: &Change, path: &str) -> Option<[u8; 2]> {
+    let step = plan.steps.get(&change.id)?;
+    let live = step.driver.clear(&plan.goal.edits.get(&step.subject.as_ref()?.generation)?.before.properties);
+    let (_, value) = live.iter().find(|(key, _)| is_within(path, key))?;
+    Sha256::digest(value.to_string()).first_chunk().copied()
+}
+
 fn foresees(planned: &Value, now: &Value) -> bool {
     match (planned, now) {
-        (Value::String(text), _) if text == crate::value::marker::UNKNOWN => true,
+        (Value::String(text), _) if text == marker::UNKNOWN => true,
         (Value::Object(before), Value::Object(after)) => {
             before.keys().chain(after.keys()).all(|key| foresees(&planned[key], &now[key]))
         }

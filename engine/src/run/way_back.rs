@@ -12,7 +12,7 @@ use super::{Options, PlannedStack};
 use crate::plan::{Action, Kind, Plan, Step, edits};
 use crate::provider::{AssetKeeper, CODE, DEPLOYED, Failure, Missing};
 use crate::session::{Refusal, Session};
-use crate::value::{Diagnostic, Span};
+use crate::value::{Diagnostic, NESTED_STACK, Span};
 
 const DO_WITHOUT: &str = "`backstay deploy --no-rollback` goes ahead without a way back";
 
@@ -33,7 +33,7 @@ pub(super) async fn check(session: &Session<'_>, state: &State, plan: &Plan, opt
     };
     // A template may name an object that its own run makes. A record names what was there once.
     let is_recorded = !matches!(plan.goal.kind, Kind::Deploy { .. });
-    let forward = plan.steps.values().filter(|step| step.diff.action > Action::Nothing).map(async |step| {
+    let forward = writing(plan).map(async |step| {
         let lacking = assets.lacking(&step.driver.clear(&written(plan, step)), is_recorded).await.into_iter();
         let hint = "deploy or plan from its source, which publishes it again";
         let opening = || format!("`{}` needs", step.desired.logical_id);
@@ -151,7 +151,7 @@ fn exposed<'a>(assets: &dyn AssetKeeper, state: &'a State, plan: &'a Plan) -> Ve
         let object = state.objects.get(&generation).filter(|object| object.established).or_else(adopted);
         object.filter(|object| object.is_usable() && !is_written && !plan.goal.vanished.contains(&generation))
     };
-    let changing = plan.steps.values().filter(|step| step.diff.action > Action::Nothing && step.diff.is_possible());
+    let changing = writing(plan).filter(|step| step.diff.is_possible());
     let updated = changing.filter_map(|step| {
         let object = untouched(step.subject.as_ref()?.generation)?;
         let (before, after) = sides(plan, step, object);
@@ -174,6 +174,11 @@ fn exposed<'a>(assets: &dyn AssetKeeper, state: &'a State, plan: &'a Plan) -> Ve
         edited.into_iter().chain([remade])
     });
     updated.chain(deleted).collect()
+}
+
+/// A nested stack's template is compiled into the blueprint, so nothing reads its asset.
+fn writing(plan: &Plan) -> impl Iterator<Item = &Step> {
+    plan.steps.values().filter(|step| step.diff.action > Action::Nothing && step.desired.resource_type != NESTED_STACK)
 }
 
 /// The properties that a step sends, as far as they differ from those that its resource has.

@@ -218,10 +218,10 @@ async fn a_report_follows_drift_checks_and_kills() {
     let edit = json!({"Name": "mode", "Type": "String", "Value": "edited", "Overwrite": true});
     lab.aws("ssm", "PutParameter", edit.clone()).await;
     lab.stack(&["drift", "--revert"]).await.succeeds();
-    assert_shows(&page(&lab, &[]).await, "changes", &["changed by hand", "Value \"edited\" \"calm\""]);
+    assert_shows(&page(&lab, &[]).await, "changes", &["changed by hand", "Value \"****\" \"calm\""]);
     lab.aws("ssm", "PutParameter", edit).await;
     lab.stack(&["drift", "--accept"]).await.succeeds();
-    assert_shows(&page(&lab, &[]).await, "changes", &["accept Mode", "Value \"calm\" \"edited\""]);
+    assert_shows(&page(&lab, &[]).await, "changes", &["accept Mode", "Value \"calm\" \"****\""]);
 
     lab.deploy(stack("wild"), &["--verify", "false"]).await.exits(1);
     assert_shows(&page(&lab, &[]).await, "failure", &["No operation failed"]);

@@ -143,7 +143,10 @@ async fn a_roles_unique_id_in_a_policy_is_that_role_until_the_role_is_made_again
     lab.aws("iam", "CreateRole", json!({"RoleName": "caller", "AssumeRolePolicyDocument": trust().to_string()})).await;
     let drift = lab.stack(&["drift"]).await.exits(3).says(caller["RoleId"].as_str().unwrap());
     assert_eq!(drift.statuses()["Target"], "drifted");
-    lab.stack(&["drift", "--revert", "--resource", "Target"]).await.succeeds();
+    // That would have it trust a stranger's role.
+    lab.stack(&["drift", "--revert", "--resource", "Target"]).await.exits(1).says("made again by someone else");
+    lab.stack(&["deploy", "--refresh", "--adopt=Caller"]).await.succeeds();
+    lab.stack(&["drift"]).await.succeeds();
 }
 
 #[tokio::test]

@@ -278,6 +278,11 @@ async fn uploaded_code_is_reverted_whether_the_template_has_it_inline_or_in_s3()
 async fn an_image_set_by_hand_is_reverted() {
     let lab = Lab::new().await;
     let image = |tag: &str| format!("{}.dkr.ecr.{REGION}.amazonaws.com/app:{tag}", lab.account);
+    lab.aws("ecr", "CreateRepository", json!({"repositoryName": "app"})).await;
+    for tag in ["1", "hotfix"] {
+        let manifest = json!({"schemaVersion": 2, "annotations": {"tag": tag}}).to_string();
+        lab.aws("ecr", "PutImage", json!({"repositoryName": "app", "imageTag": tag, "imageManifest": manifest})).await;
+    }
     let properties =
         json!({"FunctionName": "worker", "Role": ROLE, "PackageType": "Image", "Code": {"ImageUri": image("1")}});
     lab.deploy(template(json!({"Worker": resource("Lambda::Function", properties)})), &[]).await.succeeds();
