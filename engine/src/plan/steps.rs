@@ -189,13 +189,15 @@ impl Planner<'_> {
     }
 
     /// What the run made in the place of a resource that someone deleted. It stays if a reader has been pointed at it,
-    /// since that cannot be pointed back at what is gone.
+    /// since that cannot be pointed back at what is gone. What the run adopted is given back, and the name lives on.
     fn stand_in(&self, desired: &Desired, gone: &Object) -> Result<Option<(Arc<Object>, Diff)>, Diagnostic> {
         let reads = |reader: &Object| {
             reader.placement.dependencies.iter().any(|read| read.on == gone.generation && read.bond >= Bond::Reads)
         };
         let serving = self.state.serving(&desired.logical_id).filter(|object| {
-            object.is_usable() && self.goal.restore().values().any(|reader| reads(reader) && self.is_touched(reader))
+            object.is_usable()
+                && !self.goal.unadopts(self.state, object)
+                && self.goal.restore().values().any(|reader| reads(reader) && self.is_touched(reader))
         });
         let diffed = serving.map(|object| Ok((object.clone(), self.diff(desired, object)?))).transpose();
         diffed.map(|diffed| diffed.filter(|(_, diff)| diff.action < Action::Create))

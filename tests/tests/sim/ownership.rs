@@ -92,6 +92,21 @@ async fn an_adoption_is_given_back_wherever_its_rollback_is_killed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_was_adopted_in_the_place_of_a_resource_is_given_back_though_a_reader_followed() {
+    let design =
+        |size| [node("A", Function).named("x").with("Size", size), node("B", Function).link(Link::Edition, "A")];
+    let stack = Stack::of(design(1)).await;
+    stack.deploy([design(1)[0].clone().with("Note", "new"), design(1)[1].clone()]).await.unwrap();
+    let reader = stack.get("B").properties;
+    let theirs = stack.world().usurp("A", Stranger::Person).unwrap();
+    let options = Deploy { adopt: Selection::all(), ending: Ending::FailedCheck, ..consenting() };
+    assert_ends(stack.deploy_with(design(2), options).await, ErrorKind::RolledBack, "the check failed");
+    let now = stack.world().account.resources[&theirs.key()].clone();
+    assert_eq!((now.properties, now.tags), (theirs.properties, theirs.tags));
+    assert_eq!(stack.get("B").properties, reader);
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_lost_creates_that_only_a_listing_can_find_do_not_take_each_others_resource() {
     let stack = Stack::default();
     stack.inject(Call::Create, Subnet, Fault::LostReply);
@@ -109,4 +124,16 @@ async fn a_retained_resource_is_not_taken_for_an_abandoned_create_of_the_same_na
         stack.deploy([node("B", Volume)]).await.unwrap();
     }
     assert_eq!(stack.all().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adoption_that_outlasts_its_proof_knows_the_tags_that_it_wrote() {
+    let stack = Stack::default();
+    stack.world().account.plant(Function, "x", &Tags::new());
+    stack.inject(Call::Update, Function, Fault::LostReply);
+    for _ in 0..20 {
+        stack.inject(Call::Update, Function, Fault::Throttled);
+    }
+    let adopting = Deploy { adopt: Selection::all(), ..consenting() };
+    stack.deploy_with([node("A", Function).named("x")], adopting).await.unwrap();
 }
