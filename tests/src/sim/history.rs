@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use backstay_engine::plan::{Move, Selection};
-use backstay_journal::Operation;
+use backstay_journal::{Operation, Policy, State};
 use tokio::time::{sleep, sleep_until};
 
-use super::account::PROPAGATION;
+use super::account::{PROPAGATION, chosen_id};
 use super::edit::{Edit, free_id};
 use super::excuse::{Excuse, sleep_off, sleep_off_lag};
 use super::meddling::Meddling;
@@ -159,6 +159,22 @@ fn renames(before: &Design, after: &Design) -> Vec<Move> {
     removed.zip(added).map(|(old, new)| Move { from: old.id.clone(), to: new.id.clone() }).collect()
 }
 
+/// A new logical id may take over data by its name only with the policy that keeps it, so the author gives it that.
+fn inherit_policies(mut design: Design, state: &State) -> Design {
+    let removed = state.current.keys().filter(|id| design.node(id).is_none()).filter_map(|id| state.serving(id));
+    let kept: Vec<_> = removed.filter(|old| old.placement.deletion_policy != Policy::Delete).collect();
+    for node in design.nodes.iter_mut().filter(|node| node.kind.is_stateful() && state.serving(&node.id).is_none()) {
+        let name = chosen_id(node.kind, &node.properties);
+        let holder = kept.iter().find(|old| {
+            old.resource_type == node.kind.type_name() && name.as_deref() == Some(old.physical.identifier.part(0))
+        });
+        if let (Some(old), None | Some(Policy::Delete)) = (holder, node.deletion_policy) {
+            node.deletion_policy = Some(old.placement.deletion_policy);
+        }
+    }
+    design
+}
+
 pub(super) async fn await_landings(sim: &Sim) {
     let quiet_at = sim.world().quiet_at();
     if let Some(quiet_at) = quiet_at {
@@ -185,7 +201,10 @@ async fn converge(sim: &Sim, design: &Design, calm: Calm) -> Verdict {
         succeed(sim, &Command::Commit).await?;
     }
     let command = match calm {
-        Calm::Deploy => Command::Deploy(step_aside(design.clone(), &sim.world().account), options),
+        Calm::Deploy => {
+            let design = inherit_policies(design.clone(), &sim.state());
+            Command::Deploy(step_aside(design, &sim.world().account), options)
+        }
         Calm::Rollback => Command::Rollback { uncommitted: true, allow_data_loss: true, orphans: BTreeSet::new() },
         Calm::Destroy => Command::Destroy,
     };
