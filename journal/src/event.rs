@@ -442,6 +442,9 @@ pub struct Closing {
     /// Live settings that become the record, with no call.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub accepted: BTreeMap<Generation, Settings>,
+    /// The attributes that go with them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub healed: BTreeMap<Generation, Attributes>,
     /// In a commit window: the app no longer asks for termination protection, which goes with the commit.
     #[serde(default, rename = "liftsProtection", skip_serializing_if = "std::ops::Not::not")]
     pub lifts_protection: bool,

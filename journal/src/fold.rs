@@ -344,6 +344,7 @@ impl State {
             .disposals
             .keys()
             .chain(closing.accepted.keys())
+            .chain(closing.healed.keys())
             .all(|generation| self.objects.contains_key(generation));
         require(known, "it disposes of an object that the stack does not have")?;
         let run = std::mem::take(self.run()?);
@@ -351,6 +352,9 @@ impl State {
         self.restored = if commits { Images::new() } else { run.images };
         for (&generation, settings) in &closing.accepted {
             self.object(generation)?.settings = settings.clone();
+        }
+        for (&generation, attributes) in &closing.healed {
+            self.object(generation)?.physical.attributes.extend(attributes.clone());
         }
         self.disposals.clone_from(&closing.disposals);
         for (&generation, &disposal) in &closing.disposals {

@@ -35,7 +35,6 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
         let serving = state.current.keys().filter_map(|id| state.serving(id));
         let objects: Vec<_> = serving.filter(|object| scope.includes(object)).collect();
         let mut gone = Vec::new();
-        let mut heals = Vec::new();
         for (object, result) in objects.iter().zip(Survey::new(&run.session, &state).await.look_twice(&objects).await) {
             match result {
                 ReadResult::Gone | ReadResult::Foreign(_) => gone.push(&***object),
@@ -44,7 +43,7 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
                     if settings != object.settings {
                         let generation = object.generation;
                         let attributes = edited.attributes(&settings)?;
-                        heals.push(Event::Healed { generation, attributes });
+                        acceptance.closing.healed.insert(generation, attributes);
                         acceptance.record(object, settings);
                     }
                 }
@@ -55,10 +54,9 @@ pub async fn accept_drift(engine: &Engine, scope: &Scope) -> Result<Vec<Template
         let Acceptance { blueprint, closing, edits } = acceptance;
         if !closing.changes.is_empty() {
             let target = Target { blueprint: blueprint.store(&engine.vault)?, ..(*target).clone() };
-            engine.vault.keys.start_for(&serde_json::json!([target, heals, closing]))?;
+            engine.vault.keys.start_for(&serde_json::json!([target, closing]))?;
             engine.guard_key().await?;
             lock::begin(run, RunKind::AcceptDrift, Some(Arc::new(target)), None)?;
-            heals.into_iter().try_for_each(|event| run.write(event))?;
             run.write_durably(Event::Committed(closing)).await?;
         }
         Ok(edits)

@@ -23,7 +23,7 @@ async fn observe(engine: &Engine, state: &State, scope: &Scope, twice: bool) -> 
     engine.unseal(state).await;
     let serving = state.current.keys().filter_map(|id| state.serving(id));
     let (objects, filtered): (Vec<_>, Vec<_>) = serving.partition(|object| scope.includes(object));
-    let survey = Survey::new(&session, state).await;
+    let survey = Survey::new(&session, state).await.only_to_show();
     let results = if twice { survey.look_twice(&objects).await } else { survey.look(&objects).await };
     let seen = objects.iter().zip(results).map(|(object, result)| {
         let stranger = if let ReadResult::Foreign(stranger) = &result { Some(stranger.clone()) } else { None };

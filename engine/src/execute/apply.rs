@@ -60,15 +60,17 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     }
     let board = run.session.engine.observer.board();
     let card = |task: &Task| apply.card(task);
-    let mut stops = walk_on(
+    let steps = walk_on(
         board,
         card,
         &plan.graph,
         IN_FLIGHT,
         |task| apply.journal_early(task),
         |task, meter| apply.perform(task, meter),
-    )
-    .await;
+    );
+    // Any other plan has read what it updates.
+    let undone = plan.steps.values().filter(|step| plan.goal.undoes() && step.diff.action == Action::Update);
+    let mut stops = run.proving(undone.filter_map(|step| step.subject.clone()).collect(), steps).await;
     stops.extend(run.withdraw_early().err().map(Stop::from));
     if stops.is_empty() {
         stops = Box::pin(let_go(run, Until::StackIsApplied)).await;

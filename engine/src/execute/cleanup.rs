@@ -76,7 +76,8 @@ pub async fn clean_up(run: &Run<'_>) -> Vec<Stop> {
             .await
         },
     );
-    let mut stops = deletes.await;
+    let doomed = graph.node_weights().map(|(object, _)| object.clone()).collect();
+    let mut stops = run.proving(doomed, deletes).await;
     stops.extend(run.withdraw_early().err().map(Stop::from));
     run.report(&stops);
     super::custom::sweep_answers(run).await;

@@ -40,7 +40,7 @@ pub(crate) use self::cleanup::clean_up;
 pub(crate) use self::handover::{Until, has_held, introduce, let_go};
 pub(crate) use self::no_wait::not_awaited;
 pub(crate) use self::placement::placement;
-pub(crate) use self::recover::recover;
+pub(crate) use self::recover::{may_write, recover};
 use crate::progress::LeftAlone;
 use crate::session::{Error, Refusal, RunFailure, Session};
 use crate::value::{Diagnostic, ciphertexts};

@@ -82,8 +82,9 @@ pub(super) enum Updated {
 
 impl Job<'_> {
     pub async fn update(&mut self, rewrite: &Rewrite<'_>) -> Result<Updated, Stop> {
-        let driver = self.driver.clone();
         let run = self.run;
+        let mut driver = self.driver.clone();
+        driver.context.is_unedited = run.session.unedited.take(rewrite.object.generation);
         match run.ownership(&driver, rewrite.object).await {
             Ownership::Ours(_) => {}
             Ownership::Foreign(_) | Ownership::Gone => return self.lose(rewrite.object),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use backstay_journal::{Condition, Disposal, Event, Object};
 use futures::future::join_all;
+use futures::{FutureExt, StreamExt, stream};
 
 use super::job::Job;
 use super::{Run, Stop};
@@ -20,7 +21,24 @@ use crate::value::marker::mask_identifier;
 impl Run<'_> {
     pub(super) async fn ownership(&self, driver: &Driver, object: &Object) -> Ownership {
         let hosts = self.state(|state| self.session.hosts(state, object));
-        self.session.ownership(driver, object, &hosts).await
+        // An update that is under way may have written other tags than `object` knows of.
+        let latest = self.object(object.generation);
+        self.session.ownership(driver, latest.as_deref().unwrap_or(object), &hosts).await
+    }
+
+    /// Does `work` while all the `objects` are asked about at once, so that a chain of them takes one round of reads.
+    pub(super) async fn proving<T>(&self, objects: Vec<Arc<Object>>, work: impl Future<Output = T>) -> T {
+        let ask = async |object: Arc<Object>| {
+            if let Ok(driver) = self.session.catalog.of(&object) {
+                self.ownership(&driver, &object).await;
+            }
+        };
+        let asking = stream::iter(objects).for_each_concurrent(None, ask).then(|()| std::future::pending());
+        tokio::select! {
+            biased;
+            done = work => done,
+            never = asking => never,
+        }
     }
 
     /// For a call that is about to be made, or made again. `None` if the resource is gone, or another has its name.

@@ -78,6 +78,19 @@ async fn recover_orphan(run: &Run<'_>, open: &Dated) -> Result<(), Stop> {
     Ok(())
 }
 
+/// Whether learning the outcome of an open operation may take a write.
+pub async fn may_write(run: &Run<'_>) -> bool {
+    let state = run.state(Clone::clone);
+    run.session.catalog.load(&state, []).await;
+    state.open.values().any(|Dated { intent, .. }| {
+        job_for(run, intent).is_ok_and(|Job { driver, .. }| match intent.operation {
+            Operation::Create => driver.schema.is_custom() || driver.provider.recovery() == Recovery::Token,
+            Operation::Update => driver.schema.is_custom(),
+            Operation::Delete => !driver.can_look_up_delete(),
+        })
+    })
+}
+
 async fn recover_one(run: &Run<'_>, open: &Dated) -> Result<(), Stop> {
     let intent = &*open.intent;
     let mut job = job_for(run, intent)?;

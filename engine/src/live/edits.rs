@@ -6,7 +6,7 @@ use std::sync::Arc;
 use backstay_journal::{Bond, Condition, Generation, HandEdit, Object, State};
 
 use super::drift::{ReadResult, Reason, Scope, Status, Survey};
-use crate::plan::{Action, Goal, Plan, Task};
+use crate::plan::{Action, Goal, Plan, Task, edits};
 use crate::session::Session;
 use crate::value::Diagnostic;
 
@@ -34,13 +34,13 @@ impl<'a> Edits<'a> {
     /// Has the goal keep the edits on what `plan` or its rollback may write to. Says whether that calls for a new plan.
     pub async fn keep(&mut self, plan: &Plan, goal: &mut Goal) -> Result<bool, Diagnostic> {
         let objects = at_stake(plan, self.state).into_iter().filter_map(|it| self.state.objects.get(&it));
-        // What an unfinished run found and never reached may have been edited again since.
-        let is_unknown = |object: &&Arc<Object>| {
-            let earlier = self.state.run.as_ref().and_then(|run| run.edits.get(&object.generation));
-            goal.edits.get(&object.generation).is_none_or(|edit| Some(edit) == earlier)
-        };
-        let unknown = objects.filter(is_unknown).collect();
-        self.read(unknown, None, Some(plan), goal).await
+        self.read(objects.collect(), None, Some(plan), goal).await
+    }
+
+    /// The edit that `rollback --to` has from the run which it takes back.
+    fn carried<'g>(&self, goal: &'g Goal, generation: Generation) -> Option<&'g HandEdit> {
+        let unfinished = self.state.run.as_ref().and_then(|run| run.edits.get(&generation));
+        goal.edits.get(&generation).filter(|edit| goal.returns_to().is_some() && Some(*edit) != unfinished)
     }
 
     /// Whether an unfinished run found the object edited, or could not read it.
@@ -65,28 +65,44 @@ impl<'a> Edits<'a> {
         }
         let mut survey = Survey::new(self.session, self.state).await;
         if let Some(plan) = plan {
-            survey = survey.before_updates(plan.members(self.session));
+            let mut members = plan.members(self.session);
+            for object in &objects {
+                let sides = self.carried(goal, object.generation).into_iter().flat_map(|it| [&it.before, &it.after]);
+                let carried = sides.flat_map(|side| self.session.lists.of(object, &side.properties));
+                members.extend(carried.map(|member| (Some(object.generation), member.id)));
+            }
+            survey = survey.before_updates(members);
         }
         let mut found = false;
         for (object, result) in objects.iter().zip(survey.look_twice(&objects).await) {
             found |= matches!(result, ReadResult::Edited(_) | ReadResult::Gone | ReadResult::Foreign(_));
-            match result {
-                ReadResult::Edited(edited) => {
+            let carried = self.carried(goal, object.generation).filter(|_| overruled.is_none()).cloned();
+            let mut catch_up = |edit: &HandEdit, live| {
+                goal.edits.insert(object.generation, edits::caught_up(edit, &object.settings, live));
+            };
+            match (result, carried) {
+                (ReadResult::Edited(edited), Some(edit)) => catch_up(&edit, edited.kept(object)?.before),
+                (ReadResult::Same, Some(edit)) => {
+                    catch_up(&edit, object.settings.clone());
+                    found = true;
+                }
+                (ReadResult::Edited(edited), None) => {
                     let edit = overruled.map_or_else(|| edited.kept(object), |scope| edited.overruled(object, scope));
                     goal.edits.insert(object.generation, edit?);
                 }
-                ReadResult::Gone | ReadResult::Foreign(_) => drop(goal.vanished.insert(object.generation)),
-                ReadResult::Unseen(Status::Unobserved(reason, Some(why))) if reason != Reason::UnsupportedType => {
+                (ReadResult::Gone | ReadResult::Foreign(_), _) => drop(goal.vanished.insert(object.generation)),
+                (ReadResult::Unseen(Status::Unobserved(reason, Some(why))), _) if reason != Reason::UnsupportedType => {
                     found |= goal.unread.insert(object.generation);
                     self.notes
                         .push(format!("{} could not be read, so its record is trusted: {why}", object.logical_id()));
                 }
-                ReadResult::Same if self.was_doubted(object.generation) => {
+                (ReadResult::Same, None) if self.was_doubted(object.generation) => {
                     let [recorded, before, after] = [(); 3].map(|()| object.settings.clone());
                     goal.edits.insert(object.generation, HandEdit { recorded, before, after });
                     found = true;
                 }
-                ReadResult::Same | ReadResult::Unseen(_) => {}
+                (ReadResult::Same, None) => self.session.unedited.note(object.generation),
+                (ReadResult::Unseen(_), _) => {}
             }
         }
         Ok(found)

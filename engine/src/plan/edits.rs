@@ -26,6 +26,13 @@ pub(crate) fn after(edit: &HandEdit, settings: &Settings) -> Settings {
     with(&edit.recorded, &edit.after, settings)
 }
 
+/// For an edit that an earlier run met, on a resource whose `record` has since become `live`: what people have changed
+/// in between stays too.
+pub(crate) fn caught_up(edit: &HandEdit, record: &Settings, live: Settings) -> HandEdit {
+    let after = with(&before(edit, record), &live, &edit.after);
+    HandEdit { recorded: edit.recorded.clone(), before: live, after }
+}
+
 fn with(recorded: &Settings, edited: &Settings, settings: &Settings) -> Settings {
     let merged = |part: fn(&Settings) -> Value| merge(&part(recorded), &part(edited), &part(settings));
     let mut properties: Properties = serde_json::from_value(merged(|side| json!(side.properties))).unwrap_or_default();

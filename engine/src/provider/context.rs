@@ -14,6 +14,8 @@ use super::{Signal, Undo};
 pub struct CallContext {
     /// Where the call books its time.
     pub meter: Meter,
+    /// A read of a moment ago found the resource as the `previous` side of this update has it.
+    pub is_unedited: bool,
     stops: Vec<Signal>,
     queueing: Arc<Mutex<Queueing>>,
     /// Present if the last wait may be skipped, and filled with its handle once it has been.

@@ -131,6 +131,12 @@ pub(crate) async fn recover_all(runs: &[&Run<'_>], orphans: &Selection) -> Resul
     let recover = async |run: &&Run<'_>| {
         let engine = run.session.engine;
         engine.observer.planning();
+        // Only the plan shows whether the command can do without the key, and until then nothing is to change.
+        if let Err(locked) = engine.vault.keys.require()
+            && execute::may_write(run).await
+        {
+            return Err(Refusal::from(locked).into());
+        }
         let undecided = causes(run, &execute::recover(run, &orphans.in_stack(&engine.stack_name).named).await)?;
         if undecided.is_empty() {
             Ok(run.state(Clone::clone))

@@ -124,6 +124,7 @@ impl Catalog {
             cloud: self.cloud.clone(),
             context,
             vault: self.vault.clone(),
+            stores_nothing: false,
         })
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Driver {
     pub cloud: Arc<dyn Cloud>,
     pub context: CallContext,
     pub vault: Arc<Vault>,
+    /// What it reads is only shown, so no key is made for it.
+    pub stores_nothing: bool,
 }
 
 impl Driver {
@@ -364,7 +366,8 @@ impl Driver {
             }
             let as_stated = (stated.get(name) == Some(value)).then(|| value.clone());
             let stored = as_stated.or_else(|| self.spelling(stated, value));
-            stored.or_else(|| self.vault.seal_live(value).ok().map(Value::from)).map(|stored| *value = stored).is_some()
+            let sealed = || (!self.stores_nothing).then(|| self.vault.seal_live(value).ok()).flatten().map(Value::from);
+            stored.or_else(sealed).map(|stored| *value = stored).is_some()
         });
     }
 }

@@ -16,6 +16,7 @@ mod references;
 pub mod retry;
 mod rivals;
 mod undo;
+mod unedited;
 mod unseal;
 mod upstream;
 mod vacancies;
@@ -42,6 +43,7 @@ use self::ownership::Owners;
 pub(crate) use self::ownership::{Ownership, Proof, can_host, unreadable};
 use self::references::References;
 use self::rivals::Rivals;
+use self::unedited::Unedited;
 use self::upstream::Upstream;
 use self::vacancies::Vacancies;
 pub(crate) use self::writers::Writer;
@@ -58,6 +60,7 @@ pub(crate) struct Session<'a> {
     pub lists: SharedLists<'a>,
     pub references: References,
     pub vacancies: Vacancies,
+    pub unedited: Unedited,
     /// The values that compiling needs, as far as the plan that is being made has told them.
     pub learnt: RefCell<BTreeMap<String, Value>>,
     rivals: Rivals,
@@ -80,6 +83,7 @@ impl<'a> Session<'a> {
             engine,
             catalog,
             owners: Owners::default(),
+            unedited: Unedited::default(),
             healer,
             lists: SharedLists::new(engine),
             references,

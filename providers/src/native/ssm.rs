@@ -106,7 +106,9 @@ impl Parameter {
     /// Every write needs a value. Unless the change has one, that is the live one, which stays encrypted if it is.
     async fn value(&self, name: &str, change: &Change) -> Result<Value> {
         let mut value = change.new.pick(&["Type", "Value"]);
-        if !overwrites(change) {
+        let is_known =
+            self.0.call_context().is_unedited && change.old["Type"] != SECURE && change.old[ENCRYPTED].is_null();
+        if !overwrites(change) && !is_known {
             let live = self.open(name).await?;
             if live["Type"] == SECURE {
                 value = live.pick(&["Type", "Value"]);

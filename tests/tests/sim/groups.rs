@@ -223,10 +223,10 @@ async fn an_export_does_not_change_under_a_stack_that_returns_to_importing_it() 
 
 #[tokio::test(start_paused = true)]
 async fn a_delete_whose_outcome_stays_unknown_stops_a_group_before_it_begins() {
-    let with_spare = producer("old").nodes.into_iter().chain([node("Spare", Database)]).collect();
+    let with_spare = producer("old").nodes.into_iter().chain([node("Spare", Gateway)]).collect();
     let project =
         Project::of(&deploy([(PRODUCER, Design { nodes: with_spare, ..producer("old") })], &consenting())).await;
-    project.0.world().script.extend([(Call::Delete, Database, Fault::Crash), (Call::Delete, Database, Fault::Panic)]);
+    project.0.world().script.extend([(Call::Delete, Gateway, Fault::Crash), (Call::Delete, Gateway, Fault::Panic)]);
     assert!(project.weather(&deploy([(PRODUCER, producer("old"))], &consenting()), Weather::default()).await.is_none());
     assert_ends(project.run(&both("new", &consenting())).await, ErrorKind::Unsettled, "panicked");
     assert!(project.0.state_of(PRODUCER).run.is_none());

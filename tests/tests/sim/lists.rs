@@ -56,3 +56,14 @@ async fn a_denied_rollback_does_not_overlook_its_item_among_those_of_others() {
     stack.succeed(undo(&[])).await;
     assert!(stack.world().listed().iter().eq(["b"]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn going_back_on_a_revert_starts_from_what_people_have_added_since() {
+    let stack = Stack::of(declaring(Inline)).await;
+    stack.world().enlist_by_hand("p");
+    stack.succeed(Command::RevertDrift).await;
+    stack.world().enlist_by_hand("p");
+    stack.world().enlist_by_hand("q");
+    assert!(stack.succeed(back_to(1)).await.changes.is_empty());
+    assert!(stack.world().listed().iter().eq(["a", "p", "q"]));
+}

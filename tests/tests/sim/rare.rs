@@ -166,3 +166,21 @@ async fn readers_follow_an_attribute_that_a_failed_update_and_its_failed_undo_ha
     assert_ends(outcome, ErrorKind::RolledBack, "half way");
     assert_eq!(stack.get("F").text("Peer"), Some(&*stack.get("D").attribute("Edition")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn undoing_a_killed_accept_replaces_no_reader_of_an_edited_attribute() {
+    let edited = async || {
+        let reader = node("R", Kind::Key).link(Link::FixedEcho, "S");
+        let stack = Stack::of([node("S", Kind::Subnet), reader]).await;
+        stack.world().edit_by_hand("S", "Note", "hand");
+        tokio::time::sleep(LONGEST_FLIGHT).await;
+        let found = stack.all();
+        (stack, found)
+    };
+    let kills = at_every_kill(edited, &Command::AcceptDrift, async |stack, found| {
+        stack.succeed(undo(&[])).await;
+        assert_eq!(stack.all(), found);
+    })
+    .await;
+    assert!(kills > 0);
+}

@@ -52,3 +52,14 @@ async fn a_runner_with_no_key_is_refused_and_an_unchanged_secret_is_no_change() 
     assert!(stack.succeed(deploy).await.changes.is_empty());
     assert_eq!(value(&stack), live);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_runner_with_no_key_sends_no_create_again_before_it_is_refused() {
+    let (stack, _) = rotated().await;
+    let database = node("D", Kind::Database).with("Size", 1);
+    stack.crash_at(Call::Create, Kind::Database, [secret("second"), database]).await;
+    let journaled = stack.state().sequence;
+    let outcome = stack.weather(&undo(&[]), Weather { keys: Keys::None, ..Weather::default() }).await;
+    assert_ends(outcome.unwrap(), ErrorKind::Refused, "key");
+    assert_eq!(stack.state().sequence, journaled);
+}

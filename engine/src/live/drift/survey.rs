@@ -45,6 +45,7 @@ pub(crate) struct Survey<'a> {
     own: Index,
     /// Set if the resources are read in order to be updated: the members that they are then to have.
     planned: Option<BTreeSet<(Option<Generation>, MemberId)>>,
+    stores_nothing: bool,
     /// With their unique ids.
     roles: Vec<(&'a Object, &'a str)>,
     /// What all those ids start with.
@@ -57,12 +58,24 @@ impl<'a> Survey<'a> {
         let roles = state.objects.values().filter(|object| object.resource_type == ROLE);
         let roles: Vec<_> = roles.filter_map(|role| Some((&**role, attribute(&role.physical, "RoleId")?))).collect();
         let role_prefix = roles.iter().map(|(_, id)| *id).reduce(common_prefix).unwrap_or_default();
-        Self { session, state, own: session.lists.index(state), planned: None, roles, role_prefix }
+        Self {
+            session,
+            state,
+            own: session.lists.index(state),
+            planned: None,
+            stores_nothing: false,
+            roles,
+            role_prefix,
+        }
     }
 
     /// An update leaves alone the items that it neither had nor is to have, so it need not ask whose they are.
     pub fn before_updates(self, planned: BTreeSet<(Option<Generation>, MemberId)>) -> Self {
         Self { planned: Some(planned), ..self }
+    }
+
+    pub fn only_to_show(self) -> Self {
+        Self { stores_nothing: true, ..self }
     }
 
     /// One sighting for each object, in their order.
@@ -109,7 +122,7 @@ impl<'a> Survey<'a> {
             return ReadResult::Unseen(Status::from(&failure));
         }
         let driver = match self.session.catalog.of(object) {
-            Ok(driver) if driver.provider.can_read() => driver,
+            Ok(driver) if driver.provider.can_read() => Driver { stores_nothing: self.stores_nothing, ..driver },
             Ok(_) => return unseen(Reason::UnsupportedType, None),
             Err(diagnostic) => return unseen(Reason::ReadFailed, Some(diagnostic.message)),
         };

@@ -1,8 +1,8 @@
 //! A resource is deleted by hand, and a stranger makes another under its name. The providers' suite tries each type
 //! alone; these try what lies on it, and what the user is told.
 
-use backstay_tests::Lab;
 use backstay_tests::http::Response;
+use backstay_tests::{Lab, eventually};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -168,8 +168,25 @@ async fn the_plans_read_is_the_proof_for_an_update() {
     let lab = Lab::new().await;
     lab.deploy(template(json!({"Mode": parameter("mode", "1")})), &[]).await.succeeds();
     lab.proxy.clear();
-    lab.deploy(template(json!({"Mode": parameter("mode", "2")})), &[]).await.succeeds();
-    assert_eq!(lab.proxy.calls("ssm:ListTagsForResource").len(), 1);
+    let mut described = parameter("mode", "1");
+    described["Properties"]["Description"] = "new".into();
+    lab.deploy(template(json!({"Mode": described})), &[]).await.succeeds();
+    assert_eq!(["ssm:ListTagsForResource", "ssm:GetParameter*"].map(|read| lab.proxy.calls(read).len()), [1, 1]);
+}
+
+#[tokio::test]
+async fn all_that_a_destroy_deletes_is_proven_before_its_turn() {
+    let lab = Lab::new().await;
+    let last = with(parameter("last", "1"), "DependsOn", "First");
+    lab.deploy(template(json!({"First": parameter("first", "1"), "Last": last})), &[]).await.succeeds();
+    lab.proxy.clear();
+    let held = lab.proxy.on("ssm:DeleteParameter*").hold_request();
+    let running = lab.spawn_stack(&["destroy", "--yes"]);
+    held.reached().await;
+    eventually("both reads", async || (lab.proxy.calls("ssm:ListTagsForResource").len() == 2).then_some(())).await;
+    held.release();
+    running.wait().await.succeeds();
+    assert_eq!(lab.proxy.calls("ssm:ListTagsForResource").len(), 2);
 }
 
 #[tokio::test]
