@@ -43,10 +43,25 @@ impl Run<'_> {
         let mut intent = Intent { generation, token, ..draft };
         if intent.operation == Operation::Create {
             // Each attempt has a tag of its own, since each may land, and must then be found by itself.
-            let tag = token_tag(&intent.token, &self.session.engine.cloud.environment().region);
+            let own = || token_tag(&intent.token, &self.session.engine.cloud.environment().region);
+            let tag = self.inherited_tag(&intent).unwrap_or_else(own);
             intent.settings.tags.insert(TOKEN_TAG.to_owned(), tag);
         }
         intent
+    }
+
+    /// A create that hands back what exists may answer with what an abandoned attempt has made since, and leave its
+    /// tags as they are. So attempts that can only make one and the same resource share their token tag.
+    fn inherited_tag(&self, create: &Intent) -> Option<String> {
+        let properties = &create.settings.properties;
+        let tag = self.state(|state| {
+            let mut abandoned = state.suspects.values().map(|suspect| &suspect.intent);
+            let same = abandoned
+                .find(|it| it.resource_type == create.resource_type && it.settings.properties == *properties)?;
+            same.settings.tags.get(TOKEN_TAG).cloned()
+        })?;
+        let driver = self.session.catalog.driver(&create.resource_type, create.provisioned_by).ok()?;
+        (driver.provider.create_overwrites() && !driver.claims(properties).is_empty()).then_some(tag)
     }
 
     /// `None` if the journal has failed, which the step itself will find out.

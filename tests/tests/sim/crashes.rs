@@ -123,3 +123,14 @@ async fn a_malformed_record_is_refused_and_plans_no_replacement() {
     assert_ends(stack.deploy([node("B", Bucket).named("x")]).await, ErrorKind::Refused, "damaged");
     assert_eq!(stack.writes(), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_is_handed_what_an_abandoned_create_made_still_owns_it() {
+    let stack = Stack::default();
+    // The first lands after it was given up, while the second is looked for. The third gets what the first made.
+    stack.inject(Call::Create, Queue, Fault::Late(2 * LONGEST_FLIGHT));
+    stack.inject(Call::Create, Queue, Fault::LostRequest);
+    stack.deploy([node("Q", Queue)]).await.unwrap();
+    stack.succeed(Command::Destroy).await;
+    assert_eq!(stack.all(), []);
+}
