@@ -46,6 +46,10 @@ pub async fn recover(run: &Run<'_>, orphans: &BTreeSet<String>) -> Vec<Stop> {
         }
     });
     let mut outcomes = join_all(open).await;
+    if !state.suspects.is_empty() {
+        // A late create is found only once no record claims the name under which it landed.
+        outcomes.extend(verify_doubtful(run, orphans).await);
+    }
     let mut attempts = BTreeMap::<_, Vec<_>>::new();
     for suspect in state.suspects.values() {
         attempts.entry(&suspect.intent.placement.logical_id).or_default().push(suspect);
@@ -53,12 +57,7 @@ pub async fn recover(run: &Run<'_>, orphans: &BTreeSet<String>) -> Vec<Stop> {
     // One at a time, since two abandoned attempts at one resource would both find it.
     let rechecks = attempts.into_values().map(|suspects| stream::iter(suspects).then(|it| recheck(run, it)));
     outcomes.extend(join_all(rechecks.map(StreamExt::collect::<Vec<_>>)).await.into_iter().flatten());
-    let objects = run.state(|state| state.objects.clone());
-    let doubtful = objects
-        .values()
-        .filter(|object| object.condition == Condition::Partial && !orphans.contains(object.logical_id()));
-    let closed = doubtful.filter(|object| run.state(|state| !state.open.contains_key(&object.generation)));
-    outcomes.extend(join_all(closed.map(|object| verify(run, object))).await);
+    outcomes.extend(verify_doubtful(run, orphans).await);
     outcomes.into_iter().filter_map(Result::err).collect()
 }
 
@@ -138,6 +137,15 @@ async fn look_up(run: &Run<'_>, mut job: Job<'_>, open: &Dated, may_delete: bool
             }
         }
     }
+}
+
+async fn verify_doubtful(run: &Run<'_>, orphans: &BTreeSet<String>) -> Vec<Result<(), Stop>> {
+    let objects = run.state(|state| state.objects.clone());
+    let doubtful = objects
+        .values()
+        .filter(|object| object.condition == Condition::Partial && !orphans.contains(object.logical_id()));
+    let closed = doubtful.filter(|object| run.state(|state| !state.open.contains_key(&object.generation)));
+    join_all(closed.map(|object| verify(run, object))).await
 }
 
 /// An object whose delete was started may be gone, and no plan should count on it then.

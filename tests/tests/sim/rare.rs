@@ -170,7 +170,7 @@ async fn readers_follow_an_attribute_that_a_failed_update_and_its_failed_undo_ha
 #[tokio::test(start_paused = true)]
 async fn undoing_a_killed_accept_replaces_no_reader_of_an_edited_attribute() {
     let edited = async || {
-        let reader = node("R", Kind::Key).link(Link::FixedEcho, "S");
+        let reader = node("R", Kind::AccessKey).link(Link::FixedEcho, "S");
         let stack = Stack::of([node("S", Kind::Subnet), reader]).await;
         stack.world().edit_by_hand("S", "Note", "hand");
         tokio::time::sleep(LONGEST_FLIGHT).await;
@@ -183,4 +183,18 @@ async fn undoing_a_killed_accept_replaces_no_reader_of_an_edited_attribute() {
     })
     .await;
     assert!(kills > 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_create_that_lands_after_a_killed_delete_of_its_name_is_found_by_the_next_command() {
+    let stack = Stack::default();
+    let late = std::time::Duration::from_mins(4);
+    stack.inject(Call::Create, Kind::Bucket, Fault::Late(late));
+    stack.deploy([node("A", Kind::Bucket)]).await.unwrap();
+    stack.inject(Call::Delete, Kind::Bucket, Fault::Crash);
+    assert!(stack.weather(&Command::Destroy, Weather::default()).await.is_none());
+    tokio::time::sleep(late).await;
+    assert_eq!(stack.all().len(), 1);
+    stack.succeed(Command::Destroy).await;
+    assert_eq!(stack.all(), []);
 }
