@@ -60,7 +60,7 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     }
     let board = run.session.engine.observer.board();
     let card = |task: &Task| apply.card(task);
-    let steps = walk_on(
+    let walk = walk_on(
         board,
         card,
         &plan.graph,
@@ -70,7 +70,7 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     );
     // Any other plan has read what it updates.
     let undone = plan.steps.values().filter(|step| plan.goal.undoes() && step.diff.action == Action::Update);
-    let mut stops = run.proving(undone.filter_map(|step| step.subject.clone()).collect(), steps).await;
+    let mut stops = run.proving(undone.filter_map(|step| step.subject.clone()).collect(), walk).await;
     stops.extend(run.withdraw_early().err().map(Stop::from));
     if stops.is_empty() {
         stops = Box::pin(let_go(run, Until::StackIsApplied)).await;

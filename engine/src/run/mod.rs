@@ -43,7 +43,7 @@ pub async fn run(requests: &[StackRequest<'_>], options: &Options<'_>) -> Result
     if engines.is_empty() {
         return Ok(Vec::new());
     }
-    let work = async |runs: &[Run<'_>]| pipeline(requests, &runs.iter().collect::<Vec<_>>(), options).await;
+    let work = async |runs: &[Run<'_>]| Box::pin(pipeline(requests, &runs.iter().collect::<Vec<_>>(), options)).await;
     if requests[0].input.is_often_idle() {
         lock::hold_late(&engines, work).await
     } else {

@@ -40,7 +40,9 @@ impl World {
             }
             if audit.state.run.is_none() && !audit.drifted && inspection.knows_imports(&audit.committed) {
                 let excuses = inspection.undescribed(&audit.committed).into_values().collect::<BTreeSet<_>>();
-                excuses.into_iter().for_each(|excuse| self.excuse(excuse));
+                for excuse in excuses {
+                    self.excuse(excuse);
+                }
                 let ended = self.audits[stack].ended.take();
                 self.inspect(stack).is_at_its_commit(ended.as_ref())?;
             }

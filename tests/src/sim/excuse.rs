@@ -76,10 +76,7 @@ impl World {
 
     /// Why a command that met no fault could not do all of its work, if there is a good reason.
     pub(super) fn excuse_for(&self, outcome: &Result<Report, Error>) -> Option<Excuse> {
-        let error = match outcome {
-            Ok(_) => return self.obstacle().or_else(|| self.read_by_orphan()),
-            Err(error) => error,
-        };
+        let Err(error) = outcome else { return self.obstacle().or_else(|| self.read_by_orphan()) };
         if error.kind() == ErrorKind::Refused {
             let excuses: Option<Vec<_>> = error.diagnostics().iter().map(|it| self.blames(it)).collect();
             return excuses?.pop();

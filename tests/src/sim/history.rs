@@ -307,6 +307,8 @@ pub(super) async fn prevail(sim: &Sim, command: &Command) -> Result<bool, super:
     let excuse = outcome.as_ref().and_then(|outcome| world.excuse_for(outcome));
     let ending = outcome.map(|it| it.map(|it| it.pending_summary()).map_err(|it| it.to_string()));
     require!(Converges, excuse.is_some(), "with no fault, the command ends in {ending:?}");
-    excuse.into_iter().for_each(|excuse| world.excuse(excuse));
+    if let Some(excuse) = excuse {
+        world.excuse(excuse);
+    }
     Ok(false)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backstay_engine::provider::ownership::TOKEN_TAG;
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
@@ -169,7 +170,10 @@ impl Provider for Plain {
     async fn identify(&self, request: &Read) -> Result<Option<Candidate>> {
         let site = self.site_of(&request.physical);
         let Some(live) = found(site.get().await)? else { return Ok(None) };
-        let tags = self.resource.steps.tags(&site, &live).await?;
+        let mut tags = tags::within(&live);
+        if !tags.contains_key(TOKEN_TAG) {
+            tags = self.resource.steps.tags(&site, &live).await?;
+        }
         Ok(Some(Candidate { physical: site.physical(&live), tags: Some(tags) }))
     }
 
