@@ -202,6 +202,13 @@ impl<'a> SharedLists<'a> {
                 let recorded = self.of(object, &object.settings.properties);
                 self.enter(&mut index, &state, object, &recorded, |member| is_here || member.id.is_global());
             }
+            // A create whose outcome is not known may have put its members there. It is made again if they go.
+            for create in state.open.values().map(|open| &open.intent).filter(|it| it.operation == Operation::Create) {
+                let members = self.members(&create.resource_type, None, &create.settings.properties);
+                for member in members.iter().filter(|member| is_here || member.id.is_global()) {
+                    index.add(member, false);
+                }
+            }
             Ok(index)
         };
         self.engine.other_stacks().await?.try_fold(Index::default(), enter).await

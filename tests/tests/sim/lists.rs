@@ -67,3 +67,19 @@ async fn going_back_on_a_revert_starts_from_what_people_have_added_since() {
     assert!(stack.succeed(back_to(1)).await.changes.is_empty());
     assert!(stack.world().listed().iter().eq(["a", "p", "q"]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_a_neighbours_killed_create_has_written_can_be_shared() {
+    let sim = Sim::new(2, false);
+    let run = async |stack, command| sim.run_all(&[(stack, command)], Weather::default()).await;
+    let deploy = |stack, sides| Command::Deploy(Design::listing(stack, sides), consenting());
+    run(0, deploy(0, [Nowhere; 3])).await.unwrap().unwrap();
+    sim.world().script.push((Call::Create, Kind::Member, Fault::Crash));
+    assert!(run(1, deploy(1, [Alone, Nowhere, Nowhere])).await.is_none());
+    tokio::time::sleep(LONGEST_FLIGHT).await;
+    let written = sim.world().listed();
+    run(0, deploy(0, [Nowhere, Nowhere, Alone])).await.unwrap().unwrap();
+    run(1, undo(&[])).await.unwrap().unwrap();
+    assert!(written.iter().eq(["c"]) && sim.world().listed() == written);
+    assert_eq!(sim.violation(), None);
+}
