@@ -113,8 +113,11 @@ impl Job<'_> {
                         self.run.guard_key().await?;
                     }
                     self.run.record(Event::Preserved { generation, image })?;
-                    // The intent may have been journaled early, and then waits for no later record.
-                    return Ok(self.run.journal.sync().await?);
+                    // An intent that was journaled early waits for no later record.
+                    if self.early.is_some() {
+                        self.run.journal.sync().await?;
+                    }
+                    return Ok(());
                 }
                 Err(failure) if failure.kind != FailureKind::NotFound => {
                     return Err(self.diagnose(draft, &failure).into());

@@ -354,7 +354,7 @@ fn tag_prefix(stack_name: &str) -> String {
 }
 
 /// Everything in `text` that is spelt like the hash of an asset.
-fn hashes(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn hashes(text: &str) -> impl Iterator<Item = &str> {
     text.split(|each: char| !each.is_ascii_hexdigit()).filter(|run| run.len() == 64)
 }
 

@@ -25,10 +25,13 @@ pub fn edits(deployed: &Value, live: &Value) -> Value {
     written.chain(deleted.map(|(route, _)| (route, "deleted".to_owned()))).collect()
 }
 
-/// No import can bring back routes that were edited by hand.
+/// No import can bring back routes that were edited by hand, or that no definition had made.
 pub fn admit_loss(kit: &Kit, change: &Change, imports: bool) {
-    let is_lost = !change.new[EDITED].is_null() && (imports || change.touches(EDITED));
-    if let Some(undo) = kit.call_context().undo().filter(|_| is_lost) {
+    let Some(undo) = kit.call_context().undo() else { return };
+    let has_definition = |side: &Value| !side["Body"].is_null() || !side["BodyS3Location"].is_null();
+    if has_definition(&change.old) && !has_definition(&change.new) {
+        undo.cannot_restore("keeps the routes of the definition that was imported over its own");
+    } else if !change.new[EDITED].is_null() && (imports || change.touches(EDITED)) {
         undo.cannot_restore("has the routes of its definition, without the changes that had been made to them by hand");
     }
 }

@@ -36,17 +36,28 @@ pub fn upload(change: &Change) -> Result<Option<Value>> {
     (is_new(change) || is_reverted(change)).then(|| packed(&change.new)).transpose()
 }
 
-/// Code that was uploaded by hand is still drift once it is back, so the note of the last upload must come back too.
+/// The note of the last upload. Code that was uploaded by hand is still drift once it is back, and an object or an
+/// image's tag may have been overwritten since it was deployed, unless it is named by its content.
 pub fn before_image(change: &Change, deployed: Option<&Value>) -> Option<BeforeImage> {
-    let overwrites = !change.old[CODE].is_null() && (is_new(change) || is_reverted(change));
+    let source = &change.old["Code"];
+    let is_fixed = !source["ZipFile"].is_null() || crate::assets::hashes(&source.to_string()).next().is_some();
+    let overwrites = !(is_fixed && change.old[CODE].is_null()) && (is_new(change) || is_reverted(change));
     deployed.filter(|_| overwrites).cloned().map(BeforeImage::Pointer)
 }
 
-/// Ends an update that is to bring back code which was uploaded by hand.
+/// Ends an update that is to bring back earlier code.
 pub async fn check_restored(kit: &Kit, change: &Change, physical: &mut Physical) -> Result<()> {
     let by_hand = &change.new[CODE];
-    let is_due = !by_hand.is_null() && (is_new(change) || change.touches(CODE));
-    let Some(undo) = kit.call_context().undo().filter(|_| is_due) else { return Ok(()) };
+    let Some(undo) = kit.call_context().undo().filter(|_| is_new(change) || change.touches(CODE)) else {
+        return Ok(());
+    };
+    if by_hand.is_null() {
+        let notes = undo.image.as_ref().zip(physical.attributes.get(DEPLOYED));
+        if notes.is_some_and(|(then, now)| then["CodeSha256"] != now["CodeSha256"]) {
+            undo.cannot_restore("has other code than it had, since the object or image that it names was overwritten");
+        }
+        return Ok(());
+    }
     let live = kit.call("GetFunctionConfiguration", json!({"FunctionName": physical.identifier.part(0)})).await?;
     if live["CodeSha256"] == by_hand["CodeSha256"] {
         physical.attributes.extend(undo.image.clone().map(|deployed| (DEPLOYED.to_owned(), deployed)));

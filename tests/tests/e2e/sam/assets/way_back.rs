@@ -204,3 +204,19 @@ async fn an_imported_state_machine_gets_its_own_definition_back() {
     let live = lab.aws("stepfunctions", "DescribeStateMachine", json!({"stateMachineArn": arn})).await;
     assert_eq!(live["definition"], flow("Live").to_string());
 }
+
+#[tokio::test]
+async fn a_rollback_to_an_object_that_was_overwritten_does_not_claim_to_be_exact() {
+    let lab = Lab::new().await;
+    let stored = async |key: &str, word: &str| {
+        let bucket = crate::providers::upload(&lab, key, &BASE64_STANDARD.decode(zipped(word)).unwrap()).await;
+        let mut source = function("f");
+        source["Resources"]["Function"]["Properties"]["Code"] = json!({"S3Bucket": bucket, "S3Key": key});
+        source
+    };
+    lab.deploy(stored("one.zip", "good").await, &[]).await.succeeds();
+    let second = failing(&lab, &stored("two.zip", "bad").await);
+    lab.deploy(&second, &[]).await.exits(1);
+    stored("one.zip", "other").await;
+    lab.deploy(&second, &[]).await.exits(4).says("has other code than it had");
+}
