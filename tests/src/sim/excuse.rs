@@ -126,8 +126,9 @@ impl World {
             let placement = &object.placement;
             self.is_kept(object) || retains(placement.deletion_policy) || retains(placement.update_replace_policy)
         };
-        let is_retained =
-            nodes().any(|it| it.replace_policy.is_some_and(retains)) || objects().any(|it| is_retained(it));
+        // What no commit has had, and cannot have the snapshot asked for, is retained instead.
+        let is_retained = nodes().any(|it| it.replace_policy.is_some_and(retains))
+            || objects().any(|it| is_retained(it) || (lacks_snapshots && wants_snapshot && !it.established));
         (is_retained && (diagnostic.to_string().contains("retain") || message.contains("old resource holds")))
             .then_some(Excuse::RetainedName)
     }
