@@ -56,6 +56,8 @@ impl Input for Destination {
         goal.images = images;
         if revision.number + 1 == state.committed.number {
             goal.edits = reversed(&state.committed.edits);
+            // What an unfinished run has written to is not read, so nothing says how it has been edited since.
+            goal.edits.retain(|generation, _| !state.run.as_ref().is_some_and(|run| run.has_touched(*generation)));
         }
         Ok(goal)
     }

@@ -199,7 +199,9 @@ impl<'a> SharedLists<'a> {
         let enter = async |mut index: Index, (key, state): (StackKey, State)| {
             let is_here = key.region == self.engine.cloud.environment().region;
             for object in state.objects.values() {
-                let recorded = self.of(object, &object.settings.properties);
+                // That stack will finish or undo an update that it has begun, and then remove what it does not want.
+                let sides = object.attempted.iter().chain([&object.settings]);
+                let recorded: Vec<Member> = sides.flat_map(|side| self.of(object, &side.properties)).collect();
                 self.enter(&mut index, &state, object, &recorded, |member| is_here || member.id.is_global());
             }
             // A create whose outcome is not known may have put its members there. It is made again if they go.
