@@ -4,7 +4,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Condition, Intent, Object, Settings, State};
+use backstay_journal::{Condition, HandEdit, Intent, Object, Settings, State};
 
 use super::job::Job;
 use super::{Run, Stop};
@@ -33,6 +33,25 @@ pub(super) async fn before_update(
     }
     let dropped = had.into_iter().filter(|member| !member.is_among(&wanted));
     Ok(without(driver, previous, &spare(run, proof, object, dropped.collect()).await?))
+}
+
+/// Takes out of `previous` what a person added and `edit` is to leave. A template that changes the list would otherwise
+/// win it whole.
+pub(super) fn spare_edited(
+    run: &Run<'_>,
+    driver: &Driver,
+    object: &Object,
+    edit: &HandEdit,
+    previous: &mut Settings,
+    desired: &Settings,
+) {
+    let of = |settings: &Settings| run.session.lists.of(object, &settings.properties);
+    let declared: Vec<Member> =
+        object.attempted.iter().chain([&object.settings, &edit.recorded, desired]).flat_map(of).collect();
+    let left = of(&edit.after);
+    let mut theirs = of(previous);
+    theirs.retain(|it| matches!(it.place, Place::Item(..)) && it.is_among(&left) && !it.is_among(&declared));
+    *previous = without(driver, previous, &theirs);
 }
 
 /// The object to give a provider to delete, or `None` if all that it is must stay.

@@ -99,6 +99,9 @@ impl Job<'_> {
         let mut starts = starting_points(&driver, object, desired, everything);
         for previous in &mut starts {
             self.spare(object, previous, desired);
+            if let Some(edit) = rewrite.edit {
+                members::spare_edited(run, &driver, rewrite.object, edit, previous, desired);
+            }
         }
         Box::pin(self.preserve(object, &starts, desired, &rewrite.draft)).await?;
         let call = async |intent: &Intent| {

@@ -83,3 +83,17 @@ async fn an_item_that_a_neighbours_killed_create_has_written_can_be_shared() {
     assert!(written.iter().eq(["c"]) && sim.world().listed() == written);
     assert_eq!(sim.violation(), None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_leaves_the_template_after_a_killed_return_keeps_a_persons_item() {
+    let stack = Stack::of(declaring(Inline)).await;
+    for item in ["p", "q"] {
+        stack.world().enlist_by_hand(item);
+    }
+    stack.succeed(Command::RevertDrift).await;
+    stack.world().enlist_by_hand("p");
+    stack.inject(Call::Update, Kind::Group, Fault::Crash);
+    assert!(stack.weather(&back_to(1), Weather::default()).await.is_none());
+    stack.deploy(declaring(Nowhere)).await.unwrap();
+    assert!(stack.world().listed().contains("p"));
+}

@@ -73,6 +73,10 @@ pub(super) async fn faults(lab: &Lab, case: &Case, subject: &Subject, sample: &P
     // The second settings may protect it from deletion.
     let ours = subject.update(&unfinished.physical().await, &second, &first).await.unwrap();
     subject.delete(&ours, &first).await.unwrap();
+    if subject.provider.birth(&ours).is_some() {
+        // The create waits for the second of its birth to end, but on a clock that this stack hurries.
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
 
     let namesake = [("backstay:stack", "lab"), ("backstay:logical-id", "It"), ("backstay:token", "theirs")];
     let namesake = namesake.map(|(key, value)| (key.to_owned(), value.to_owned()));
