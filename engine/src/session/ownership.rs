@@ -216,8 +216,7 @@ async fn look_twice(driver: &Driver, object: &Object) -> Result<Ownership, Failu
     match look().await? {
         Some(ours @ Ownership::Ours(_)) => return Ok(ours),
         None if driver.is_absent(object).await? => return Ok(Ownership::Gone),
-        None => {}
-        Some(_) => sleep(READ_LAG).await,
+        _ => sleep(READ_LAG).await,
     }
     match look().await? {
         Some(Ownership::Unknown(failure)) => Err(failure),
