@@ -72,7 +72,7 @@ fn mend(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn segment(bytes: Vec<u8>) -> Segment {
-    Segment { place: "journal".to_owned(), bytes }
+    Segment::new("journal", bytes)
 }
 
 /// On paused time, so that the engine's waits cost nothing.

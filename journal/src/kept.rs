@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures::future::try_join_all;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use crate::error::Error;
@@ -135,11 +134,16 @@ impl Kept {
         &self,
         indexes: impl Iterator<Item = usize>,
     ) -> impl Stream<Item = Result<(usize, Option<Segment>), Error>> {
-        let one = move |index| async move { Ok::<_, Error>((index, self.shelf.fetch(index).await?)) };
         // A request that stayed open while the reader works would keep its turn from the reader's own requests.
-        let batches = stream::iter(indexes).chunks(self.shelf.at_once());
-        let fetched = batches.then(move |batch| try_join_all(batch.into_iter().map(one)));
-        fetched.map_ok(|batch| stream::iter(batch.into_iter().map(Ok::<_, Error>))).try_flatten()
+        let batch = move |mut left: std::vec::IntoIter<usize>| async move {
+            if left.as_slice().is_empty() {
+                return Ok::<_, Error>(None);
+            }
+            let fetched = self.shelf.fetch(left.as_slice()).await?;
+            let batch: Vec<_> = left.by_ref().take(fetched.len()).zip(fetched).map(Ok::<_, Error>).collect();
+            Ok(Some((stream::iter(batch), left)))
+        };
+        stream::try_unfold(indexes.collect::<Vec<_>>().into_iter(), batch).try_flatten()
     }
 
     fn is_last(&self, index: usize) -> bool {

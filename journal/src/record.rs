@@ -106,6 +106,12 @@ fn last_line(bytes: &[u8]) -> &[u8] {
     &bytes[memrchr(b'\n', bytes).map_or(0, |at| at + 1)..]
 }
 
+/// Whether the first of these lines has such an event.
+fn is_of_kind(lines: &[u8], kind: &str) -> bool {
+    let head = lines[..lines.len().min(HEAD_LENGTH)].split(|&byte| byte == b'\n').next();
+    String::from_utf8_lossy(head.unwrap_or_default()).contains(&format!("\"event\":{{\"{kind}\""))
+}
+
 fn trailer(body: &[u8]) -> String {
     format!("{CHECKSUM_KEY}{:08x}\"}}", crc32fast::hash(body))
 }
@@ -122,9 +128,28 @@ pub struct Segment {
     /// Where it is, for error messages.
     pub place: String,
     pub bytes: Vec<u8>,
+    /// The number that its first line has at that place.
+    first_line: usize,
 }
 
 impl Segment {
+    pub fn new(place: impl Into<String>, bytes: Vec<u8>) -> Self {
+        Self { place: place.into(), bytes, first_line: 1 }
+    }
+
+    /// In object storage, a checkpoint shares a write with the records before it. This gives those records, and the
+    /// checkpoint as a segment of its own, which is empty if they end in none.
+    pub(crate) fn halves(mut self) -> [Self; 2] {
+        let whole = self.bytes.trim_ascii_end();
+        let last = whole.len() - last_line(whole).len();
+        let mut second = Self::new(&self.place, Vec::new());
+        if last > 0 && is_of_kind(&self.bytes[last..], "checkpoint") {
+            second.bytes = self.bytes.split_off(last);
+            second.first_line = self.first_line + lines(&self.bytes).count();
+        }
+        [self, second]
+    }
+
     /// Whether its first record needs none before it.
     pub fn starts_volume(&self) -> bool {
         self.starts_with("opened") || self.starts_with("checkpoint")
@@ -132,14 +157,13 @@ impl Segment {
 
     /// Whether its first record is of this kind.
     pub(crate) fn starts_with(&self, kind: &str) -> bool {
-        let head = self.bytes[..self.bytes.len().min(HEAD_LENGTH)].split(|&byte| byte == b'\n').next();
-        String::from_utf8_lossy(head.unwrap_or_default()).contains(&format!("\"event\":{{\"{kind}\""))
+        is_of_kind(&self.bytes, kind)
     }
 
     /// The state at the start of the volume that it starts.
     pub(crate) fn first_state(&self) -> Result<State, Error> {
         let line = lines(&self.bytes).next().unwrap_or_default();
-        fold(&[Self { place: self.place.clone(), bytes: line.to_vec() }])
+        fold(&[Self { place: self.place.clone(), bytes: line.to_vec(), first_line: self.first_line }])
     }
 
     /// All that it says, to be searched. A checkpoint may be packed, so it comes once more in the plain.
@@ -157,7 +181,7 @@ impl Segment {
     /// Its records, each with its line. Only a journal's last segment can have a torn tail.
     pub(crate) fn records(&self, is_last: bool) -> impl Iterator<Item = Result<(Record, usize), Error>> {
         let bytes = if is_last { self.whole() } else { &self.bytes };
-        (1..).zip(lines(bytes)).map(|(line, text)| {
+        (self.first_line..).zip(lines(bytes)).map(|(line, text)| {
             let place = || self.place.clone();
             match Record::decode(text) {
                 Ok(record) => Ok((record, line)),

@@ -1,7 +1,9 @@
 //! What backstay installs and runs on the user's machine. Nothing here talks to AWS.
 
 pub mod build;
+pub mod cache;
 pub mod emulator;
+pub mod hash;
 pub mod open_files;
 pub mod python;
 pub mod sam;

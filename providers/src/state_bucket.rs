@@ -1,5 +1,6 @@
 //! The S3 bucket that holds shared state: its objects, and how it is made.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -152,11 +153,15 @@ impl Objects for StateBucket {
         }
     }
 
-    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
+    async fn list(&self, prefix: &str, after: &str) -> Result<BTreeMap<String, usize>, ObjectError> {
         let after = (!after.is_empty()).then(|| format!("{}{after}", self.prefix));
         let input = json!({"Bucket": self.bucket, "Prefix": format!("{}{prefix}", self.prefix), "StartAfter": after});
         let reply = self.listing(input).await?;
-        Ok(self.relative(&reply["Contents"], "Key").map(str::to_owned).collect())
+        let entry = |it: &Value| {
+            let length = it["Size"].as_u64().and_then(|size| size.try_into().ok());
+            Some((it["Key"].as_str()?.strip_prefix(&self.prefix)?.to_owned(), length.unwrap_or(0)))
+        };
+        Ok(reply["Contents"].as_array().into_iter().flatten().filter_map(entry).collect())
     }
 
     async fn has_any(&self, prefix: &str) -> Result<bool, ObjectError> {

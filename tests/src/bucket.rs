@@ -108,10 +108,10 @@ impl Objects for MemoryBucket {
         Err(ObjectError::Passing("the put came to no clear end".to_owned()))
     }
 
-    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
+    async fn list(&self, prefix: &str, after: &str) -> Result<BTreeMap<String, usize>, ObjectError> {
         let contents = self.serving();
-        let keys = contents.objects.range::<str, _>((Bound::Excluded(after), Bound::Unbounded)).map(|(key, _)| key);
-        Ok(keys.filter(|key| key.starts_with(prefix)).cloned().collect())
+        let later = contents.objects.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
+        Ok(later.filter(|(key, _)| key.starts_with(prefix)).map(|(key, it)| (key.clone(), it.body.len())).collect())
     }
 
     async fn delete(&self, key: &str) -> Result<(), ObjectError> {

@@ -11,7 +11,7 @@ use backstay_engine::value::{Diagnostic, Keeper, Span};
 use backstay_journal::{Actor, Origin, PatientStore, State, Store};
 use backstay_local::emulator;
 use backstay_providers::Aws;
-use backstay_providers::assets::{Assets, Inventory};
+use backstay_providers::assets::{Assets, Bounds, Inventory};
 
 use super::{App, Site, entropy};
 use crate::actor;
@@ -156,6 +156,17 @@ impl App {
         self.assets.borrow()[&(engine.stack_name.clone(), engine.cloud.environment().region.clone())].clone()
     }
 
+    /// Keeps backstay's own files out of assets, with these folders of the `state`.
+    pub fn bounds(&self, state: &[&Path]) -> Bounds {
+        let mut bounds = Bounds::default();
+        state.iter().copied().chain(crate::key::path().as_deref()).for_each(|path| bounds.leave_out(path));
+        self.settings.own_files.iter().for_each(|file| bounds.withhold(file));
+        if let Ok(cache) = emulator::cache_dir() {
+            bounds.use_cache(&cache);
+        }
+        bounds
+    }
+
     /// For the template that goes to an engine of this app.
     pub fn sources(&self, engine: &Engine) -> Rc<dyn Sources> {
         self.sources_with(engine, None)
@@ -200,16 +211,11 @@ impl App {
     ) -> Engine {
         site.backend.expect(&key.account);
         let assets = Assets::new(&site.config, place, &key.name);
-        if let Backend::Folder(state) = &site.backend {
-            assets.leave_out(state);
+        assets.keep_within(match &site.backend {
             // The state's folder may be the code's own.
-            assets.leave_out(&state.join(&key.account));
-        }
-        if let Ok(cache) = emulator::cache_dir() {
-            assets.use_cache(&cache);
-        }
-        self.settings.own_files.iter().for_each(|file| assets.withhold(file));
-        crate::key::path().inspect(|key| assets.leave_out(key));
+            Backend::Folder(state) => self.bounds(&[state, &state.join(&key.account)]),
+            Backend::Bucket(_) => self.bounds(&[]),
+        });
         self.assets.borrow_mut().insert((key.name.clone(), key.region.clone()), assets.clone());
         let interrupt = self.interrupt.clone();
         self.terminal.emulated.holds(key);

@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Error, LeaseTerms, Objects, RemoteStore, StackKey};
+use backstay_journal::{Error, LeaseTerms, Notebook, Objects, RemoteStore, StackKey};
+use backstay_local::cache::{Cache, Key};
 use backstay_local::emulator;
 use backstay_providers::state_bucket::StateBucket;
 
@@ -59,9 +59,21 @@ impl Bucket {
     }
 
     pub fn new_store(&self, key: &StackKey) -> Arc<RemoteStore> {
-        let (objects, mut name) = (self.objects.under(&path(key)), DefaultHasher::new());
-        objects.place("").hash(&mut name);
-        let note = emulator::cache_dir().ok().map(|cache| cache.join(format!("leases/{:016x}", name.finish())));
+        let objects = self.objects.under(&path(key));
+        let leases = emulator::cache_dir().map(|cache| Cache::within(&cache, "leases")).unwrap_or_default();
+        let note = CachedLease(leases, Key::of(&objects.place("")));
         Arc::new(RemoteStore::new(Arc::new(objects), LeaseTerms::default(), crate::app::entropy).noting_in(note))
+    }
+}
+
+struct CachedLease(Cache, Key);
+
+impl Notebook for CachedLease {
+    fn read(&self) -> Option<Vec<u8>> {
+        self.0.get(&self.1)
+    }
+
+    fn write(&self, note: &[u8]) {
+        self.0.put(&self.1, note);
     }
 }

@@ -1,7 +1,7 @@
 //! The slow local work that a stack is likely to need, begun while the first calls to AWS are on their way.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use backstay_engine::template::MAX_FILE_BYTES;
 use backstay_local::{emulator, sam};
@@ -20,9 +20,8 @@ pub fn begin(app: &App, inputs: &[Input], region: Option<&str>) {
     }
     let zip = |first: &Input| -> io::Result<()> {
         let folder = first.cdk.as_ref().map_or_else(|| built::project_of(&first.file), |cdk| cdk.assembly.clone());
-        let state = app.settings.state.as_deref().unwrap_or(DEFAULT_STATE);
-        let left_out: Vec<PathBuf> = crate::key::path().into_iter().chain([state.into()]).collect();
-        let mut head_start = HeadStart::new(&project::around(&folder)?, &cache, &left_out, &app.settings.own_files)?;
+        let state = Path::new(app.settings.state.as_deref().unwrap_or(DEFAULT_STATE));
+        let mut head_start = HeadStart::new(&project::around(&folder)?, app.bounds(&[state]))?;
         for input in inputs {
             for folder in folders(input) {
                 head_start.add(folder, input.cdk.is_some());

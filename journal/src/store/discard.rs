@@ -6,7 +6,7 @@
 use futures::future::try_join_all;
 
 use super::objects::{Objects, retrying};
-use super::volume::{IN_FLIGHT, fetch};
+use super::volume::{Stored, at_once, fetch, from_last_start};
 use crate::error::Error;
 use crate::event::{Event, RunKind};
 use crate::record::{Record, Segment};
@@ -18,16 +18,18 @@ pub(super) enum Fences {
     Go,
 }
 
-/// `keys` are the oldest, in order. `check` is asked before each round of deletes. Gives the number that went.
+/// `doomed` are the oldest, in order. `check` is asked before each round of deletes. Gives the number that went.
 pub(super) async fn discard(
     objects: &dyn Objects,
-    keys: &[String],
+    mut doomed: &[Stored],
     fences: Fences,
     check: &(dyn Fn() -> Result<(), Error> + Sync),
 ) -> Result<usize, Error> {
     let mut discarded = 0;
-    for batch in keys.chunks(IN_FLIGHT) {
-        let reads: Vec<_> = batch.iter().map(|key| fetch(objects, key, true)).collect();
+    while !doomed.is_empty() {
+        let batch;
+        (batch, doomed) = doomed.split_at(at_once(doomed));
+        let reads: Vec<_> = batch.iter().map(|it| fetch(objects, &it.key, true)).collect();
         let segments = try_join_all(reads).await?;
         for round in rounds(batch, segments, fences) {
             check()?;
@@ -42,15 +44,15 @@ async fn delete(objects: &dyn Objects, key: &str) -> Result<(), Error> {
     Ok(retrying(|| objects.delete(key)).await?)
 }
 
-fn rounds(keys: &[String], segments: Vec<Option<Segment>>, fences: Fences) -> Vec<Vec<&str>> {
+fn rounds(batch: &[Stored], segments: Vec<Option<Segment>>, fences: Fences) -> Vec<Vec<&str>> {
     let (mut rounds, mut round) = (Vec::new(), Vec::new());
-    for (key, segment) in keys.iter().zip(segments) {
+    for (Stored { key, .. }, segment) in batch.iter().zip(segments) {
         let Some(segment) = segment.filter(|it| fences == Fences::Go || !it.bytes.is_empty()) else { continue };
         if may_hand_over(&segment) {
             rounds.push(std::mem::take(&mut round));
         }
         round.push(key.as_str());
-        if segment.starts_volume() {
+        if from_last_start(segment).starts_volume() {
             rounds.push(std::mem::take(&mut round));
         }
     }

@@ -53,7 +53,7 @@ impl LocalStore {
         // Before the journal, which only grows. A crash can leave it empty, and then it says nothing.
         let end = String::from_utf8_lossy(&read_if_there(&self.folder.join(END))?).trim().parse().unwrap_or(0);
         let path = self.folder.join(JOURNAL);
-        let segment = Segment { place: path.display().to_string(), bytes: read_if_there(&path)? };
+        let segment = Segment::new(path.display().to_string(), read_if_there(&path)?);
         // A checkpoint is written whole. Taken for a torn tail, its loss would make the stack look new.
         if segment.whole().is_empty() && (segment.starts_with("checkpoint") || !archived(&self.folder)?.is_empty()) {
             let reason = "its checkpoint is missing or cut short".to_owned();
@@ -148,12 +148,12 @@ impl Shelf for Archive {
         self.files.len() + 1
     }
 
-    async fn fetch(&self, index: usize) -> Result<Option<Segment>, Error> {
-        let Some(path) = self.files.get(index) else { return Ok(Some(self.live.clone())) };
-        match fs_err::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            bytes => Ok(Some(Segment { place: path.display().to_string(), bytes: bytes? })),
-        }
+    async fn fetch(&self, indexes: &[usize]) -> Result<Vec<Option<Segment>>, Error> {
+        let Some(path) = self.files.get(indexes[0]) else { return Ok(vec![Some(self.live.clone())]) };
+        Ok(vec![match fs_err::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            bytes => Some(Segment::new(path.display().to_string(), bytes?)),
+        }])
     }
 }
 

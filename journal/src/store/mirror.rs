@@ -139,7 +139,7 @@ impl MirroredWriter {
 #[async_trait]
 impl Writer for MirroredWriter {
     async fn append(&mut self, lines: Vec<u8>) -> Result<(), Error> {
-        let segment = Segment { place: String::new(), bytes: lines.clone() };
+        let segment = Segment::new("", lines.clone());
         let written = self.inner.append(lines).await;
         match (&written, &self.mirror) {
             (Ok(()), Some(mirror)) => lock(mirror).volume.push(segment),
@@ -149,17 +149,9 @@ impl Writer for MirroredWriter {
         written
     }
 
-    fn wants_checkpoint(&self) -> bool {
-        self.inner.wants_checkpoint()
-    }
-
     async fn start_volume(&mut self, lines: Vec<u8>) -> Result<(), Error> {
         self.mirror = None;
         self.inner.start_volume(lines).await
-    }
-
-    fn gains_by(&self, checkpoint: usize) -> bool {
-        self.inner.gains_by(checkpoint)
     }
 
     async fn add_history(&mut self, number: u64, lines: Vec<u8>) -> Result<(), Error> {

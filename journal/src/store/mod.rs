@@ -13,6 +13,7 @@ mod note;
 mod objects;
 mod patient;
 mod remote;
+mod shelf;
 mod volume;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use ahead::ReadAhead;
 pub use lease::LeaseTerms;
 pub use local::{LocalStore, create_private_folder};
 pub use mirror::MirroredStore;
+pub use note::Notebook;
 pub use objects::{Fetched, ObjectError, Objects, Precondition};
 pub use patient::PatientStore;
 pub use remote::RemoteStore;
@@ -93,13 +95,9 @@ pub trait Store: Send + Sync {
 pub trait Shelf: Send + Sync {
     fn count(&self) -> usize;
 
-    /// How many are best fetched side by side.
-    fn at_once(&self) -> usize {
-        1
-    }
-
-    /// `None` if it has been discarded since.
-    async fn fetch(&self, index: usize) -> Result<Option<Segment>, Error>;
+    /// The first of these, and as many of the next as are best fetched with it. `None` for one that has been discarded
+    /// since.
+    async fn fetch(&self, indexes: &[usize]) -> Result<Vec<Option<Segment>>, Error>;
 }
 
 #[async_trait]
@@ -108,8 +106,8 @@ impl Shelf for Vec<Segment> {
         self.len()
     }
 
-    async fn fetch(&self, index: usize) -> Result<Option<Segment>, Error> {
-        Ok(self.get(index).cloned())
+    async fn fetch(&self, indexes: &[usize]) -> Result<Vec<Option<Segment>>, Error> {
+        Ok(vec![self.get(indexes[0]).cloned()])
     }
 }
 

@@ -1,28 +1,30 @@
 //! This machine's copy of a released lease. It says which segments to fetch while the lease itself is being read.
 
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::create_private_folder;
 use super::lease::Lease;
 
-/// It is never believed. One that is missing, damaged or out of date costs a round trip, so no error is reported.
+/// Where that copy is kept. It is never believed: one that is missing, damaged or out of date costs a round trip.
+pub trait Notebook: Send + Sync {
+    fn read(&self) -> Option<Vec<u8>>;
+
+    fn write(&self, note: &[u8]);
+}
+
 #[derive(Clone, Default)]
-pub(super) struct Note(pub Option<PathBuf>);
+pub(super) struct Note(pub Option<Arc<dyn Notebook>>);
 
 impl Note {
     pub fn read(&self) -> Option<Lease> {
-        serde_json::from_slice(&std::fs::read(self.0.as_ref()?).ok()?).ok()
+        serde_json::from_slice(&self.0.as_ref()?.read()?).ok()
     }
 
     pub fn write(&self, lease: &Lease) {
         let is_news = || lease.is_released() && !lease.is_blank() && self.read().as_ref() != Some(lease);
-        if let Some(file) = self.0.as_deref().filter(|_| is_news()) {
-            let folder = create_private_folder(file.parent().unwrap_or(Path::new("")));
-            drop(folder.and_then(|()| std::fs::write(file, lease.encode())));
-        }
+        self.0.iter().filter(|_| is_news()).for_each(|notebook| notebook.write(&lease.encode()));
     }
 
     pub fn remove(&self) {
-        drop(self.0.as_ref().map(std::fs::remove_file));
+        self.0.iter().for_each(|notebook| notebook.write(b""));
     }
 }

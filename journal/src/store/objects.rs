@@ -1,5 +1,6 @@
 //! What the remote store needs of an object storage service.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -21,8 +22,8 @@ pub trait Objects: Send + Sync {
     /// Gives the new version.
     async fn put(&self, key: &str, body: &[u8], precondition: &Precondition) -> Result<String, ObjectError>;
 
-    /// The keys with this prefix that sort after `after`, in order.
-    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError>;
+    /// The keys with this prefix that sort after `after`, each with the length of its object.
+    async fn list(&self, prefix: &str, after: &str) -> Result<BTreeMap<String, usize>, ObjectError>;
 
     /// Whether any key has this prefix.
     async fn has_any(&self, prefix: &str) -> Result<bool, ObjectError> {
@@ -103,7 +104,7 @@ pub(super) async fn swap(
 /// not, so that is believed only if a listing agrees.
 pub(super) async fn get_listed(objects: &dyn Objects, key: &str) -> Result<Option<Fetched>, ObjectError> {
     match objects.get(key).await? {
-        None if objects.list(key, "").await?.iter().any(|listed| listed == key) => Err(overlooked(objects, key)),
+        None if objects.list(key, "").await?.contains_key(key) => Err(overlooked(objects, key)),
         fetched => Ok(fetched),
     }
 }

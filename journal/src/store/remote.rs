@@ -3,7 +3,6 @@
 //! A segment is written only if its number is free. So whoever claims the next number fences every writer before
 //! them, whatever the clocks and the lease say.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -15,16 +14,17 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::discard::{Fences, discard};
 use super::lease::{self, Farewell, Held, Lease, LeaseTerms, Sighted};
 use super::look::Look;
-use super::note::Note;
+use super::note::{Note, Notebook};
 use super::objects::{ObjectError, Objects, Precondition, retrying, swap};
-use super::volume::{Listed, Volume, brought_key, key, keys};
+use super::shelf::Listed;
+use super::volume::{Stored, Volume, brought_key, key, stored};
 use super::{Checkpoint, Glance, Locked, Shelf, Store, Ticket, Writer};
 use crate::error::Error;
 use crate::event::Actor;
 use crate::record::{Segment, packed_checkpoint};
 
-/// Each segment costs a request to read, and a checkpoint costs a round trip to write.
-const LONG_VOLUME: u64 = 7;
+/// Each segment costs a request to read, and each checkpoint the bytes of the whole state.
+const LONG_VOLUME: u64 = 3;
 const LINGER: Duration = Duration::from_millis(250);
 /// For this long, a look that was kept stands in for the next one.
 const LOOK_LASTS: Duration = Duration::from_secs(5);
@@ -48,9 +48,9 @@ impl RemoteStore {
         Self { objects, terms, entropy: Box::new(entropy), note: Note::default(), kept: Mutex::default() }
     }
 
-    /// Notes in `file` where the journal ends, so that the next command on this machine reads it in one round.
-    pub fn noting_in(self, file: Option<PathBuf>) -> Self {
-        Self { note: Note(file), ..self }
+    /// Notes where the journal ends, so that the next command on this machine reads it in one round.
+    pub fn noting_in(self, notebook: impl Notebook + 'static) -> Self {
+        Self { note: Note(Some(Arc::new(notebook))), ..self }
     }
 
     /// Asks with the very requests that opening the stack starts with, and keeps the answers for that.
@@ -266,8 +266,8 @@ impl Log {
         Ok(retrying(|| self.objects.delete(key)).await?)
     }
 
-    async fn discard(&self, keys: &[String], fences: Fences) -> Result<usize, Error> {
-        discard(&*self.objects, keys, fences, &|| self.check_tenure().map(drop)).await
+    async fn discard(&self, doomed: &[Stored], fences: Fences) -> Result<usize, Error> {
+        discard(&*self.objects, doomed, fences, &|| self.check_tenure().map(drop)).await
     }
 
     fn length(&self) -> u64 {
@@ -286,8 +286,8 @@ impl RemoteWriter {
         if let Some(checkpoint) = checkpoint {
             self.start_volume(checkpoint).await?;
         }
-        let mut doomed = keys(&*self.log.objects).await?;
-        let last = doomed.pop();
+        let mut doomed = stored(&*self.log.objects).await?;
+        let last = doomed.pop().map(|last| last.key);
         self.log.discard(&doomed, Fences::Go).await?;
         Ok(last)
     }
@@ -306,10 +306,6 @@ impl Writer for RemoteWriter {
         self.log.append(&lines).await
     }
 
-    fn wants_checkpoint(&self) -> bool {
-        self.log.wrote && self.log.length() > LONG_VOLUME
-    }
-
     async fn start_volume(&mut self, lines: Vec<u8>) -> Result<(), Error> {
         self.log.append(&lines).await?;
         self.log.volume = self.log.next - 1;
@@ -324,8 +320,8 @@ impl Writer for RemoteWriter {
 
     async fn discard_before(&mut self, first_kept: &Segment) -> Result<usize, Error> {
         let objects = &*self.log.objects;
-        let mut doomed = keys(objects).await?;
-        doomed.truncate(doomed.iter().position(|key| objects.place(key) == first_kept.place).unwrap_or(0));
+        let mut doomed = stored(objects).await?;
+        doomed.truncate(doomed.iter().position(|it| objects.place(&it.key) == first_kept.place).unwrap_or(0));
         self.log.discard(&doomed, Fences::Stay).await
     }
 
@@ -359,19 +355,19 @@ impl Writer for RemoteWriter {
         self.held.release(Farewell { clean: !unsure, volume, end: if unsure { 0 } else { next } }).await;
     }
 
-    async fn close(mut self: Box<Self>, lines: Vec<u8>, checkpoint: Checkpoint) -> Result<(), Error> {
-        if !lines.is_empty() && self.log.length() < LONG_VOLUME {
-            let volume = self.log.volume;
-            return self.leave_with(&lines, volume).await;
+    /// One round of requests, with a checkpoint too.
+    async fn close(self: Box<Self>, mut lines: Vec<u8>, checkpoint: Checkpoint) -> Result<(), Error> {
+        let (has_records, mut volume) = (!lines.is_empty(), self.log.volume);
+        if (has_records || self.log.wrote) && self.log.length() + u64::from(has_records) > LONG_VOLUME {
+            lines.extend(packed_checkpoint(checkpoint()));
+            volume = self.log.next;
         }
-        let written = if lines.is_empty() { Ok(()) } else { self.log.append(&lines).await };
-        if written.is_ok() && self.wants_checkpoint() {
-            let volume = self.log.next;
-            // It is only a cache, so the run has lost nothing if it cannot be written.
-            let _ = self.leave_with(&packed_checkpoint(checkpoint()), volume).await;
-        } else {
+        if lines.is_empty() {
             self.release().await;
+            return Ok(());
         }
-        written
+        let written = self.leave_with(&lines, volume).await;
+        // A checkpoint is only a cache, so the run has lost nothing if that alone cannot be written.
+        if has_records { written } else { Ok(()) }
     }
 }

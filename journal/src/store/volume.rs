@@ -1,22 +1,19 @@
 //! Finds and fetches the segments of a journal in object storage.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
-
-use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::lease::Lease;
 use super::objects::{Objects, get_listed, retrying};
-use super::{Shelf, segment_name, segment_number, terminated};
+use super::{segment_name, segment_number, terminated};
 use crate::error::Error;
 use crate::record::Segment;
 
 pub(super) const LOG: &str = "log/";
-pub(super) const IN_FLIGHT: usize = 32;
+const IN_FLIGHT: usize = 32;
 /// How often a reader starts again, when the hint is wrong or history is discarded under it.
 const LOOKS: usize = 4;
-const MOST_HELD: usize = 4 << 20;
+/// In bytes: what is fetched of history at once, unless one object is longer.
+pub(super) const LONG_BATCH: usize = 2 << 20;
 
 pub(super) fn key(number: u64) -> String {
     format!("{LOG}{}", segment_name(number))
@@ -25,7 +22,7 @@ pub(super) fn key(number: u64) -> String {
 async fn numbers(objects: &dyn Objects, from: u64) -> Result<Vec<u64>, Error> {
     let after = from.checked_sub(1).map(key).unwrap_or_default();
     let listed = retrying(|| objects.list(LOG, &after)).await?;
-    Ok(listed.iter().filter_map(|name| segment_number(name).filter(|number| key(*number) == *name)).collect())
+    Ok(listed.keys().filter_map(|name| segment_number(name).filter(|number| key(*number) == *name)).collect())
 }
 
 /// That of history which a migration brought. It sorts before every [`key`], and has no part in the state or in fencing.
@@ -33,13 +30,28 @@ pub(super) fn brought_key(number: u64) -> String {
     format!("{LOG}-{}", segment_name(number))
 }
 
-/// Those of all segments, oldest first.
-pub(super) async fn keys(objects: &dyn Objects) -> Result<Vec<String>, Error> {
+/// A segment as a listing shows it.
+pub(super) struct Stored {
+    pub key: String,
+    length: usize,
+}
+
+/// All segments, oldest first.
+pub(super) async fn stored(objects: &dyn Objects) -> Result<Vec<Stored>, Error> {
     let mut listed = retrying(|| objects.list(LOG, "")).await?;
-    listed.retain(|name| {
+    listed.retain(|name, _| {
         segment_number(&name.replace("/-", "/")).is_some_and(|it| [key(it), brought_key(it)].contains(name))
     });
-    Ok(listed)
+    Ok(listed.into_iter().map(|(key, length)| Stored { key, length }).collect())
+}
+
+/// How many of these, from the first, are fetched side by side.
+pub(super) fn at_once<'a>(segments: impl IntoIterator<Item = &'a Stored>) -> usize {
+    let lengths = segments.into_iter().take(IN_FLIGHT).scan(0, |sum: &mut usize, segment| {
+        *sum = sum.saturating_add(segment.length);
+        Some(*sum)
+    });
+    lengths.take_while(|&sum| sum <= LONG_BATCH).count().max(1)
 }
 
 /// `None` for a segment that was listed, and has been discarded since.
@@ -47,55 +59,23 @@ pub(super) async fn fetch(objects: &dyn Objects, key: &str, was_listed: bool) ->
     let get = || async { if was_listed { get_listed(objects, key).await } else { objects.get(key).await } };
     let fetched = retrying(get).await?;
     // An object is written whole, so a last line that is cut short is damage, and no torn tail.
-    Ok(fetched.map(|fetched| Segment { place: objects.place(key), bytes: terminated(fetched.body) }))
+    Ok(fetched.map(|fetched| Segment::new(objects.place(key), terminated(fetched.body))))
+}
+
+/// Without what it has of an earlier volume.
+pub(super) fn from_last_start(segment: Segment) -> Segment {
+    let [records, checkpoint] = segment.halves();
+    if checkpoint.bytes.is_empty() { records } else { checkpoint }
 }
 
 async fn fetch_each(objects: &dyn Objects, numbers: &[u64], were_listed: bool) -> Result<Vec<Option<Segment>>, Error> {
-    let one = |key: String| async move { fetch(objects, &key, were_listed).await };
+    let one = |key: String| async move { Ok(fetch(objects, &key, were_listed).await?.map(from_last_start)) };
     let keys: Vec<String> = numbers.iter().copied().map(key).collect();
     stream::iter(keys).map(one).buffered(IN_FLIGHT).try_collect().await
 }
 
 pub(super) async fn has_segments(objects: &dyn Objects) -> Result<bool, Error> {
     Ok(retrying(|| objects.has_any(LOG)).await?)
-}
-
-pub(super) struct Listed {
-    objects: Arc<dyn Objects>,
-    keys: Vec<String>,
-    /// The first that were fetched, and their length. A short history is thus fetched once, however often it is read.
-    held: Mutex<(BTreeMap<usize, Segment>, usize)>,
-}
-
-impl Listed {
-    pub async fn new(objects: Arc<dyn Objects>) -> Result<Self, Error> {
-        Ok(Self { keys: keys(&*objects).await?, objects, held: Mutex::default() })
-    }
-}
-
-#[async_trait]
-impl Shelf for Listed {
-    fn count(&self) -> usize {
-        self.keys.len()
-    }
-
-    fn at_once(&self) -> usize {
-        IN_FLIGHT
-    }
-
-    async fn fetch(&self, index: usize) -> Result<Option<Segment>, Error> {
-        let held = || self.held.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(segment) = held().0.get(&index) {
-            return Ok(Some(segment.clone()));
-        }
-        let fetched = fetch(&*self.objects, &self.keys[index], true).await?;
-        let (segments, length) = &mut *held();
-        if let Some(segment) = fetched.as_ref().filter(|segment| *length + segment.bytes.len() <= MOST_HELD) {
-            *length += segment.bytes.len();
-            segments.insert(index, segment.clone());
-        }
-        Ok(fetched)
-    }
 }
 
 #[derive(Clone, Default)]
@@ -121,7 +101,10 @@ impl Volume {
         let mut fetched = fetch_each(objects, &(lease.volume..=next).collect::<Vec<_>>(), false).await?;
         let is_the_end = matches!(fetched.pop(), Some(None));
         let segments = fetched.into_iter().collect::<Option<Vec<_>>>().filter(|_| is_the_end);
-        Ok(segments.map(|segments| Self { start: lease.volume, next, segments }).filter(Self::has_start))
+        Ok(segments.and_then(|mut segments| {
+            let start = segments.iter().rposition(Segment::starts_volume)?;
+            Some(Self { start: lease.volume + start as u64, next, segments: segments.split_off(start) })
+        }))
     }
 
     /// The `hint` saves time, and is not trusted.

@@ -63,7 +63,7 @@ fn lines(events: Vec<Event>) -> Vec<Vec<u8>> {
 }
 
 fn segment(bytes: Vec<u8>) -> [Segment; 1] {
-    [Segment { place: "here".into(), bytes }]
+    [Segment::new("here", bytes)]
 }
 
 async fn open(store: &dyn Store) -> Result<Journal, Error> {

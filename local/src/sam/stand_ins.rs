@@ -5,6 +5,8 @@
 
 use serde_json::Value;
 
+use crate::hash::hash_of;
+
 const HASH_LENGTH: usize = 64;
 
 /// Each with the hash that it stands for.
@@ -26,7 +28,7 @@ impl StandIns {
             let Some(Value::String(place)) = resource.pointer_mut(pointer) else { continue };
             let hash = place.rsplit(|each: char| !each.is_ascii_hexdigit()).find(|run| run.len() == HASH_LENGTH);
             if let Some(hash) = hash.map(str::to_owned) {
-                let stand_in = super::digest(&format!("the code of {id}"));
+                let stand_in = hash_of(format!("the code of {id}"));
                 *place = place.replace(&hash, &stand_in);
                 pairs.push((stand_in, hash));
             }

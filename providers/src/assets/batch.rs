@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 use std::io::{self, Cursor, Seek, Write};
 
+use backstay_local::cache::{Cache, Key};
 use zip::{ZipArchive, ZipWriter};
 
-use super::cache::{Cache, Key};
 use super::lock;
 use super::stamp::Stamp;
 use super::tree::Member;

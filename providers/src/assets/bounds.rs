@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::cache::Cache;
+use backstay_local::cache::Cache;
 
 /// Its paths are canonical, so neither `..` nor a link leads past them.
 #[derive(Clone, Default)]
-pub(super) struct Bounds {
+pub struct Bounds {
     allowed: Vec<PathBuf>,
     /// The state and the key, which nothing brings back in.
     left_out: Vec<PathBuf>,
@@ -16,7 +16,7 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    pub fn of(project: &Path, left_out: &[PathBuf]) -> io::Result<Self> {
+    pub(super) fn of(project: &Path, left_out: &[PathBuf]) -> io::Result<Self> {
         let mut bounds = Self::default();
         bounds.allow(project)?;
         for path in left_out {
@@ -33,42 +33,45 @@ impl Bounds {
         Ok(())
     }
 
+    /// Keeps a file or folder, such as the state, out of every asset.
     pub fn leave_out(&mut self, path: &Path) {
         self.left_out.extend(real_path(path));
     }
 
+    /// Keeps hashes and compressed files in the cache folder, which is itself left out.
     pub fn use_cache(&mut self, folder: &Path) {
         self.leave_out(folder);
-        self.cache = Cache::within(folder);
+        self.cache = Cache::within(folder, "zips");
     }
 
-    pub fn cache(&self) -> &Cache {
+    pub(super) fn cache(&self) -> &Cache {
         &self.cache
     }
 
+    /// Leaves out a file that a command reads or writes, unless the template or a `.backstayignore` names it.
     pub fn withhold(&mut self, path: &Path) {
         self.own_files.extend(real_path(path));
     }
 
     /// What backstay's commands read or write.
-    pub fn own_files(&self) -> &[PathBuf] {
+    pub(super) fn own_files(&self) -> &[PathBuf] {
         &self.own_files
     }
 
-    pub fn project(&self) -> &Path {
+    pub(super) fn project(&self) -> &Path {
         self.allowed.first().map_or(Path::new("/"), PathBuf::as_path)
     }
 
-    pub fn holds(&self, real: &Path) -> bool {
+    pub(super) fn holds(&self, real: &Path) -> bool {
         self.allowed.iter().any(|allowed| real.starts_with(allowed))
     }
 
-    pub fn leaves_out(&self, real: &Path) -> bool {
+    pub(super) fn leaves_out(&self, real: &Path) -> bool {
         self.left_out.iter().any(|path| path == real)
     }
 
     /// Refuses a path that leads out of bounds. One that leads nowhere is left for its reader to report.
-    pub fn admit(&self, path: &Path) -> io::Result<()> {
+    pub(super) fn admit(&self, path: &Path) -> io::Result<()> {
         match path.canonicalize() {
             Ok(real) if real.is_file() && self.leaves_out(&real) => {
                 Err(io::Error::other(format!("`{}` is backstay's own key, which no stack may use", path.display())))
@@ -79,7 +82,7 @@ impl Bounds {
         }
     }
 
-    pub fn admit_real(&self, path: &Path, real: &Path) -> io::Result<()> {
+    pub(super) fn admit_real(&self, path: &Path, real: &Path) -> io::Result<()> {
         if self.holds(real) {
             return Ok(());
         }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use backstay_engine::provider::Failure;
 use backstay_local::build::{Files, Kind, Part};
+use backstay_local::hash::hash_of;
 use zip::ZipWriter;
 
 use super::bounds::Bounds;
 use super::filter::Purpose;
 use super::publish::{Asset, Digest};
-use super::tree::{Links, Tree, hash_of};
+use super::tree::{Links, Tree};
 use super::{Assets, Destination, Location, Packaging, blocking, lock};
 
 impl Assets {

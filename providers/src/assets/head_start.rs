@@ -23,13 +23,9 @@ pub struct HeadStart {
 }
 
 impl HeadStart {
-    /// It reads nothing outside the `project`. As a zip does, it passes over `own_files` and `sam build`'s copies of them.
-    pub fn new(project: &Path, cache: &Path, left_out: &[PathBuf], own_files: &[PathBuf]) -> io::Result<Self> {
-        let mut bounds = Bounds::of(project, left_out)?;
-        bounds.use_cache(cache);
-        for file in own_files {
-            bounds.withhold(file);
-        }
+    /// It reads nothing outside the `project`.
+    pub fn new(project: &Path, mut bounds: Bounds) -> io::Result<Self> {
+        bounds.allow(project)?;
         Ok(Self { bounds, folders: Vec::new() })
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use backstay_engine::provider::{Failure, LiveCode};
 use backstay_journal::{Physical, Properties};
+use backstay_local::hash::{hash_of, hex};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -58,7 +59,7 @@ impl Assets {
             (None, Some(inline)) => {
                 let Ok(live) = self.download(&held).await else { return Ok(None) };
                 // Each tool adds files of its own to inline code.
-                let hash = tree::hash_of(inline);
+                let hash = hash_of(inline);
                 blocking(move || contents(Cursor::new(live))).await?.values().any(|(_, found)| *found == hash)
             }
             (Some(source), _)
@@ -122,7 +123,7 @@ impl Assets {
         let refuse = |why: &str| Failure::other(format!("the live code cannot be downloaded: {why}"));
         let address = held.place["Location"].as_str().ok_or_else(|| refuse("Lambda gives no address"))?;
         let code = self.download_signed(address).await.map_err(|why| refuse(&why))?;
-        if tree::hash_of(&code) == held.hash()? { Ok(code) } else { Err(refuse("it has changed meanwhile")) }
+        if hash_of(&code) == held.hash()? { Ok(code) } else { Err(refuse("it has changed meanwhile")) }
     }
 
     /// The address is signed, so no message repeats it.
@@ -152,7 +153,7 @@ impl Held {
 
     fn hash(&self) -> Result<String, Failure> {
         let digest = STANDARD.decode(&self.sha256).ok().filter(|digest| digest.len() == 32);
-        digest.map(|digest| tree::hex(&digest)).ok_or_else(|| Failure::other("Lambda gives no hash of the code"))
+        digest.map(|digest| hex(&digest)).ok_or_else(|| Failure::other("Lambda gives no hash of the code"))
     }
 }
 

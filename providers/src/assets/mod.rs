@@ -9,7 +9,6 @@ mod batch;
 mod bounds;
 mod bucket;
 mod built;
-mod cache;
 mod filter;
 mod head_start;
 mod image;
@@ -23,7 +22,7 @@ mod stored;
 mod sweep;
 #[cfg(all(test, unix))]
 mod tests;
-pub(crate) mod tree;
+mod tree;
 mod url;
 mod warm;
 
@@ -36,12 +35,13 @@ use std::time::SystemTime;
 use aws_config::SdkConfig;
 use backstay_engine::provider::{Environment, Failure};
 use backstay_journal::Properties;
+use backstay_local::hash::hash_of;
 use futures::future::{BoxFuture, FutureExt, Shared, try_join_all};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore};
 
 pub use self::application::Application;
-use self::bounds::Bounds;
+pub use self::bounds::Bounds;
 pub(crate) use self::bucket::Bucket;
 use self::filter::Purpose;
 pub use self::filter::is_editors;
@@ -187,14 +187,9 @@ impl Assets {
         lock(&self.bounds).leave_out(path);
     }
 
-    /// Keeps hashes and compressed files in the cache folder, which is itself left out.
-    pub fn use_cache(&self, folder: &Path) {
-        lock(&self.bounds).use_cache(folder);
-    }
-
-    /// Leaves out a file that a command reads or writes, unless the template or a `.backstayignore` names it.
-    pub fn withhold(&self, path: &Path) {
-        lock(&self.bounds).withhold(path);
+    /// To be set before anything is allowed or added.
+    pub fn keep_within(&self, bounds: Bounds) {
+        *lock(&self.bounds) = bounds;
     }
 
     /// What has been left out of a folder since the last call, although its code may expect it.
@@ -426,7 +421,7 @@ fn key_prefix(stack_name: &str) -> String {
 
 /// A stack's name can be too long for a tag.
 fn tag_prefix(stack_name: &str) -> String {
-    format!("{:.16}-", tree::hash_of(stack_name))
+    format!("{:.16}-", hash_of(stack_name))
 }
 
 /// Everything in `text` that is spelt like the hash of an asset.

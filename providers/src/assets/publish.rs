@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use backstay_engine::provider::{Failure, FailureKind};
 use backstay_local::build::Part;
+use backstay_local::hash::hash_of;
 use tempfile::TempDir;
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -194,7 +195,7 @@ impl Asset {
         let refuse = |why: &str| Err(io::Error::other(format!("`{}` {why}", self.source.display())));
         let whole = |hash| Digest { hash, withheld: Vec::new() };
         if let Some(content) = &self.content {
-            return Ok(whole(tree::hash_of(content)));
+            return Ok(whole(hash_of(content)));
         }
         self.admit()?;
         match &self.packaging {
@@ -210,10 +211,10 @@ impl Asset {
             Packaging::Image(build) => {
                 let recipe = tree::copy(&build.recipe_in(&self.source), &mut io::sink())?;
                 let context = self.tree(Links::Kept)?;
-                let hash = tree::hash_of([vec![recipe, context.hash()?], build.flags()].concat().join("\0"));
+                let hash = hash_of([vec![recipe, context.hash()?], build.flags()].concat().join("\0"));
                 Ok(Digest { hash, withheld: context.withheld })
             }
-            Packaging::BuiltImage => Ok(whole(tree::hash_of(self.source.as_os_str().as_encoded_bytes()))),
+            Packaging::BuiltImage => Ok(whole(hash_of(self.source.as_os_str().as_encoded_bytes()))),
         }
     }
 

@@ -9,7 +9,6 @@ use tempfile::TempDir;
 
 use super::S3Object;
 use super::bounds::Bounds;
-use super::cache;
 use super::filter::Purpose;
 use super::tree::{Links, Tree};
 
@@ -183,22 +182,6 @@ fn the_cache_spares_the_work_on_unchanged_files_and_never_changes_a_zip() {
     fs::remove_dir_all(&store).unwrap();
     fs::write(&store, "no folder").unwrap();
     check(&root);
-}
-
-#[test]
-fn the_cache_keeps_what_was_used_last_as_far_as_it_fits_and_for_a_month() {
-    let store = TempDir::new().unwrap();
-    let path = |letter: &str| store.path().join(letter.repeat(64));
-    // No entry has a name like the last.
-    for (name, days) in [("a", 0), ("b", 1), ("c", 2), ("d", 31), ("z", 31)] {
-        let file = File::create(path(name)).unwrap();
-        file.set_len(1 << 20).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_hours(24 * days)).unwrap();
-    }
-    for (room, kept) in [(9 << 20, &["a", "b", "c", "z"][..]), (2 << 20, &["a", "b", "z"])] {
-        cache::trim(store.path(), room);
-        assert_eq!(entries(store.path()), kept.iter().copied().map(path).collect());
-    }
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! What a local file or folder holds: its hash, and its zip. Neither depends on times, owners or the umask.
 
 use std::collections::BTreeSet;
-use std::fmt::Write as _;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use backstay_local::cache::Cache;
+use backstay_local::hash::hex;
 #[cfg(unix)]
 use fs_err::os::unix::fs::symlink;
 #[cfg(windows)]
@@ -18,7 +19,6 @@ use zip::{CompressionMethod, DateTime, ZipArchive, ZipWriter};
 
 use super::batch::Batch;
 use super::bounds::Bounds;
-use super::cache::Cache;
 use super::filter::{Filter, Purpose, Verdict};
 
 const MAX_DEPTH: usize = 128;
@@ -271,17 +271,6 @@ pub(super) fn pour(file: &mut impl Read, to: &mut impl Write) -> io::Result<Stri
 
 pub(super) fn is_zip(path: &Path) -> bool {
     path.is_file() && File::open(path).is_ok_and(|file| ZipArchive::new(file).is_ok())
-}
-
-pub(crate) fn hash_of(bytes: impl AsRef<[u8]>) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }
 
 fn modified(metadata: &Metadata) -> SystemTime {

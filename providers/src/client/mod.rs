@@ -155,7 +155,7 @@ impl Client {
     /// S3 names a bucket's region in a header, even when it refuses the request.
     pub async fn bucket_region(&self, bucket: &str) -> Option<String> {
         let operation = find("s3", "HeadBucket").ok()?;
-        let (endpoint, request) = self.prepare(operation, serde_json::json!({"Bucket": bucket})).ok()?;
+        let (endpoint, request) = self.prepare(operation, serde_json::json!({"Bucket": bucket}), None).ok()?;
         let reply = self.transport.send(operation, &endpoint, &request).await.ok()?;
         reply.headers.get("x-amz-bucket-region").map(str::to_owned)
     }
@@ -197,7 +197,7 @@ impl Client {
         body: Option<Bytes>,
     ) -> Result<Dated, CallError> {
         let (endpoint, request) = self
-            .prepare_with(operation, input, body)
+            .prepare(operation, input, body)
             .map_err(|reason| CallError::refused(&operation.model.service, operation.name, reason))?;
         let (origin, service) = (endpoint.url.origin(), operation.model.service.as_str());
         let lane = self.is_paced.then(|| Lane::of(&origin, &endpoint.signing_region, service, operation.name));
@@ -234,11 +234,7 @@ impl Client {
         }
     }
 
-    fn prepare(&self, operation: &'static Operation, input: Value) -> Result<(Endpoint, Request), String> {
-        self.prepare_with(operation, input, None)
-    }
-
-    fn prepare_with(
+    fn prepare(
         &self,
         operation: &'static Operation,
         mut input: Value,

@@ -22,7 +22,7 @@ impl Client {
     pub async fn presign_put(&self, bucket: &str, key: &str, life: Duration) -> Result<String, CallError> {
         let refused = |reason: String| CallError::refused("s3", "PutObject", format!("cannot sign a URL: {reason}"));
         let input = json!({"Bucket": bucket, "Key": key});
-        let (endpoint, request) = self.prepare(find("s3", "PutObject")?, input).map_err(refused)?;
+        let (endpoint, request) = self.prepare(find("s3", "PutObject")?, input, None).map_err(refused)?;
         let url = endpoint.url.origin() + &endpoint.url.join(request.target.split('?').next().unwrap_or_default());
         let query = self.signed_query(&endpoint, &url, life).await.map_err(|error| refused(error.to_string()))?;
         Ok(format!("{url}?{query}"))

@@ -9,10 +9,11 @@ use aws_sdk_cloudformation::types::{
     ResourceAttribute, ResourceChange, ResourceChangeDetail, StackStatus,
 };
 use backstay_engine::provider::Failure;
+use backstay_local::hash::hash_of;
 use serde_json::Value;
 
 use super::{DEEPEST_NESTING, SERVICE, describe, refusal};
-use crate::assets::{Assets, tree};
+use crate::assets::Assets;
 use crate::cloud_control::sdk_failure;
 
 pub(super) const POLICIES: [&str; 2] = ["DeletionPolicy", "UpdateReplacePolicy"];
@@ -46,7 +47,7 @@ pub(super) fn url(assets: &Assets, template: &Value) -> String {
 }
 
 fn key(assets: &Assets, template: &Value) -> String {
-    assets.own_key(&format!("cloudformation/{}.json", tree::hash_of(template.to_string())))
+    assets.own_key(&format!("cloudformation/{}.json", hash_of(template.to_string())))
 }
 
 pub(super) async fn request(

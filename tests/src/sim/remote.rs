@@ -1,5 +1,6 @@
 //! The real remote store, over object storage that loses replies, answers 409 and delivers puts late.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -201,7 +202,7 @@ impl Objects for Link {
         reply
     }
 
-    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
+    async fn list(&self, prefix: &str, after: &str) -> Result<BTreeMap<String, usize>, ObjectError> {
         self.travel().await;
         self.remote.bucket.list(prefix, after).await
     }

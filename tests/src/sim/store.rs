@@ -27,12 +27,12 @@ impl MemoryStore {
     }
 
     fn segment(&self) -> Segment {
-        Segment { place: "memory".to_owned(), bytes: self.bytes().clone() }
+        Segment::new("memory", self.bytes().clone())
     }
 
     /// Stores `lines`, and shows the audit those of them that a reader would take.
     fn store(&self, lines: &[u8]) {
-        let written = Segment { place: String::new(), bytes: lines.to_vec() };
+        let written = Segment::new("", lines.to_vec());
         self.bytes().extend(lines);
         self.world.now().observe(self.stack, written.whole());
     }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use backstay_local::hash::hex;
 use sha2::{Digest, Sha256};
 
 /// The CDK decodes text piece by piece, so a character that straddles two pieces changes the hash.
@@ -23,7 +24,7 @@ pub fn of_folder<'a>(files: impl IntoIterator<Item = (&'a PathBuf, &'a String)>)
         let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
         field(&format!("file:{}", parts.join("/")), print);
     }
-    hex(hash)
+    hex(&hash.finalize())
 }
 
 /// Text counts with Unix's line ends.
@@ -46,7 +47,7 @@ pub fn of_file(path: &Path) -> io::Result<String> {
         piece.clear();
     }
     hash.update(text);
-    Ok(format!("{size}:{}", hex(hash)))
+    Ok(format!("{size}:{}", hex(&hash.finalize())))
 }
 
 /// Fails if there is anything but files and folders.
@@ -64,8 +65,4 @@ pub fn of_files_in(folder: &Path) -> io::Result<Prints> {
         }
     }
     Ok(prints)
-}
-
-fn hex(hash: Sha256) -> String {
-    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
 }

@@ -20,7 +20,7 @@ fn destination(custom: Option<&str>, call: &str, input: Value) -> Result<String,
     config.set_endpoint_url(custom.map(str::to_owned));
     let (service, operation) = call.split_once(' ').unwrap();
     let client = Client::new(&config.build()).in_region("eu-west-1");
-    let (endpoint, request) = client.prepare(find(service, operation).unwrap(), input)?;
+    let (endpoint, request) = client.prepare(find(service, operation).unwrap(), input, None)?;
     Ok(format!("{}{} {}", endpoint.url.origin(), endpoint.url.join(&request.target), endpoint.signing_region))
 }
 

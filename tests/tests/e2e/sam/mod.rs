@@ -67,7 +67,7 @@ async fn a_rollback_brings_back_the_old_code_with_no_source_at_hand() {
     assert_eq!(first.actions().into_keys().collect::<Vec<_>>(), ["Greeter", "GreeterRole"]);
     assert_eq!(answer(&lab, "greeter").await, "old given-hunter2");
     let cached: Vec<_> = std::fs::read_dir(lab.dir().join("cache/sam-expansions")).unwrap().flatten().collect();
-    let cached = std::fs::read_to_string(cached[0].path()).unwrap();
+    let cached = String::from_utf8_lossy(&std::fs::read(cached[0].path()).unwrap()).into_owned();
     assert!(cached.contains("arn:aws:iam::aws:policy/AmazonSQSReadOnlyAccess") && !cached.contains("hunter2"));
 
     lab.write("src/app.py", answering("new"));

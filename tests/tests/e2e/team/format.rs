@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backstay_journal::{Event, FORMAT, LocalStore, history, replay};
+use backstay_journal::{
+    Actor, Event, FORMAT, LeaseTerms, LocalStore, Precondition, Store, fold, history, replay, upkeep,
+};
+use backstay_tests::bucket::{MemoryBucket, remote_store};
 use backstay_tests::{Lab, REGION, repository};
 use serde_json::{Value, json};
 
@@ -62,6 +65,25 @@ async fn packed_lists_and_checkpoints_say_what_the_plain_ones_do() {
         read
     };
     assert_eq!(records("packed").await, records("composed").await);
+}
+
+#[tokio::test]
+async fn a_journal_on_s3_opens_from_a_checkpoint_that_shares_its_object_with_a_delete() {
+    let (bucket, sample) = (MemoryBucket::default(), repository("journal/samples/format-4-on-s3"));
+    for key in (0..9).map(|number| format!("log/{number:012}.jsonl")).chain(["lease.json".to_owned()]) {
+        bucket.land(&key, &std::fs::read(format!("{sample}/{key}")).unwrap(), &Precondition::Absent).unwrap();
+    }
+    let store = remote_store(bucket, LeaseTerms::default());
+    let volume = store.read().await.unwrap();
+    assert!(volume[0].place.ends_with("6.jsonl") && volume[0].starts_volume());
+    let state = fold(&volume).unwrap();
+    assert_eq!(state.objects.values().map(|it| it.logical_id()).collect::<Vec<_>>(), ["Reader", "News"]);
+    for (keep, revisions) in [(3, &[1, 2, 3][..]), (1, &[3])] {
+        upkeep::collect_garbage(&store, &Actor::default(), keep).await.unwrap();
+        let runs = history::entries(&history::read_since(&store, 0).await.unwrap()).unwrap();
+        assert_eq!(runs.iter().filter_map(|run| run.revision).collect::<Vec<_>>(), revisions);
+        assert_eq!(history::verify(&store).await.unwrap().0, state);
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! What large stacks, many stacks and long histories cost: bytes in the state, and rounds of requests.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,7 +86,7 @@ impl Objects for SlowDeletes {
         self.bucket.put(key, body, precondition).await
     }
 
-    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
+    async fn list(&self, prefix: &str, after: &str) -> Result<BTreeMap<String, usize>, ObjectError> {
         self.bucket.list(prefix, after).await
     }
 
@@ -118,7 +119,7 @@ async fn gc_takes_a_round_for_a_volume_and_whichever_delete_fails_leaves_only_a_
         assert_eq!(bucket.contents().objects.contains_key(&key(11)), refused <= 11, "{refused}");
         assert_eq!(history::verify(&store).await.unwrap().0.committed.number, 4);
         upkeep::collect_garbage(&remote_store(bucket.clone(), LeaseTerms::default()), &actor, 1).await.unwrap();
-        assert_eq!(bucket.list("log/", "").await.unwrap().first(), Some(&key(29)));
+        assert_eq!(bucket.list("log/", "").await.unwrap().keys().next(), Some(&key(29)));
     }
 }
 

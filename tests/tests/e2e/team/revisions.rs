@@ -76,12 +76,12 @@ async fn history_and_events_say_who_did_what_and_how_it_ended_until_gc_discards_
     finish(team.deploying(&setting("1"), &[]).envs(job)).await.succeeds();
     team.ship(&failing(&team, &setting("2")), &[]).await.exits(1);
     team.ci(&["events"]).await.succeeds().says("create-rejected").says("rolled-back");
-    for value in ["2", "3", "4"] {
+    for value in ["2", "3", "4", "5"] {
         team.ship(&setting(value), &[]).await.succeeds();
     }
 
     let history = team.ci(&["history"]).await.succeeds().json()["history"].take();
-    assert_eq!(column(&history, "revision"), json!([1, null, 2, 3, 4]));
+    assert_eq!(column(&history, "revision"), json!([1, null, 2, 3, 4, 5]));
     assert_eq!([&history[0]["gitCommit"], &history[0]["ciJob"]], ["0123abcd99", "GitHub Actions run 42"]);
     assert_eq!(history[0]["changes"], json!([{"id": "Setting", "action": "create"}]));
     assert_eq!(history[1]["outcome"], "rolled-back");
@@ -93,9 +93,9 @@ async fn history_and_events_say_who_did_what_and_how_it_ended_until_gc_discards_
     assert_eq!(team.ci(&["gc"]).await.succeeds().json()["discarded"], 0);
     team.write("keep.toml", "keep_revisions = 2");
     team.ci(&["gc", "--config", super::text(&team.dir().join("keep.toml"))]).await.succeeds();
-    assert_eq!(column(&team.ci(&["history"]).await.json()["history"], "revision"), json!([3, 4]));
+    assert_eq!(column(&team.ci(&["history"]).await.json()["history"], "revision"), json!([4, 5]));
     team.ci(&["rollback", "--to", "1"]).await.exits(1).says("no longer kept");
-    team.ci(&["rollback", "--to", "3"]).await.succeeds();
-    assert_eq!(value_of(&team, "setting").await, "3");
+    team.ci(&["rollback", "--to", "4"]).await.succeeds();
+    assert_eq!(value_of(&team, "setting").await, "4");
     team.ci(&["state", "verify"]).await.succeeds();
 }

@@ -1,13 +1,14 @@
 //! One contract for every store: a folder, S3 on the emulator, and object storage in memory on paused time.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use backstay_journal::upkeep::{self, Place};
 use backstay_journal::{
-    Actor, Began, Closing, Error, Event, Fetched, Journal, Kept, LeaseTerms, LocalStore, MirroredStore, ObjectError,
-    Objects, PatientStore, Precondition, RunKind, Stack, State, Store, Target, fold, history,
+    Actor, Began, Closing, Error, Event, Fetched, Journal, Kept, LeaseTerms, LocalStore, MirroredStore, Notebook,
+    ObjectError, Objects, PatientStore, Precondition, RunKind, Stack, State, Store, Target, fold, history,
 };
 use backstay_providers::client::Client;
 use backstay_providers::state_bucket::StateBucket;
@@ -101,19 +102,25 @@ impl Rig {
         fold(&self.store().read().await.unwrap()).unwrap()
     }
 
-    /// Runs of so many writes that each ends in a checkpoint.
+    /// Runs of so many writes that each ends in a checkpoint. That of an odd revision shares its write with the commit.
     async fn commit(&self, revisions: u64) {
-        self.commit_in(revisions, 8).await;
+        for _ in 0..revisions {
+            let journal = self.open("committer").await.unwrap();
+            let revision = begin(&journal).unwrap();
+            fill(&journal, 4).await;
+            journal.record_unhurried(committed(revision)).unwrap();
+            if revision.is_multiple_of(2) {
+                journal.sync().await.unwrap();
+            }
+            journal.close().await.unwrap();
+        }
     }
 
     async fn commit_in(&self, revisions: u64, writes: usize) {
         for _ in 0..revisions {
             let journal = self.open("committer").await.unwrap();
             commit(&journal).await.unwrap();
-            for _ in 1..writes {
-                journal.record(Event::Concluded { group: String::new() }).unwrap();
-                journal.sync().await.unwrap();
-            }
+            fill(&journal, writes - 1).await;
             journal.close().await.unwrap();
         }
     }
@@ -151,7 +158,7 @@ impl Objects for Pausable {
         self.awake().await.put(key, body, precondition).await
     }
 
-    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>, ObjectError> {
+    async fn list(&self, prefix: &str, after: &str) -> Result<BTreeMap<String, usize>, ObjectError> {
         self.awake().await.list(prefix, after).await
     }
 
@@ -168,8 +175,13 @@ async fn open(store: &dyn Store, name: &str) -> Result<Journal, Error> {
     Journal::open(store, &actor(name), Arc::new(Timestamp::now)).await
 }
 
-/// Makes the next revision, big enough that a folder too needs checkpoints.
 async fn commit(journal: &Journal) -> Result<(), Error> {
+    journal.record(committed(begin(journal)?))?;
+    journal.sync().await
+}
+
+/// Begins the next revision, big enough that a folder too needs checkpoints.
+fn begin(journal: &Journal) -> Result<u64, Error> {
     let revision = journal.state().committed.number + 1;
     if revision == 1 {
         let [name, id, account, region] = ["lab", "id", "1", "here"].map(str::to_owned);
@@ -184,8 +196,18 @@ async fn commit(journal: &Journal) -> Result<(), Error> {
         imported: [].into(),
         after: [].into(),
     }))?;
-    journal.record(Event::Committed(Closing { revision, ..Closing::default() }))?;
-    journal.sync().await
+    Ok(revision)
+}
+
+fn committed(revision: u64) -> Event {
+    Event::Committed(Closing { revision, ..Closing::default() })
+}
+
+async fn fill(journal: &Journal, writes: usize) {
+    for _ in 0..writes {
+        journal.record(Event::Concluded { group: String::new() }).unwrap();
+        journal.sync().await.unwrap();
+    }
 }
 
 async fn is_held_by(rig: &Rig, name: &str) {
@@ -325,7 +347,7 @@ async fn a_refused_write_stops_the_writer_and_frees_the_stack(rig: Rig) {
 async fn the_state_survives_the_loss_of_its_lease_or_its_last_checkpoint(rig: Rig) {
     rig.commit(2).await;
     let objects = rig.objects();
-    for lost in [objects.list("log/", "").await.unwrap().pop().unwrap(), "lease.json".to_owned()] {
+    for lost in [objects.list("log/", "").await.unwrap().pop_last().unwrap().0, "lease.json".to_owned()] {
         objects.delete(&lost).await.unwrap();
         assert_eq!(rig.state().await.committed.number, 2);
     }
@@ -336,7 +358,7 @@ async fn the_state_survives_the_loss_of_its_lease_or_its_last_checkpoint(rig: Ri
 async fn a_journal_that_lost_its_end_is_refused_by_readers_and_by_one_writer_after_another(rig: Rig) {
     rig.commit(2).await;
     let objects = rig.objects();
-    for lost in objects.list("log/", "").await.unwrap().iter().rev().take(2) {
+    for lost in objects.list("log/", "").await.unwrap().keys().rev().take(2) {
         objects.delete(lost).await.unwrap();
     }
     for _ in 0..2 {
@@ -350,11 +372,15 @@ async fn a_journal_that_lost_its_end_is_refused_by_readers_and_by_one_writer_aft
 async fn a_segment_that_is_cut_short_is_damage(rig: Rig) {
     rig.commit(1).await;
     let objects = rig.objects();
-    let last = objects.list("log/", "").await.unwrap().pop().unwrap();
-    let whole = objects.get(&last).await.unwrap().unwrap();
-    objects.put(&last, &whole.body[..200], &Precondition::Version(whole.version)).await.unwrap();
-    let Err(Error::Damaged { place, line: 1, .. }) = rig.open("ada").await else { panic!("it opens") };
-    assert_eq!(place, objects.place(&last));
+    let last = objects.list("log/", "").await.unwrap().pop_last().unwrap().0;
+    let whole = objects.get(&last).await.unwrap().unwrap().body;
+    // It has the commit, and then the checkpoint.
+    for (length, damaged) in [(whole.len() - 100, 2), (50, 1)] {
+        let version = objects.get(&last).await.unwrap().unwrap().version;
+        objects.put(&last, &whole[..length], &Precondition::Version(version)).await.unwrap();
+        let Err(Error::Damaged { place, line, .. }) = rig.open("ada").await else { panic!("it opens") };
+        assert_eq!((place, line), (objects.place(&last), damaged));
+    }
 }
 
 /// The clauses for every store, and those for stores with a lease. On S3 they wait in real time, so all at once.
@@ -454,6 +480,21 @@ async fn a_last_write_that_is_slower_than_the_release_is_waited_for() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_last_records_and_the_checkpoint_are_one_write() {
+    let bucket = MemoryBucket::default();
+    let journal = Rig::Memory(bucket.clone()).open("ada").await.unwrap();
+    let revision = begin(&journal).unwrap();
+    fill(&journal, 3).await;
+    journal.record_unhurried(committed(revision)).unwrap();
+    bucket.contents().requests = 0;
+    journal.close().await.unwrap();
+    // The other request frees the lease.
+    assert_eq!(bucket.contents().requests, 2);
+    let volume = Rig::Memory(bucket).store().read().await.unwrap();
+    assert_eq!((volume.len(), fold(&volume).unwrap().committed.number), (1, revision));
+}
+
+#[tokio::test(start_paused = true)]
 async fn opening_a_stack_takes_a_few_requests_however_long_its_history() {
     let bucket = MemoryBucket::default();
     let rig = Rig::Memory(bucket.clone());
@@ -461,15 +502,28 @@ async fn opening_a_stack_takes_a_few_requests_however_long_its_history() {
         rig.commit_in(1, 1 + revisions % 3).await;
         bucket.contents().requests = 0;
         assert_eq!(rig.state().await.committed.number, revisions as u64);
-        assert!(bucket.contents().requests <= 10);
+        assert!(bucket.contents().requests <= 6);
+    }
+}
+
+#[derive(Clone, Default)]
+struct Noted(Arc<Mutex<Option<Vec<u8>>>>);
+
+impl Notebook for Noted {
+    fn read(&self) -> Option<Vec<u8>> {
+        self.0.lock().unwrap().clone()
+    }
+
+    fn write(&self, note: &[u8]) {
+        *self.0.lock().unwrap() = Some(note.to_vec());
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_earlier_look_and_a_note_save_requests_and_never_hide_what_another_wrote() {
-    let (bucket, cache) = (MemoryBucket::default(), TempDir::new().unwrap());
-    let (rig, note) = (Rig::Memory(bucket.clone()), cache.path().join("leases/lab"));
-    let store = || remote_store(bucket.clone(), rig.terms()).noting_in(Some(note.clone()));
+    let (bucket, note) = (MemoryBucket::default(), Noted::default());
+    let rig = Rig::Memory(bucket.clone());
+    let store = || remote_store(bucket.clone(), rig.terms()).noting_in(note.clone());
     let requests = || std::mem::take(&mut bucket.contents().requests);
     let journal = open(&store(), "ada").await.unwrap();
     commit(&journal).await.unwrap();
@@ -492,10 +546,10 @@ async fn an_earlier_look_and_a_note_save_requests_and_never_hide_what_another_wr
 
     let nothing = async |_: &State, _: &Kept| Ok::<_, Error>(());
     upkeep::erase(&*rig.store(), &actor("purger"), Timestamp::now(), nothing).await.unwrap();
-    assert!(note.exists() && !store().has_journal().await.unwrap());
+    assert!(note.read().is_some_and(|it| !it.is_empty()) && !store().has_journal().await.unwrap());
     rig.commit(1).await;
     for damaged in ["", "{}", r#"{"clean":true,"end":18446744073709551615}"#] {
-        std::fs::write(&note, damaged).unwrap();
+        note.write(damaged.as_bytes());
         assert_eq!(fold(&store().read().await.unwrap()).unwrap(), rig.state().await);
     }
 }
