@@ -38,10 +38,8 @@ pub(super) struct Apply<'a> {
     pub read_attributes: BTreeMap<String, BTreeSet<String>>,
     /// The types of which something was, or will be, deleted before the commit.
     pub freed_types: BTreeSet<String>,
-    /// The logical ids that some step depends on.
-    pub awaited: BTreeSet<&'a String>,
-    /// Those that a step depends on which is not simply refused if it comes too soon.
-    pub awaited_for_one_try: BTreeSet<&'a String>,
+    /// See [`only_awaited`].
+    pub only_awaited: BTreeSet<&'a String>,
     /// The logical ids that need not be waited for.
     pub unneeded: BTreeSet<&'a str>,
     /// The objects that the creates which were journaled early are to make.
@@ -105,6 +103,18 @@ pub async fn apply(run: &Run<'_>, plan: &Plan, halt: &Signal) -> Result<Closing,
     Err(stops)
 }
 
+/// The logical ids whose attributes nothing reads, and that are followed by steps which are all tried again if they
+/// come too soon.
+fn only_awaited<'a>(plan: &'a Plan, read_attributes: &BTreeMap<String, BTreeSet<String>>) -> BTreeSet<&'a String> {
+    let awaited_by = |has_one_try: bool| -> BTreeSet<_> {
+        let steps = plan.steps.values().filter(|step| fails_if_early(&step.desired.resource_type) == has_one_try);
+        steps.flat_map(|step| &step.dependencies).collect()
+    };
+    let mut ids = &awaited_by(false) - &awaited_by(true);
+    ids.retain(|id| read_attributes.get(*id).is_none_or(BTreeSet::is_empty) && plan.deferred().is_empty());
+    ids
+}
+
 impl<'a> Apply<'a> {
     fn new(run: &'a Run<'a>, plan: &'a Plan, halt: Signal) -> Self {
         let state = run.state(Clone::clone);
@@ -128,7 +138,6 @@ impl<'a> Apply<'a> {
             freed_types.extend(waiting.map(|step| step.desired.resource_type.clone()));
         }
         let unneeded = run.state(|state| super::no_wait::unneeded(plan, state, |id| read_attributes.contains_key(id)));
-        let tried_once = plan.steps.values().filter(|step| fails_if_early(&step.desired.resource_type));
         let (finished, changes, taken, early_creates) = Default::default();
         Self {
             run,
@@ -139,10 +148,9 @@ impl<'a> Apply<'a> {
             holders,
             taken,
             members: OnceCell::new(),
+            only_awaited: only_awaited(plan, &read_attributes),
             read_attributes,
             freed_types,
-            awaited: plan.steps.values().flat_map(|step| &step.dependencies).collect(),
-            awaited_for_one_try: tried_once.flat_map(|step| &step.dependencies).collect(),
             unneeded,
             early_creates,
             nested_starts: RefCell::default(),

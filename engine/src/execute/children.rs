@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use backstay_journal::{Event, Generation, Intent, Object, Operation, Placement, Properties, Step};
+use backstay_journal::{Event, Generation, Intent, Object, Placement, Properties};
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::algo::{has_path_connecting, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -35,11 +35,8 @@ fn parents(run: &Run<'_>, of: &Parentage, placement: &Placement, properties: &Pr
 pub(super) fn has_empty_parents(run: &Run<'_>, create: &Intent) -> bool {
     let Some(parentage) = Parentage::of(&create.resource_type) else { return false };
     let (session, properties) = (&run.session, &create.settings.properties);
-    // One that was found after a crash may be old, and has been updated since.
-    let finishes = |step: &Step, it: &Object| step.generation == it.generation && step.operation == Operation::Update;
     let is_empty = |parent: &Arc<Object>| {
-        session.owners.has_made(parent.generation)
-            && !run.state(|state| state.run.iter().flat_map(|run| &run.steps).any(|step| finishes(step, parent)))
+        run.pristine.borrow().contains(&parent.generation)
             && Instant::now() < session.consistency.incomplete_until(parent)
             && parentage.seeds.is_some_and(|seeds| !seeds.iter().any(|it| parent.settings.properties.contains_key(*it)))
     };

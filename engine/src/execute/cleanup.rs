@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use backstay_journal::{Bond, Disposal, Generation, Object, State};
-use petgraph::algo::{greedy_feedback_arc_set, is_cyclic_directed};
+use petgraph::algo::{greedy_feedback_arc_set, is_cyclic_directed, toposort};
 use petgraph::graph::DiGraph;
 use petgraph::visit::{Dfs, EdgeRef, Walker};
 
@@ -64,12 +64,17 @@ pub async fn clean_up(run: &Run<'_>) -> Cleanup {
     let (held_up, gone) = (&RefCell::new(BTreeSet::new()), &RefCell::new(BTreeSet::new()));
     let never = &Signal::default();
     let journal_early = |(object, snapshot): &(Arc<Object>, bool)| {
+        if run.early_intent(object.generation).is_some() {
+            return;
+        }
         let can_be_looked_up = run.session.catalog.of(object).is_ok_and(|driver| driver.can_look_up_delete());
         let is_free = !readers.contains_key(&object.generation) && !super::members::is_shared(run, object);
         if can_be_looked_up && is_free && !parents.contains_key(&object.generation) && !run.is_interrupted() {
             run.intend_early(&deletion(object, *snapshot));
         }
     };
+    // All of a delete is known now, so a whole chain of them shares one write.
+    toposort(&graph, None).iter().flatten().take(IN_FLIGHT).for_each(|&node| journal_early(&graph[node]));
     let card = |(object, _): &(Arc<Object>, bool)| Card::new(object.logical_id(), Some("delete"));
     let deletes = walk_on(
         run.session.engine.observer.board(),

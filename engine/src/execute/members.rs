@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use backstay_journal::{Condition, HandEdit, Intent, Object, Operation, Settings, State};
+use backstay_journal::{Condition, HandEdit, Intent, Object, Settings, State};
 
 use super::job::Job;
 use super::{Run, Stop};
@@ -131,12 +131,10 @@ impl Job<'_> {
         let members = run.session.lists.members(&draft.resource_type, None, &draft.settings.properties);
         let mut own = at_hand(run, &members, None);
         // A create that is under way beside this one may have put the member there.
-        let open: Vec<Arc<Intent>> = run.state(|state| state.open.values().map(|open| open.intent.clone()).collect());
-        for other in
-            open.iter().filter(|it| it.operation == Operation::Create && run.early_intent(it.generation).is_none())
-        {
-            let theirs = run.session.lists.members(&other.resource_type, None, &other.settings.properties);
-            theirs.iter().filter(|member| member.is_among(&members)).for_each(|member| own.add(member, true));
+        for (generation, theirs) in run.state(|state| run.session.lists.of_open_creates(state)) {
+            if theirs.is_among(&members) && run.early_intent(generation).is_none() {
+                own.add(&theirs, true);
+            }
         }
         let look = async || {
             let may_share = run.session.lists.may_share(&own, &driver, &draft.settings, &token).await?;

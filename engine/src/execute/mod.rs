@@ -37,7 +37,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use backstay_journal::{
-    Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, Operation, State,
+    Condition, Error as JournalError, Event, Generation, Identifier, Journal, Object, Operation, RunKind, State,
 };
 use tokio::sync::Mutex;
 
@@ -67,6 +67,8 @@ pub(crate) struct Run<'a> {
     turns: RefCell<BTreeMap<String, Arc<Mutex<()>>>>,
     /// By type, the jobs that wait for AWS.
     crowds: RefCell<BTreeMap<String, crate::provider::schedule::Crowd>>,
+    /// What its own creates have answered with, and it has not written to since.
+    pristine: RefCell<BTreeSet<Generation>>,
     early: early_intents::EarlyIntents,
     handovers: handover::Handovers,
     /// The logical ids that a rollback must orphan if it is not to wait.
@@ -129,6 +131,7 @@ impl<'a> Run<'a> {
             identities,
             turns,
             crowds: RefCell::default(),
+            pristine: RefCell::default(),
             early,
             handovers,
             blockers,
@@ -160,9 +163,11 @@ impl<'a> Run<'a> {
             // What was journaled early can be looked up, if its outcome is lost.
             Event::Done(done) if done.started.is_some() => self.journal.record_unhurried(event.clone())?,
             // Nothing is done before the first intent is durable, and a write of its own would hold that up.
-            Event::Began(_) if self.is_eager.get() => self.journal.record_unhurried(event.clone())?,
-            // With nothing to clean up and no stack to wait for it, it can go beside the release of the lock.
-            Event::Committed(closing) if closing.decider.is_none() && closing.disposals.is_empty() => {
+            Event::Began(began) if self.is_eager.get() || began.kind == RunKind::Destroy => {
+                self.journal.record_unhurried(event.clone())?;
+            }
+            // It goes with the cleanup's first intents or beside the release of the lock, unless a decider waits for it.
+            Event::Committed(closing) if closing.decider.is_none() || !closing.disposals.is_empty() => {
                 self.journal.record_unhurried(event.clone())?;
             }
             _ => self.journal.record(event.clone())?,
@@ -172,7 +177,14 @@ impl<'a> Run<'a> {
             self.session.engine.observer.notified(notice);
         }
         let (generation, is_made) = match event {
-            Event::Done(done) => (done.generation, done.operation == Operation::Create),
+            Event::Done(done) if done.operation == Operation::Create => {
+                self.pristine.borrow_mut().insert(done.generation);
+                (done.generation, true)
+            }
+            Event::Done(done) => {
+                self.pristine.borrow_mut().remove(&done.generation);
+                (done.generation, false)
+            }
             Event::Found { generation, .. } => (generation, true),
             _ => return Ok(()),
         };

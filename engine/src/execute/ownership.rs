@@ -13,7 +13,7 @@ use crate::progress::{Change, LeftAlone};
 use crate::provider::members::{self, Place};
 use crate::provider::ownership::Stranger;
 use crate::provider::{Failure, Signal};
-use crate::session::{Driver, Ownership, Proof, unreadable};
+use crate::session::{Driver, Ownership, Proof, has_only_a_name, unreadable};
 use crate::value::Diagnostic;
 use crate::value::marker::mask_identifier;
 
@@ -101,14 +101,14 @@ impl Job<'_> {
         self.leave_alone(object, &stranger).map(|()| None)
     }
 
-    /// Nobody is asked about what goes with its host anyway.
+    /// Nobody is asked about what has a proof of its own, or goes with its host anyway.
     async fn claimant(&self, object: &Object) -> Option<Stranger> {
         let session = &self.run.session;
         let is_settled = self.run.state(|state| {
             let is_doomed = |host: &Arc<Object>| state.disposals.get(&host.generation).is_some_and(|it| it.deletes());
             session.hosts(state, object).iter().any(is_doomed)
         });
-        if is_settled {
+        if is_settled || !has_only_a_name(&self.driver, object) {
             return None;
         }
         let mut members = session.lists.of(object, &object.settings.properties);

@@ -62,7 +62,7 @@ impl Put<'_, '_> {
         self.apply.claim(self.step, desired, driver.claims(&draft.settings.properties), None)?;
         let mut job = self.job(driver.clone());
         job.early = early;
-        job.driver.context.is_in_haste = self.is_only_awaited();
+        job.driver.context.is_in_haste = self.apply.only_awaited.contains(&desired.logical_id);
         job.preserve_shared(&draft).await?;
         let settings = draft.settings.clone();
         match job.create(draft).await? {
@@ -87,17 +87,6 @@ impl Put<'_, '_> {
                 Err(self.apply.collision(self.step, "an identity of its own", object.logical_id()))
             }
         }
-    }
-
-    /// Whether other steps come after this one, which are tried again if they come too soon, and nothing reads its
-    /// attributes.
-    fn is_only_awaited(&self) -> bool {
-        let Apply { plan, read_attributes, .. } = self.apply;
-        let id = &self.desired.logical_id;
-        self.apply.awaited.contains(id)
-            && !self.apply.awaited_for_one_try.contains(id)
-            && read_attributes.get(id).is_none_or(BTreeSet::is_empty)
-            && plan.deferred().is_empty()
     }
 
     /// The draft of the create. It keeps a name that was made up for an `earlier` one.

@@ -84,7 +84,7 @@ pub(super) async fn apply(
 fn graph(stacks: &[PlannedStack<'_>]) -> DiGraph<usize, ()> {
     let mut graph = DiGraph::new();
     let nodes: BTreeMap<_, _> = stacks.iter().map(|stack| (stack.index, graph.add_node(stack.index))).collect();
-    if stacks.iter().all(|stack| matches!(stack.plan.goal.kind, Kind::Destroy)) {
+    if stacks.iter().all(PlannedStack::is_destroy) {
         return graph;
     }
     for stack in stacks {
@@ -132,7 +132,7 @@ async fn apply_one(
     let PlannedStack { state, plan, .. } = &*stack;
     let last = &state.committed;
     let target = target(stack, stages.options)?;
-    let is_recorded = last.target.as_deref().map_or(matches!(plan.goal.kind, Kind::Destroy), |last| *last == target);
+    let is_recorded = last.target.as_deref().map_or(stack.is_destroy(), |last| *last == target);
     if plan.is_idle(state) && plan.deferred().is_empty() && (stack.is_import() || (is_recorded && state.run.is_none()))
     {
         if matches!(plan.goal.kind, Kind::Deploy { .. }) {
@@ -184,7 +184,7 @@ pub(super) fn target(stack: &PlannedStack<'_>, options: &Options<'_>) -> Result<
     let due = options.once.iter().filter(|once| is_deploy && once.is_due(&stack.stack.name, &stack.state));
     let kept_constructs = goal.constructs.as_ref().or(last.and_then(|last| last.constructs.as_ref()));
     let constructs = if is_deploy { stack.request.constructs.as_ref() } else { kept_constructs };
-    let kept_topics = last.filter(|_| !matches!(goal.kind, Kind::Destroy)).map(|last| last.topics.clone());
+    let kept_topics = last.filter(|_| !stack.is_destroy()).map(|last| last.topics.clone());
     Ok(Target {
         topics: stack.request.topics.clone().or(kept_topics).unwrap_or_default(),
         constructs: constructs.cloned(),

@@ -1,6 +1,6 @@
 //! The end of a run: one commit for all its stacks, or a commit window, and then the cleanup.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
@@ -33,15 +33,15 @@ impl StackCommit {
         Self { index, preview: plan.preview, closing, cleans_up, waits_for }
     }
 
-    async fn conclude(self, run: &Run<'_>) -> Result<Report, Error> {
+    async fn conclude(&self, run: &Run<'_>) -> Result<Report, Error> {
         let Self { preview, closing, cleans_up, .. } = self;
         match closing {
-            Some(closing) if cleans_up => finish(run, &preview, &closing).await,
-            None if cleans_up => only_clean_up(run).await,
+            Some(closing) if *cleans_up => finish(run, preview, closing).await,
+            None if *cleans_up => only_clean_up(run).await,
             closing => {
                 let idle =
                     || Closing { revision: preview.revision, outputs: preview.outputs.clone(), ..Closing::default() };
-                Ok(Report::of(&preview, &closing.unwrap_or_else(idle)).noting(preview.notes))
+                Ok(Report::of(preview, &closing.clone().unwrap_or_else(idle)).noting(preview.notes.clone()))
             }
         }
     }
@@ -55,12 +55,12 @@ pub(crate) async fn commit(
 ) -> Result<Vec<Report>, Error> {
     let closings: Vec<_> = commits.iter().filter_map(|it| Some((runs[it.index], it.closing.as_ref()?))).collect();
     let group = record(&closings).await?;
-    let members: Vec<_> = closings.into_iter().map(|(run, _)| run).collect();
+    let members: Vec<_> = closings.into_iter().map(|(run, _)| (run, run.state(|state| state.sequence))).collect();
     let pending = || runs.iter().map(|run| run.state(|state| state.pending_deletes().count())).sum::<usize>();
     let mut last_pending = pending();
-    let cleanup = clean_up_all(commits, runs, concurrency.map_or(AT_ONCE, |most| most.get().into()));
-    let (reports, released) = futures::join!(cleanup, release_decider(group, &members));
-    let mut reports = released.map_err(Error::from).and(reports)?;
+    let reports = clean_up_all(&commits, runs, concurrency.map_or(AT_ONCE, |most| most.get().into())).await;
+    release_decider(group, &members).await?;
+    let mut reports = reports?;
     // What an earlier run left to delete may have used a stack that its template no longer names, and so blocked it.
     while runs.len() > 1 && (1..last_pending).contains(&pending()) {
         last_pending = pending();
@@ -77,31 +77,29 @@ pub(crate) async fn commit(
 }
 
 /// Stacks let go of what they use before the stacks that made it delete it. Otherwise they go side by side.
-async fn clean_up_all(commits: Vec<StackCommit>, runs: &[&Run<'_>], width: usize) -> Result<Vec<Report>, Error> {
+async fn clean_up_all(commits: &[StackCommit], runs: &[&Run<'_>], width: usize) -> Result<Vec<Report>, Error> {
     let mut graph = DiGraph::new();
-    let nodes: BTreeMap<_, _> = commits.iter().rev().map(|it| (it.index, graph.add_node(Cell::new(None)))).collect();
+    let nodes: BTreeMap<_, _> = commits.iter().rev().map(|it| (it.index, graph.add_node(it))).collect();
     let mut last_to_leave = BTreeMap::new();
-    for commit in commits.into_iter().rev() {
+    for commit in commits.iter().rev() {
         let node = nodes[&commit.index];
-        graph.extend_with_edges(commit.waits_for.iter().map(|used| (node, nodes[used])));
+        for used in &commit.waits_for {
+            graph.add_edge(node, nodes[used], ());
+        }
         // Two that let go of one member at the same time could each leave it to the other.
         for member in (runs.len() > 1).then(|| runs[commit.index].leaving_members()).into_iter().flatten() {
             last_to_leave.insert(member, node).map(|earlier| graph.update_edge(earlier, node, ()));
         }
-        graph[node].set(Some(commit));
     }
     let (reports, failure) = (&RefCell::new(vec![Report::default(); runs.len()]), &RefCell::new(None));
-    let conclude = |commit: &Cell<Option<StackCommit>>| {
-        let commit = commit.take().filter(|_| failure.borrow().is_none());
-        async move {
-            let Some(commit) = commit else { return Ok(()) };
-            let index = commit.index;
-            match Box::pin(commit.conclude(runs[index])).await {
-                Ok(report) => reports.borrow_mut()[index] = report,
+    let conclude = |&commit| async move {
+        if failure.borrow().is_none() {
+            match Box::pin(StackCommit::conclude(commit, runs[commit.index])).await {
+                Ok(report) => reports.borrow_mut()[commit.index] = report,
                 Err(error) => drop(failure.borrow_mut().get_or_insert(error)),
             }
-            Ok(())
         }
+        Ok(())
     };
     execute::walk(&graph, width, |_| (), conclude).await;
     failure.take().map_or_else(|| Ok(reports.take()), Err)
@@ -125,10 +123,10 @@ async fn record(closings: &[(&Run<'_>, &Closing)]) -> Result<Option<String>, Run
     Ok(decider.map(|decider| decider.group))
 }
 
-/// The first stack may forget its decision once all the others have it.
-async fn release_decider(group: Option<String>, members: &[&Run<'_>]) -> Result<(), RunFailure> {
-    let (Some(group), [first, others @ ..]) = (group, members) else { return Ok(()) };
-    try_join_all(others.iter().map(|run| run.sync())).await?;
+/// The first stack may forget its decision once all the others have it. Each comes with the number of its commit.
+async fn release_decider(group: Option<String>, members: &[(&Run<'_>, u64)]) -> Result<(), RunFailure> {
+    let (Some(group), [(first, _), others @ ..]) = (group, members) else { return Ok(()) };
+    try_join_all(others.iter().map(|(run, commit)| run.journal.sync_through(*commit))).await?;
     first.write(Event::Concluded { group })
 }
 

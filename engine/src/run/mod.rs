@@ -48,7 +48,6 @@ pub use self::request::{Finish, Options, StackRequest};
 pub(crate) use self::rollback::Rollback;
 use crate::execute::{Run, Unfinished};
 use crate::live::exports::PendingExports;
-use crate::plan::Kind;
 use crate::progress::{Direction, Preview, Report};
 use crate::session::{Engine, Error, Refusal, Session};
 
@@ -133,8 +132,7 @@ async fn pipeline(
     try_join_all(stacks.iter_mut().map(|stack| way_back::secure(stack, options))).await?;
     let relatives = Box::pin(release::relatives(&stacks, options)).shared();
     // A destroy applies nothing, so its relatives would be no newer afterwards.
-    let is_destroy = stacks.iter().all(|stack| matches!(stack.plan.goal.kind, Kind::Destroy));
-    let meanwhile = OptionFuture::from(is_destroy.then(|| relatives.clone()));
+    let meanwhile = OptionFuture::from(stacks.iter().all(PlannedStack::is_destroy).then(|| relatives.clone()));
     if let (Err(error), _) = futures::join!(apply::apply(&mut stacks, runs, options), meanwhile) {
         return Err(Box::pin(rollback::after_failure(error, runs, options)).await);
     }

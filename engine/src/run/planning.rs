@@ -254,6 +254,10 @@ impl PlannedStack<'_> {
         Err(error.with_hint("name the stack that exports what is imported in the importer's `DependsOn`").into())
     }
 
+    pub fn is_destroy(&self) -> bool {
+        matches!(self.plan.goal.kind, Kind::Destroy)
+    }
+
     pub(super) fn is_import(&self) -> bool {
         matches!(self.plan.goal.kind, Kind::Import { .. })
     }

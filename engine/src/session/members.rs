@@ -92,6 +92,16 @@ impl<'a> SharedLists<'a> {
         self.members(&object.resource_type, Some(&object.physical), properties)
     }
 
+    /// What the creates that have no outcome yet declare, each with the object that it is to make.
+    pub fn of_open_creates(&self, state: &State) -> Vec<(Generation, Member)> {
+        let creates = state.open.values().map(|open| &open.intent).filter(|it| it.operation == Operation::Create);
+        let members = creates.flat_map(|create| {
+            let members = self.members(&create.resource_type, None, &create.settings.properties);
+            members.into_iter().map(|member| (create.generation, member))
+        });
+        members.collect()
+    }
+
     fn recorded(&self, object: &Arc<Object>) -> Rc<[Member]> {
         let mut declared = self.declared.borrow_mut();
         match declared.get(&object.generation) {
@@ -205,11 +215,8 @@ impl<'a> SharedLists<'a> {
                 self.enter(&mut index, &state, object, &recorded, |member| is_here || member.id.is_global());
             }
             // A create whose outcome is not known may have put its members there. It is made again if they go.
-            for create in state.open.values().map(|open| &open.intent).filter(|it| it.operation == Operation::Create) {
-                let members = self.members(&create.resource_type, None, &create.settings.properties);
-                for member in members.iter().filter(|member| is_here || member.id.is_global()) {
-                    index.add(member, false);
-                }
+            for (_, member) in self.of_open_creates(&state).iter().filter(|it| is_here || it.1.id.is_global()) {
+                index.add(member, false);
             }
             Ok(index)
         };

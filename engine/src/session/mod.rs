@@ -49,7 +49,7 @@ pub(crate) use self::live::Live;
 pub(crate) use self::members::Index;
 use self::members::SharedLists;
 use self::ownership::Owners;
-pub(crate) use self::ownership::{Ownership, Proof, can_host, unreadable};
+pub(crate) use self::ownership::{Ownership, Proof, can_host, has_only_a_name, unreadable};
 use self::references::References;
 use self::rivals::Rivals;
 use self::unedited::Unedited;

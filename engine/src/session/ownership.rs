@@ -182,7 +182,7 @@ pub(crate) fn can_host(host_type: &str, guest_type: &str) -> bool {
     host_type.split("::").nth(1) == guest_type.split("::").nth(1) || HANDLERS.contains(&(guest_type, host_type))
 }
 
-pub(super) fn has_only_a_name(driver: &Driver, object: &Object) -> bool {
+pub(crate) fn has_only_a_name(driver: &Driver, object: &Object) -> bool {
     identity(driver, object) == Identity::Name && !is_generated(object)
 }
 

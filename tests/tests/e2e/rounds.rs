@@ -4,7 +4,7 @@ use backstay_tests::Lab;
 use backstay_tests::proxy::{Call, Held};
 use serde_json::{Value, json};
 
-use crate::stacks::{parameter, resource, trust, writes};
+use crate::stacks::{parameter, resource, trust, with, writes};
 
 const STACKS: [&str; 3] = ["one", "two", "three"];
 const ACCOUNTS: &str = "s3:GET /rounds-*delimiter=*";
@@ -163,4 +163,28 @@ async fn stacks_are_planned_locked_and_cleaned_up_side_by_side_but_consumers_go_
     let deletes: Vec<_> = lab.proxy.calls("*:Delete*").into_iter().map(|call| call.service).collect();
     assert_eq!(deletes, ["ssm", "ssm", "ssm", "sns"]);
     assert_eq!(lab.proxy.calls("sts:*").len(), 1);
+}
+
+#[tokio::test]
+async fn a_chain_of_deletes_is_journaled_at_once_and_a_role_with_policies_needs_no_other_stack() {
+    let lab = lab_with_bucket().await;
+    let topic = resource("SNS::Topic", json!({}));
+    lab.write("other.json", json!({"Resources": {"Topic": topic}}));
+    lab.run(&["deploy", "other.json", "--stack-name", "other"]).await.succeeds();
+    let statement = json!({"Effect": "Allow", "Action": "sns:Publish", "Resource": {"Ref": "Second"}});
+    let policy = json!({"PolicyName": "publish", "PolicyDocument": {"Statement": [statement]}});
+    let resources = json!({
+        "First": topic,
+        "Second": with(topic.clone(), "DependsOn", "First"),
+        "Role": resource("IAM::Role", json!({"AssumeRolePolicyDocument": trust(), "Policies": [policy]})),
+    });
+    lab.write("app.json", json!({"Resources": resources}));
+    lab.run(&["deploy", "app.json", "--stack-name", "app"]).await.succeeds();
+
+    lab.proxy.clear();
+    lab.run(&["destroy", "--stack-name", "app", "--yes"]).await.succeeds();
+    assert_eq!(lab.proxy.calls(LOG)[0].request.text().matches(r#""event":{"intent""#).count(), 3);
+    assert!(lab.proxy.calls("s3:GET /rounds-*/other/*").is_empty());
+    let deletes: Vec<_> = lab.proxy.calls("*:Delete*").iter().map(Call::name).collect();
+    assert_eq!(deletes, ["iam:DeleteRolePolicy", "iam:DeleteRole", "sns:DeleteTopic", "sns:DeleteTopic"]);
 }
