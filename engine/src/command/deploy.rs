@@ -43,7 +43,7 @@ impl Input for Deploy<'_> {
         true
     }
 
-    fn is_often_idle(&self) -> bool {
+    fn locks_late(&self) -> bool {
         true
     }
 }

@@ -26,6 +26,10 @@ impl Input for Destroy {
         true
     }
 
+    fn locks_late(&self) -> bool {
+        true
+    }
+
     fn needs_key(&self) -> bool {
         false
     }

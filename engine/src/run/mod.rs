@@ -58,7 +58,7 @@ pub async fn run(requests: &[StackRequest<'_>], options: &Options<'_>) -> Result
         return Ok(Vec::new());
     }
     let work = async |runs: &[Run<'_>]| Box::pin(pipeline(requests, &runs.iter().collect::<Vec<_>>(), options)).await;
-    if requests[0].input.is_often_idle() {
+    if requests[0].input.locks_late() {
         lock::hold_late(&engines, work).await
     } else {
         Box::pin(lock::hold(&engines, work)).await

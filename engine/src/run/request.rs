@@ -115,8 +115,8 @@ pub(crate) trait Input {
         !self.is_rollback()
     }
 
-    /// Whether to lock the stack only once there is something to write.
-    fn is_often_idle(&self) -> bool {
+    /// Whether to lock the stack only once there is something to write, beside the reads of the plan.
+    fn locks_late(&self) -> bool {
         false
     }
 

@@ -166,7 +166,7 @@ async fn stacks_are_planned_locked_and_cleaned_up_side_by_side_but_consumers_go_
 }
 
 #[tokio::test]
-async fn a_chain_of_deletes_is_journaled_at_once_and_a_role_with_policies_needs_no_other_stack() {
+async fn a_destroy_plans_beside_its_lock_journals_a_chain_at_once_and_reads_no_other_stack_for_a_role() {
     let lab = lab_with_bucket().await;
     let topic = resource("SNS::Topic", json!({}));
     lab.write("other.json", json!({"Resources": {"Topic": topic}}));
@@ -174,6 +174,7 @@ async fn a_chain_of_deletes_is_journaled_at_once_and_a_role_with_policies_needs_
     let statement = json!({"Effect": "Allow", "Action": "sns:Publish", "Resource": {"Ref": "Second"}});
     let policy = json!({"PolicyName": "publish", "PolicyDocument": {"Statement": [statement]}});
     let resources = json!({
+        "Files": resource("S3::Bucket", json!({})),
         "First": topic,
         "Second": with(topic.clone(), "DependsOn", "First"),
         "Role": resource("IAM::Role", json!({"AssumeRolePolicyDocument": trust(), "Policies": [policy]})),
@@ -181,9 +182,9 @@ async fn a_chain_of_deletes_is_journaled_at_once_and_a_role_with_policies_needs_
     lab.write("app.json", json!({"Resources": resources}));
     lab.run(&["deploy", "app.json", "--stack-name", "app"]).await.succeeds();
 
-    lab.proxy.clear();
-    lab.run(&["destroy", "--stack-name", "app", "--yes"]).await.succeeds();
-    assert_eq!(lab.proxy.calls(LOG)[0].request.text().matches(r#""event":{"intent""#).count(), 3);
+    let locking: &[&str] = &["s3:PUT /rounds-*/lease.json*", "s3:GET /app-files-*versions*"];
+    in_rounds(&lab, &["destroy", "--stack-name", "app", "--yes"], &[locking]).await;
+    assert_eq!(lab.proxy.calls(LOG)[0].request.text().matches(r#""event":{"intent""#).count(), 4);
     assert!(lab.proxy.calls("s3:GET /rounds-*/other/*").is_empty());
     let deletes: Vec<_> = lab.proxy.calls("*:Delete*").iter().map(Call::name).collect();
     assert_eq!(deletes, ["iam:DeleteRolePolicy", "iam:DeleteRole", "sns:DeleteTopic", "sns:DeleteTopic"]);
