@@ -143,7 +143,12 @@ impl Journal {
     /// Returns once the record with this number is durable. After a pause in the writes it waits for all records, so
     /// that a writer which has been fenced meanwhile finds that out before it acts.
     pub async fn sync_through(&self, wanted: u64) -> Result<(), Error> {
-        let wanted = if self.written_at.borrow().elapsed() < FRESH { wanted } else { self.state().sequence };
+        let (pause, last) = (self.written_at.borrow().elapsed(), self.state().sequence);
+        // A write that starts beside the caller's calls ends with them, and spares its next step that wait.
+        if pause > FRESH / 2 && self.is_locked() {
+            self.want(last);
+        }
+        let wanted = if pause < FRESH { wanted } else { last };
         let is_decided = |durable: &Durable| !matches!(durable, Ok(sequence) if *sequence < wanted);
         let mut durable = self.durable.clone();
         if !is_decided(&durable.borrow()) {

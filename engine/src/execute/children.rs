@@ -84,6 +84,6 @@ pub(super) fn record_gone(run: &Run<'_>, child: &Arc<Object>) -> Result<(), Stop
     let intent = Arc::new(run.attempt_at(&deletion(child, false)));
     super::trace::intends(&intent);
     run.session.echoes.forget(child.generation);
-    run.record(Event::Intent(intent.clone()))?;
-    Ok(run.record(intent.done(child.physical.clone()))?)
+    run.record_as(Event::Intent(intent.clone()), true)?;
+    Ok(run.record_as(intent.done(child.physical.clone()), true)?)
 }

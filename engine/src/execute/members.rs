@@ -64,13 +64,7 @@ pub(super) async fn before_delete(
 ) -> Result<Option<Object>, Failure> {
     let mut spared = object.clone();
     for settings in spared.attempted.iter_mut().chain([&mut spared.settings]) {
-        let mut leaving = run.session.lists.of(object, &settings.properties);
-        // A list goes with its holder.
-        run.state(|state| {
-            let doomed = || state.pending_deletes().map(|(holder, _)| &**holder).chain([object]);
-            leaving.retain(|member| !doomed().any(|holder| member.id.is_held_by(holder)));
-        });
-        let kept = spare(run, proof, object, leaving).await?;
+        let kept = spare(run, proof, object, deleted_with(run, object, settings)).await?;
         if kept.iter().any(|member| member.place == Place::Whole) {
             return Ok(None);
         }
@@ -79,10 +73,31 @@ pub(super) async fn before_delete(
     Ok(Some(spared))
 }
 
+/// Reads the other stacks while the intent is on its way, if the delete is going to ask them.
+pub(super) async fn look_ahead(run: &Run<'_>, object: &Object) {
+    if deleted_with(run, object, &object.settings).iter().any(can_be_shared) && !is_shared(run, object) {
+        drop(run.session.lists.neighbours().await);
+    }
+}
+
+/// What the object's delete takes out of lists that stay. The others go with their holders.
+fn deleted_with(run: &Run<'_>, object: &Object, settings: &Settings) -> Vec<Member> {
+    let mut leaving = run.session.lists.of(object, &settings.properties);
+    run.state(|state| {
+        let doomed = || state.pending_deletes().map(|(holder, _)| &**holder).chain([object]);
+        leaving.retain(|member| !doomed().any(|holder| member.id.is_held_by(holder)));
+    });
+    leaving
+}
+
+fn can_be_shared(member: &Member) -> bool {
+    member.place != Place::Effect && !member.is_exclusive
+}
+
 /// Whether another object of the stack declares one of its members. That one takes an intent to delete for a delete.
 pub(super) fn is_shared(run: &Run<'_>, object: &Object) -> bool {
     let mut members = run.session.lists.of(object, &object.settings.properties);
-    members.retain(|member| member.place != Place::Effect && !member.is_exclusive);
+    members.retain(can_be_shared);
     is_any_declared(run, &members, Some(object))
 }
 
@@ -163,7 +178,7 @@ async fn spare(
     mut leaving: Vec<Member>,
 ) -> Result<Vec<Member>, Failure> {
     let lists = &run.session.lists;
-    leaving.retain(|member| member.place != Place::Effect && !member.is_exclusive);
+    leaving.retain(can_be_shared);
     let own = run.state(|state| lists.index_of(state, &leaving, Some(object.generation)));
     let open = || leaving.iter().filter(|member| own.kept(member).is_none());
     let mut neighbours = if open().next().is_some() { lists.neighbours().await? } else { Rc::default() };

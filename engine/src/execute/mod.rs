@@ -149,7 +149,12 @@ impl<'a> Run<'a> {
         self.state(|state| state.objects.get(&generation).cloned())
     }
 
-    pub fn record(&self, mut event: Event) -> Result<(), JournalError> {
+    pub fn record(&self, event: Event) -> Result<(), JournalError> {
+        self.record_as(event, false)
+    }
+
+    /// What `can_wait` shares a later write.
+    fn record_as(&self, mut event: Event, can_wait: bool) -> Result<(), JournalError> {
         self.check_key_is_recorded(&event)?;
         if let Event::Failed(failed) = &mut event {
             failed.error = self.session.engine.vault.masker.mask_foreign(&failed.error);
@@ -159,19 +164,16 @@ impl<'a> Run<'a> {
             done.started = self.early.take_start(done.generation);
         }
         let notice = self.state(|state| Notice::of(&event, state));
-        match &event {
+        let can_wait = match &event {
             // What was journaled early can be looked up, if its outcome is lost.
-            Event::Done(done) if done.started.is_some() => self.journal.record_unhurried(event.clone())?,
+            Event::Done(done) if done.started.is_some() => true,
             // Nothing is done before the first intent is durable, and a write of its own would hold that up.
-            Event::Began(began) if self.is_eager.get() || began.kind == RunKind::Destroy => {
-                self.journal.record_unhurried(event.clone())?;
-            }
+            Event::Began(began) => self.is_eager.get() || began.kind == RunKind::Destroy,
             // It goes with the cleanup's first intents or beside the release of the lock, unless a decider waits for it.
-            Event::Committed(closing) if closing.decider.is_none() || !closing.disposals.is_empty() => {
-                self.journal.record_unhurried(event.clone())?;
-            }
-            _ => self.journal.record(event.clone())?,
-        }
+            Event::Committed(closing) => closing.decider.is_none() || !closing.disposals.is_empty(),
+            _ => can_wait,
+        };
+        if can_wait { self.journal.record_unhurried(event.clone()) } else { self.journal.record(event.clone()) }?;
         self.session.engine.observer.recorded(&event);
         if let Some(notice) = notice {
             self.session.engine.observer.notified(notice);

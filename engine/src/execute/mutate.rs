@@ -170,6 +170,7 @@ impl Job<'_> {
         if driver.schema.is_custom() {
             return self.request_delete(object, &draft).await.map(|()| Removed::Resource);
         }
+        Box::pin(members::look_ahead(run, object)).await;
         let unseen_until = run.session.consistency.incomplete_until(object);
         let empties = run.state(|state| {
             state.disposals.get(&object.generation) == Some(&Disposal::Empty) && !state.is_current(object)

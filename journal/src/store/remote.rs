@@ -25,7 +25,7 @@ use crate::record::{Segment, packed_checkpoint};
 
 /// Each segment costs a request to read, and each checkpoint the bytes of the whole state.
 const LONG_VOLUME: u64 = 3;
-const LINGER: Duration = Duration::from_millis(250);
+const LINGER: Duration = Duration::from_secs(1);
 /// For this long, a look that was kept stands in for the next one.
 const LOOK_LASTS: Duration = Duration::from_secs(5);
 
