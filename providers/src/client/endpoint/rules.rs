@@ -14,6 +14,9 @@ use crate::client::{bundle, path};
 pub struct RuleSet {
     parameters: BTreeMap<String, Parameter>,
     rules: Vec<Rule>,
+    /// By the values of the parameters.
+    #[serde(skip)]
+    resolved: Mutex<BTreeMap<String, Result<Value, String>>>,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +52,11 @@ impl RuleSet {
         let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
         if !loaded.contains_key(service) {
             let text = bundle::read(&format!("{service}/endpoints"))?;
-            loaded.insert(service.to_owned(), bundle::decode(&text));
+            let mut set: RuleSet = bundle::decode(&text);
+            // S3 declares an object's key and never reads it. Without it, all calls to a bucket share one answer.
+            let is_read = |name| text.contains(&format!("\"ref\":\"{name}\"")) || text.contains(&format!("{{{name}"));
+            set.parameters.retain(|name, _| is_read(name.clone()));
+            loaded.insert(service.to_owned(), Arc::new(set));
         }
         loaded.get(service).cloned()
     }
@@ -59,7 +66,10 @@ impl RuleSet {
         let values = self.parameters.iter().map(|(name, parameter)| {
             (name.as_str(), given.get(name).filter(|value| !value.is_null()).unwrap_or(&parameter.default).clone())
         });
-        Scope(values.collect()).choose(&self.rules)
+        let mut scope = Scope(values.collect());
+        let key = serde_json::json!(scope.0).to_string();
+        let mut resolved = self.resolved.lock().unwrap_or_else(PoisonError::into_inner);
+        resolved.entry(key).or_insert_with(|| scope.choose(&self.rules)).clone()
     }
 }
 
