@@ -9,6 +9,7 @@ use petgraph::graphmap::DiGraphMap;
 
 use crate::live::exports::{exports, imports_of};
 use crate::session::{Engine, Refusal};
+use crate::template::Blueprint;
 
 /// Both are indexed as the engines are.
 pub(crate) struct Order {
@@ -18,6 +19,7 @@ pub(crate) struct Order {
 }
 
 /// The dependencies that are `declared` come first. Those that the journals show count too, unless they are reversed now.
+/// Of those, an unfinished run's go before the last commit's, since its rollback deletes what that run made.
 pub(crate) fn order<'a>(
     engines: &[&Engine],
     states: &[State],
@@ -38,14 +40,20 @@ pub(crate) fn order<'a>(
         let firsts = declared(then).into_iter().flatten().flat_map(called);
         graph.extend(firsts.filter(|first| *first != then).map(|first| (first, then)));
     }
-    for (then, state) in states.iter().enumerate().filter(|_| engines.len() > 1) {
-        let imports = imports_of(state);
-        let imported = imports.iter().filter_map(|name| exporting.get(name.as_str())).flatten().copied();
-        for first in state.after().flat_map(called).chain(imported) {
-            if !graph.contains_edge(first, then) && !has_path_connecting(&graph, then, first, None) {
-                graph.add_edge(first, then, ());
-            }
+    let exporters = |name: &str| exporting.get(name).into_iter().flatten().copied();
+    let mut follow = |first: usize, then: usize| {
+        if !graph.contains_edge(first, then) && !has_path_connecting(&graph, then, first, None) {
+            graph.add_edge(first, then, ());
         }
+    };
+    let several = || states.iter().enumerate().filter(|_| engines.len() > 1);
+    for (then, target) in several().filter_map(|(then, state)| Some((then, state.run.as_ref()?.target.as_ref()?))) {
+        let imported = Blueprint::stored_imports(&target.blueprint).flat_map(exporters);
+        target.after.iter().flat_map(called).chain(imported).for_each(|first| follow(first, then));
+    }
+    for (then, state) in several() {
+        let imported = imports_of(state).into_iter().flat_map(|name| exporters(&name));
+        state.after().flat_map(called).chain(imported).for_each(|first| follow(first, then));
     }
     let sorted = toposort(&graph, None).map_err(|cycle| {
         let name = &engines[cycle.node_id()].stack_name;

@@ -107,3 +107,10 @@ fn generated_histories_violate_no_property_and_exercise_everything() {
     let compared = tally.of("dry run compared");
     assert!(compared * 2 > tally.of("dry run"), "most dry runs were not compared with their run: {tally:?}");
 }
+
+/// A return to a release reverses an import, and then fails.
+#[test]
+fn a_run_that_reversed_an_import_is_undone_from_the_stack_that_it_made_the_importer() {
+    let tally = Batch { seed: 11_030, histories: 1, threads: 1 }.run().unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(tally.of("crash in cleanup") > 0, "the seed now gives another history: {tally:?}");
+}
