@@ -203,6 +203,16 @@ impl<'a> Bench<'a> {
         }
     }
 
+    /// Each move is first rolled back.
+    async fn move_there_and_back(&self) {
+        for (from, to, sides) in [(0, 1, SECOND), (1, 0, FIRST)] {
+            self.roll_back(sides).await;
+            self.is_as(from, "a move was rolled back").await;
+            self.deploy(sides).await;
+            self.is_as(to, "a move").await;
+        }
+    }
+
     /// What was spared for a survivor goes with the last resource that declares it.
     async fn end(&self) {
         self.all(&["drift"]).await.succeeds();
@@ -229,12 +239,7 @@ async fn a_member_stays_through_every_move_within_a_stack_and_its_rollback() {
     Box::pin(everywhere(async |lab, lists| {
         let bench = Bench::new(lab, &lists, false, are_two).await;
         bench.start().await;
-        for (from, to, sides) in [(0, 1, SECOND), (1, 0, FIRST)] {
-            bench.roll_back(sides).await;
-            bench.is_as(from, "a move was rolled back").await;
-            bench.deploy(sides).await;
-            bench.is_as(to, "a move").await;
-        }
+        bench.move_there_and_back().await;
         bench.end().await;
     }))
     .await;
@@ -268,12 +273,7 @@ async fn a_member_stays_through_every_move_between_two_stacks_and_its_rollback()
         };
         let bench = Bench::new(lab, &lists, true, can_share).await;
         bench.start().await;
-        for (from, to, sides) in [(0, 1, SECOND), (1, 0, FIRST)] {
-            bench.roll_back(sides).await;
-            bench.is_as(from, "a move was rolled back").await;
-            bench.deploy(sides).await;
-            bench.is_as(to, "a move").await;
-        }
+        bench.move_there_and_back().await;
         bench.deploy(BOTH).await;
         bench.end().await;
     }))
